@@ -1,0 +1,1 @@
+# The programs that the scripts in this folder time.

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Installs what scripts/packages.txt lists for a step. Sourced by ./dev.
+
+# Outside the home folder, because the tests also run these programs as another user.
+export UNSPOOL_TOOLS=${UNSPOOL_TOOLS:-/var/tmp/unspool-tools-$UID}
+
+listed() { awk -v step="$1" -v from="$2" '$1 == step && $2 == from { $1 = $2 = ""; print }' scripts/packages.txt; }
+
+install_debian() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "not a Debian system: make sure that you have the equivalents of ${*%|*}"
+        return
+    fi
+    for package; do
+        if [[ $package == *'|'* ]] && command -v "${package#*|}" >/dev/null; then continue; fi
+        package=${package%|*}
+        [[ $(dpkg-query -Wf '${Status}' "$package" 2>/dev/null) == *' installed' ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((UID == 0)) || as_root=(sudo)
+    say "installing ${missing[*]}${as_root[*]:+ through sudo}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy \
+        -o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+make_tools_folder() {
+    mkdir -p "$UNSPOOL_TOOLS"
+    [[ -O $UNSPOOL_TOOLS ]] || die "$UNSPOOL_TOOLS is someone else's: set UNSPOOL_TOOLS to a folder of yours"
+}
+
+install_conda() {
+    local folder=$UNSPOOL_TOOLS/$1
+    shift
+    [[ $(cat "$folder/.installed" 2>/dev/null) != "$*" ]] || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is missing, so the tests that need $* will be skipped"
+        return
+    fi
+    say "installing $* from conda-forge into $folder"
+    make_tools_folder
+    rm -rf "$folder"
+    micromamba create -qy -r "$UNSPOOL_TOOLS/.mamba" -p "$folder" -c conda-forge "$@" </dev/null
+    echo "$*" >"$folder/.installed"
+}
+
+install_npm() {
+    local folder=$UNSPOOL_TOOLS/npm-$1
+    shift
+    [[ $(cat "$folder/.installed" 2>/dev/null) != "$*" ]] || return 0
+    say "installing $* from npm into $folder"
+    make_tools_folder
+    npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$folder" "$@"
+    echo "$*" >"$folder/.installed"
+}
+
+install_for() {
+    local step names
+    for step; do
+        read -rd '' -a names < <(listed "$step" debian) || true
+        install_debian "${names[@]}"
+        read -rd '' -a names < <(listed "$step" npm) || true
+        ((${#names[@]} == 0)) || install_npm "$step" "${names[@]}"
+        while read -ra names; do install_conda "${names[@]}"; done < <(listed "$step" conda)
+    done
+}
