@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(unspool VERSION 0.1.0 LANGUAGES C
+project(unspool VERSION 0.1.0 LANGUAGES C ASM
         DESCRIPTION "Run-time USDT probes, spans and FXT traces")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
@@ -14,6 +14,8 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
+include(cmake/sources.cmake)
+find_package(Threads REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wno-missing-field-initializers
@@ -29,8 +31,10 @@ endif()
 # What the linter needs before it can parse the sources.
 add_custom_target(generated-sources)
 
+add_subdirectory(lib)
 if(UNSPOOL_BUILD_TOOL)
   add_subdirectory(tool)
+  add_subdirectory(examples)
 endif()
 if(UNSPOOL_BUILD_TESTS)
   enable_testing()

@@ -1,1 +1,2 @@
 # The programs that the scripts in this folder time.
+include_parts()

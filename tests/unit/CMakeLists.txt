@@ -12,4 +12,4 @@ function(unit_test name library)
   add_dependencies(unit-tests ${name}_test)
 endfunction()
 
-unit_test(text unspool-core)
+include_parts()
