@@ -1,0 +1,27 @@
+/* Reads an FXT file, plain or gzipped, and puts its faults into words. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include <unspool/fxt.h>
+
+typedef struct fxt_file FxtFile;
+
+/* "-" is standard input. Fails if the file cannot be opened or is not FXT. */
+FxtFile *fxt_file_open(const char *path, GError **error);
+void fxt_file_close(FxtFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FxtFile, fxt_file_close)
+
+/* The next record, with its times in nanoseconds, valid until the next call; or NULL. */
+const usp_fxt_record *fxt_file_next(FxtFile *file);
+
+/* Where the last record starts, in the uncompressed file. */
+uint64_t fxt_file_offset(const FxtFile *file);
+
+/*
+ * After the last record: whether the whole file was read. If not, the error says why, in words fit
+ * for a warning, since the records before the fault are good. Its code is ENODATA for a file that
+ * was merely cut short.
+ */
+bool fxt_file_was_whole(const FxtFile *file, GError **error);
