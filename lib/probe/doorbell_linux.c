@@ -1,0 +1,37 @@
+/* How the outside finds the library: the static probe unspool:doorbell, and the registry's note.
+ * They are spelled out here because <sys/sdt.h> is no part of libc. */
+#include "probe/backend.h"
+
+#define TEXT(x) #x
+#define NUMBER(x) TEXT(x)
+
+/* Tracers look for semaphores in a section of this name. */
+__attribute__((used, section(".probes"))) union usp_gate usp_doorbell;
+
+__asm__(".pushsection .note.unspool, \"a\", %note\n"
+        ".balign 4\n"
+        ".4byte 8, 8, " NUMBER(USP_REGISTRY_VERSION) "\n"
+                                                     ".asciz \"" USP_REGISTRY_NOTE "\"\n"
+                                                     ".8byte usp_registry - .\n"
+                                                     ".popsection\n");
+
+/* The byte from which tracers tell whether a file was prelinked, shared with <sys/sdt.h>. */
+__attribute__((noinline)) void usp_backend_fire_doorbell(void)
+{
+    __asm__ volatile("1: nop\n"
+                     ".pushsection .note.stapsdt, \"\", %note\n"
+                     ".balign 4\n"
+                     ".4byte 8, 3f - 2f, 3\n"
+                     ".asciz \"stapsdt\"\n"
+                     "2: .8byte 1b, _.stapsdt.base, usp_doorbell\n"
+                     ".asciz \"unspool\", \"doorbell\", \"\"\n"
+                     "3: .balign 4\n"
+                     ".popsection\n"
+                     ".ifndef _.stapsdt.base\n"
+                     ".pushsection .stapsdt.base, \"aG\", %progbits, .stapsdt.base, comdat\n"
+                     ".weak _.stapsdt.base\n"
+                     ".hidden _.stapsdt.base\n"
+                     "_.stapsdt.base: .space 1\n"
+                     ".popsection\n"
+                     ".endif\n");
+}

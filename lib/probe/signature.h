@@ -1,0 +1,66 @@
+/* A probe's signature: a C parameter list, reduced to what a tracer needs to know. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    USP_ARGUMENTS_PORTABLE = 12, /* what every tracer can read */
+    USP_ARGUMENTS_MAX = 32,      /* with USP_WIDE */
+};
+
+enum usp_type {
+    USP_TYPE_INT8,
+    USP_TYPE_INT16,
+    USP_TYPE_INT32,
+    USP_TYPE_INT64,
+    USP_TYPE_UINT8,
+    USP_TYPE_UINT16,
+    USP_TYPE_UINT32,
+    USP_TYPE_UINT64,
+    USP_TYPE_BOOL,
+    USP_TYPE_FLOAT,
+    USP_TYPE_DOUBLE,
+    USP_TYPE_STRING,
+    USP_TYPE_POINTER,
+};
+
+struct usp_type_facts {
+    const char *name; /* in C */
+    uint8_t size;
+    bool is_signed;
+};
+
+extern const struct usp_type_facts usp_types[];
+
+/* As a provider keeps it, once for all the probes that spell it alike. */
+struct usp_signature {
+    uint8_t count;
+    uint8_t types[USP_ARGUMENTS_MAX];
+    char text[];
+};
+
+struct usp_parameters {
+    unsigned count;
+    uint8_t types[USP_ARGUMENTS_MAX];
+    struct {
+        const char *start; /* in the text that was parsed */
+        size_t length;     /* 0 if it has no name */
+    } names[USP_ARGUMENTS_MAX];
+    const char *problem; /* after a failure, what is wrong... */
+    size_t column;       /* ...and where, from 1 */
+};
+
+/* Returns 0, -EINVAL, or -E2BIG for more than `most` parameters. */
+int usp_signature_parse(const char *text, unsigned most, struct usp_parameters *parameters);
+
+static inline bool usp_is_letter(char c)
+{
+    return (unsigned)((c | 0x20) - 'a') < 26 || c == '_';
+}
+
+static inline bool usp_is_alphanumeric(char c)
+{
+    return usp_is_letter(c) || (unsigned)(c - '0') < 10;
+}
