@@ -1,0 +1,6 @@
+#pragma once
+
+#include "dscript/lexer.h"
+
+/* Applies each `#pragma D` among the directives to a script whose providers have been read. */
+bool apply_pragmas(dscript *script, const GArray *directives, GError **error);
