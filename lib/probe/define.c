@@ -13,8 +13,9 @@
 #include "probe/message.h"
 #include "probe/publish.h"
 
+#define ALL_FLAGS (USP_LAZY | USP_FILE | USP_WIDE | USP_SHORT_SITES)
+
 enum {
-    ALL_FLAGS = USP_LAZY | USP_FILE | USP_WIDE,
     SMALLEST_BLOCK = 512,
     LARGEST_BLOCK = 32768,
 };
@@ -81,8 +82,7 @@ static bool check_name(const char *what, const char *name, size_t longest)
     if (!name || !*name)
         return !usp_probe_fail(EINVAL, "a %s needs a name", what);
     size_t length = usp_is_letter(name[0]);
-    while (length &&
-           (usp_is_alphanumeric(name[length]) || name[length] == '-' || name[length] == '.'))
+    while (length && usp_is_name_character(name[length]))
         length++;
     if (name[length])
         return !usp_probe_fail(EINVAL,

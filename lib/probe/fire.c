@@ -42,7 +42,8 @@ static uint64_t bits_of(usp_value value, enum usp_type type)
     return usp_types[type].is_signed ? (uint64_t)((int64_t)high >> unused) : high >> unused;
 }
 
-static void fire(void *site, const struct usp_signature *signature, const usp_value *values)
+__attribute__((always_inline)) static inline void
+fire(void *site, const struct usp_signature *signature, const usp_value *values)
 {
     uint64_t bits[USP_ARGUMENTS_MAX];
     for (unsigned i = 0; i < signature->count; i++)

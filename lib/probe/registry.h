@@ -43,6 +43,9 @@ struct usp_probe {
     char name[];
 };
 
+/* A flag for lib/compat alone: sites are one-byte nops, which tracers can only make into traps. */
+#define USP_SHORT_SITES 0x80000000u
+
 enum usp_provider_state {
     USP_UNLOADED,
     USP_WAITING, /* lazy, or publication has failed */

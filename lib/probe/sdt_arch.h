@@ -20,4 +20,4 @@ struct usp_sdt_arch {
 extern const struct usp_sdt_arch usp_sdt_arch;
 
 /* The USP_SITE_SIZE bytes of a site: an instruction for tracers to replace, and a return. */
-const uint8_t *usp_sdt_site_code(void);
+const uint8_t *usp_sdt_site_code(bool shortest);

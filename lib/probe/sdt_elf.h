@@ -32,7 +32,7 @@ struct usp_sdt_layout {
 struct usp_sdt_layout usp_sdt_layout_for(uint32_t capacity);
 
 /* Writes all but the head and the notes. These functions return 0 or a negative errno. */
-int usp_sdt_write_body(int fd, const struct usp_sdt_layout *layout);
+int usp_sdt_write_body(int fd, const struct usp_sdt_layout *layout, bool short_sites);
 
 /* Appends a note for each of slots[from..to) that is not NULL. */
 int usp_sdt_write_notes(int fd, struct usp_sdt_layout *layout, struct usp_probe *const *slots,

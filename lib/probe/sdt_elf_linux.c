@@ -100,9 +100,9 @@ struct usp_sdt_layout usp_sdt_layout_for(uint32_t capacity)
     return layout;
 }
 
-int usp_sdt_write_body(int fd, const struct usp_sdt_layout *layout)
+int usp_sdt_write_body(int fd, const struct usp_sdt_layout *layout, bool short_sites)
 {
-    const uint8_t *site = usp_sdt_site_code();
+    const uint8_t *site = usp_sdt_site_code(short_sites);
     uint64_t size = layout->data - layout->sites;
     size_t chunk = size < sizeof buffer ? size : sizeof buffer;
     for (size_t i = 0; i < chunk; i += USP_SITE_SIZE)
@@ -206,7 +206,9 @@ static void fill_sections(struct head *head, const struct usp_sdt_layout *layout
                      layout->gates - layout->data, 8, sizeof(Elf64_Dyn), DYNSTR},
         [PROBES] = {".probes", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE, layout->gates,
                     layout->notes - layout->gates, 4},
-        [NOTES] = {".note.stapsdt", SHT_NOTE, 0, layout->notes, layout->notes_size, 4},
+        /* readelf takes an empty section of notes for a damaged one. */
+        [NOTES] = {".note.stapsdt", layout->notes_size ? SHT_NOTE : SHT_NULL, 0, layout->notes,
+                   layout->notes_size, 4},
         [SHSTRTAB] = {".shstrtab", SHT_STRTAB, 0, EXTENT(section_names), 1},
     };
     char *name = head->section_names + 1;

@@ -37,6 +37,7 @@ struct image {
     struct usp_sdt_file file;
     struct usp_sdt_layout layout;
     uint32_t number;
+    unsigned kind; /* the provider flags that concern an image */
     pid_t maker;
     uint32_t used;      /* slots that were ever given out */
     uint32_t tenants;   /* probes whose place is here */
@@ -79,7 +80,7 @@ static size_t size_of(const struct usp_sdt_layout *layout)
     return sizeof(struct image) + layout->capacity * sizeof(struct usp_probe *);
 }
 
-static int create_image(struct image **result, size_t capacity, bool on_disk)
+static int create_image(struct image **result, size_t capacity, unsigned kind)
 {
     uint32_t number = 1;
     while (number < IMAGES_MAX && images[number])
@@ -95,9 +96,10 @@ static int create_image(struct image **result, size_t capacity, bool on_disk)
     if (error)
         return error;
     struct image *image = memory;
-    *image = (struct image){.layout = layout, .number = number, .maker = usp_sys_pid()};
-    error = usp_sdt_file_create(&image->file, on_disk);
-    if (!error && (error = usp_sdt_write_body(image->file.fd, &layout)))
+    *image =
+        (struct image){.layout = layout, .number = number, .kind = kind, .maker = usp_sys_pid()};
+    error = usp_sdt_file_create(&image->file, kind & USP_FILE);
+    if (!error && (error = usp_sdt_write_body(image->file.fd, &layout, kind & USP_SHORT_SITES)))
         usp_sdt_file_give_up(&image->file);
     if (error) {
         usp_sys_unmap(memory, size_of(&layout));
@@ -293,13 +295,13 @@ static int fill_and_map(struct image *image, struct usp_probe *first)
 }
 
 /* The provider's last image if it will do, or else any that will. */
-static struct image *find_room(const struct usp_provider *provider, size_t count, bool on_disk,
+static struct image *find_room(const struct usp_provider *provider, size_t count, unsigned kind,
                                bool in_check)
 {
     struct image *found = NULL;
     struct image *image;
     for (uint32_t n = 0; (image = next_image(&n));)
-        if ((!found || image == provider->backend) && image->file.on_disk == on_disk &&
+        if ((!found || image == provider->backend) && image->kind == kind &&
             (in_check || !image->made_in_check) && image->layout.capacity - image->used >= count &&
             is_writable(image))
             found = image;
@@ -327,6 +329,13 @@ static size_t spare_slots(void)
     return slots < SPARE_SLOTS_MAX ? slots : SPARE_SLOTS_MAX;
 }
 
+static unsigned kind_for(const struct usp_provider *provider)
+{
+    const char *files = secure_getenv("UNSPOOL_PROBE_FILES");
+    unsigned forced = files && strcmp(files, "1") == 0 ? USP_FILE : 0;
+    return (provider->flags & (USP_FILE | USP_SHORT_SITES)) | forced;
+}
+
 int usp_backend_publish(struct usp_provider *provider, struct usp_probe *first, bool in_check)
 {
     size_t homeless = review_places(first);
@@ -334,14 +343,13 @@ int usp_backend_publish(struct usp_provider *provider, struct usp_probe *first, 
     if (error || !homeless)
         return error;
 
-    const char *variable = secure_getenv("UNSPOOL_PROBE_FILES");
-    bool on_disk = provider->flags & USP_FILE || (variable && strcmp(variable, "1") == 0);
+    unsigned kind = kind_for(provider);
     struct image *image = NULL;
     if (!in_check && deserves_own_image(provider))
-        create_image(&image, homeless, on_disk);
+        create_image(&image, homeless, kind);
     if (!image)
-        image = find_room(provider, homeless, on_disk, in_check);
-    if (!image && (error = create_image(&image, homeless + spare_slots(), on_disk)))
+        image = find_room(provider, homeless, kind, in_check);
+    if (!image && (error = create_image(&image, homeless + spare_slots(), kind)))
         return error;
 
     provider->backend = image;
@@ -399,12 +407,13 @@ bool usp_backend_is_traced(void *site __attribute__((unused)), const union usp_g
     return USP_LOAD(gate->semaphore) != 0;
 }
 
-void usp_backend_fire(void *site, const uint64_t *values, unsigned count)
+/* After a trip through the kernel every return is mispredicted, so the usual case is a jump. */
+void usp_backend_fire(void *site, const uint64_t *v, unsigned count)
 {
-    typedef uint64_t word;
-    word v[USP_ARGUMENTS_PORTABLE];
-    for (unsigned i = 0; i < USP_ARGUMENTS_PORTABLE; i++)
-        v[i] = i < count ? values[i] : 0;
-    ((void (*)(word, word, word, word, word, word, word, word, word, word, word, word))site)(
-        v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10], v[11]);
+    typedef uint64_t u;
+    if (count <= 6)
+        ((void (*)(u, u, u, u, u, u))site)(v[0], v[1], v[2], v[3], v[4], v[5]);
+    else
+        ((void (*)(u, u, u, u, u, u, u, u, u, u, u, u))site)(v[0], v[1], v[2], v[3], v[4], v[5],
+                                                             v[6], v[7], v[8], v[9], v[10], v[11]);
 }

@@ -64,3 +64,9 @@ static inline bool usp_is_alphanumeric(char c)
 {
     return usp_is_letter(c) || (unsigned)(c - '0') < 10;
 }
+
+/* What may follow the first letter of a provider's or a probe's name. */
+static inline bool usp_is_name_character(char c)
+{
+    return usp_is_alphanumeric(c) || c == '-' || c == '.';
+}
