@@ -1,0 +1,135 @@
+/* An SDT note holds three addresses (the site, the section .stapsdt.base and the semaphore) and
+ * three strings (the provider, the name and the arguments, such as "-4@%edi 8@[sp, 8]"). */
+#include "probes/notes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+enum {
+    NT_STAPSDT = 3
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+struct notes {
+    Elf *elf;
+    const char *path;
+    uint64_t base; /* where .stapsdt.base is now; prelinking moves it and leaves the notes */
+    GPtrArray *listing;
+};
+
+static void add_argument(struct listed_probe *probe, const char *text)
+{
+    char *end;
+    long size = strtol(text, &end, 10);
+    g_autofree char *type = NULL;
+    if (end > text && g_str_has_prefix(end, "f@"))
+        type = g_strdup(labs(size) == 4 ? "float" : labs(size) == 8 ? "double" : "long double");
+    else if (*end == '@' && size >= -16 && size <= 16 && size != 0)
+        type = g_strdup_printf("%sint%ld_t", size < 0 ? "" : "u", labs(size) * 8);
+    /* Early notes gave no size. */
+    listed_probe_add_argument(probe, type ?: "long", NULL);
+}
+
+static void add_arguments(struct listed_probe *probe, const char *text)
+{
+    bool in_brackets = false;
+    for (const char *c = text; *c; c++) {
+        if (*c != ' ' && !in_brackets && (c == text || c[-1] == ' '))
+            add_argument(probe, c);
+        in_brackets = *c == '[' || *c == '(' || (in_brackets && *c != ']' && *c != ')');
+    }
+}
+
+static uint64_t address_at(Elf *elf, const char *bytes, unsigned index)
+{
+    size_t size = gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT);
+    bool big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
+    uint64_t address = 0;
+    for (size_t i = 0; i < size; i++)
+        address = address << 8 | (uint8_t)bytes[index * size + (big_endian ? i : size - 1 - i)];
+    return address;
+}
+
+static bool add_note(const struct notes *notes, const char *bytes, size_t size)
+{
+    const char *strings[3];
+    size_t offset = gelf_fsize(notes->elf, ELF_T_ADDR, 3, EV_CURRENT);
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++) {
+        if (offset >= size || !memchr(bytes + offset, '\0', size - offset))
+            return false;
+        strings[i] = bytes + offset;
+        offset += strlen(strings[i]) + 1;
+    }
+    struct listed_probe *probe = listing_add(notes->listing, strings[0], strings[1], notes->path);
+    add_arguments(probe, strings[2]);
+    probe->semaphore = address_at(notes->elf, bytes, 2);
+    if (probe->semaphore && notes->base)
+        probe->semaphore += notes->base - address_at(notes->elf, bytes, 1);
+    return true;
+}
+
+static bool add_section(const struct notes *notes, Elf_Scn *section)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || (data->d_size && !data->d_buf))
+        return false;
+    for (size_t offset = 0, owner, description; offset < data->d_size;) {
+        GElf_Nhdr note;
+        if (!(offset = gelf_getnote(data, offset, &note, &owner, &description)))
+            return false;
+        const char *bytes = data->d_buf;
+        if (note.n_type == NT_STAPSDT && note.n_namesz == sizeof "stapsdt" &&
+            memcmp(bytes + owner, "stapsdt", sizeof "stapsdt") == 0 &&
+            !add_note(notes, bytes + description, note.n_descsz))
+            return false;
+    }
+    return true;
+}
+
+static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    while ((section = elf_nextscn(elf, section)))
+        if (gelf_getshdr(section, header) &&
+            g_strcmp0(elf_strptr(elf, names, header->sh_name), name) == 0)
+            break;
+    return section;
+}
+
+bool probes_read_notes(int fd, const char *path, GPtrArray *listing, GError **error)
+{
+    elf_version(EV_CURRENT);
+    g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ, NULL);
+    GElf_Ehdr file;
+    if (!elf || !gelf_getehdr(elf, &file))
+        return FAIL(error, ENOEXEC, "%s is not an ELF file; give a program or a library, or -p PID",
+                    path);
+    if (file.e_shoff && !elf_nextscn(elf, NULL))
+        return FAIL(error, 0, "%s is cut short: its section headers are missing", path);
+
+    struct notes notes = {elf, path, .listing = listing};
+    GElf_Shdr header;
+    if (next_section(elf, NULL, ".stapsdt.base", &header))
+        notes.base = header.sh_addr;
+    for (Elf_Scn *each = NULL; (each = next_section(elf, each, ".note.stapsdt", &header));)
+        if (header.sh_type == SHT_NOTE && !add_section(&notes, each))
+            return FAIL(error, 0, "%s has a damaged note in .note.stapsdt", path);
+    return true;
+}
+
+bool probes_of_file(const char *path, GPtrArray *listing, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return FAIL(error, errno, "cannot open %s: %s", path, g_strerror(errno));
+    bool done = probes_read_notes(fd, path, listing, error);
+    close(fd);
+    return done;
+}
