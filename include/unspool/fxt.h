@@ -46,15 +46,17 @@ typedef enum usp_fxt_arg_type {
     USP_FXT_BYTES = 10   /* s */
 } usp_fxt_arg_type;
 
+typedef union usp_fxt_value {
+    int64_t i;
+    uint64_t u;
+    double d;
+    usp_fxt_string s;
+} usp_fxt_value;
+
 typedef struct usp_fxt_arg {
     usp_fxt_string name;
     usp_fxt_arg_type type;
-    union {
-        int64_t i;
-        uint64_t u;
-        double d;
-        usp_fxt_string s;
-    } value;
+    usp_fxt_value value;
 } usp_fxt_arg;
 
 /* Each comment lists the fields of usp_fxt_record that the type uses. More types may be added. */

@@ -252,15 +252,25 @@ static enum fxt_decoded_as take_record(struct cursor *cursor, uint64_t header,
     }
 }
 
-enum fxt_decoded_as usp_fxt_decode(const char *bytes, const struct fxt_tables *tables,
-                                   struct fxt_decoded *decoded)
+/* Field by field: for a whole struct GCC emits `rep stos`, which halves the reader's speed. */
+static void clear(struct fxt_decoded *decoded)
 {
-    static const usp_fxt_record blank = {.category = {""}, .name = {""}, .data = {""}};
+    usp_fxt_record *record = &decoded->record;
+    record->kind = record->cpu = 0;
+    record->time = record->end_time = record->pid = record->tid = record->id = 0;
+    record->category = record->name = record->data = (usp_fxt_string){"", 0};
+    record->args = decoded->args;
+    record->arg_count = 0;
+}
+
+/* Flattened, so that the cursor lives in registers. */
+__attribute__((flatten)) enum fxt_decoded_as
+usp_fxt_decode(const char *bytes, const struct fxt_tables *tables, struct fxt_decoded *decoded)
+{
     uint64_t header;
     memcpy(&header, bytes, FXT_WORD);
     struct cursor cursor = {bytes + FXT_WORD, bytes + fxt_record_words(header) * FXT_WORD, tables};
-    decoded->record = blank;
-    decoded->record.args = decoded->args;
+    clear(decoded);
     enum fxt_decoded_as result = take_record(&cursor, header, decoded);
     decoded->problem = cursor.problem;
     return cursor.problem ? FXT_DECODED_DAMAGED : result;

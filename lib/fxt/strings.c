@@ -1,11 +1,25 @@
 #include "fxt/strings.h"
 
-#include <stdlib.h>
-
 enum {
-    FIRST_SLOT = 1 + FXT_SCRATCH_SLOTS,
-    SLOT_COUNT = FXT_STRING_SLOTS - FIRST_SLOT,
+    MAX_PER_RECORD = 2 + 2 * USP_FXT_MAX_ARGS,
+    FIRST_SLOT = 1 + MAX_PER_RECORD, /* those below it are for scratch */
+    MAX_REMEMBERED_SIZE = 1024,
 };
+
+void usp_fxt_strings_clear(struct fxt_strings *strings)
+{
+    memset(strings->buckets, 0, sizeof strings->buckets);
+    strings->slots_used = 0;
+    strings->text_used = 0;
+}
+
+void usp_fxt_strings_next_record(struct fxt_strings *strings)
+{
+    strings->scratch_used = 0;
+    if (FIRST_SLOT + strings->slots_used + MAX_PER_RECORD > FXT_STRING_SLOTS ||
+        strings->text_used + MAX_PER_RECORD * MAX_REMEMBERED_SIZE > FXT_STRING_TEXT_SIZE)
+        usp_fxt_strings_clear(strings);
+}
 
 static uint16_t *bucket_of(struct fxt_strings *strings, const char *bytes, size_t size)
 {
@@ -21,62 +35,26 @@ static uint16_t *bucket_of(struct fxt_strings *strings, const char *bytes, size_
     return &strings->buckets[((hash ^ word) * golden_ratio >> 48) % FXT_STRING_BUCKETS];
 }
 
-static void evict(struct fxt_strings *strings, uint16_t slot)
-{
-    struct fxt_string_entry *entry = &strings->entries[slot];
-    if (!entry->bytes)
-        return;
-    uint16_t *link = bucket_of(strings, entry->bytes, entry->size);
-    while (*link != slot)
-        link = &strings->entries[*link].next;
-    *link = entry->next;
-    free(entry->bytes);
-    entry->bytes = NULL;
-}
-
-void usp_fxt_strings_clear(struct fxt_strings *strings)
-{
-    /* Slots fill from the first, so the first empty one is the end. */
-    for (size_t slot = FIRST_SLOT; slot < FXT_STRING_SLOTS && strings->entries[slot].bytes; slot++)
-        evict(strings, slot);
-    strings->rotation = 0;
-}
-
-static uint16_t free_a_slot(struct fxt_strings *strings)
-{
-    for (;;) {
-        uint16_t slot = FIRST_SLOT + strings->rotation;
-        strings->rotation = (strings->rotation + 1) % SLOT_COUNT;
-        const struct fxt_string_entry *entry = &strings->entries[slot];
-        if (!entry->bytes || entry->last_record != strings->record) {
-            evict(strings, slot);
-            return slot;
-        }
-    }
-}
-
 uint16_t usp_fxt_strings_slot(struct fxt_strings *strings, usp_fxt_string string, bool *is_new)
 {
     *is_new = true;
-    if (string.size > UINT8_MAX)
+    if (string.size > MAX_REMEMBERED_SIZE)
         return ++strings->scratch_used;
 
     uint16_t *bucket = bucket_of(strings, string.bytes, string.size);
     for (uint16_t slot = *bucket; slot; slot = strings->entries[slot].next) {
-        struct fxt_string_entry *entry = &strings->entries[slot];
-        if (entry->size == string.size && memcmp(entry->bytes, string.bytes, string.size) == 0) {
-            entry->last_record = strings->record;
+        const struct fxt_string_entry *entry = &strings->entries[slot];
+        if (entry->size == string.size &&
+            memcmp(strings->text + entry->start, string.bytes, string.size) == 0) {
             *is_new = false;
             return slot;
         }
     }
 
-    char *copy = malloc(string.size);
-    if (!copy)
-        return ++strings->scratch_used;
-    memcpy(copy, string.bytes, string.size);
-    uint16_t slot = free_a_slot(strings);
-    strings->entries[slot] = (struct fxt_string_entry){copy, strings->record, *bucket, string.size};
+    uint16_t slot = FIRST_SLOT + strings->slots_used++;
+    strings->entries[slot] = (struct fxt_string_entry){strings->text_used, string.size, *bucket};
+    memcpy(strings->text + strings->text_used, string.bytes, string.size);
+    strings->text_used += string.size;
     *bucket = slot;
     return slot;
 }

@@ -5,30 +5,17 @@
  * Names go through the string table. String values seldom repeat, so they are inline, unless the
  * record would outgrow the format's 32 KB.
  */
+#include "fxt/writer.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
-#include "fxt/decode.h"
-#include "fxt/strings.h"
 #include "fxt/text.h"
 
 enum {
-    BUFFER_WORDS = 4 * (FXT_MAX_WORDS + 1),
     MAX_FIXED_WORDS = 4, /* of any record that has arguments */
     MAX_INLINE_WORDS = FXT_MAX_WORDS - MAX_FIXED_WORDS - 2 * USP_FXT_MAX_ARGS,
     MAX_BLOB_PIECE = (FXT_MAX_WORDS - 1) * FXT_WORD,
-};
-
-struct usp_fxt_writer {
-    usp_fxt_sink *sink;
-    void *context;
-    int error;
-    uint64_t *record, *at; /* the header of the record in hand, and the end of the buffered words */
-    uint32_t *providers;
-    size_t provider_count;
-    uint64_t buffer[BUFFER_WORDS];
-    struct fxt_thread threads[FXT_THREAD_SLOTS];
-    struct fxt_strings strings;
 };
 
 /* The string references of a record's arguments. */
@@ -53,7 +40,7 @@ static inline void put_word(usp_fxt_writer *writer, uint64_t word)
 /* Makes room for the largest record, and keeps a word for its header. */
 static inline void open_record(usp_fxt_writer *writer)
 {
-    if (writer->buffer + BUFFER_WORDS - writer->at < FXT_MAX_WORDS)
+    if (writer->buffer + FXT_WRITER_WORDS - writer->at < FXT_MAX_WORDS)
         usp_fxt_writer_flush(writer);
     writer->record = writer->at++;
 }
@@ -347,9 +334,9 @@ static int write_record(usp_fxt_writer *writer, const usp_fxt_record *record)
     }
 }
 
-int usp_fxt_write(usp_fxt_writer *writer, const usp_fxt_record *record)
+__attribute__((flatten)) int usp_fxt_write(usp_fxt_writer *writer, const usp_fxt_record *record)
 {
-    fxt_strings_next_record(&writer->strings);
+    usp_fxt_strings_next_record(&writer->strings);
     int error = write_record(writer, record);
     return writer->error ? writer->error : error;
 }
@@ -388,15 +375,19 @@ int usp_fxt_write_encoded(usp_fxt_writer *writer, const void *records, size_t si
     return writer->error;
 }
 
+void usp_fxt_writer_init(usp_fxt_writer *zeroed, usp_fxt_sink *sink, void *context)
+{
+    zeroed->sink = sink;
+    zeroed->context = context;
+    zeroed->at = zeroed->buffer;
+    put_word(zeroed, FXT_MAGIC);
+}
+
 usp_fxt_writer *usp_fxt_writer_new(usp_fxt_sink *sink, void *context)
 {
     usp_fxt_writer *writer = calloc(1, sizeof *writer);
-    if (!writer)
-        return NULL;
-    writer->sink = sink;
-    writer->context = context;
-    writer->at = writer->buffer;
-    put_word(writer, FXT_MAGIC);
+    if (writer)
+        usp_fxt_writer_init(writer, sink, context);
     return writer;
 }
 
@@ -405,7 +396,6 @@ int usp_fxt_writer_free(usp_fxt_writer *writer)
     if (!writer)
         return 0;
     int error = usp_fxt_writer_flush(writer);
-    usp_fxt_strings_clear(&writer->strings);
     free(writer->providers);
     free(writer);
     return error;

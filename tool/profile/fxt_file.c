@@ -19,7 +19,8 @@ struct fxt_file {
 static ptrdiff_t read_stream(void *context, void *buffer, size_t size)
 {
     FxtFile *file = context;
-    int got = gzread(file->stream, buffer, size);
+    /* zlib withholds the whole of a read that meets corrupt data, so keep them short. */
+    int got = gzread(file->stream, buffer, MIN(size, 16 << 10));
     if (got > 0)
         return got;
     int system_error = errno, code;
@@ -39,20 +40,22 @@ static ptrdiff_t read_stream(void *context, void *buffer, size_t size)
 
 FxtFile *fxt_file_open(const char *path, GError **error)
 {
-    g_autoptr(FxtFile) file = g_new0(FxtFile, 1);
+    FxtFile *file = g_new0(FxtFile, 1);
     bool is_stdin = g_str_equal(path, "-");
     file->path = g_strdup(is_stdin ? "standard input" : path);
     file->stream = is_stdin ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
     file->reader = file->stream ? usp_fxt_reader_new(read_stream, file) : NULL;
-    if (!file->reader) {
+    if (file->reader) {
+        file->first = usp_fxt_read(file->reader);
+        if (fxt_file_offset(file) > 0 || fxt_file_was_whole(file, error))
+            return file;
+    } else {
         int cause = errno;
         error_set(error, cause, "cannot open %s: %s%s", file->path, g_strerror(cause),
                   cause == ENOENT ? "; name a recording, or make one with `unspool record`" : "");
-        return NULL;
     }
-    file->first = usp_fxt_read(file->reader);
-    bool is_fxt = usp_fxt_reader_offset(file->reader) > 0;
-    return is_fxt || fxt_file_was_whole(file, error) ? g_steal_pointer(&file) : NULL;
+    fxt_file_close(file);
+    return NULL;
 }
 
 void fxt_file_close(FxtFile *file)
