@@ -1,0 +1,43 @@
+/*
+ * A lane is one writer's way into one pool. Only that writer touches it, so appending an event
+ * takes no atomic read-modify-write. Everything here is safe in a signal handler.
+ */
+#pragma once
+
+#include "sys/clock.h"
+#include "trace/pool.h"
+
+/* Starts out zeroed, which is a lane with no room. */
+struct lane {
+    struct pool *pool; /* a reference */
+    struct chunk *chunk;
+    uint64_t *at;
+    const _Atomic uint32_t *status; /* the pool's */
+    uint32_t counter_serial;        /* the pool's serial if it uses the counter, or else 0 */
+    uint32_t room;                  /* in words */
+};
+
+static inline uint64_t pool_time(const struct pool *pool)
+{
+    return __builtin_expect(pool->uses_counter, true) ? usp_sys_counter() : usp_sys_now();
+}
+
+/* Shows the reader the words that were written at lane->at. */
+static inline void lane_commit(struct lane *lane, uint64_t *at, uint32_t words)
+{
+    uint32_t room = lane->room - words;
+    lane->at = at + words;
+    lane->room = room;
+    atomic_store_explicit(&lane->chunk->used, CHUNK_WORDS - room, memory_order_release);
+}
+
+/* Moves to a new chunk. If there is none to be had, counts an event as lost and is false. */
+bool usp_lane_next_chunk(struct lane *lane, bool event_is_end);
+
+void usp_lane_name_thread(struct lane *lane, const char name[THREAD_NAME_SIZE]);
+
+/* Gives up the chunk and the pool. */
+void usp_lane_leave(struct lane *lane);
+
+/* Counts an event that no lane could take. */
+void usp_count_loss(struct pool *pool, enum loss_reason reason);

@@ -1,0 +1,11 @@
+/* The program's half of the handshake with `unspool record`, which handshake.h describes. */
+#pragma once
+
+/* Shows recorders that the library is ready, and joins the one that the environment names. */
+void usp_recorder_load(const char *variable);
+
+/* Acts on GATE_ASKED, and clears it. Safe in a signal handler, and in many threads at once. */
+void usp_recorder_answer(void);
+
+/* In the child of a fork, before it lets go of the pools: has its first event ask for its own. */
+void usp_recorder_after_fork(void);

@@ -1,0 +1,66 @@
+/*
+ * Turns a pool's chunks into FXT records. The pool may belong to another process, which can change
+ * any byte of it at any moment: each size is read once and checked, and the work done is bounded by
+ * the pool's size. Nothing here allocates, so it is safe in a signal handler.
+ */
+#pragma once
+
+#include "trace/layout.h"
+#include "trace/timebase.h"
+
+struct transcriber {
+    struct pool_view view;
+    usp_fxt_writer *writer;
+    uint64_t pid;
+    uint64_t (*translate_tid)(void *context, uint64_t tid); /* optional */
+    void *context;
+    bool uses_counter;
+    struct timebase timebase;
+    uint64_t lost[LOSS_REASONS];
+};
+
+/* A chunk as it stood when it was listed. */
+struct listed_chunk {
+    uint64_t ticket;
+    uint64_t stream, sequence;
+    uint32_t index, used;
+    bool has_gap, sealed;
+};
+
+/* A gap, in nanoseconds. */
+struct known_gap {
+    uint64_t events, ends, from, until;
+};
+
+/* How much of a chunk has been written. Starts out zeroed. */
+struct chunk_progress {
+    uint32_t words, namings;
+    uint64_t tid;
+    uint64_t time; /* of the last event */
+    struct known_gap gap;
+};
+
+/* The spans that have begun in the output and not ended. An end beyond them is left out. */
+struct nesting {
+    uint64_t depth;
+    bool lacks_start; /* earlier events were overwritten */
+};
+
+/* Lists a chunk, given a state with CHUNK_FILLING that was just read from it. */
+struct listed_chunk usp_list_chunk(const struct pool_view *view, size_t index, uint64_t state);
+
+/* Sorts by ticket, or by stream and then ticket. */
+void usp_sort_chunks(struct listed_chunk *chunks, size_t count, bool by_stream);
+
+/* Writes the events that are new. The timebase must have a mark from after the listing. */
+void usp_transcribe_chunk(struct transcriber *transcriber, const struct listed_chunk *listed,
+                          struct chunk_progress *progress, struct nesting *nesting);
+
+/* Writes the gap after a chunk that will get no more events, if it has one. */
+void usp_transcribe_gap(struct transcriber *transcriber, const struct chunk_progress *progress,
+                        struct nesting *nesting);
+
+/* Writes the gaps that belong to no chunk. Call it once, last. */
+void usp_transcribe_pool_gaps(struct transcriber *transcriber);
+
+const char *usp_loss_name(enum loss_reason reason);
