@@ -1,0 +1,67 @@
+#include "collect/thread_ids.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+enum {
+    TID_BITS = 22, /* PID_MAX_LIMIT */
+    INVENTED = 1 << 30,
+};
+
+struct thread_ids {
+    pid_t pid;
+    uint64_t inner_pid;
+    GHashTable *outer; /* by inner id; ended threads stay, as their events may be yet to come */
+    bool is_fresh;
+};
+
+struct thread_ids *thread_ids_new(pid_t pid, uint64_t inner_pid)
+{
+    struct thread_ids *ids = g_new(struct thread_ids, 1);
+    *ids = (struct thread_ids){pid, inner_pid, g_hash_table_new(NULL, NULL)};
+    return ids;
+}
+
+void thread_ids_free(struct thread_ids *ids)
+{
+    g_hash_table_unref(ids->outer);
+    g_free(ids);
+}
+
+void thread_ids_may_have_changed(struct thread_ids *ids)
+{
+    ids->is_fresh = false;
+}
+
+/* The NSpid line has a thread's id in each namespace, the innermost last. */
+static void learn_thread(struct thread_ids *ids, const char *tasks, const char *tid)
+{
+    g_autofree char *path = g_build_filename(tasks, tid, "status", NULL);
+    g_autofree char *status = NULL;
+    char *line = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nNSpid:") : NULL;
+    const char *last = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
+    if (last)
+        g_hash_table_insert(ids->outer, GSIZE_TO_POINTER(strtoul(last, NULL, 10)),
+                            GSIZE_TO_POINTER(strtoul(tid, NULL, 10)));
+}
+
+static void learn_threads(struct thread_ids *ids)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", ids->pid);
+    g_autoptr(GDir) folder = g_dir_open(tasks, 0, NULL);
+    for (const char *tid; folder && (tid = g_dir_read_name(folder));)
+        learn_thread(ids, tasks, tid);
+    ids->is_fresh = true;
+}
+
+uint64_t thread_ids_translate(struct thread_ids *ids, uint64_t inner_tid)
+{
+    if (inner_tid == ids->inner_pid)
+        return ids->pid;
+    gpointer key = GSIZE_TO_POINTER(inner_tid);
+    if (!ids->is_fresh && !g_hash_table_contains(ids->outer, key))
+        learn_threads(ids);
+    uint64_t tid = GPOINTER_TO_SIZE(g_hash_table_lookup(ids->outer, key));
+    return tid ? tid : INVENTED | (ids->pid & 0xff) << TID_BITS | inner_tid % (1 << TID_BITS);
+}
