@@ -1,0 +1,200 @@
+"""The recorder's side of tracing, through tests/programs/collect_driver.c."""
+
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import AS_USER, BUILD, PROGRAMS, need_root, run, started
+from timeline import (
+    TRACED,
+    ask_perfetto,
+    conversing,
+    environment,
+    finished,
+    losses,
+    records,
+    spans_in,
+    traced,
+)
+
+DRIVER = PROGRAMS / "collect_driver"
+STATIC = PROGRAMS / "traced-static"
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def launch(*command, prefix=(), **variables):
+    """What the recorder and the command printed."""
+    result = run(*prefix, DRIVER, "r.fxt", *command, env=environment(**variables))
+    return result.stdout.splitlines()
+
+
+@contextlib.contextmanager
+def attached(pid, trace="r.fxt", prefix=()):
+    """A recorder, whose last words are in `.said` afterwards."""
+    with started(*prefix, DRIVER, trace, "-p", pid) as recorder:
+
+        def look_again():
+            print(file=recorder.stdin, flush=True)
+            assert recorder.stdout.readline() == "ready\n"
+
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.look_again = look_again
+        yield recorder
+        recorder.said = recorder.communicate(timeout=60)[0].splitlines()
+
+
+def spans_by_process(trace):
+    return Counter((span["pid"], span["name"]) for span in spans_in(records(trace)))
+
+
+@pytest.mark.parametrize("program", [TRACED, STATIC])
+def test_a_short_lived_program_of_an_ordinary_user(program):
+    assert launch(program, "spans=3", prefix=AS_USER) == ["0", "status 0"]
+    assert finished("r.fxt") == {"work": 3} and os.listdir() == ["r.fxt"]
+
+
+def test_root_records_a_program_that_drops_its_privileges():
+    need_root()
+    launch(*AS_USER, TRACED, "spans=3")
+    assert finished("r.fxt") == {"work": 3}
+
+
+def test_spans_survive_sigkill():
+    assert launch(TRACED, "spans=1000", "begin=last", "kill")[-1] == "status 137"
+    assert ask_perfetto(
+        "r.fxt",
+        slices="select name || ' ' || (dur >= 0) || ' ' || count(*) from slice group by name",
+    ) == {"slices": ["last 0 1", "work 1 1000"]}
+
+
+def test_children_across_fork_and_exec():
+    said = launch(TRACED, "spans=1", "fork=2", "exec=spans=4")
+    counts = spans_by_process("r.fxt")
+    child = int(said[1])
+    (parent,) = {pid for pid, _ in counts} - {child}
+    assert counts == {(parent, "work"): 5, (parent, "forking"): 1, (child, "work"): 2}
+
+
+def test_many_children_at_once():
+    script = f"for i in $(seq 60); do '{STATIC}' spans=2 & done; wait"
+    launch("sh", "-c", script, UNSPOOL_BUFFER_MB="1")
+    assert list(spans_by_process("r.fxt").values()) == [2] * 60
+
+
+def test_a_program_that_also_traces_itself_fills_both_files():
+    launch(TRACED, "spans=1", "start=own.fxt", "begin=both", "spans=2", "end", "stop", "spans=4")
+    assert finished("own.fxt") == {"work": 2, "both": 1}
+    assert finished("r.fxt") == {"work": 7, "both": 1}
+
+
+def test_a_variable_left_by_a_recorder_that_has_gone_does_nothing():
+    assert traced("enabled", UNSPOOL_RECORDER="1234:5678") == [0]
+
+
+@pytest.mark.parametrize("program", [TRACED, STATIC])
+def test_attaching_leaves_no_trace_and_can_be_repeated(program):
+    with conversing(*AS_USER, program) as ask:
+        process = Path(f"/proc/{ask.process.pid}")
+        descriptors = os.listdir(process / "fd")
+        for count in 2, 3:
+            ask("spans=10")
+            with attached(process.name, prefix=AS_USER) as recorder:
+                ask(f"spans={count}")
+                assert os.listdir(process / "task") == [process.name]
+                assert os.listdir(process / "fd") == descriptors
+            assert recorder.said == [] and finished("r.fxt") == {"work": count}
+            assert ask("enabled") == 0 and "unspool-trace" not in (process / "maps").read_text()
+
+
+def test_an_invitation_that_was_never_answered_is_withdrawn():
+    with conversing(TRACED) as ask:
+        with attached(ask.process.pid):
+            pass
+        assert ask("enabled") == 0
+
+
+def test_children_of_an_attached_program():
+    with conversing(TRACED) as ask, attached(ask.process.pid):
+        child = ask("fork=2")
+    assert spans_by_process("r.fxt") == {(ask.process.pid, "forking"): 1, (child, "work"): 2}
+
+
+def test_a_library_that_is_loaded_after_attaching():
+    shutil.copy(BUILD / "lib/libunspool.so", "renamed.so")
+    run("strip", "renamed.so")
+    script = """if True:
+        import ctypes, sys
+        for line in sys.stdin:
+            if line == "load\\n":
+                library = ctypes.CDLL("./renamed.so")
+            elif line == "emit\\n":
+                library.usp_trace_counter(None, b"late", ctypes.c_double(1))
+            print(0, flush=True)"""
+    with conversing(sys.executable, "-c", script) as ask, attached(ask.process.pid) as recorder:
+        ask("load"), recorder.look_again(), ask("emit")
+    assert [event["name"] for event in records("r.fxt")] == ["late"]
+
+
+def test_a_program_in_other_pid_and_network_namespaces():
+    need_root()
+    with conversing("unshare", "--pid", "--net", "--kill-child", TRACED) as ask:
+        outer = ask.process.pid
+        pid = int(Path(f"/proc/{outer}/task/{outer}/children").read_text())
+        with attached(pid) as recorder:
+            ask("spans=1"), ask("background=1"), ask("clock=10"), recorder.look_again()
+            threads = {(pid, int(tid)) for tid in os.listdir(f"/proc/{pid}/task")}
+    assert {(event["pid"], event["tid"]) for event in records("r.fxt")} == threads
+
+
+def test_a_stalled_recorder_loses_only_what_it_counts():
+    with conversing(TRACED) as ask, attached(ask.process.pid) as recorder:
+        ask("buffer=256")
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+        ask("spans=50000")
+        recorder.send_signal(signal.SIGCONT)
+        recorder.look_again(), recorder.look_again(), ask("begin=after"), ask("end")
+    lost = losses(records("r.fxt"))["trace buffer full"]
+    assert lost > 0 and recorder.said == [f"lost {lost} trace buffer full"]
+    assert finished("r.fxt") == {"work": 50000 - lost, "after": 1}
+
+
+def test_a_program_outlives_its_recorder_and_stops_tracing():
+    with conversing(TRACED) as ask:
+        with attached(ask.process.pid) as recorder:
+            ask("buffer=256"), ask("spans=1")
+            recorder.kill()
+        deadline = time.monotonic() + 60
+        while ask("enabled"):
+            assert time.monotonic() < deadline
+            ask("spans=10000"), time.sleep(0.1)
+
+
+def test_a_second_recorder_takes_over_only_from_a_dead_one():
+    with conversing(TRACED) as ask:
+        with attached(ask.process.pid, "first.fxt") as first:
+            ask("spans=1")
+            with attached(ask.process.pid, "second.fxt") as second:
+                ask("spans=1")
+            first.kill()
+        with attached(ask.process.pid, "third.fxt"):
+            ask("spans=5")
+    assert "another recorder" in second.said[0] and finished("second.fxt") == {}
+    assert finished("third.fxt") == {"work": 5}
+
+
+def test_a_program_that_cannot_make_a_buffer_runs_on_and_is_named():
+    with conversing("prlimit", "--fsize=1000", TRACED) as ask:
+        with attached(ask.process.pid) as recorder:
+            assert ask("spans=1") == 0
+    assert recorder.said == [
+        f"warning spans of process {ask.process.pid} are missing:"
+        " it cannot make a trace buffer: File too large"
+    ]

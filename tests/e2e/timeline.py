@@ -1,0 +1,80 @@
+"""Drives tests/programs/traced.c, and reads the traces that come of it."""
+
+import contextlib
+import json
+import os
+from collections import Counter, defaultdict
+
+from harness import PROGRAMS, UNSPOOL, perfetto, run, started
+
+TRACED = PROGRAMS / "traced"
+GAP = "[events lost]"
+
+
+def environment(**variables):
+    return {**os.environ, **variables}
+
+
+def traced(*commands, status=0, **variables):
+    """Runs the commands, and returns their results."""
+    output = run(TRACED, *commands, status=status, env=environment(**variables)).stdout
+    return [int(line) for line in output.split()]
+
+
+@contextlib.contextmanager
+def conversing(*command, **options):
+    """A running `traced`, as a function that gives it a command and returns the result."""
+    with started(*command, **options) as process:
+
+        def ask(line):
+            print(line, file=process.stdin, flush=True)
+            return int(process.stdout.readline())
+
+        ask.process = process
+        ask("enabled")
+        yield ask
+
+
+def records(trace):
+    result = run(UNSPOOL, "cat", "--json", trace)
+    assert result.stderr == ""
+    return json.loads("[" + ",".join(result.stdout.splitlines()) + "]")
+
+
+def spans_in(events):
+    """The beginnings, each with its "end" if it has one. An end must have a beginning."""
+    spans, stacks = [], defaultdict(list)
+    for event in sorted((e for e in events if "time_ns" in e), key=lambda e: e["time_ns"]):
+        stack = stacks[event["tid"]]
+        if event["type"] == "begin":
+            spans.append({**event, "parent": stack[-1]["name"] if stack else None})
+            stack.append(spans[-1])
+        elif event["type"] == "end":
+            stack.pop()["end"] = event
+    return spans
+
+
+def finished(trace):
+    """How many spans of each name began and ended."""
+    return Counter(span["name"] for span in spans_in(records(trace)) if "end" in span)
+
+
+def losses(events):
+    total = Counter()
+    for event in events:
+        if event["type"] == "async_begin" and event["name"] == GAP:
+            total[event["args"]["reason"]] += event["args"]["count"]
+    return total
+
+
+def ask_perfetto(trace, **queries):
+    """Each query's rows, from one load of the trace, which must raise no import error."""
+    queries["errors"] = "select name from stats where severity != 'info' and value > 0"
+    union = " union all ".join(
+        f"select '{key}', * from ({query})" for key, query in queries.items()
+    )
+    answers = {key: [] for key in queries}
+    for key, row in perfetto(trace, union):
+        answers[key].append(row)
+    assert answers.pop("errors") == []
+    return answers
