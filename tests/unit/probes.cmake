@@ -1,0 +1,2 @@
+unit_test(probe unspool-static)
+unit_test(probe_signature unspool-static)
