@@ -40,10 +40,10 @@ static int fail(SDTProvider_t *provider, SDTError_t code, const char *message)
 static const char *legal_name(char buffer[static 256], const char *name)
 {
     size_t length = 0;
-    if (!usp_is_letter(*name))
+    if (!usp_is(USP_LETTER, *name))
         buffer[length++] = '_';
     for (; *name && length < 255; name++)
-        buffer[length++] = usp_is_name_character(*name) ? *name : '_';
+        buffer[length++] = usp_is(USP_NAME_CHARACTER, *name) ? *name : '_';
     buffer[length] = '\0';
     return buffer;
 }

@@ -81,8 +81,8 @@ static bool check_name(const char *what, const char *name, size_t longest)
 {
     if (!name || !*name)
         return !usp_probe_fail(EINVAL, "a %s needs a name", what);
-    size_t length = usp_is_letter(name[0]);
-    while (length && usp_is_name_character(name[length]))
+    size_t length = usp_is(USP_LETTER, name[0]);
+    while (length && usp_is(USP_NAME_CHARACTER, name[length]))
         length++;
     if (name[length])
         return !usp_probe_fail(EINVAL,
@@ -95,21 +95,21 @@ static bool check_name(const char *what, const char *name, size_t longest)
     return true;
 }
 
-static struct usp_provider *add_provider(struct usp_key name, unsigned flags)
+static struct usp_provider *add_provider(const struct usp_key *name, unsigned flags)
 {
-    struct usp_provider *provider = calloc(1, sizeof *provider + name.length + 1);
+    struct usp_provider *provider = calloc(1, sizeof *provider + name->length + 1);
     if (!provider || !usp_names_reserve(&provider_names)) {
         free(provider);
-        return out_of_memory("provider", name.text);
+        return out_of_memory("provider", name->text);
     }
-    provider->name = memcpy(provider->name_storage, name.text, name.length + 1);
+    provider->name = memcpy(provider->name_storage, name->text, name->length + 1);
     provider->flags = flags;
     provider->end = &provider->probes;
     provider->link = &usp_registry.providers;
     provider->next = usp_registry.providers;
     if (provider->next)
         provider->next->link = &provider->next;
-    usp_names_add(&provider_names, provider->name_storage, name.hash);
+    usp_names_add(&provider_names, provider->name_storage, name->hash);
     USP_STORE(usp_registry.providers, provider);
     return provider;
 }
@@ -143,9 +143,9 @@ usp_provider *usp_provider_new(const char *name, unsigned flags)
     }
     struct usp_key key = usp_key_of(name);
     usp_lock_take(&usp_registry.lock);
-    char *known = usp_names_find(&provider_names, key);
+    char *known = usp_names_find(&provider_names, &key);
     struct usp_provider *provider =
-        known ? USP_NAMED(known, struct usp_provider, name_storage) : add_provider(key, flags);
+        known ? USP_NAMED(known, struct usp_provider, name_storage) : add_provider(&key, flags);
     if (provider) {
         provider->references++;
         provider->flags = ((provider->flags | flags) & ~USP_LAZY) | (provider->flags & flags);
@@ -165,7 +165,7 @@ void usp_provider_free(usp_provider *provider)
 }
 
 static const struct usp_signature *signature_for(struct usp_provider *provider, const char *probe,
-                                                 struct usp_key text)
+                                                 const struct usp_key *text)
 {
     char *known = usp_names_find(&provider->signatures, text);
     if (known)
@@ -173,22 +173,22 @@ static const struct usp_signature *signature_for(struct usp_provider *provider, 
 
     struct usp_parameters parameters;
     unsigned most = provider->flags & USP_WIDE ? USP_ARGUMENTS_MAX : USP_ARGUMENTS_PORTABLE;
-    int error = usp_signature_parse(text.text, most, &parameters);
+    int error = usp_signature_parse(text->text, most, &parameters);
     if (error == -E2BIG)
         usp_probe_fail(E2BIG, "probe \"%.64s\" has more than %u arguments", probe, most);
     else if (error)
         usp_probe_fail(EINVAL, "signature of probe \"%.64s\", column %zu (at \"%.24s\"): %s", probe,
-                       parameters.column, text.text + parameters.column - 1, parameters.problem);
+                       parameters.column, text->text + parameters.column - 1, parameters.problem);
     if (error)
         return NULL;
 
-    struct usp_signature *signature = allocate(provider, sizeof *signature + text.length + 1);
+    struct usp_signature *signature = allocate(provider, sizeof *signature + text->length + 1);
     if (!signature || !usp_names_reserve(&provider->signatures))
         return out_of_memory("probe", probe);
     signature->count = parameters.count;
     memcpy(signature->types, parameters.types, parameters.count);
-    memcpy(signature->text, text.text, text.length + 1);
-    usp_names_add(&provider->signatures, signature->text, text.hash);
+    memcpy(signature->text, text->text, text->length + 1);
+    usp_names_add(&provider->signatures, signature->text, text->hash);
     return signature;
 }
 
@@ -202,20 +202,20 @@ static struct usp_probe *redefine(struct usp_probe *probe, const struct usp_sign
     return NULL;
 }
 
-static struct usp_probe *add_probe(struct usp_provider *provider, struct usp_key name,
+static struct usp_probe *add_probe(struct usp_provider *provider, const struct usp_key *name,
                                    const struct usp_signature *signature)
 {
     char *known = usp_names_find(&provider->probe_names, name);
     if (known)
         return redefine(USP_NAMED(known, struct usp_probe, name), signature);
 
-    struct usp_probe *probe = allocate(provider, offsetof(usp_probe, name) + name.length + 1);
+    struct usp_probe *probe = allocate(provider, offsetof(usp_probe, name) + name->length + 1);
     if (!probe || !usp_names_reserve(&provider->probe_names))
-        return out_of_memory("probe", name.text);
+        return out_of_memory("probe", name->text);
     *probe = (struct usp_probe){.signature = signature, .provider = provider};
-    memcpy(probe->name, name.text, name.length + 1);
+    memcpy(probe->name, name->text, name->length + 1);
     usp_probe_disconnect(probe);
-    usp_names_add(&provider->probe_names, probe->name, name.hash);
+    usp_names_add(&provider->probe_names, probe->name, name->hash);
     USP_STORE(*provider->end, probe);
     provider->end = &probe->next;
     usp_probe_follow_provider(probe);
@@ -232,8 +232,8 @@ usp_probe *usp_probe_new(usp_provider *provider, const char *name, const char *s
     }
     struct usp_key key = usp_key_of(name), text = usp_key_of(signature ? signature : "");
     usp_lock_take(&usp_registry.lock);
-    const struct usp_signature *parsed = signature_for(provider, name, text);
-    struct usp_probe *probe = parsed ? add_probe(provider, key, parsed) : NULL;
+    const struct usp_signature *parsed = signature_for(provider, name, &text);
+    struct usp_probe *probe = parsed ? add_probe(provider, &key, parsed) : NULL;
     usp_lock_release(&usp_registry.lock);
     return probe;
 }

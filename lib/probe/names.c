@@ -41,12 +41,12 @@ static uint32_t wrap(const struct usp_names *names, uint64_t index)
     return index & (names->capacity - 1);
 }
 
-char *usp_names_find(const struct usp_names *names, struct usp_key key)
+char *usp_names_find(const struct usp_names *names, const struct usp_key *key)
 {
     if (names->count == 0)
         return NULL;
-    for (uint32_t i = wrap(names, key.hash); names->tags[i]; i = wrap(names, i + 1))
-        if (names->tags[i] == tag_of(key.hash) && strcmp(names->members[i], key.text) == 0)
+    for (uint32_t i = wrap(names, key->hash); names->tags[i]; i = wrap(names, i + 1))
+        if (names->tags[i] == tag_of(key->hash) && strcmp(names->members[i], key->text) == 0)
             return names->members[i];
     return NULL;
 }

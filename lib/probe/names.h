@@ -21,7 +21,7 @@ struct usp_key {
 
 struct usp_key usp_key_of(const char *text);
 
-char *usp_names_find(const struct usp_names *names, struct usp_key key);
+char *usp_names_find(const struct usp_names *names, const struct usp_key *key);
 
 /* Makes room for one more member, so that adding it cannot fail. */
 bool usp_names_reserve(struct usp_names *names);

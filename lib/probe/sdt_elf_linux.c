@@ -122,10 +122,26 @@ int usp_sdt_write_body(int fd, const struct usp_sdt_layout *layout, bool short_s
     return error ?: usp_sys_write_at(fd, dynamic, sizeof dynamic, layout->data);
 }
 
-/* Such as "8@%rdi -4@%rsi". Returns the size, with the terminator. */
-static size_t describe_arguments(char *text, const struct usp_signature *signature)
+/* A signature as a note spells it, such as "8@%rdi -4@%rsi". */
+struct description {
+    const struct usp_signature *signature;
+    size_t size; /* with the terminator */
+    char text[USP_ARGUMENTS_PORTABLE * sizeof "-8@[sp, 24]"];
+};
+
+/* Many probes share a few signatures, so the latest are kept while notes are being written. */
+static struct description descriptions[8];
+
+static const struct description *describe(const struct usp_signature *signature)
 {
-    char *end = text;
+    static size_t oldest;
+    const size_t kept = sizeof descriptions / sizeof *descriptions;
+    for (size_t i = 0; i < kept; i++)
+        if (descriptions[i].signature == signature)
+            return &descriptions[i];
+
+    struct description *description = &descriptions[oldest++ % kept];
+    char *end = description->text;
     for (unsigned i = 0; i < signature->count && i < USP_ARGUMENTS_PORTABLE; i++) {
         const struct usp_type_facts *type = &usp_types[signature->types[i]];
         if (i > 0)
@@ -137,23 +153,31 @@ static size_t describe_arguments(char *text, const struct usp_signature *signatu
         end = stpcpy(end, usp_sdt_arch.operands[i]);
     }
     *end++ = '\0';
-    return end - text;
+    description->signature = signature;
+    description->size = end - description->text;
+    return description;
+}
+
+static char *put_address(char *at, uint64_t address)
+{
+    return mempcpy(at, &address, sizeof address);
 }
 
 /* Returns the end of the note. */
 static char *put_note(char *start, const struct usp_sdt_layout *layout, uint32_t slot,
-                      const struct usp_probe *probe, const char *arguments, size_t arguments_size)
+                      const struct usp_probe *probe)
 {
     static const char owner[] = "stapsdt";
-    const uint64_t addresses[] = {layout->sites + slot * USP_SITE_SIZE, AT(base),
-                                  layout->gates + slot * sizeof(union usp_gate)};
-    char *description = mempcpy(start + sizeof(Elf64_Nhdr), owner, sizeof owner);
-    char *end = mempcpy(description, addresses, sizeof addresses);
+    const struct description *arguments = describe(probe->signature);
+    char *contents = mempcpy(start + sizeof(Elf64_Nhdr), owner, sizeof owner);
+    char *end = put_address(contents, layout->sites + slot * USP_SITE_SIZE);
+    end = put_address(end, AT(base));
+    end = put_address(end, layout->gates + slot * sizeof(union usp_gate));
     end = stpcpy(end, probe->provider->name) + 1;
     end = stpcpy(end, probe->name) + 1;
-    end = mempcpy(end, arguments, arguments_size);
+    end = mempcpy(end, arguments->text, arguments->size);
     memset(end, 0, 3);
-    Elf64_Nhdr header = {sizeof owner, end - description, NT_STAPSDT};
+    Elf64_Nhdr header = {sizeof owner, end - contents, NT_STAPSDT};
     memcpy(start, &header, sizeof header);
     return start + round_up(end - start, 4);
 }
@@ -161,20 +185,12 @@ static char *put_note(char *start, const struct usp_sdt_layout *layout, uint32_t
 int usp_sdt_write_notes(int fd, struct usp_sdt_layout *layout, struct usp_probe *const *slots,
                         uint32_t from, uint32_t to)
 {
-    const struct usp_signature *described = NULL;
-    char arguments[USP_ARGUMENTS_PORTABLE * sizeof "-8@[sp, 24]"];
-    size_t arguments_size = 0;
+    memset(descriptions, 0, sizeof descriptions);
     for (uint32_t slot = from; slot < to;) {
         char *end = buffer.bytes;
-        for (; slot < to && end <= buffer.bytes + sizeof buffer - NOTE_SIZE_MAX; slot++) {
-            if (!slots[slot])
-                continue;
-            if (slots[slot]->signature != described) {
-                described = slots[slot]->signature;
-                arguments_size = describe_arguments(arguments, described);
-            }
-            end = put_note(end, layout, slot, slots[slot], arguments, arguments_size);
-        }
+        for (; slot < to && end <= buffer.bytes + sizeof buffer - NOTE_SIZE_MAX; slot++)
+            if (slots[slot])
+                end = put_note(end, layout, slot, slots[slot]);
         size_t size = end - buffer.bytes;
         int error = usp_sys_write_at(fd, buffer.bytes, size, layout->notes + layout->notes_size);
         if (error)

@@ -382,6 +382,8 @@ void usp_backend_forked(bool in_child)
     struct image *image;
     for (uint32_t n = 0; (image = next_image(&n));) {
         image->shared = true;
+        /* A descendant can come to have the maker's pid. */
+        image->maker = in_child ? 0 : image->maker;
         if (in_child && image->file.base)
             usp_sdt_file_forked(&image->file);
         else if (in_child) /* the thread that was loading it is gone */
@@ -407,7 +409,8 @@ bool usp_backend_is_traced(void *site __attribute__((unused)), const union usp_g
     return USP_LOAD(gate->semaphore) != 0;
 }
 
-/* After a trip through the kernel every return is mispredicted, so the usual case is a jump. */
+/* Returns are costly after a trip through the kernel, so the usual case is a tail call. Values
+ * past `count` are passed too, but no note refers to them. */
 void usp_backend_fire(void *site, const uint64_t *v, unsigned count)
 {
     typedef uint64_t u;

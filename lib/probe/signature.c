@@ -110,7 +110,7 @@ static void advance(struct parser *parser)
     while (*start == ' ' || (*start >= '\t' && *start <= '\r'))
         start++;
     const char *end = start;
-    while (usp_is_alphanumeric(*end))
+    while (usp_is(USP_ALPHANUMERIC, *end))
         end++;
     parser->token = start;
     parser->length = end > start ? end - start : *start != '\0';
@@ -127,7 +127,7 @@ static bool accept(struct parser *parser, char c)
 
 static bool at_identifier(const struct parser *parser)
 {
-    return usp_is_letter(*parser->token) && !parser->keyword;
+    return usp_is(USP_LETTER, *parser->token) && !parser->keyword;
 }
 
 static bool fail(struct parser *parser, const char *problem)

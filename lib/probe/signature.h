@@ -55,18 +55,18 @@ struct usp_parameters {
 /* Returns 0, -EINVAL, or -E2BIG for more than `most` parameters. */
 int usp_signature_parse(const char *text, unsigned most, struct usp_parameters *parameters);
 
-static inline bool usp_is_letter(char c)
-{
-    return (unsigned)((c | 0x20) - 'a') < 26 || c == '_';
-}
+/* By a table, since <ctype.h> follows the locale. Each class includes those after it. */
+enum usp_character_class {
+    USP_NAME_CHARACTER = 1, /* what may follow the first letter of a provider's or a probe's name */
+    USP_ALPHANUMERIC,
+    USP_LETTER, /* or '_' */
+};
 
-static inline bool usp_is_alphanumeric(char c)
+static inline bool usp_is(enum usp_character_class class, char c)
 {
-    return usp_is_letter(c) || (unsigned)(c - '0') < 10;
-}
-
-/* What may follow the first letter of a provider's or a probe's name. */
-static inline bool usp_is_name_character(char c)
-{
-    return usp_is_alphanumeric(c) || c == '-' || c == '.';
+    static const uint8_t classes[256] = {
+        ['a' ... 'z'] = USP_LETTER,       ['A' ... 'Z'] = USP_LETTER, ['_'] = USP_LETTER,
+        ['0' ... '9'] = USP_ALPHANUMERIC, ['-'] = USP_NAME_CHARACTER, ['.'] = USP_NAME_CHARACTER,
+    };
+    return classes[(uint8_t)c] >= class;
 }
