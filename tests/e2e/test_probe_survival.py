@@ -74,8 +74,11 @@ def test_threads_and_constructors_that_use_probes():
 def test_thread_sanitizer(scratch):
     library = library_built_with("tsan", "-DUNSPOOL_SANITIZE=thread")
     program = compiled("gcc", "probe_threads", library, "-fsanitize=thread")
+    # It cannot see the dynamic loader's lock, which orders the use and freeing of a link map.
+    Path("suppressions").write_text("race:ld-linux\n")
+    environment = {**os.environ, "TSAN_OPTIONS": "suppressions=suppressions"}
     # Its runtime cannot cope with as much address randomisation as new kernels have.
-    assert run("setarch", "-R", program).stderr == ""
+    assert run("setarch", "-R", program, env=environment).stderr == ""
 
 
 def test_unloading_hides_probes_and_cycles_cost_nothing():
