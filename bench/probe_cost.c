@@ -1,5 +1,6 @@
-/* Times probes against their peers. Each line is a name and the best time of several rounds, in
- * nanoseconds of this thread's CPU time. The two sides of a comparison take turns. */
+/* Times probes against their peers, in nanoseconds of this thread's CPU time. The two sides of a
+ * comparison take turns, and the round with the median ratio is printed, as a line for each side.
+ */
 #define _SDT_HAS_SEMAPHORES 1
 
 #include <dlfcn.h>
@@ -14,6 +15,7 @@
 #include <unspool/probe.h>
 
 enum {
+    ROUNDS = 101,
     CHECKS = 500000,
     HITS = 500,
     MANY = 10000,
@@ -145,17 +147,36 @@ struct side {
     long count;
 };
 
-/* Each turn is a few runs, so that a side is timed with its own data in the caches. */
+/* A few runs, so that a side is timed with its own data in the caches. */
+static double take_turn(struct side side)
+{
+    double best = side.run(side.count);
+    for (int run = 0; run < 2; run++) {
+        double time = side.run(side.count);
+        best = time < best ? time : best;
+    }
+    return best;
+}
+
+struct round {
+    double a, b;
+};
+
+static int by_ratio(const void *left, const void *right)
+{
+    const struct round *x = left, *y = right;
+    return (x->a / x->b > y->a / y->b) - (x->a / x->b < y->a / y->b);
+}
+
 static void compare(struct side a, struct side b)
 {
-    struct side sides[] = {a, b};
-    double best[] = {1e18, 1e18};
-    for (int run = 0; run < 600; run++) {
-        int turn = run / 3 % 2;
-        double time = sides[turn].run(sides[turn].count);
-        best[turn] = time < best[turn] ? time : best[turn];
+    struct round rounds[ROUNDS];
+    for (int i = 0; i < ROUNDS; i++) {
+        rounds[i].a = take_turn(a);
+        rounds[i].b = take_turn(b);
     }
-    printf("%s %g\n%s %g\n", a.name, best[0], b.name, best[1]);
+    qsort(rounds, ROUNDS, sizeof *rounds, by_ratio);
+    printf("%s %g\n%s %g\n", a.name, rounds[ROUNDS / 2].a, b.name, rounds[ROUNDS / 2].b);
 }
 
 static long anonymous_bytes(void)
