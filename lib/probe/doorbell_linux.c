@@ -15,7 +15,7 @@ __asm__(".pushsection .note.unspool, \"a\", %note\n"
                                                      ".8byte usp_registry - .\n"
                                                      ".popsection\n");
 
-/* The byte from which tracers tell whether a file was prelinked, shared with <sys/sdt.h>. */
+/* From _.stapsdt.base, which <sys/sdt.h> also defines, tracers tell if a file was prelinked. */
 __attribute__((noinline)) void usp_backend_fire_doorbell(void)
 {
     __asm__ volatile("1: nop\n"

@@ -403,20 +403,3 @@ __attribute__((destructor)) static void remove_files(void)
             usp_sdt_file_give_up(&image->file);
     usp_lock_release(&usp_registry.lock);
 }
-
-bool usp_backend_is_traced(void *site __attribute__((unused)), const union usp_gate *gate)
-{
-    return USP_LOAD(gate->semaphore) != 0;
-}
-
-/* Returns are costly after a trip through the kernel, so the usual case is a tail call. Values
- * past `count` are passed too, but no note refers to them. */
-void usp_backend_fire(void *site, const uint64_t *v, unsigned count)
-{
-    typedef uint64_t u;
-    if (count <= 6)
-        ((void (*)(u, u, u, u, u, u))site)(v[0], v[1], v[2], v[3], v[4], v[5]);
-    else
-        ((void (*)(u, u, u, u, u, u, u, u, u, u, u, u))site)(v[0], v[1], v[2], v[3], v[4], v[5],
-                                                             v[6], v[7], v[8], v[9], v[10], v[11]);
-}

@@ -35,8 +35,9 @@ def test_the_packages_own_tests(julia):
     run(*julia, "--threads=2", PACKAGE / "test" / "runtests.jl", timeout=300)
 
 
-def test_the_readme_example_under_bpftrace(julia):
-    with started(*julia, ROOT / "examples" / "shop.jl") as shop:
+def test_the_readme_example_under_bpftrace(julia, monkeypatch):
+    monkeypatch.delenv("JULIA_LOAD_PATH")
+    with started(*julia, f"--project={PACKAGE}", ROOT / "examples" / "shop.jl") as shop:
         until(lambda: "unspool-probes" in Path(f"/proc/{shop.pid}/maps").read_text())
         item, count = traced(shop.pid, "shop:sold", '"%s %d", str(arg0), arg1').split()
         assert item == "tea" and 1 < int(count) <= 600

@@ -215,3 +215,13 @@ def test_without_proc():
     with in_own_mounts("mount -t tmpfs none /proc") as host:
         host.open_shop()
         assert_shop_is_traceable(host)
+
+
+def test_a_file_of_the_process_that_has_our_pid_in_proc_is_not_loaded():
+    """The shell is process 1 in /proc, and the host is process 1 to itself."""
+    need_root()
+    script = f"exec 3<{PROGRAMS}/libprobe_plugin.so; (LD_DEBUG=files unshare -pf {HOST} 3<&-); :"
+    commands = "provider shop 0\nprobe sold\nload\n"
+    result = run("unshare", "-pf", "--mount-proc", "sh", "-c", script, input=commands)
+    assert result.stdout.split() == ["0"] * 3
+    assert "libunspool" in result.stderr and "/proc/1/fd" not in result.stderr

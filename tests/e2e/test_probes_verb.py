@@ -147,6 +147,22 @@ def test_another_users_process(scratch):
     assert "run as its owner or as root" in result.stderr
 
 
+def test_memory_that_cannot_be_read_leaves_the_notes(scratch):
+    with hosting() as host:
+        host.open_shop()
+        forbid = ["-o", "calls", "-P", f"/proc/{host.pid}/mem", "-e", "inject=openat:error=EACCES"]
+        prefix = [tool("strace"), *forbid]
+        assert states(host.pid, prefix=prefix) == {"shop:sold": "unknown"}
+        assert "run as root" in refusal("-p", host.pid, "--publish", prefix=prefix)
+
+
+def test_a_damaged_registry():
+    with hosting() as host:
+        host.open_shop(LAZY)
+        host.do("knot sold")
+        assert "is damaged" in refusal("-p", host.pid)
+
+
 def test_misuse(scratch):
     Path("text").write_text("hello")
     Path("short").write_bytes(HOST.read_bytes()[:5000])

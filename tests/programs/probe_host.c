@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <unspool/probe.h>
+#include "probe/registry.h"
 
 enum {
     MOST = 20000,
@@ -127,6 +127,14 @@ static int tick(void)
     return timer_settime(timer, 0, &(struct itimerspec){{0, 5000000}, {0, 5000000}}, NULL);
 }
 
+/* Damages the registry, as a stray write might. */
+static int knot(void)
+{
+    usp_probe *probe = next_probe();
+    probe->next = probe;
+    return 0;
+}
+
 static int close_all(void)
 {
     for (int fd = 3; fd < 256; fd++)
@@ -187,6 +195,7 @@ static const struct {
     {"daemonize", daemonize},
     {"fork", fork_and_wait},
     {"exit", quit},
+    {"knot", knot},
 };
 
 int main(void)
