@@ -83,6 +83,7 @@ struct contender {
     void (*run)(long count);
     long count;
     int threads;
+    bool in_flight_recorder;
     double best;
 };
 
@@ -136,7 +137,8 @@ static void compete(struct contender *contenders, const char *folder)
             char path[4096];
             snprintf(path, sizeof path, "%s/%s-%d.fxt", folder ? folder : "", contender->name,
                      round);
-            if (folder && usp_trace_start(path) != 0)
+            if (folder && (contender->in_flight_recorder ? usp_trace_start_flight(32 << 20)
+                                                         : usp_trace_start(path)) != 0)
                 exit(EXIT_FAILURE);
             take_turn(contender);
             if (usp_trace_stop() != 0)
@@ -159,6 +161,7 @@ int main(int argc, char **argv)
         {"counter-on-two", read_counter_twice, BURST / 2, 2},
         {"two-threads", spans, BURST / 2, 2},
         {"instant", two_integer_instants, BURST / 2, 1},
+        {"flight", spans, BURST, 1, .in_flight_recorder = true},
         {"named", spans_named_at_run_time, BURST / 2, 1},
         {NULL},
     };

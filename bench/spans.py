@@ -39,6 +39,7 @@ def measure_enabled(folder: Path) -> Iterator[Figure]:
     yield ratio("span on each of two threads / on one", on["two-threads"], on["span"], 1.15)
     yield ratio("the counter alone, likewise", on["counter-on-two"], on["counter"])
     yield ratio("span named at run time / two reads", on["named"], on["counter"])
+    yield ratio("span in a flight recorder / two reads", on["flight"], on["counter"])
     yield ratio("instant with two integers / two reads", on["instant"], on["counter"])
 
 

@@ -42,7 +42,7 @@
 #define USP_COUNTER(name, value) \
     USP_EVENT(USP_FXT_COUNTER, USP_CATEGORY, 0, name, USP_DOUBLE("value", value))
 
-/* A span that may overlap others and end on any thread. Its name and id identify it. */
+/* USP_ASYNC_BEGIN(name, id, ...): a span that may overlap others, and end on any thread. */
 #define USP_ASYNC_BEGIN(name, ...) USP_LINK_(USP_FXT_ASYNC_BEGIN, name, __VA_ARGS__, )
 #define USP_ASYNC_INSTANT(name, ...) USP_LINK_(USP_FXT_ASYNC_INSTANT, name, __VA_ARGS__, )
 #define USP_ASYNC_END(name, ...) USP_LINK_(USP_FXT_ASYNC_END, name, __VA_ARGS__, )

@@ -182,12 +182,12 @@ static ALWAYS_INLINE bool emit_quickly(enum session session, uint32_t serial, ui
         return false;
     set_level(1);
     size_t fixed = 2 + fxt_event_has_id(event->type), words = fixed + event->arg_count;
-    bool can = lane->room >= words && lane->counter_serial == serial &&
+    bool can = lane->room >= words && lane->serial == serial &&
                atomic_load_explicit(lane->status, memory_order_relaxed) == POOL_OPEN;
     if (__builtin_expect(can, true)) {
         uint64_t *at = lane->at;
         at[0] = event_head(event->type, words, shape);
-        at[1] = usp_sys_counter();
+        at[1] = read_time(lane->uses_counter);
         if (fxt_event_has_id(event->type))
             at[2] = event->id;
         for (size_t i = 0; i < event->arg_count; i++)

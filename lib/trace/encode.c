@@ -116,7 +116,7 @@ bool usp_encode(struct lane *lane, const struct event *event)
         return false;
 
     uint64_t *at = lane->at + 1;
-    *at++ = pool_time(lane->pool);
+    *at++ = read_time(lane->uses_counter);
     if (has_id)
         *at++ = event->id;
     if (shape == SHAPE_INLINE)

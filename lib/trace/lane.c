@@ -14,7 +14,7 @@ static void widen_gap(struct gap *gap, uint64_t time)
 
 void usp_count_loss(struct pool *pool, enum loss_reason reason)
 {
-    widen_gap(&pool->view.header->gaps[reason], pool_time(pool));
+    widen_gap(&pool->view.header->gaps[reason], read_time(pool->uses_counter));
 }
 
 static bool can_take(const struct pool *pool, const struct chunk *chunk, uint64_t state,
@@ -90,7 +90,8 @@ static void enter_chunk(struct lane *lane, struct chunk *chunk)
     lane->chunk = chunk;
     lane->at = view->words + (chunk - view->chunks) * CHUNK_WORDS;
     lane->status = &view->header->status;
-    lane->counter_serial = lane->pool->uses_counter ? lane->pool->serial : 0;
+    lane->serial = lane->pool->serial;
+    lane->uses_counter = lane->pool->uses_counter;
     lane->room = CHUNK_WORDS;
 }
 
@@ -131,7 +132,7 @@ bool usp_lane_next_chunk(struct lane *lane, bool event_is_end)
         lane->room = 0; /* no smaller event may slip in after the gap */
         if (event_is_end)
             lane->chunk->gap.ends++;
-        widen_gap(&lane->chunk->gap, pool_time(pool));
+        widen_gap(&lane->chunk->gap, read_time(pool->uses_counter));
     }
     if (pool->session == SESSION_RECORDER)
         listen_for_recorder(pool, chunk ? PATIENCE_WITH_ROOM : PATIENCE_WHEN_FULL);

@@ -12,14 +12,17 @@ struct lane {
     struct pool *pool; /* a reference */
     struct chunk *chunk;
     uint64_t *at;
-    const _Atomic uint32_t *status; /* the pool's */
-    uint32_t counter_serial;        /* the pool's serial if it uses the counter, or else 0 */
-    uint32_t room;                  /* in words */
+    uint16_t room; /* in words */
+
+    /* Copied from the pool. */
+    bool uses_counter;
+    uint32_t serial;
+    const _Atomic uint32_t *status;
 };
 
-static inline uint64_t pool_time(const struct pool *pool)
+static inline uint64_t read_time(bool uses_counter)
 {
-    return __builtin_expect(pool->uses_counter, true) ? usp_sys_counter() : usp_sys_now();
+    return __builtin_expect(uses_counter, true) ? usp_sys_counter() : usp_sys_now();
 }
 
 /* Shows the reader the words that were written at lane->at. */
