@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "collect/inbox.h"
@@ -23,7 +22,7 @@ struct collector {
     struct timebase timebase; /* for new sources to start from, as their events precede them */
     uint64_t lost[LOSS_REASONS];
     struct collector_loss losses[LOSS_REASONS + 1];
-    GPtrArray *warnings;
+    char *warnings[MAX_WARNINGS + 1];
 };
 
 Collector *collector_new(usp_fxt_writer *writer, GError **error)
@@ -43,10 +42,15 @@ Collector *collector_new(usp_fxt_writer *writer, GError **error)
         .inbox = inbox,
         .prospects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)prospect_free),
         .sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free),
-        .warnings = g_ptr_array_new_null_terminated(1, g_free, TRUE),
     };
     usp_timebase_mark_now(&collector->timebase);
     return collector;
+}
+
+static void close_sources(Collector *collector)
+{
+    for (guint i = 0; i < collector->sources->len; i++)
+        source_close(collector->sources->pdata[i]);
 }
 
 void collector_free(Collector *collector)
@@ -55,8 +59,10 @@ void collector_free(Collector *collector)
         return;
     g_hash_table_unref(collector->prospects);
     inbox_free(collector->inbox);
+    close_sources(collector);
     g_ptr_array_unref(collector->sources);
-    g_ptr_array_unref(collector->warnings);
+    for (char **warning = collector->warnings; *warning; warning++)
+        g_free(*warning);
     g_free(collector);
 }
 
@@ -81,9 +87,9 @@ static void warn(void *context, pid_t pid, const char *cause)
 {
     Collector *collector = context;
     char *line = g_strdup_printf("spans of process %d are missing: %s", pid, cause);
-    if (collector->warnings->len < MAX_WARNINGS &&
-        !g_ptr_array_find_with_equal_func(collector->warnings, line, g_str_equal, NULL))
-        g_ptr_array_add(collector->warnings, line);
+    guint count = g_strv_length(collector->warnings);
+    if (count < MAX_WARNINGS && !g_strv_contains(collector_warnings(collector), line))
+        collector->warnings[count] = line;
     else
         g_free(line);
 }
@@ -142,8 +148,7 @@ void collector_finish(Collector *collector)
     g_hash_table_remove_all(collector->prospects);
     inbox_close(collector->inbox, adopt_pool, collector);
     /* All at once, so that no program's buffer overflows while another's is being written. */
-    for (guint i = 0; i < collector->sources->len; i++)
-        source_close(collector->sources->pdata[i]);
+    close_sources(collector);
     while (collector->sources->len > 0)
         finish_source(collector, 0);
 
@@ -160,5 +165,5 @@ const struct collector_loss *collector_losses(const Collector *collector)
 
 const char *const *collector_warnings(const Collector *collector)
 {
-    return (const char *const *)collector->warnings->pdata;
+    return (const char *const *)collector->warnings;
 }
