@@ -148,33 +148,44 @@ def test_a_program_in_other_pid_and_network_namespaces():
         outer = ask.process.pid
         pid = int(Path(f"/proc/{outer}/task/{outer}/children").read_text())
         with attached(pid) as recorder:
-            ask("spans=1"), ask("background=1"), ask("clock=10"), recorder.look_again()
+            ask("spans=1"), ask("background=1"), recorder.look_again()
             threads = {(pid, int(tid)) for tid in os.listdir(f"/proc/{pid}/task")}
     assert {(event["pid"], event["tid"]) for event in records("r.fxt")} == threads
 
 
+@contextlib.contextmanager
+def stalled(recorder):
+    recorder.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+    yield
+    recorder.send_signal(signal.SIGCONT)
+    for _ in range(3):
+        recorder.look_again()
+
+
 def test_a_stalled_recorder_loses_only_what_it_counts():
     with conversing(TRACED) as ask, attached(ask.process.pid) as recorder:
-        ask("buffer=256")
-        recorder.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
-        ask("spans=50000")
-        recorder.send_signal(signal.SIGCONT)
-        recorder.look_again(), recorder.look_again(), ask("begin=after"), ask("end")
-    lost = losses(records("r.fxt"))["trace buffer full"]
-    assert lost > 0 and recorder.said == [f"lost {lost} trace buffer full"]
-    assert finished("r.fxt") == {"work": 50000 - lost, "after": 1}
+        with stalled(recorder):
+            ask("buffer=256"), ask("begin=all"), ask("spans=50000"), ask("end")
+        ask("begin=after"), ask("end")
+    events = records("r.fxt")
+    spans, lost = spans_in(events), losses(events)["trace buffer full"]
+    assert recorder.said == [f"lost {lost} trace buffer full"]
+    assert spans[0]["end"]["args"] == {"end lost": True}
+    assert (spans[-1]["name"], spans[-1]["parent"]) == ("after", None)
+    assert sum("args" not in span["end"] for span in spans[1:-1]) + lost == 50000 + 1
 
 
-def test_a_program_outlives_its_recorder_and_stops_tracing():
-    with conversing(TRACED) as ask:
-        with attached(ask.process.pid) as recorder:
-            ask("buffer=256"), ask("spans=1")
-            recorder.kill()
-        deadline = time.monotonic() + 60
-        while ask("enabled"):
-            assert time.monotonic() < deadline
-            ask("spans=10000"), time.sleep(0.1)
+def test_a_program_gives_up_on_a_silent_recorder_and_can_be_won_back():
+    with conversing(TRACED) as ask, attached(ask.process.pid) as recorder:
+        ask("buffer=256"), ask("spans=1"), recorder.look_again()
+        with stalled(recorder):
+            deadline = time.monotonic() + 60
+            while ask("enabled"):
+                assert time.monotonic() < deadline
+                ask("spans=10000"), time.sleep(0.1)
+        ask("begin=after"), ask("end")
+    assert finished("r.fxt")["after"] == 1 and "recorder was stalled" in recorder.said[-1]
 
 
 def test_a_second_recorder_takes_over_only_from_a_dead_one():
@@ -184,6 +195,7 @@ def test_a_second_recorder_takes_over_only_from_a_dead_one():
             with attached(ask.process.pid, "second.fxt") as second:
                 ask("spans=1")
             first.kill()
+        assert ask("spans=1") == 0
         with attached(ask.process.pid, "third.fxt"):
             ask("spans=5")
     assert "another recorder" in second.said[0] and finished("second.fxt") == {}

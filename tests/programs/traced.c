@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -206,11 +207,15 @@ static long short_threads(void)
     return 0;
 }
 
+static sem_t working;
+
 static void *keep_working(void *batch)
 {
     for (long i = 0;; i++) {
         USP_SPAN("background", USP_INT("i", i));
         USP_SPAN("inside");
+        if (i == 0)
+            sem_post(&working);
         if (i % (long)batch == 0)
             usleep(100);
     }
@@ -221,7 +226,8 @@ static void *keep_working(void *batch)
 static long background(void)
 {
     pthread_t thread;
-    return pthread_create(&thread, NULL, keep_working, (void *)number);
+    sem_init(&working, 0, 0);
+    return pthread_create(&thread, NULL, keep_working, (void *)number) || sem_wait(&working);
 }
 
 static _Atomic long handled;

@@ -1,0 +1,3 @@
+unit_test(fxt unspool-static)
+unit_test(timebase unspool-static)
+unit_test(source unspool-core)
