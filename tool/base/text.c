@@ -26,6 +26,12 @@ char *text_printable(const char *text, gssize length)
     return g_string_free(printable, FALSE);
 }
 
+double percent_down(uint64_t part, uint64_t whole)
+{
+    uint64_t tenths = whole ? part * 1000 / whole : 0;
+    return (double)tenths / 10;
+}
+
 void say(const char *format, ...)
 {
     va_list args;

@@ -1,0 +1,20 @@
+/* How a step or a whole walk ended. */
+#pragma once
+
+enum outcome {
+    OUTCOME_OK, /* of a walk: it reached the first frame */
+    OUTCOME_COPY_TOO_SHORT,
+    OUTCOME_UNREADABLE_STACK,
+    OUTCOME_UNKNOWN_REGISTER,
+    OUTCOME_NO_RULE,
+    OUTCOME_BAD_RULE,
+    OUTCOME_BAD_RETURN_ADDRESS,
+    OUTCOME_UNKNOWN_CODE,
+    OUTCOME_CODE_CHANGED,
+    OUTCOME_TOO_DEEP,
+    OUTCOME_NOT_64_BIT,
+    OUTCOME_COUNT
+};
+
+/* The words in "[incomplete: ...]". Recordings and reports hold them, so they never change. */
+const char *outcome_reason(enum outcome outcome);

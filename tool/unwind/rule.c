@@ -1,0 +1,123 @@
+#include "unwind/rule.h"
+
+#include <dwarf.h>
+#include <glib.h>
+#include <stdlib.h>
+
+void rule_clear(struct rule *rule)
+{
+    if (rule->kind == RULE_GENERAL) {
+        g_free(rule->general->cfa.ops);
+        for (unsigned number = 0; number < REGISTER_COUNT; number++)
+            g_free(rule->general->registers[number].ops);
+        g_free(rule->general);
+    }
+    *rule = (struct rule){0};
+}
+
+bool rule_add_saved(struct rule *rule, unsigned number, int64_t offset)
+{
+    int64_t words = offset / WORD_SIZE;
+    if (offset % WORD_SIZE != 0 || words < INT8_MIN || words > INT8_MAX)
+        return false;
+    rule->saved[rule->saved_count++] = (struct saved_register){number, words};
+    rule->saved_mask |= REGISTER_BIT(number);
+    return true;
+}
+
+struct rule rule_for_frame_pointer(void)
+{
+    struct rule rule = {.kind = RULE_OFFSET, .base = REGISTER_FP, .offset = 2 * WORD_SIZE};
+    rule_add_saved(&rule, REGISTER_FP, -rule.offset);
+    return rule;
+}
+
+/* A table row as libdw gives it: every rule in the form of an expression. */
+struct row {
+    struct general_rule rules;
+    Dwarf_Op storage[REGISTER_COUNT][3];
+    bool has_no_caller;
+};
+
+static bool read_row(Dwarf_Frame *frame, struct row *row)
+{
+    struct general_rule *rules = &row->rules;
+    if (dwarf_frame_info(frame, NULL, NULL, &rules->interrupts) != REGISTER_PC)
+        return false;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        struct expression *rule = &rules->registers[number];
+        if (dwarf_frame_register(frame, number, row->storage[number], &rule->ops, &rule->count))
+            return false;
+    }
+    /* With no operations, libdw means "undefined" if it gives a pointer, else "unchanged". */
+    const struct expression *return_address = &rules->registers[REGISTER_PC];
+    row->has_no_caller = return_address->count == 0 && return_address->ops;
+    return row->has_no_caller || (dwarf_frame_cfa(frame, &rules->cfa.ops, &rules->cfa.count) == 0 &&
+                                  rules->cfa.count > 0 && return_address->count > 0);
+}
+
+static bool is_cfa_plus(const struct expression *rule, int64_t *offset)
+{
+    if (rule->count == 0 || rule->ops[0].atom != DW_OP_call_frame_cfa)
+        return false;
+    *offset = rule->count == 2 ? (int64_t)rule->ops[1].number : 0;
+    return rule->count == 1 || (rule->count == 2 && rule->ops[1].atom == DW_OP_plus_uconst);
+}
+
+static bool is_cfa_itself(const struct expression *rule)
+{
+    return rule->count == 0 || (rule->count == 2 && rule->ops[0].atom == DW_OP_call_frame_cfa &&
+                                rule->ops[1].atom == DW_OP_stack_value);
+}
+
+static bool compile_offset_rule(const struct general_rule *row, struct rule *rule)
+{
+    const Dwarf_Op *cfa = row->cfa.ops;
+    int64_t offset;
+    if (row->interrupts || row->cfa.count != 1 || cfa->atom != DW_OP_bregx ||
+        cfa->number >= REGISTER_PC || (int64_t)cfa->number2 != (int32_t)cfa->number2 ||
+        !is_cfa_itself(&row->registers[REGISTER_SP]) ||
+        !is_cfa_plus(&row->registers[REGISTER_PC], &offset) || offset != -WORD_SIZE)
+        return false;
+
+    *rule =
+        (struct rule){.kind = RULE_OFFSET, .base = cfa->number, .offset = (int32_t)cfa->number2};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        const struct expression *saved = &row->registers[number];
+        if ((CALLEE_SAVED & REGISTER_BIT(number)) && saved->count > 0 &&
+            !(is_cfa_plus(saved, &offset) && rule_add_saved(rule, number, offset)))
+            return false;
+    }
+    return true;
+}
+
+static struct expression copy_expression(struct expression from)
+{
+    return (struct expression){g_memdup2(from.ops, from.count * sizeof *from.ops), from.count};
+}
+
+static struct rule compile_general_rule(const struct general_rule *row)
+{
+    struct general_rule *general = g_new(struct general_rule, 1);
+    general->interrupts = row->interrupts;
+    general->cfa = copy_expression(row->cfa);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        general->registers[number] = copy_expression(row->registers[number]);
+    return (struct rule){.kind = RULE_GENERAL, .general = general};
+}
+
+bool rule_from_table(Dwarf_CFI *table, uint64_t address, struct rule *rule)
+{
+    Dwarf_Frame *frame;
+    if (!table || dwarf_cfi_addrframe(table, address, &frame) != 0)
+        return false;
+
+    struct row row;
+    bool usable = read_row(frame, &row);
+    if (usable && row.has_no_caller)
+        *rule = (struct rule){.kind = RULE_ROOT};
+    else if (usable && !compile_offset_rule(&row.rules, rule))
+        *rule = compile_general_rule(&row.rules);
+    free(frame);
+    return usable;
+}

@@ -1,0 +1,69 @@
+/*
+ * A rule says how to get from the registers at one instruction to those of the caller.
+ *
+ * Nearly all code fits RULE_OFFSET, which is small enough to live in the cache and needs one
+ * addition and one load. The rest keep their DWARF expressions. CFA is DWARF's name for the
+ * caller's stack pointer.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "unwind/outcome.h"
+#include "unwind/snapshot.h"
+
+enum rule_kind {
+    RULE_NONE,
+    RULE_OFFSET,   /* CFA = base + offset, with the return address just below it */
+    RULE_INDIRECT, /* as RULE_OFFSET, but CFA = *(base + offset) + addend */
+    RULE_GENERAL,  /* DWARF expressions */
+    RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
+    RULE_ROOT,     /* the first frame of a thread, task or coroutine */
+};
+
+struct expression {
+    Dwarf_Op *ops;
+    size_t count;
+};
+
+struct general_rule {
+    struct expression cfa;
+    struct expression registers[REGISTER_COUNT]; /* empty: unchanged if callee-saved, else lost */
+    bool interrupts;                             /* the caller did not call: it was interrupted */
+};
+
+struct saved_register {
+    uint8_t number;
+    int8_t words; /* from the CFA */
+};
+
+struct rule {
+    uint8_t kind;
+    uint8_t base;
+    uint8_t saved_count;
+    bool inferred; /* from instructions or the frame pointer, so its result must be checked */
+    int32_t offset;
+    uint16_t saved_mask;
+    uint16_t lost_mask; /* callee-saved registers that cannot be recovered */
+    struct saved_register saved[CALLEE_SAVED_COUNT];
+    union {
+        int32_t addend;
+        struct general_rule *general; /* owned */
+    };
+};
+
+void rule_clear(struct rule *rule);
+
+/* Notes that a register is saved at CFA + offset. False if the rule has no room to say so. */
+bool rule_add_saved(struct rule *rule, unsigned number, int64_t offset);
+
+/* Compiles the row that a table has for an address. False if it has none. */
+bool rule_from_table(Dwarf_CFI *table, uint64_t address, struct rule *rule);
+
+/* The rule of a function that has pushed the frame pointer and points it there. */
+struct rule rule_for_frame_pointer(void);
+
+static inline bool rule_interrupts(const struct rule *rule)
+{
+    return rule->kind == RULE_SIGNAL || (rule->kind == RULE_GENERAL && rule->general->interrupts);
+}

@@ -1,0 +1,196 @@
+/*
+ * The walk must never report a frame that was not there, so every step is checked, even one that a
+ * table gives: hand-written assembly often has tables that ignore its pushes. A step is believed at
+ * once if it lands just after a call. Otherwise the function's instructions get a say, and when
+ * nothing explains the result the stack is labelled.
+ */
+#include "unwind/walk.h"
+
+#include "unwind/step.h"
+
+/* A frame larger than this is not searched for return addresses, and so not trusted. */
+enum {
+    MAX_FRAME_POINTER_FRAME = 4096
+};
+
+/* Where a rule leads. */
+struct move {
+    enum outcome outcome;
+    struct frame_state caller;
+    struct site *site; /* NULL unless the caller's pc is in code */
+};
+
+static void try_rule(struct sites *sites, const struct rule *rule, const struct frame_state *frame,
+                     struct move *move)
+{
+    move->site = NULL;
+    move->outcome = step(rule, frame, &move->caller);
+    if (move->outcome != OUTCOME_OK)
+        return;
+    uint64_t pc = move->caller.registers.value[REGISTER_PC];
+    if (pc != 0)
+        move->site = sites_get(sites, rule_interrupts(rule) ? key_of_pc(pc) : key_of_return(pc));
+}
+
+static bool is_convincing(const struct move *move)
+{
+    return move->site && move->site->arrival == ARRIVAL_EXPECTED;
+}
+
+/*
+ * A function that leaves the frame pointer alone would seem to have been called by a more distant
+ * ancestor. The frames so skipped would have left return addresses below the frame pointer.
+ */
+static bool frame_pointer_is_own(struct sites *sites, const struct frame_state *frame)
+{
+    uint64_t sp = frame->registers.value[REGISTER_SP], fp, word;
+    if (frame_register(frame, REGISTER_FP, &fp) != OUTCOME_OK || fp - sp > MAX_FRAME_POINTER_FRAME)
+        return false;
+    for (uint64_t slot = sp; slot < fp; slot += WORD_SIZE)
+        if (frame_load(frame, slot, &word) != OUTCOME_OK || sites_is_return_address(sites, word))
+            return false;
+    return true;
+}
+
+static bool try_frame_pointer(struct sites *sites, const struct frame_state *frame,
+                              struct move *move)
+{
+    struct rule rule = rule_for_frame_pointer();
+    rule.inferred = true;
+    rule.lost_mask = CALLEE_SAVED & ~rule.saved_mask;
+    if (!frame_pointer_is_own(sites, frame))
+        return false;
+    try_rule(sites, &rule, frame, move);
+    return is_convincing(move);
+}
+
+static bool agree(const struct move *one, const struct move *other)
+{
+    return one->outcome == OUTCOME_OK && other->outcome == OUTCOME_OK &&
+           one->caller.registers.value[REGISTER_SP] == other->caller.registers.value[REGISTER_SP];
+}
+
+/* Judges a return address from a table that no call explains. May end the walk, with no site. */
+static enum outcome judge_uncalled(struct sites *sites, struct move *move, bool code_agrees,
+                                   bool *is_last)
+{
+    uint64_t pc = move->caller.registers.value[REGISTER_PC];
+    struct site *site = move->site;
+    if (site && site->rule.kind == RULE_ROOT && site->arrival != ARRIVAL_FUNCTION_START)
+        return OUTCOME_OK;
+    if (!code_agrees)
+        return OUTCOME_BAD_RETURN_ADDRESS;
+    /* Whoever made this stack planted zero, or the function that ends the coroutine. */
+    *is_last = pc == 0 || (site && site->arrival == ARRIVAL_FUNCTION_START);
+    if (*is_last && site)
+        move->site = sites_get(sites, key_of_pc(pc));
+    return *is_last || (site && site->rule.kind != RULE_NONE && !site->rule.inferred)
+               ? OUTCOME_OK
+               : OUTCOME_BAD_RETURN_ADDRESS;
+}
+
+/* Finds the caller of any frame. Sets `is_last` if the walk ends with the move's site. */
+static enum outcome find_caller(struct sites *sites, struct site *site,
+                                const struct frame_state *frame, struct walk *walk,
+                                struct move *move, bool *is_last)
+{
+    try_rule(sites, &site->rule, frame, move);
+    walk->inferred |= site->rule.inferred;
+    if (is_convincing(move))
+        return OUTCOME_OK;
+    enum outcome outcome = move->outcome;
+    walk->lacked_register |= outcome == OUTCOME_UNKNOWN_REGISTER;
+    if (outcome == OUTCOME_COPY_TOO_SHORT)
+        return outcome;
+    if (rule_interrupts(&site->rule))
+        return outcome == OUTCOME_OK ? OUTCOME_UNKNOWN_CODE : outcome;
+
+    bool has_table = site->rule.kind != RULE_NONE && !site->rule.inferred;
+    struct move other = {.outcome = OUTCOME_NO_RULE};
+    if (has_table)
+        try_rule(sites, sites_second_rule(sites, site), frame, &other);
+    if (has_table ? is_convincing(&other) : try_frame_pointer(sites, frame, &other)) {
+        walk->inferred = true;
+        *move = other;
+        return OUTCOME_OK;
+    }
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    return has_table ? judge_uncalled(sites, move, agree(move, &other), is_last)
+                     : OUTCOME_BAD_RETURN_ADDRESS;
+}
+
+/*
+ * Takes the common steps: a plain rule that leads to a call. Guessing that the caller is the same
+ * as last time lets the processor run ahead of the loads from the stack.
+ */
+static struct site *walk_quickly(struct sites *sites, struct site *site, struct frame_state *frame,
+                                 struct walk *walk)
+{
+    struct walked_frame *next = &walk->frames[walk->depth], *end = &walk->frames[MAX_FRAMES];
+    uint64_t sp = frame->registers.value[REGISTER_SP];
+    bool inferred = false;
+
+    while (site->rule.kind == RULE_OFFSET && next < end) {
+        const struct rule *rule = &site->rule;
+        uint64_t base = sp, pc;
+        if (rule->base != REGISTER_SP && frame_register(frame, rule->base, &base) != OUTCOME_OK)
+            break;
+        uint64_t cfa = base + rule->offset;
+        if (cfa <= sp || !stack_read(frame->stack, cfa - WORD_SIZE, &pc))
+            break;
+        struct site *caller = site->last_caller;
+        if (G_UNLIKELY(caller->key != key_of_return(pc))) {
+            if (pc == 0 || !(caller = sites_get(sites, key_of_return(pc))))
+                break;
+            site->last_caller = caller;
+        }
+        if (caller->arrival != ARRIVAL_EXPECTED)
+            break;
+        step_to_cfa(rule, cfa, &frame->registers);
+        frame->registers.value[REGISTER_PC] = pc;
+        inferred |= rule->inferred;
+        *next++ = (struct walked_frame){caller, cfa};
+        site = caller;
+        sp = cfa;
+    }
+    walk->inferred |= inferred;
+    walk->depth = next - walk->frames;
+    return site;
+}
+
+static enum outcome walk_from(struct sites *sites, struct site *site, struct frame_state *frame,
+                              struct walk *walk)
+{
+    walk->frames[walk->depth++] = (struct walked_frame){site, frame->registers.value[REGISTER_SP]};
+    while (site->rule.kind != RULE_ROOT) {
+        struct move move;
+        bool is_last = false;
+        enum outcome outcome = find_caller(sites, site, frame, walk, &move, &is_last);
+        if (outcome != OUTCOME_OK || !move.site)
+            return outcome;
+        if (walk->depth == MAX_FRAMES)
+            return OUTCOME_TOO_DEEP;
+        *frame = move.caller;
+        walk->frames[walk->depth++] =
+            (struct walked_frame){move.site, frame->registers.value[REGISTER_SP]};
+        if (is_last)
+            break;
+        site = walk_quickly(sites, move.site, frame, walk);
+    }
+    return OUTCOME_OK;
+}
+
+void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct walk *walk)
+{
+    struct frame_state frame = {snapshot->registers, snapshot->stack};
+    walk->depth = 0;
+    walk->inferred = walk->lacked_register = false;
+    sites_recycle(sites);
+    if (!frame.registers.known || frame.registers.is_32_bit) {
+        walk->outcome = frame.registers.known ? OUTCOME_NOT_64_BIT : OUTCOME_OK;
+        return;
+    }
+    struct site *site = sites_get(sites, key_of_pc(frame.registers.value[REGISTER_PC]));
+    walk->outcome = site ? walk_from(sites, site, &frame, walk) : OUTCOME_UNKNOWN_CODE;
+}

@@ -1,0 +1,23 @@
+/* From a snapshot to the sites of its stack. */
+#pragma once
+
+#include "unwind/sites.h"
+
+enum {
+    MAX_FRAMES = 65536
+};
+
+struct walked_frame {
+    struct site *site;
+    uint64_t sp;
+};
+
+struct walk {
+    enum outcome outcome;
+    bool inferred;        /* some step did not come from a table */
+    bool lacked_register; /* a table asked for a register that the snapshot did not have */
+    size_t depth;
+    struct walked_frame frames[MAX_FRAMES]; /* innermost first */
+};
+
+void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct walk *walk);

@@ -1,0 +1,79 @@
+#include "unwind/x86_64.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+#include <sys/ucontext.h>
+
+static bool decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *instruction)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, instruction));
+}
+
+bool arch_follows_call(const struct code_reader *code, uint64_t address)
+{
+    /* Less its prefixes, which change nothing here, a call takes two to seven bytes. */
+    enum {
+        SHORTEST_CALL = 2,
+        LONGEST_CALL = 7
+    };
+    uint8_t bytes[LONGEST_CALL];
+    size_t size = LONGEST_CALL;
+    while (size >= SHORTEST_CALL && code->read(code->context, address - size, bytes, size) != size)
+        size--;
+
+    for (size_t length = SHORTEST_CALL; length <= size; length++) {
+        ZydisDecodedInstruction instruction;
+        if (decode(bytes + size - length, length, &instruction) && instruction.length == length &&
+            instruction.mnemonic == ZYDIS_MNEMONIC_CALL)
+            return true;
+    }
+    return false;
+}
+
+bool arch_is_sigreturn(const struct code_reader *code, uint64_t address)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall. glibc, musl and Go all spell it this way. */
+    static const uint8_t stub[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+    static const size_t instruction_offsets[] = {0, 7};
+
+    for (size_t i = 0; i < sizeof instruction_offsets / sizeof *instruction_offsets; i++) {
+        uint8_t bytes[sizeof stub];
+        size_t size =
+            code->read(code->context, address - instruction_offsets[i], bytes, sizeof bytes);
+        if (size == sizeof stub && memcmp(bytes, stub, sizeof stub) == 0)
+            return true;
+    }
+    return false;
+}
+
+uint64_t arch_signal_frame_offset(unsigned number)
+{
+    static const uint8_t places[REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    };
+    return offsetof(ucontext_t, uc_mcontext.gregs) + places[number] * sizeof(greg_t);
+}
+
+/* An entry stub runs straight through, makes a call, and has nothing to return to. */
+uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry)
+{
+    uint8_t bytes[128];
+    size_t size = code->read(code->context, entry, bytes, sizeof bytes);
+    size_t after_call = 0;
+    ZydisDecodedInstruction instruction;
+
+    for (size_t at = 0; decode(bytes + at, size - at, &instruction);) {
+        at += instruction.length;
+        ZydisInstructionCategory category = instruction.meta.category;
+        if (category == ZYDIS_CATEGORY_CALL)
+            after_call = at;
+        else if (instruction.mnemonic == ZYDIS_MNEMONIC_HLT || category == ZYDIS_CATEGORY_UNCOND_BR)
+            return entry + (after_call ? at : 0);
+        else if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_COND_BR)
+            break;
+    }
+    return entry;
+}
