@@ -1,0 +1,59 @@
+/*
+ * Code is a module at a place in one process, for a time.
+ *
+ * Nothing tells an outside reader when a library or a JIT's function is replaced, and the new one
+ * often has the same address, size and list entry as the old. So each piece of code keeps
+ * witnesses: a few stretches of the process's memory, with what they held when the code was read.
+ */
+#pragma once
+
+#include "code/module.h"
+#include "process/process.h"
+
+enum tenure {
+    TENURE_MAPPED,      /* a mapping: the kernel reports its changes, if asked */
+    TENURE_PERMANENT,   /* its runtime never frees code */
+    TENURE_REGISTERED,  /* until its JIT takes it back */
+    TENURE_UNANNOUNCED, /* one instruction that nobody has told us about */
+};
+
+struct layer;
+
+struct code {
+    grefcount references;
+    struct module *module;
+    uint64_t bias;  /* an address in the process, less the same in the module */
+    GArray *ranges; /* of struct range, in the process */
+    enum tenure tenure;
+
+    struct layer *layer; /* NULL once other code has taken its place */
+    bool is_broken;      /* its witnesses have changed */
+    uint64_t first_seen, last_seen;
+    uint64_t first_poll;
+    GArray *witnesses;
+    GByteArray *testimony;
+
+    GHashTable *inferred; /* a function's start to its struct function_rules */
+};
+
+/* Takes the reference to the module. */
+struct code *code_new(struct module *module, enum tenure tenure);
+struct code *code_ref(struct code *code);
+void code_unref(struct code *code);
+typedef struct code Code;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_unref)
+
+void code_add_range(struct code *code, uint64_t start, uint64_t end);
+
+/* Adds a witness from bytes that were read already, or by reading them now. Long ones are cut. */
+void code_witness(struct code *code, uint64_t address, const void *bytes, size_t size);
+void code_witness_now(struct code *code, const struct process *process, uint64_t address,
+                      size_t size);
+
+/* Adds the first instructions as a witness. */
+void code_witness_start(struct code *code, const struct process *process);
+
+void code_dismiss_witnesses(struct code *code);
+
+/* Asks the witnesses, and updates `last_seen` or `is_broken`. */
+bool code_is_unchanged(struct code *code, const struct process *process);

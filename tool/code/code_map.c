@@ -1,0 +1,146 @@
+/*
+ * A walk uses cached sites, and then their code is checked against the sample's moment.
+ *
+ * While a thread stands still, the code on its stack cannot go away. If a witness has changed, the
+ * cache was stale, so it is brought up to date and the walk is made again.
+ *
+ * A copied stack is unwound some milliseconds late. Its code counts only if it was seen both before
+ * and after the sample. Even so, two functions that take turns at one address could fool both
+ * sightings; so the code must also have outlasted several polls, and more of them once the process
+ * is known to replace code. Where that is not so, the stack is cut and labelled.
+ */
+#include "code/code_map.h"
+
+#include <elf.h>
+
+#define REREAD_INTERVAL SECOND
+
+enum {
+    MAX_WALKS = 4,
+    POLLS_TO_SETTLE = 2,
+    POLLS_TO_SETTLE_AFTER_LOSS = 16,
+    PREPARATION_POLL_MICROSECONDS = 200,
+};
+
+struct code_map *code_map_new(struct process process, struct files *files,
+                              const struct source_type *const *sources)
+{
+    struct code_map *map = g_new0(struct code_map, 1);
+    layout_init(&map->layout, process, sites_new(&code_oracle, &map->layout), files, sources);
+    return map;
+}
+
+void code_map_free(struct code_map *map)
+{
+    layout_clear(&map->layout);
+    sites_free(map->layout.space.sites);
+    g_free(map);
+}
+
+void code_map_prepare(struct code_map *map)
+{
+    layout_read(&map->layout, 0);
+    for (int poll = 0; map->layout.has_generated_code && poll <= POLLS_TO_SETTLE; poll++) {
+        layout_poll(&map->layout);
+        g_usleep(PREPARATION_POLL_MICROSECONDS);
+    }
+}
+
+bool code_map_is_outdated(struct code_map *map, pid_t tid)
+{
+    struct process *process = &map->layout.space.process;
+    process->tid = tid;
+    if (!map->mark_address) {
+        map->mark_address = process_auxiliary(process, AT_RANDOM);
+        if (!PROCESS_READ(process, map->mark_address, &map->mark))
+            map->mark_address = 0;
+        return false;
+    }
+    uint8_t mark[sizeof map->mark];
+    return !PROCESS_READ(process, map->mark_address, &mark) ||
+           memcmp(mark, map->mark, sizeof mark) != 0;
+}
+
+static void retire(struct layout *layout, struct code *code)
+{
+    if (code->tenure == TENURE_UNANNOUNCED) {
+        struct range range = g_array_index(code->ranges, struct range, 0);
+        sites_forget(layout->space.sites, range.start, range.end);
+        layout->space.has_lost_code = true;
+    }
+    layer_remove(code);
+}
+
+static bool is_settled(const struct space *space, const struct code *code, uint64_t time)
+{
+    if (code->tenure == TENURE_PERMANENT ||
+        (code->tenure == TENURE_UNANNOUNCED && !space->has_lost_code))
+        return true;
+    uint64_t polls = code->tenure == TENURE_MAPPED ? 0
+                     : space->has_lost_code        ? POLLS_TO_SETTLE_AFTER_LOSS
+                                                   : POLLS_TO_SETTLE;
+    return code->first_seen <= time && space->polls - code->first_poll >= polls;
+}
+
+static bool was_there(struct layout *layout, struct code *code, const struct snapshot *snapshot,
+                      bool *settled)
+{
+    bool is_live = snapshot_is_live(snapshot);
+    /* Whoever copies stacks also hears of each new mapping, in order. */
+    bool needs_witnesses =
+        code->tenure != TENURE_PERMANENT && (code->tenure != TENURE_MAPPED || is_live);
+    if (needs_witnesses && code->last_seen < snapshot->time &&
+        !code_is_unchanged(code, &layout->space.process)) {
+        retire(layout, code);
+        return false;
+    }
+    bool has_settled = is_settled(&layout->space, code, snapshot->time);
+    *settled &= has_settled || code->tenure == TENURE_MAPPED;
+    return is_live || has_settled;
+}
+
+/* Cuts the walk at the first frame whose code may have been another's. False if it had to. */
+static bool confirm(struct layout *layout, const struct snapshot *snapshot, struct walk *walk,
+                    bool *settled)
+{
+    const struct code *confirmed = NULL;
+    size_t depth = walk->depth;
+    for (size_t i = 0; i < walk->depth; i++) {
+        const struct code_site *site = (const struct code_site *)walk->frames[i].site;
+        bool is_good =
+            site->site.key != SITE_FORGOTTEN &&
+            (site->named == confirmed || was_there(layout, site->named, snapshot, settled)) &&
+            (site->described == site->named ||
+             was_there(layout, site->described, snapshot, settled));
+        confirmed = site->named;
+        if (!is_good)
+            depth = MIN(depth, i);
+    }
+    if (depth == walk->depth)
+        return true;
+    walk->depth = depth;
+    walk->outcome = OUTCOME_CODE_CHANGED;
+    return false;
+}
+
+bool code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct walk *walk)
+{
+    struct layout *layout = &map->layout;
+    bool is_live = snapshot_is_live(snapshot);
+    layout->space.process.tid = snapshot->tid;
+    /* For the library that replaces another with the same headers and no build id. */
+    if (is_live && snapshot->time > layout->read_at + REREAD_INTERVAL)
+        layout_refresh(layout);
+    if (snapshot->time >= map->polled_at) {
+        map->polled_at = clock_now();
+        layout_poll(layout);
+    }
+
+    bool settled = true;
+    for (int walks = 0; walks < (is_live ? MAX_WALKS : 1); walks++) {
+        walk_stack(layout->space.sites, snapshot, walk);
+        if (confirm(layout, snapshot, walk, &settled))
+            break;
+    }
+    return settled;
+}

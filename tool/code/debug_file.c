@@ -1,0 +1,110 @@
+/*
+ * libdwfl has one call for all of these, but it goes to the network whenever the disk has nothing,
+ * and names are needed sooner than that.
+ */
+#include "code/debug_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <lzma.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+enum {
+    MAX_UNPACKED = 256 << 20
+};
+
+/* A debug file from another build would give wrong names, so it must prove itself. */
+static struct elf_image open_matching(const char *path, GBytes *build_id, GElf_Word checksum)
+{
+    struct elf_image image = NO_ELF_IMAGE;
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        image.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    g_autoptr(Elf) elf = elf_image_open(&image);
+    bool matches = false;
+    if (elf && build_id) {
+        g_autoptr(GBytes) its_id = elf_build_id(elf);
+        matches = its_id && g_bytes_equal(its_id, build_id);
+    } else if (elf) {
+        size_t size;
+        const char *bytes = elf_rawfile(elf, &size);
+        matches = bytes && crc32_z(0, (const Bytef *)bytes, size) == checksum;
+    }
+    if (!matches)
+        elf_image_clear(&image);
+    return image;
+}
+
+static char *path_by_build_id(GBytes *build_id)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(build_id, &size);
+    GString *path = g_string_new(DEBUG_ROOT "/.build-id/");
+    for (size_t i = 0; i < size; i++)
+        g_string_append_printf(path, "%02x%s", bytes[i], i == 0 ? "/" : "");
+    return g_string_free(g_string_append(path, ".debug"), FALSE);
+}
+
+struct elf_image debug_file_find(Elf *stripped, const char *path)
+{
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GBytes) build_id = elf_build_id(stripped);
+    if (build_id)
+        g_ptr_array_add(candidates, path_by_build_id(build_id));
+
+    GElf_Word checksum = 0;
+    const char *link = dwelf_elf_gnu_debuglink(stripped, &checksum);
+    if (link && !strchr(link, '/')) {
+        g_autofree char *folder = g_path_get_dirname(path);
+        g_ptr_array_add(candidates, g_build_filename(folder, ".debug", link, NULL));
+        g_ptr_array_add(candidates, g_build_filename(DEBUG_ROOT, folder, link, NULL));
+        g_ptr_array_add(candidates, g_build_filename(folder, link, NULL));
+    }
+
+    struct elf_image image = NO_ELF_IMAGE;
+    for (guint i = 0; i < candidates->len && image.fd < 0; i++)
+        image = open_matching(candidates->pdata[i], build_id, checksum);
+    return image;
+}
+
+struct elf_image debug_file_unpack(Elf *stripped)
+{
+    struct elf_image image = NO_ELF_IMAGE;
+    const Elf_Data *packed = elf_contents(elf_find_section(stripped, ".gnu_debugdata"));
+    lzma_ret result = LZMA_BUF_ERROR;
+    for (size_t room = 1 << 20; packed && result == LZMA_BUF_ERROR && room <= MAX_UNPACKED;
+         room *= 4) {
+        g_autofree uint8_t *bytes = g_malloc(room);
+        uint64_t memory_limit = MAX_UNPACKED;
+        size_t taken = 0, size = 0;
+        result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &taken,
+                                           packed->d_size, bytes, &size, room);
+        if (result == LZMA_OK)
+            image.bytes = g_bytes_new(bytes, size);
+    }
+    return image;
+}
+
+struct elf_image debug_file_download(GBytes *build_id)
+{
+    struct elf_image image = NO_ELF_IMAGE;
+    const char *servers = g_getenv("DEBUGINFOD_URLS");
+    /* Loaded on demand, as elfutils does, because it brings all of libcurl with it. */
+    void *library = build_id && servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_NOW) : NULL;
+    if (!library)
+        return image;
+
+    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+    int (*find)(void *, const void *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");
+    void (*end)(void *) = dlsym(library, "debuginfod_end");
+    void *client = begin();
+    if (client) {
+        int fd =
+            find(client, g_bytes_get_data(build_id, NULL), (int)g_bytes_get_size(build_id), NULL);
+        image.fd = MAX(fd, -1);
+        end(client);
+    }
+    return image;
+}

@@ -1,0 +1,269 @@
+/* Nothing is parsed until it is asked for: most libraries never appear in a stack. */
+#include "code/elf_module.h"
+
+#include "code/debug_file.h"
+#include "code/demangle.h"
+#include "code/frame_table.h"
+#include "code/lines.h"
+#include "code/symbols.h"
+
+enum {
+    OWN_IMAGE,
+    DEBUG_IMAGE,
+    PACKED_IMAGE,
+    IMAGE_COUNT
+};
+
+struct elf_module {
+    struct module module;
+
+    /* Shared, and made once. */
+    struct elf_image images[IMAGE_COUNT];
+    GOnce debug_images, symbols, described;
+
+    /* The sampling thread's. */
+    Elf *elf;
+    bool has_read_eh_frame, has_read_debug_frame;
+    Dwarf_CFI *eh_frame;
+    struct elf_image debug_frame_image;
+    Elf *debug_frame_elf;
+    Dwarf *debug_frame;
+    GHashTable *found_symbols;
+
+    /* The slow thread's. */
+    bool has_read_lines;
+    struct lines *lines;
+    struct elf_image downloaded;
+};
+
+static void *find_debug_images(void *context)
+{
+    struct elf_module *self = context;
+    g_autoptr(Elf) elf =
+        self->module.kind == FRAME_NATIVE ? elf_image_open(&self->images[OWN_IMAGE]) : NULL;
+    if (elf && !(elf_find_section(elf, ".symtab") && elf_find_section(elf, ".debug_info")))
+        self->images[DEBUG_IMAGE] = debug_file_find(elf, self->module.path);
+    if (elf && self->images[DEBUG_IMAGE].fd < 0)
+        self->images[PACKED_IMAGE] = debug_file_unpack(elf);
+    return self->images;
+}
+
+static const struct elf_image *all_images(struct elf_module *self)
+{
+    return g_once(&self->debug_images, find_debug_images, self);
+}
+
+static void *read_symbols(void *self)
+{
+    return symbols_read(all_images(self), IMAGE_COUNT);
+}
+
+static struct symbols *symbols_of(struct elf_module *self)
+{
+    return g_once(&self->symbols, read_symbols, self);
+}
+
+static void *list_described(void *context)
+{
+    struct elf_module *self = context;
+    GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct range));
+    g_autoptr(Elf) elf = elf_image_open(&self->images[OWN_IMAGE]);
+    if (elf)
+        frame_table_list_functions(elf, functions);
+    ranges_sort(functions);
+    return functions;
+}
+
+/* The functions that have unwind tables, which stripping does not remove. */
+static GArray *described_functions(struct elf_module *self)
+{
+    return g_once(&self->described, list_described, self);
+}
+
+static const struct symbol *find_symbol(struct elf_module *self, uint64_t address)
+{
+    const struct symbol *symbol = ranges_find(symbols_of(self)->functions, address);
+    if (!symbol || symbol->sized)
+        return symbol;
+    /* A symbol without a size must not claim the nameless functions that follow it. */
+    const struct range *later = ranges_before(described_functions(self), address);
+    return later && later->start > symbol->range.start ? NULL : symbol;
+}
+
+static bool find_function(struct module *module, uint64_t address, struct range *function)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    const struct symbol *symbol = find_symbol(self, address);
+    const struct range *found =
+        symbol ? &symbol->range : ranges_find(described_functions(self), address);
+    if (found)
+        *function = *found;
+    return found;
+}
+
+static char *find_name(struct module *module, uint64_t address)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    const struct symbol *symbol = find_symbol(self, address);
+    return symbol
+               ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->from_julia)
+               : NULL;
+}
+
+static void find_lines(struct module *module, uint64_t address, GArray *found)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (!self->has_read_lines) {
+        self->has_read_lines = true;
+        for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->lines; image++)
+            self->lines = lines_open(&all_images(self)[image]);
+        if (!self->lines) {
+            self->downloaded = debug_file_download(module->build_id);
+            self->lines = lines_open(&self->downloaded);
+        }
+    }
+    if (self->lines)
+        lines_at(self->lines, address, found);
+}
+
+static size_t read_instructions(struct module *module, uint64_t address, void *bytes, size_t size)
+{
+    Elf *elf = elf_module_handle(module);
+    size_t count, file_size;
+    const Elf64_Phdr *segments = elf_segments(elf, &count);
+    const char *file = elf_rawfile(elf, &file_size);
+    for (size_t i = 0; file && i < count; i++) {
+        uint64_t into = address - segments[i].p_vaddr, offset = segments[i].p_offset + into;
+        if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X) &&
+            into < segments[i].p_filesz && offset < file_size) {
+            size = MIN(size, MIN(segments[i].p_filesz - into, file_size - offset));
+            memcpy(bytes, file + offset, size);
+            return size;
+        }
+    }
+    return 0;
+}
+
+/* On its own, because libdw would decompress every debug section to read this one. */
+static void read_debug_frame(struct elf_module *self)
+{
+    self->has_read_debug_frame = true;
+    for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->debug_frame_elf; image++) {
+        g_autoptr(Elf) elf = elf_image_open(&all_images(self)[image]);
+        const Elf_Data *data = elf ? elf_contents(elf_find_section(elf, ".debug_frame")) : NULL;
+        if (data) {
+            self->debug_frame_image =
+                frame_table_wrap(".debug_frame", 0, data->d_buf, data->d_size);
+            self->debug_frame_elf = elf_image_open(&self->debug_frame_image);
+            self->debug_frame = dwarf_begin_elf(self->debug_frame_elf, DWARF_C_READ, NULL);
+        }
+    }
+}
+
+static size_t read_for_unwinder(void *module, uint64_t address, void *bytes, size_t size)
+{
+    return read_instructions(module, address, bytes, size);
+}
+
+/* Where the kernel starts a program or its loader. Such stubs often have no table to say so. */
+static bool is_in_entry_stub(struct elf_module *self, uint64_t address)
+{
+    uint64_t entry = elf64_getehdr(self->elf)->e_entry;
+    struct code_reader code = {read_for_unwinder, self};
+    return address >= entry && address < arch_entry_stub_end(&code, entry);
+}
+
+static bool find_rule(struct module *module, uint64_t address, struct rule *rule)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (!self->has_read_eh_frame) {
+        self->has_read_eh_frame = true;
+        self->eh_frame = dwarf_getcfi_elf(self->elf);
+    }
+    if (is_in_entry_stub(self, address)) {
+        *rule = (struct rule){.kind = RULE_ROOT};
+        return true;
+    }
+    if (rule_from_table(self->eh_frame, address, rule))
+        return true;
+    if (!self->has_read_debug_frame)
+        read_debug_frame(self);
+    return rule_from_table(dwarf_getcfi(self->debug_frame), address, rule);
+}
+
+static void free_module(struct module *module)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (self->symbols.retval)
+        symbols_free(self->symbols.retval);
+    if (self->described.retval)
+        g_array_unref(self->described.retval);
+    g_clear_pointer(&self->found_symbols, g_hash_table_unref);
+    g_clear_pointer(&self->lines, lines_close);
+    dwarf_cfi_end(self->eh_frame);
+    dwarf_end(self->debug_frame);
+    elf_end(self->debug_frame_elf);
+    elf_end(self->elf);
+    elf_image_clear(&self->debug_frame_image);
+    elf_image_clear(&self->downloaded);
+    for (int image = 0; image < IMAGE_COUNT; image++)
+        elf_image_clear(&self->images[image]);
+    g_free(self);
+}
+
+struct module *elf_module_new(struct elf_image image, enum frame_kind kind, const char *path)
+{
+    static const struct module_ops file_ops = {find_rule, read_instructions, find_function,
+                                               find_name, find_lines,        free_module};
+    /* A JIT's object need not hold its instructions. */
+    static const struct module_ops jit_ops = {find_rule, NULL,       find_function,
+                                              find_name, find_lines, free_module};
+
+    Elf *elf = elf_image_open(&image);
+    if (!elf) {
+        elf_image_clear(&image);
+        return NULL;
+    }
+    struct elf_module *self = g_new(struct elf_module, 1);
+    *self = (struct elf_module){.images = {image, NO_ELF_IMAGE, NO_ELF_IMAGE},
+                                .elf = elf,
+                                .debug_frame_image = NO_ELF_IMAGE,
+                                .downloaded = NO_ELF_IMAGE};
+    module_init(&self->module, kind == FRAME_JIT ? &jit_ops : &file_ops, kind, path);
+    if (kind != FRAME_JIT)
+        self->module.build_id = elf_build_id(elf);
+    return &self->module;
+}
+
+Elf *elf_module_handle(struct module *module)
+{
+    return ((struct elf_module *)module)->elf;
+}
+
+uint64_t elf_module_symbol(struct module *module, const char *name)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (!self->found_symbols)
+        self->found_symbols = g_hash_table_new(g_str_hash, g_str_equal);
+    void *known;
+    if (g_hash_table_lookup_extended(self->found_symbols, name, NULL, &known))
+        return GPOINTER_TO_SIZE(known);
+
+    uint64_t address = elf_find_symbol(self->elf, name);
+    if (!address) {
+        g_autoptr(Elf) debug = elf_image_open(&all_images(self)[DEBUG_IMAGE]);
+        address = elf_find_symbol(debug, name);
+    }
+    g_hash_table_insert(self->found_symbols, (void *)name, GSIZE_TO_POINTER(address));
+    return address;
+}
+
+void elf_module_list_functions(struct module *module, GArray *ranges)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    GArray *described = described_functions(self);
+    g_array_append_vals(ranges, described->data, described->len);
+    GArray *named = described->len ? NULL : symbols_of(self)->functions;
+    for (guint i = 0; named && i < named->len; i++)
+        g_array_append_val(ranges, g_array_index(named, struct symbol, i).range);
+}

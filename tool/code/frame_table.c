@@ -1,0 +1,109 @@
+#include "code/frame_table.h"
+
+#include <dwarf.h>
+
+#include "unwind/infer.h"
+
+struct elf_image frame_table_wrap(const char *section, uint64_t address, const void *bytes,
+                                  size_t size)
+{
+    struct wrapper {
+        Elf64_Ehdr header;
+        Elf64_Shdr sections[3];
+        char names[32];
+    } wrapper = {
+        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                               EV_CURRENT},
+                   .e_type = ET_EXEC,
+                   .e_machine = EM_X86_64,
+                   .e_version = EV_CURRENT,
+                   .e_ehsize = sizeof(Elf64_Ehdr),
+                   .e_shoff = offsetof(struct wrapper, sections),
+                   .e_shentsize = sizeof(Elf64_Shdr),
+                   .e_shnum = 3,
+                   .e_shstrndx = 1},
+        .sections[1] = {.sh_type = SHT_STRTAB,
+                        .sh_offset = offsetof(struct wrapper, names),
+                        .sh_size = sizeof wrapper.names},
+        .sections[2] = {.sh_name = 1,
+                        .sh_type = SHT_PROGBITS,
+                        .sh_addr = address,
+                        .sh_offset = sizeof wrapper,
+                        .sh_size = size},
+    };
+    g_strlcpy(wrapper.names + 1, section, sizeof wrapper.names - 1);
+    uint8_t *image = g_malloc(sizeof wrapper + size);
+    memcpy(mempcpy(image, &wrapper, sizeof wrapper), bytes, size);
+    return (struct elf_image){.fd = -1, .bytes = g_bytes_new_take(image, sizeof wrapper + size)};
+}
+
+/* Reads a pointer of fixed width, which is all that compilers use here, without its base. */
+static bool read_encoded(const uint8_t **at, const uint8_t *end, uint8_t encoding, uint64_t *value)
+{
+    static const uint8_t widths[8] = {
+        [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
+    ptrdiff_t width = widths[encoding & 7];
+    if (width == 0 || end - *at < width)
+        return false;
+    *value = 0;
+    memcpy(value, *at, width);
+    *at += width;
+    uint64_t sign = encoding & DW_EH_PE_signed ? UINT64_C(1) << (8 * width - 1) : 0;
+    *value = (*value ^ sign) - sign;
+    return true;
+}
+
+static uint8_t address_encoding(const Dwarf_CIE *cie)
+{
+    if (cie->augmentation[0] != 'z')
+        return DW_EH_PE_absptr;
+    const uint8_t *at = cie->augmentation_data, *end = at + cie->augmentation_data_size;
+    for (const char *letter = cie->augmentation + 1; *letter && at < end; letter++) {
+        uint64_t personality;
+        if (*letter == 'R')
+            return *at;
+        if (*letter == 'L')
+            at++;
+        else if (*letter == 'P' && (at++, !read_encoded(&at, end, at[-1], &personality)))
+            return DW_EH_PE_omit;
+    }
+    return DW_EH_PE_absptr;
+}
+
+static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *functions)
+{
+    Elf_Scn *section = elf_find_section(elf, name);
+    Elf_Data *data = elf_contents(section);
+    const unsigned char *ident = elf64_getehdr(elf)->e_ident;
+    Dwarf_Off last_cie = -1, unused;
+    uint8_t encoding = DW_EH_PE_omit;
+    Dwarf_CFI_Entry entry, cie;
+
+    for (Dwarf_Off offset = 0;
+         data && dwarf_next_cfi(ident, data, is_eh_frame, offset, &offset, &entry) == 0;) {
+        if (dwarf_cfi_cie_p(&entry))
+            continue;
+        if (entry.fde.CIE_pointer != last_cie) {
+            last_cie = entry.fde.CIE_pointer;
+            bool found = dwarf_next_cfi(ident, data, is_eh_frame, last_cie, &unused, &cie) == 0 &&
+                         dwarf_cfi_cie_p(&cie);
+            encoding = found ? address_encoding(&cie.cie) : DW_EH_PE_omit;
+        }
+        const uint8_t *at = entry.fde.start;
+        uint64_t here = elf64_getshdr(section)->sh_addr + (at - (const uint8_t *)data->d_buf),
+                 start, size;
+        if (!read_encoded(&at, entry.fde.end, encoding, &start) ||
+            !read_encoded(&at, entry.fde.end, encoding, &size))
+            continue;
+        if ((encoding & 0x70) == DW_EH_PE_pcrel)
+            start += here;
+        if (start + size > start)
+            g_array_append_val(functions, ((struct range){start, start + size}));
+    }
+}
+
+void frame_table_list_functions(Elf *elf, GArray *functions)
+{
+    list_section(elf, ".eh_frame", true, functions);
+    list_section(elf, ".debug_frame", false, functions);
+}

@@ -1,0 +1,86 @@
+/* The GDB JIT interface: a list of ELF objects, headed by a descriptor that any module may have. */
+#include "code/elf_module.h"
+#include "code/jit_object.h"
+#include "code/registry.h"
+
+struct descriptor {
+    uint32_t version, action;
+    uint64_t relevant_entry, first_entry;
+};
+
+struct list_entry {
+    uint64_t next, previous, object, size;
+};
+
+struct gdb_jit {
+    struct registry registry;
+    uint64_t descriptor;
+};
+
+static bool walk_list(struct registry *registry)
+{
+    const struct process *process = source_process(&registry->source);
+    struct descriptor descriptor;
+    if (!PROCESS_READ(process, ((struct gdb_jit *)registry)->descriptor, &descriptor))
+        return false;
+
+    struct list_entry entry;
+    for (uint64_t at = descriptor.first_entry; at; at = entry.next)
+        if (!PROCESS_READ(process, at, &entry) ||
+            !registry_visit(registry, (struct registration){at, entry.object, entry.size}))
+            return false;
+    return true;
+}
+
+/* The parts that differ when one object replaces another: its addresses, tables and names. */
+static void witness_object(struct code *code, uint64_t address, const uint8_t *object, size_t size)
+{
+    enum {
+        SMALL_OBJECT = 2048
+    };
+    code_witness(code, address, object, size);
+    Elf *elf = elf_module_handle(code->module);
+    for (Elf_Scn *section = NULL; size > SMALL_OBJECT && (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        bool matters = header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_STRTAB ||
+                                  strcmp(elf_section_name(elf, section), ".eh_frame") == 0);
+        if (matters && header->sh_offset < size && header->sh_size <= size - header->sh_offset)
+            code_witness(code, address + header->sh_offset, object + header->sh_offset,
+                         header->sh_size);
+    }
+}
+
+static struct code *load_object(struct registry *registry, const struct registration *entry)
+{
+    const struct process *process = source_process(&registry->source);
+    char magic[SELFMAG];
+    if (!PROCESS_READ(process, entry->address, &magic) || memcmp(magic, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    g_autofree uint8_t *object = process_copy(process, entry->address, entry->size);
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    struct module *module =
+        object ? jit_object_load(g_memdup2(object, entry->size), entry->size, ranges) : NULL;
+    if (!module)
+        return NULL;
+
+    struct code *code = code_new(module, TENURE_REGISTERED);
+    g_array_append_vals(code->ranges, ranges->data, ranges->len);
+    const uint64_t place[] = {entry->address, entry->size};
+    code_witness(code, entry->entry + offsetof(struct list_entry, object), place, sizeof place);
+    code_witness_start(code, process);
+    witness_object(code, entry->address, object, entry->size);
+    return code;
+}
+
+static bool open_descriptor(struct source *source)
+{
+    static const struct registry_ops ops = {walk_list, load_object};
+    struct gdb_jit *self = (struct gdb_jit *)source;
+    self->descriptor = source_symbol(source, "__jit_debug_descriptor");
+    if (self->descriptor)
+        registry_init(&self->registry, &ops);
+    return self->descriptor;
+}
+
+const struct source_type gdb_jit_source = {sizeof(struct gdb_jit), open_descriptor, registry_poll,
+                                           registry_search, registry_close};

@@ -1,0 +1,14 @@
+/* Source lines and inlined calls, from DWARF. */
+#pragma once
+
+#include "code/elf_image.h"
+
+struct lines;
+
+/* NULL if the image has no DWARF. It must outlive the result. */
+struct lines *lines_open(const struct elf_image *image);
+void lines_close(struct lines *lines);
+
+/* Appends struct source_line, outermost first. The first has no function name unless DWARF has one.
+ */
+void lines_at(struct lines *lines, uint64_t address, GArray *found);

@@ -1,0 +1,194 @@
+#include "code/oracle.h"
+
+enum {
+    MAX_INFERRED_FUNCTION = 1 << 20
+};
+
+struct instructions {
+    struct code_reader reader;
+    const struct process *process;
+    const struct code *code;
+};
+
+static size_t read_instructions(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct instructions *self = context;
+    struct module *module = self->code->module;
+    return module->ops->read ? module->ops->read(module, address - self->code->bias, bytes, size)
+                             : process_read(self->process, address, bytes, size);
+}
+
+static const struct code_reader *
+open_instructions(struct instructions *self, const struct layout *layout, const struct code *code)
+{
+    *self = (struct instructions){{read_instructions, self}, &layout->space.process, code};
+    return &self->reader;
+}
+
+static bool find_function(const struct code *code, uint64_t address, struct range *function)
+{
+    if (!module_function(code->module, address - code->bias, function))
+        return false;
+    function->start += code->bias;
+    function->end += code->bias;
+    return true;
+}
+
+static bool find_rule(const struct code *code, uint64_t address, struct rule *rule)
+{
+    struct module *module = code->module;
+    return module->ops->rule && module->ops->rule(module, address - code->bias, rule);
+}
+
+static void free_function_rules(void *rules)
+{
+    function_rules_free(rules);
+}
+
+static bool infer_from_entry(struct code *code, const struct code_reader *reader, site_key key,
+                             struct rule *rule)
+{
+    struct range function;
+    if (!find_function(code, key_address(key), &function) ||
+        function.end - function.start > MAX_INFERRED_FUNCTION)
+        return false;
+    if (!code->inferred)
+        code->inferred = g_hash_table_new_full(NULL, NULL, NULL, free_function_rules);
+    struct function_rules *rules =
+        g_hash_table_lookup(code->inferred, GSIZE_TO_POINTER(function.start));
+    if (!rules) {
+        rules = function_rules_new(reader, function);
+        g_hash_table_insert(code->inferred, GSIZE_TO_POINTER(function.start), rules);
+    }
+    return function_rules_at(rules, key_pc(key), rule);
+}
+
+static void infer(void *context, const struct site *site, struct rule *rule)
+{
+    struct code *code = ((const struct code_site *)site)->described;
+    struct instructions instructions;
+    const struct code_reader *reader = open_instructions(&instructions, context, code);
+    if (infer_from_entry(code, reader, site->key, rule))
+        return;
+
+    struct range seen;
+    infer_from_return(reader, key_pc(site->key), key_is_return(site->key), rule, &seen);
+    if (code->tenure == TENURE_UNANNOUNCED) {
+        /* The rule holds for as long as the instructions at both ends of the path do. */
+        enum {
+            STRETCH = 128
+        };
+        code_witness_now(code, instructions.process, key_address(site->key), STRETCH);
+        if (seen.end > key_address(site->key) + STRETCH)
+            code_witness_now(code, instructions.process, seen.end - STRETCH, STRETCH);
+    }
+}
+
+/* The richest source to know the address names it, and the richest to have a rule gives that. */
+static void ask_sources(struct layout *layout, struct code_site *self)
+{
+    uint64_t address = key_address(self->site.key);
+    for (guint i = 0; i < layout_source_count(layout) && !self->described; i++) {
+        struct source *source = layout->sources->pdata[i];
+        if (!layer_find(&source->layer, address))
+            source->type->search(source, address);
+        struct code *code = layer_find(&source->layer, address);
+        if (code && !self->named)
+            self->named = code_ref(code);
+        if (code && find_rule(code, address, &self->site.rule))
+            self->described = code_ref(code);
+    }
+}
+
+static struct code *unannounced_code(const struct layout *layout, const struct code *mapping,
+                                     uint64_t address)
+{
+    struct code *code = code_new(module_ref(mapping->module), TENURE_UNANNOUNCED);
+    code_add_range(code, address, address + 1);
+    code->first_poll = layout->space.polls;
+    return code;
+}
+
+/* Sets `named`, and `described` with the rule if a table has one. */
+static bool find_code(struct layout *layout, struct code_site *self)
+{
+    uint64_t address = key_address(self->site.key);
+    struct code *mapping = layer_find(&layout->mappings, address);
+    if (mapping && mapping->module->kind == FRAME_JIT)
+        ask_sources(layout, self);
+    if (!self->named && (!mapping || mapping->module->kind == FRAME_JIT)) {
+        /* Unless the kernel is telling us of new mappings, this may be one. */
+        guint sources = layout->sources->len;
+        bool was_mapped = mapping;
+        layout_refresh(layout);
+        layout_poll(layout);
+        mapping = layer_find(&layout->mappings, address);
+        if (mapping && mapping->module->kind == FRAME_JIT &&
+            (!was_mapped || layout->sources->len != sources))
+            ask_sources(layout, self);
+    }
+    if (self->named || !mapping)
+        return self->named;
+    self->named = mapping->module->kind == FRAME_JIT ? unannounced_code(layout, mapping, address)
+                                                     : code_ref(mapping);
+    if (find_rule(self->named, address, &self->site.rule))
+        self->described = code_ref(self->named);
+    return true;
+}
+
+static enum arrival explain_return(const struct code_site *self, const struct code_reader *reader)
+{
+    uint64_t pc = key_pc(self->site.key);
+    uint8_t byte;
+    struct range function;
+    if (rule_interrupts(&self->site.rule) || arch_follows_call(reader, pc))
+        return ARRIVAL_EXPECTED;
+    /* The instructions go with the process, and its last samples come after that. */
+    if (self->site.rule.kind != RULE_NONE && reader->read(reader->context, pc - 1, &byte, 1) == 0)
+        return ARRIVAL_EXPECTED;
+    return find_function(self->named, pc, &function) && function.start == pc
+               ? ARRIVAL_FUNCTION_START
+               : ARRIVAL_UNEXPLAINED;
+}
+
+static bool describe(void *context, struct site *site)
+{
+    struct code_site *self = (struct code_site *)site;
+    if (!find_code(context, self))
+        return false;
+
+    struct instructions instructions;
+    const struct code_reader *reader = open_instructions(&instructions, context, self->named);
+    /* A thread that is inside that stub's system call has its pc past the end of it. */
+    bool may_be_past_stub = site->rule.kind == RULE_NONE && !key_is_return(site->key);
+    if (arch_is_sigreturn(reader, key_pc(site->key)) ||
+        (may_be_past_stub && arch_is_sigreturn(reader, key_pc(site->key) - SYSTEM_CALL_SIZE))) {
+        rule_clear(&site->rule);
+        site->rule.kind = RULE_SIGNAL;
+    }
+    if (key_is_return(site->key))
+        site->arrival = explain_return(self, reader);
+    if (!self->described)
+        self->described = code_ref(self->named);
+    if (site->rule.kind == RULE_NONE)
+        infer(context, site, &site->rule);
+    return true;
+}
+
+static bool is_return_address(void *context, uint64_t word)
+{
+    const struct layout *layout = context;
+    const struct code *mapping = layer_find(&layout->mappings, word - 1);
+    struct instructions instructions;
+    return mapping && arch_follows_call(open_instructions(&instructions, layout, mapping), word);
+}
+
+static void release(struct site *site)
+{
+    struct code_site *self = (struct code_site *)site;
+    code_unref(self->named);
+    code_unref(self->described);
+}
+
+const struct site_oracle code_oracle = {sizeof(struct code_site), describe, infer,
+                                        is_return_address, release};

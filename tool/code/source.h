@@ -1,0 +1,42 @@
+/* A source tells of generated code: one of a process's registries, or a runtime's own tables. */
+#pragma once
+
+#include "code/layer.h"
+
+struct source_type;
+
+struct source {
+    const struct source_type *type;
+    struct layer layer;
+    struct code *library; /* in which it was found; it is closed when that is unloaded */
+    bool supersedes_rest; /* the sources after it have nothing to add, for now */
+};
+
+struct source_type {
+    size_t size; /* of its state, which starts with a struct source and is zeroed */
+
+    /* Called for each library and program. False if this source is not in it. */
+    bool (*open)(struct source *source);
+
+    /* Before a sample: takes note of changes, and must be quick when there are none. Optional. */
+    void (*poll)(struct source *source);
+
+    /* The layer has nothing at this address: looks harder. */
+    void (*search)(struct source *source, uint64_t address);
+
+    /* Optional. */
+    void (*close)(struct source *source);
+};
+
+static inline const struct process *source_process(const struct source *source)
+{
+    return &source->layer.space->process;
+}
+
+/* Where a symbol of the source's library is in the process, or 0. */
+uint64_t source_symbol(const struct source *source, const char *name);
+
+/* Where a section of the source's library is in the process. Empty if it has none. */
+struct range source_section(const struct source *source, const char *name);
+
+extern const struct source_type gdb_jit_source, libunwind_source, libgcc_source;

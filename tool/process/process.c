@@ -1,0 +1,85 @@
+#include "process/process.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+#define MAX_COPY (UINT64_C(1) << 30)
+
+size_t process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    ssize_t count = process_vm_readv(process->tid, &here, 1, &there, 1, 0);
+    return count < 0 ? 0 : count;
+}
+
+bool process_gather(const struct process *process, const struct iovec *stretches, size_t count,
+                    void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size};
+    return process_vm_readv(process->tid, &here, 1, stretches, count, 0) == (ssize_t)size;
+}
+
+void *process_copy(const struct process *process, uint64_t address, uint64_t size)
+{
+    uint8_t last;
+    if (size == 0 || size > MAX_COPY || !PROCESS_READ(process, address + size - 1, &last))
+        return NULL;
+    g_autofree void *copy = g_try_malloc(size);
+    return copy && process_read_all(process, address, copy, size) ? g_steal_pointer(&copy) : NULL;
+}
+
+char *process_file(const struct process *process, const char *name, size_t *size)
+{
+    g_autofree char *path =
+        g_strdup_printf("/proc/%d/task/%d/%s", process->pid, process->tid, name);
+    char *contents = NULL;
+    g_file_get_contents(path, &contents, size, NULL);
+    return contents;
+}
+
+uint64_t process_auxiliary(const struct process *process, uint64_t type)
+{
+    size_t size = 0;
+    g_autofree Elf64_auxv_t *entries = (Elf64_auxv_t *)process_file(process, "auxv", &size);
+    for (size_t i = 0; entries && i < size / sizeof *entries; i++)
+        if (entries[i].a_type == type)
+            return entries[i].a_un.a_val;
+    return 0;
+}
+
+char *process_thread_name(const struct process *process)
+{
+    size_t size;
+    char *name = process_file(process, "comm", &size);
+    if (name && size > 0)
+        name[size - 1] = '\0';
+    return name;
+}
+
+GArray *process_threads(pid_t pid)
+{
+    GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        pid_t tid = (pid_t)strtol(name, NULL, 10);
+        g_array_append_val(threads, tid);
+    }
+    return threads;
+}
+
+GArray *process_children(const struct process *process)
+{
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *list = process_file(process, "children", NULL);
+    pid_t child;
+    for (char *at = list; at && (child = (pid_t)strtol(at, &at, 10)) > 0;)
+        g_array_append_val(children, child);
+    return children;
+}
+
+long kernel_setting(const char *path, long absent)
+{
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : absent;
+}

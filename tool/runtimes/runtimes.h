@@ -1,0 +1,9 @@
+/* The runtimes that unspool knows, and where it looks for generated code. */
+#pragma once
+
+#include "code/source.h"
+
+extern const struct source_type julia_source;
+
+/* Richest first, and ending with NULL. */
+extern const struct source_type *const code_sources[];
