@@ -1,0 +1,49 @@
+#include "capture/engine.h"
+
+#include "base/error.h"
+
+/* Perf events disturb a program least, but they see a thread only while it runs. */
+static struct engine *open_best(const struct capture_plan *plan, GError **error)
+{
+    g_autoptr(GError) first = NULL;
+    g_autoptr(GError) second = NULL;
+    struct engine *engine =
+        plan->wall ? pause_engine_open(plan, &first) : perf_engine_open_assisted(plan, &first);
+    if (engine)
+        return engine;
+    engine = plan->wall ? perf_engine_open(plan, &second) : pause_engine_open(plan, &second);
+    if (engine)
+        engine->remark = g_strdup(first->message);
+    else
+        error_set(error, second->code, "no engine works here: %s. Also, %s", first->message,
+                  second->message);
+    return engine;
+}
+
+static const struct engine_type types[] = {
+    {"auto", open_best},
+    {"perf", perf_engine_open},
+    {"pause", pause_engine_open},
+};
+
+const struct engine_type *engine_type_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (strcmp(types[i].name, name) == 0)
+            return &types[i];
+    return NULL;
+}
+
+char *engine_type_names(void)
+{
+    GString *names = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        g_string_append_printf(names, "%s%s", i ? "|" : "", types[i].name);
+    return g_string_free(names, FALSE);
+}
+
+void engine_free(struct engine *engine)
+{
+    g_free(engine->remark);
+    engine->ops->free(engine);
+}

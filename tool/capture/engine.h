@@ -1,0 +1,52 @@
+/* An engine takes snapshots of a process, and of the threads and children that it goes on to make.
+ */
+#pragma once
+
+#include "capture/sink.h"
+#include "process/command.h"
+
+struct capture_plan {
+    struct process target;
+    struct command *command; /* its pid is 0 unless the target is waiting to exec */
+    unsigned frequency;
+    bool wall;
+    struct sink *sink;
+};
+
+struct engine;
+
+struct engine_ops {
+    /* Called once a launched target has been released, or an attached one read. */
+    void (*start)(struct engine *engine);
+    /* Does what is due. Returns when to call it again, if neither `fd` nor SIGCHLD comes first. */
+    uint64_t (*run)(struct engine *engine);
+    /* Leaves no thread stopped or about to stop, since `run` will not be called for a while. */
+    void (*let_go)(struct engine *engine);
+    /* Lets go, and delivers what is left. */
+    void (*stop)(struct engine *engine);
+    void (*free)(struct engine *engine);
+};
+
+struct engine {
+    const struct engine_ops *ops;
+    int fd;           /* or -1 */
+    const char *name; /* of what it has really used */
+    char *remark;     /* why it is not the first choice, or NULL */
+};
+
+struct engine_type {
+    const char *name;
+    struct engine *(*open)(const struct capture_plan *plan, GError **error);
+};
+
+/* NULL if there is none of that name. */
+const struct engine_type *engine_type_named(const char *name);
+char *engine_type_names(void);
+
+void engine_free(struct engine *engine);
+
+struct engine *pause_engine_open(const struct capture_plan *plan, GError **error);
+struct engine *perf_engine_open(const struct capture_plan *plan, GError **error);
+
+/* The perf engine, handing a thread to pause sampling while a copy of its stack is not enough. */
+struct engine *perf_engine_open_assisted(const struct capture_plan *plan, GError **error);

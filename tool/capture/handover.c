@@ -1,0 +1,87 @@
+#include "capture/handover.h"
+
+#include "base/clock.h"
+
+/* Each return to perf events risks a few cut stacks, so each takes longer to earn. */
+enum {
+    FIRST_CALM_SAMPLES = 2000,
+    CALM_GROWTH = 4
+};
+
+struct history {
+    uint64_t from, until;
+    uint64_t calm, calm_needed;
+    bool cannot_pause;
+};
+
+struct handover {
+    struct pauser *pauser;
+    uint64_t copy_size;
+    GHashTable *histories; /* by tid */
+};
+
+static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdict)
+{
+    struct handover *handover = context;
+    struct history *history = g_hash_table_lookup(handover->histories, GINT_TO_POINTER(tid));
+    if (!history)
+        return false;
+    bool would_fit =
+        verdict && verdict->code_has_settled && verdict->span < handover->copy_size * 3 / 4;
+    history->calm = would_fit ? history->calm + 1 : 0;
+    history->cannot_pause = !verdict;
+    if (verdict && history->calm < history->calm_needed)
+        return true;
+    history->until = clock_now();
+    return false;
+}
+
+struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_size)
+{
+    struct handover *handover = g_new(struct handover, 1);
+    *handover = (struct handover){
+        .pauser = pauser_new(plan, PAUSER_CPU, (struct pauser_client){handover, keeps_pausing}),
+        .copy_size = copy_size,
+        .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    return handover;
+}
+
+void handover_free(struct handover *handover)
+{
+    pauser_free(handover->pauser);
+    g_hash_table_unref(handover->histories);
+    g_free(handover);
+}
+
+struct pauser *handover_pauser(struct handover *handover)
+{
+    return handover->pauser;
+}
+
+bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time)
+{
+    const struct history *history = g_hash_table_lookup(handover->histories, GINT_TO_POINTER(tid));
+    return history && history->from <= time && time < history->until;
+}
+
+void handover_consider(struct handover *handover, struct process thread,
+                       const struct verdict *verdict)
+{
+    if (verdict->outcome != OUTCOME_COPY_TOO_SHORT && verdict->outcome != OUTCOME_CODE_CHANGED)
+        return;
+    const struct history *last =
+        g_hash_table_lookup(handover->histories, GINT_TO_POINTER(thread.tid));
+    if ((last && last->cannot_pause) || !pauser_follow(handover->pauser, thread, false))
+        return;
+    struct history next = {clock_now(), NEVER,
+                           .calm_needed =
+                               last ? last->calm_needed * CALM_GROWTH : FIRST_CALM_SAMPLES};
+    g_hash_table_insert(handover->histories, GINT_TO_POINTER(thread.tid),
+                        g_memdup2(&next, sizeof next));
+}
+
+void handover_forget(struct handover *handover, pid_t tid)
+{
+    g_hash_table_remove(handover->histories, GINT_TO_POINTER(tid));
+}

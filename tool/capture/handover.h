@@ -1,0 +1,23 @@
+/*
+ * Moves a thread from perf events to pause sampling while copies of its stack are not enough: the
+ * stack is deeper than the copy, continues on another stack, or holds code that is being replaced.
+ * Finishing a cut copy from live memory instead would give the callers of another moment.
+ */
+#pragma once
+
+#include "capture/pauser.h"
+
+struct handover;
+
+struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_size);
+void handover_free(struct handover *handover);
+struct pauser *handover_pauser(struct handover *handover);
+
+/* Whether the pauser accounts for this thread's CPU time at that moment. */
+bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time);
+
+/* Tells how the walk of a copy went. */
+void handover_consider(struct handover *handover, struct process thread,
+                       const struct verdict *verdict);
+
+void handover_forget(struct handover *handover, pid_t tid);

@@ -1,0 +1,166 @@
+/* The pause engine: finds the target's threads and children in /proc, and has a pauser follow them.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/ration.h"
+#include "capture/pauser.h"
+#include "capture/thread_watch.h"
+#include "capture/tracee.h"
+
+#define SCAN_INTERVAL (100 * MILLISECOND)
+
+struct pause_engine {
+    struct engine engine;
+    struct capture_plan plan;
+    struct pauser *pauser;
+    GHashTable *processes; /* pids */
+    GHashTable *strangers; /* the children that an attached process had already */
+    bool has_scanned;
+
+    int loadavg;
+    long last_pid;
+    unsigned scans_due;
+    uint64_t scanned_at;
+    struct ration ration;
+};
+
+static void add_children(struct pause_engine *self, struct process thread, GQueue *unscanned)
+{
+    g_autoptr(GArray) children = process_children(&thread);
+    for (guint i = 0; i < children->len; i++) {
+        void *child = GINT_TO_POINTER(g_array_index(children, pid_t, i));
+        if (!self->has_scanned && !self->plan.command->pid)
+            g_hash_table_add(self->strangers, child);
+        if (!g_hash_table_contains(self->strangers, child) &&
+            g_hash_table_add(self->processes, child))
+            g_queue_push_tail(unscanned, child);
+    }
+}
+
+static void scan(struct pause_engine *self)
+{
+    GQueue unscanned = G_QUEUE_INIT;
+    GHashTableIter processes;
+    g_hash_table_iter_init(&processes, self->processes);
+    for (void *pid; g_hash_table_iter_next(&processes, &pid, NULL);)
+        g_queue_push_tail(&unscanned, pid);
+    /* A launched command's orphans become our children. */
+    if (self->plan.command->pid)
+        add_children(self, (struct process){getpid(), getpid()}, &unscanned);
+
+    for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(&unscanned)));) {
+        g_autoptr(GArray) threads = process_threads(pid);
+        if (threads->len == 0)
+            g_hash_table_remove(self->processes, GINT_TO_POINTER(pid));
+        for (guint i = 0; i < threads->len; i++) {
+            struct process thread = {pid, g_array_index(threads, pid_t, i)};
+            if (pauser_follow(self->pauser, thread, self->has_scanned))
+                self->plan.sink->thread_started(self->plan.sink, thread, 0);
+            add_children(self, thread, &unscanned);
+        }
+    }
+    self->has_scanned = true;
+}
+
+/* /proc/loadavg ends with the last id given out, so one read says whether anything is new. */
+static void scan_if_due(struct pause_engine *self, uint64_t now)
+{
+    char text[128] = "";
+    const char *last =
+        pread(self->loadavg, text, sizeof text - 1, 0) > 0 ? strrchr(text, ' ') : NULL;
+    long last_pid = last ? strtol(last, NULL, 10) : 0;
+    /* Twice, because an id is given out a little before its thread is listed. */
+    if (last_pid != self->last_pid)
+        self->scans_due = 2;
+    self->last_pid = last_pid;
+
+    if ((self->scans_due || now - self->scanned_at > SCAN_INTERVAL) &&
+        ration_allows(&self->ration, now)) {
+        self->scans_due -= self->scans_due > 0;
+        self->scanned_at = now;
+        scan(self);
+        ration_spend(&self->ration, now);
+    }
+}
+
+static void start(struct engine *engine)
+{
+    scan((struct pause_engine *)engine);
+}
+
+static uint64_t run(struct engine *engine)
+{
+    struct pause_engine *self = (struct pause_engine *)engine;
+    uint64_t next = pauser_run(self->pauser), now = clock_now();
+    /* Scanning takes long, so it waits a while for a moment when no thread is about to stop. */
+    if (!pauser_awaits_stops(self->pauser) || now - self->scanned_at > SCAN_INTERVAL / 10)
+        scan_if_due(self, now);
+    return MIN(next, now + SCAN_INTERVAL);
+}
+
+static void let_go(struct engine *engine)
+{
+    pauser_let_go(((struct pause_engine *)engine)->pauser);
+}
+
+static void stop(struct engine *engine)
+{
+    pauser_stop(((struct pause_engine *)engine)->pauser);
+}
+
+static void free_engine(struct engine *engine)
+{
+    struct pause_engine *self = (struct pause_engine *)engine;
+    pauser_free(self->pauser);
+    g_hash_table_unref(self->processes);
+    g_hash_table_unref(self->strangers);
+    close(self->loadavg);
+    g_free(self);
+}
+
+static void report_end(void *context, struct process thread)
+{
+    struct sink *sink = ((struct pause_engine *)context)->plan.sink;
+    sink->thread_ended(sink, thread);
+}
+
+static bool check_permission(const struct process *target, GError **error)
+{
+    if (!tracee_is_possible())
+        return FAIL(error, EPERM,
+                    "a seccomp filter forbids ptrace; allow it (in Docker, --cap-add=SYS_PTRACE)");
+    struct thread_watch watch;
+    if (!thread_watch_open(&watch, *target))
+        return FAIL(error, ENOSYS,
+                    "/proc/%d/schedstat is missing; pausing needs a kernel with CONFIG_SCHED_INFO",
+                    target->pid);
+    struct system_call call;
+    bool permitted =
+        thread_watch_activity(&watch, &call) != ACTIVITY_HIDDEN && !process_tracer(target);
+    thread_watch_close(&watch);
+    if (!permitted)
+        process_explain_refusal(target, error);
+    return permitted;
+}
+
+struct engine *pause_engine_open(const struct capture_plan *plan, GError **error)
+{
+    static const struct engine_ops ops = {start, run, let_go, stop, free_engine};
+    if (!check_permission(&plan->target, error))
+        return NULL;
+    struct pause_engine *self = g_new(struct pause_engine, 1);
+    *self = (struct pause_engine){
+        .engine = {&ops, -1, "pause"},
+        .plan = *plan,
+        .pauser = pauser_new(plan, plan->wall ? PAUSER_WALL : PAUSER_CPU,
+                             (struct pauser_client){self, .ended = report_end}),
+        .processes = g_hash_table_new(NULL, NULL),
+        .strangers = g_hash_table_new(NULL, NULL),
+        .loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
+    };
+    g_hash_table_add(self->processes, GINT_TO_POINTER(plan->target.pid));
+    return &self->engine;
+}

@@ -1,0 +1,37 @@
+/* Samples chosen threads by reading their stacks while they stand still. */
+#pragma once
+
+#include "capture/engine.h"
+
+enum pauser_mode {
+    PAUSER_CPU,     /* one sample for each period of CPU time used */
+    PAUSER_WALL,    /* one for each period of time */
+    PAUSER_BLOCKED, /* one for each period spent blocked; it never stops a thread */
+};
+
+struct pauser_client {
+    void *context;
+    /* Optional. After each stop; `verdict` is NULL if it was refused. False gives the thread up. */
+    bool (*stopped)(void *context, pid_t tid, const struct verdict *verdict);
+    /* Optional. */
+    void (*ended)(void *context, struct process thread);
+};
+
+struct pauser;
+
+struct pauser *pauser_new(const struct capture_plan *plan, enum pauser_mode mode,
+                          struct pauser_client client);
+void pauser_free(struct pauser *pauser);
+
+/* False if it is followed already, or gone. A new thread is owed the CPU time that it has used. */
+bool pauser_follow(struct pauser *pauser, struct process thread, bool is_new);
+
+/* As in struct engine_ops. */
+uint64_t pauser_run(struct pauser *pauser);
+void pauser_let_go(struct pauser *pauser);
+void pauser_stop(struct pauser *pauser);
+
+bool pauser_awaits_stops(const struct pauser *pauser);
+
+/* The samples that it has delivered. */
+uint64_t pauser_count(const struct pauser *pauser);

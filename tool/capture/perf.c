@@ -1,0 +1,296 @@
+/* The perf engine: the kernel copies the top of the stack at each sample, and no thread stops. */
+#include "base/clock.h"
+#include "capture/handover.h"
+#include "capture/perf_events.h"
+#include "capture/registers.h"
+#include "capture/tracee.h"
+
+#define DRAIN_INTERVAL (10 * MILLISECOND)
+#define LONGEST_THROTTLE (10 * MILLISECOND) /* it lasts until the next timer tick */
+
+struct thread {
+    pid_t opener; /* whose events count for it; 0 until its first sample */
+    bool is_in_exec;
+    uint64_t throttled_at;
+};
+
+struct perf_engine {
+    struct engine engine;
+    struct capture_plan plan;
+    struct perf_events events;
+    GHashTable *threads; /* by tid */
+    struct handover *handover;
+    struct pauser *pauser; /* the handover's, or one that samples blocked threads */
+    uint64_t thread_count;
+    uint64_t accounted; /* samples that were delivered or counted as lost */
+};
+
+struct sample_record {
+    struct perf_event_header header;
+    struct perf_identity identity;
+    uint64_t abi;
+    /* Unless the abi is none: */
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t room;
+    uint8_t stack[]; /* followed by how much of it was filled */
+};
+
+struct mmap_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, size, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char path[];
+};
+
+struct task_record {
+    struct perf_event_header header;
+    uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct comm_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    char name[];
+};
+
+struct lost_record {
+    struct perf_event_header header;
+    uint64_t id, count;
+};
+
+static struct thread *find_thread(struct perf_engine *self, struct process id, pid_t parent)
+{
+    struct thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(id.tid));
+    if (!thread) {
+        thread = g_new0(struct thread, 1);
+        g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
+        self->thread_count++;
+        self->plan.sink->thread_started(self->plan.sink, id, parent);
+        if (self->plan.wall)
+            pauser_follow(self->pauser, id, true);
+    }
+    return thread;
+}
+
+/* A thread that starts while we attach can inherit one event and be given another. */
+static bool is_duplicate(struct perf_engine *self, struct thread *thread, uint64_t event)
+{
+    pid_t opener =
+        GPOINTER_TO_INT(g_hash_table_lookup(self->events.openers, GSIZE_TO_POINTER(event)));
+    if (!thread->opener)
+        thread->opener = opener;
+    return thread->opener != opener;
+}
+
+static void handle_sample(struct perf_engine *self, const struct sample_record *record,
+                          unsigned cpu)
+{
+    struct process id = {(pid_t)record->identity.pid, (pid_t)record->identity.tid};
+    struct tick tick = {record->identity.time, id.pid, id.tid, .cpu = cpu,
+                        .in_kernel = (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+                                     PERF_RECORD_MISC_KERNEL};
+    struct thread *thread = id.tid > 0 ? find_thread(self, id, 0) : NULL;
+    if (!thread || is_duplicate(self, thread, record->identity.id) ||
+        (self->handover && handover_covers(self->handover, id.tid, tick.time)))
+        return;
+
+    struct stack_window copy = {0};
+    struct snapshot snapshot = {tick.time, id.pid, id.tid, .stack = &copy};
+    if (record->abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        snapshot.registers = registers_from_perf(record->registers);
+        snapshot.registers.is_32_bit = record->abi == PERF_SAMPLE_REGS_ABI_32;
+        copy = (struct stack_window){snapshot.registers.value[REGISTER_SP], .bytes = record->stack};
+        if (record->room)
+            memcpy(&copy.size, record->stack + record->room, sizeof copy.size);
+    }
+    /* During an exec, the registers are still those of the program that has gone. */
+    thread->is_in_exec &= tick.in_kernel && copy.size == 0;
+    if (thread->is_in_exec || copy.start == 0)
+        snapshot.registers.known = 0;
+
+    struct sink *sink = self->plan.sink;
+    struct verdict verdict = sink->unwind(sink, &snapshot);
+    tick.stack = sink->keep_stack(sink);
+    sink->count(sink, &tick);
+    self->accounted++;
+    if (self->handover && copy.size > 0)
+        handover_consider(self->handover, id, &verdict);
+}
+
+static void handle_mapping(struct perf_engine *self, const struct mmap_record *record,
+                           uint64_t time)
+{
+    struct mapping mapping = {record->start, record->start + record->size, record->offset,
+                              record->inode, (char *)record->path,         true};
+    self->plan.sink->mapped(
+        self->plan.sink, (struct process){(pid_t)record->pid, (pid_t)record->tid}, &mapping, time);
+}
+
+static void handle_comm(struct perf_engine *self, const struct comm_record *record)
+{
+    struct process id = {(pid_t)record->pid, (pid_t)record->tid};
+    struct thread *thread = find_thread(self, id, 0);
+    if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+        *thread = (struct thread){.is_in_exec = true};
+        self->plan.sink->executed(self->plan.sink, id);
+    }
+    self->plan.sink->thread_named(self->plan.sink, id, record->name);
+}
+
+static void handle_task(struct perf_engine *self, const struct task_record *record)
+{
+    struct process id = {(pid_t)record->pid, (pid_t)record->tid};
+    if (record->header.type == PERF_RECORD_FORK) {
+        find_thread(self, id, (pid_t)record->parent_pid);
+    } else if (g_hash_table_remove(self->threads, GINT_TO_POINTER(id.tid))) {
+        if (self->handover)
+            handover_forget(self->handover, id.tid);
+        self->plan.sink->thread_ended(self->plan.sink, id);
+    }
+}
+
+static void lose(struct perf_engine *self, const char *reason, uint64_t samples)
+{
+    self->accounted += samples;
+    if (samples)
+        self->plan.sink->lost(self->plan.sink, reason, samples);
+}
+
+static void handle_throttle(struct perf_engine *self, bool begins,
+                            const struct perf_identity *identity)
+{
+    struct thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(identity->tid));
+    if (thread && begins)
+        thread->throttled_at = identity->time;
+    else if (thread)
+        lose(self, "throttled by the kernel",
+             MIN(identity->time - thread->throttled_at, LONGEST_THROTTLE) /
+                 self->events.attributes.sample_period);
+}
+
+static void handle(void *context, const struct perf_event_header *record,
+                   const struct perf_identity *identity, unsigned cpu)
+{
+    struct perf_engine *self = context;
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        handle_sample(self, (const struct sample_record *)record, cpu);
+        break;
+    case PERF_RECORD_MMAP2:
+        handle_mapping(self, (const struct mmap_record *)record, identity->time);
+        break;
+    case PERF_RECORD_COMM:
+        handle_comm(self, (const struct comm_record *)record);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        handle_task(self, (const struct task_record *)record);
+        break;
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE:
+        handle_throttle(self, record->type == PERF_RECORD_THROTTLE, identity);
+        break;
+    case PERF_RECORD_LOST:
+        lose(self, "ring was full", ((const struct lost_record *)record)->count);
+        self->plan.sink->missed_mappings(self->plan.sink);
+        break;
+    default:
+        break;
+    }
+}
+
+static void start(struct engine *engine)
+{
+    struct perf_engine *self = (struct perf_engine *)engine;
+    for (guint i = 0; i < self->events.threads->len; i++)
+        find_thread(
+            self,
+            (struct process){self->plan.target.pid, g_array_index(self->events.threads, pid_t, i)},
+            0);
+    if (!self->plan.command->pid) {
+        perf_events_enable(&self->events, true);
+        self->plan.sink->missed_mappings(self->plan.sink);
+    }
+}
+
+static uint64_t run(struct engine *engine)
+{
+    struct perf_engine *self = (struct perf_engine *)engine;
+    perf_events_drain(&self->events, handle, self);
+    uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER;
+    return MIN(next, clock_now() + DRAIN_INTERVAL);
+}
+
+static void let_go(struct engine *engine)
+{
+    struct perf_engine *self = (struct perf_engine *)engine;
+    if (self->pauser)
+        pauser_let_go(self->pauser);
+}
+
+/* An ordinary user's events skip the ticks that fall in the kernel, but still add up the time. */
+static void count_kernel_time(struct perf_engine *self)
+{
+    enum {
+        NOISE_PERCENT = 3
+    }; /* interrupts, and timers that fire late */
+    uint64_t periods = perf_events_cpu_time(&self->events) / self->events.attributes.sample_period;
+    uint64_t explained = self->accounted + (self->handover ? pauser_count(self->pauser) : 0);
+    uint64_t noise = periods * NOISE_PERCENT / 100 + self->thread_count * self->events.cpu_count;
+    if (self->events.attributes.exclude_kernel && periods > explained + noise)
+        lose(self, LOST_IN_KERNEL, periods - explained);
+}
+
+static void stop(struct engine *engine)
+{
+    struct perf_engine *self = (struct perf_engine *)engine;
+    perf_events_enable(&self->events, false);
+    perf_events_drain(&self->events, handle, self);
+    if (self->pauser)
+        pauser_stop(self->pauser);
+    count_kernel_time(self);
+    if (self->handover && pauser_count(self->pauser))
+        engine->name = "perf+pause";
+}
+
+static void free_engine(struct engine *engine)
+{
+    struct perf_engine *self = (struct perf_engine *)engine;
+    if (self->handover)
+        handover_free(self->handover);
+    else if (self->pauser)
+        pauser_free(self->pauser);
+    perf_events_close(&self->events);
+    g_hash_table_unref(self->threads);
+    g_free(self);
+}
+
+struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
+{
+    static const struct engine_ops ops = {start, run, let_go, stop, free_engine};
+    struct perf_events events;
+    if (!perf_events_open(&events, plan, error))
+        return NULL;
+    struct perf_engine *self = g_new(struct perf_engine, 1);
+    *self = (struct perf_engine){
+        .engine = {&ops, events.poller, "perf"},
+        .plan = *plan,
+        .events = events,
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .pauser = plan->wall ? pauser_new(plan, PAUSER_BLOCKED, (struct pauser_client){0}) : NULL,
+    };
+    return &self->engine;
+}
+
+struct engine *perf_engine_open_assisted(const struct capture_plan *plan, GError **error)
+{
+    struct perf_engine *self = (struct perf_engine *)perf_engine_open(plan, error);
+    if (self && !self->pauser && tracee_is_possible()) {
+        self->handover = handover_new(plan, self->events.attributes.sample_stack_user);
+        self->pauser = handover_pauser(self->handover);
+    }
+    return self ? &self->engine : NULL;
+}

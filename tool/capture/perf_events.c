@@ -1,0 +1,211 @@
+#include "capture/perf_events.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/registers.h"
+
+#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+
+enum {
+    PAGE = 4096,
+    MAX_COPY = 65528 - 256, /* a record's size must fit in 16 bits */
+    MIN_RING = 32 << 10,
+    MIN_COPY = 2048,
+    USUAL_RING = 8 << 20,
+    MAX_RING = 64 << 20,
+    MAX_ALL_RINGS = 256 << 20,
+    MIN_SAMPLES_IN_RING = 32,
+    WAKES_PER_SECOND = 300, /* soon enough to notice a stack that does not fit, or code that goes */
+};
+
+static struct perf_event_attr choose_attributes(const struct capture_plan *plan)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = SECOND / plan->frequency,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = perf_register_mask,
+        .wakeup_events = MAX(1, plan->frequency / WAKES_PER_SECOND),
+        .disabled = 1,
+        .enable_on_exec = plan->command->pid != 0,
+        .inherit = 1,
+        .exclude_hv = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+static int open_event(struct perf_events *events, pid_t tid, size_t cpu)
+{
+    for (;;) {
+        int fd = (int)syscall(SYS_perf_event_open, &events->attributes, tid, (int)cpu, -1,
+                              PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 || errno != EACCES || events->attributes.exclude_kernel)
+            return fd;
+        events->attributes.exclude_kernel = 1;
+    }
+}
+
+/* The first event on a CPU owns its ring, and the others write there. */
+static bool connect_event(struct perf_events *events, int fd, size_t cpu)
+{
+    struct perf_ring *ring = &events->rings[cpu];
+    if (ring->page)
+        return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+    void *page = mmap(NULL, PAGE + events->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED) {
+        errno = ENOBUFS;
+        return false;
+    }
+    *ring = (struct perf_ring){fd, page};
+    return true;
+}
+
+/* Returns 0 or an errno value, which is ENOBUFS if a ring is too large. */
+static int open_thread(struct perf_events *events, pid_t tid)
+{
+    for (size_t cpu = 0; cpu < events->cpu_count; cpu++) {
+        int fd = open_event(events, tid, cpu);
+        if (fd < 0 && (errno == ENODEV || errno == EINVAL) && cpu > 0)
+            continue;
+        if (fd < 0)
+            return errno == ESRCH ? 0 : errno;
+        g_array_append_val(events->fds, fd);
+        uint64_t id;
+        if (!connect_event(events, fd, cpu) || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+            return errno;
+        g_hash_table_insert(events->openers, GSIZE_TO_POINTER(id), GINT_TO_POINTER(tid));
+        /* By edge, since the event of a thread that has exited stays ready for good. */
+        epoll_ctl(events->poller, EPOLL_CTL_ADD, fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    }
+    g_array_append_val(events->threads, tid);
+    return 0;
+}
+
+/* A thread may start another before we reach it, so the list is read until it has nothing new. */
+static int open_threads(struct perf_events *events, pid_t pid)
+{
+    enum {
+        MAX_ROUNDS = 4
+    };
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    int failure = 0;
+    for (guint round = 0, before = -1; round < MAX_ROUNDS && before != g_hash_table_size(tried);
+         round++) {
+        before = g_hash_table_size(tried);
+        g_autoptr(GArray) threads = process_threads(pid);
+        for (guint i = 0; i < threads->len && !failure; i++)
+            if (g_hash_table_add(tried, GINT_TO_POINTER(g_array_index(threads, pid_t, i))))
+                failure = open_thread(events, g_array_index(threads, pid_t, i));
+    }
+    return failure || events->threads->len ? failure : ESRCH;
+}
+
+static int try_ring_size(struct perf_events *events, const struct capture_plan *plan,
+                         size_t ring_size)
+{
+    *events = (struct perf_events){
+        .attributes = choose_attributes(plan),
+        .cpu_count = get_nprocs_conf(),
+        .ring_size = ring_size,
+        .fds = g_array_new(FALSE, FALSE, sizeof(int)),
+        .openers = g_hash_table_new(NULL, NULL),
+        .threads = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+        .poller = epoll_create1(EPOLL_CLOEXEC),
+        .scratch = g_malloc(UINT16_MAX),
+    };
+    events->rings = g_new0(struct perf_ring, events->cpu_count);
+    /* A sample takes its full size in the ring, so a small ring means a short copy. */
+    events->attributes.sample_stack_user =
+        CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, MAX_COPY);
+    int failure = open_threads(events, plan->target.pid);
+    if (failure)
+        perf_events_close(events);
+    return failure;
+}
+
+static bool explain_failure(int failure, GError **error)
+{
+    long paranoid = kernel_setting(PARANOID, 0);
+    if (failure == ENOBUFS)
+        return FAIL(error, failure,
+                    "there is no locked memory left for perf events; raise `ulimit -l`");
+    if (failure == EMFILE)
+        return FAIL(error, failure,
+                    "perf events need a descriptor for each thread and CPU; raise `ulimit -Hn`");
+    if (failure == EACCES && paranoid > 2)
+        return FAIL(error, failure,
+                    "perf events are refused (kernel.perf_event_paranoid is %ld); `sudo sysctl "
+                    "kernel.perf_event_paranoid=2` allows them",
+                    paranoid);
+    if (failure == EACCES || failure == EPERM || failure == ENOSYS)
+        return FAIL(error, failure,
+                    "perf events are refused by a seccomp filter or security policy; allow "
+                    "perf_event_open (in Docker, --cap-add=PERFMON)");
+    return FAIL(error, failure, "perf events do not work here: %s; use --engine pause",
+                g_strerror(failure));
+}
+
+bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error)
+{
+    /* Room for a tenth of a second, if the limit on locked memory allows. */
+    size_t size = USUAL_RING;
+    while (size < MAX_RING && size < (size_t)plan->frequency * MAX_COPY / 10)
+        size *= 2;
+    while (size > MIN_RING && size * get_nprocs_conf() > MAX_ALL_RINGS)
+        size /= 2;
+
+    int failure;
+    while ((failure = try_ring_size(events, plan, size)) == ENOBUFS && size > MIN_RING)
+        size /= 2;
+    return failure == 0 || explain_failure(failure, error);
+}
+
+void perf_events_close(struct perf_events *events)
+{
+    for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
+        if (events->rings[cpu].page)
+            munmap(events->rings[cpu].page, PAGE + events->ring_size);
+    for (guint i = 0; i < events->fds->len; i++)
+        close(g_array_index(events->fds, int, i));
+    close(events->poller);
+    g_array_unref(events->fds);
+    g_array_unref(events->threads);
+    g_hash_table_unref(events->openers);
+    g_free(events->rings);
+    g_free(events->scratch);
+}
+
+void perf_events_enable(struct perf_events *events, bool enabled)
+{
+    for (guint i = 0; i < events->fds->len; i++)
+        ioctl(g_array_index(events->fds, int, i),
+              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t perf_events_cpu_time(const struct perf_events *events)
+{
+    uint64_t total = 0, time;
+    for (guint i = 0; i < events->fds->len; i++)
+        if (read(g_array_index(events->fds, int, i), &time, sizeof time) == sizeof time)
+            total += time;
+    return total;
+}

@@ -1,0 +1,42 @@
+/* The kernel's side of the perf engine: an event on each thread and CPU, and a ring for each CPU.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "capture/engine.h"
+
+struct perf_ring {
+    int fd;
+    struct perf_event_mmap_page *page; /* NULL if the CPU is offline */
+};
+
+struct perf_events {
+    struct perf_event_attr attributes;
+    struct perf_ring *rings;
+    size_t cpu_count, ring_size;
+    GArray *fds;
+    GHashTable *openers; /* an event's id to the thread that it was opened on */
+    GArray *threads;     /* those threads */
+    int poller;
+    void *scratch; /* for a record that wraps round its ring */
+};
+
+/* What ends each record but a sample, and starts a sample. */
+struct perf_identity {
+    uint32_t pid, tid;
+    uint64_t time, id;
+};
+
+bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error);
+void perf_events_close(struct perf_events *events);
+void perf_events_enable(struct perf_events *events, bool enabled);
+
+/* The CPU time that the threads have used, in or out of the kernel. */
+uint64_t perf_events_cpu_time(const struct perf_events *events);
+
+typedef void perf_handler(void *context, const struct perf_event_header *record,
+                          const struct perf_identity *identity, unsigned cpu);
+
+/* Hands over the records written so far, in order of time. */
+void perf_events_drain(struct perf_events *events, perf_handler *handle, void *context);

@@ -1,0 +1,38 @@
+/* What /proc tells of a thread without disturbing it. */
+#pragma once
+
+#include "capture/registers.h"
+#include "process/process.h"
+
+struct thread_watch {
+    struct process thread;
+    int schedstat, syscall; /* kept open, since they are read a thousand times a second */
+};
+
+struct schedule {
+    uint64_t running; /* nanoseconds; exact only while it is off the CPU */
+    uint64_t waiting; /* for a CPU */
+    uint64_t turns;   /* how often it has been given one */
+};
+
+enum activity {
+    ACTIVITY_RUNNABLE,
+    ACTIVITY_BLOCKED,
+    ACTIVITY_HIDDEN, /* gone, or no longer ours to read */
+};
+
+bool thread_watch_open(struct thread_watch *watch, struct process thread);
+void thread_watch_close(struct thread_watch *watch);
+
+/* False once the thread is gone. */
+bool thread_watch_schedule(const struct thread_watch *watch, struct schedule *schedule);
+
+/* Fills in the call if the thread is blocked. */
+enum activity thread_watch_activity(struct thread_watch *watch, struct system_call *call);
+
+bool thread_watch_has_exited(const struct thread_watch *watch);
+
+static inline bool schedule_has_run(const struct schedule *before, const struct schedule *after)
+{
+    return before->turns != after->turns || before->running != after->running;
+}
