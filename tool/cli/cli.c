@@ -45,6 +45,20 @@ int cli_misuse(const struct verb *verb, const char *format, ...)
     return EXIT_USAGE;
 }
 
+Profile *cli_load(const struct verb *verb, int argc, char **argv, int *status)
+{
+    if (argc > 2) {
+        *status = cli_misuse(verb, "%s takes one recording", verb->name);
+        return NULL;
+    }
+    g_autoptr(GError) error = NULL;
+    Profile *profile = profile_load(argc > 1 ? argv[1] : DEFAULT_RECORDING, &error);
+    if (profile && profile->warning)
+        say("warning: %s", profile->warning);
+    *status = profile ? EXIT_SUCCESS : cli_fail(error);
+    return profile;
+}
+
 int cli_fail(const GError *error)
 {
     say("%s", error->message);

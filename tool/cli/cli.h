@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define DEFAULT_RECORDING "unspool.fxt"
+#include "profile/profile.h"
 
 enum {
     EXIT_USAGE = 2
@@ -24,6 +24,10 @@ bool cli_parse(const struct verb *verb, const GOptionEntry *options, int *argc, 
 
 /* Explains a misuse of the verb. Returns EXIT_USAGE. */
 int cli_misuse(const struct verb *verb, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Loads the recording that is the verb's one optional operand, or says why not and sets the status.
+ */
+Profile *cli_load(const struct verb *verb, int argc, char **argv, int *status);
 
 /* Prints the error. Returns EXIT_FAILURE. */
 int cli_fail(const GError *error);

@@ -1,0 +1,15 @@
+/* What the writer and the loader agree on. docs/format.md describes the whole. */
+#pragma once
+
+enum {
+    RECORDING_VERSION = 1,
+    CPU_MODE_KERNEL = 1,
+    CPU_MODE_USER = 2,
+};
+
+/* A raw blob of JSON objects, one to a line. A later key replaces an earlier one. */
+#define FACTS_BLOB "unspool.facts"
+#define SAMPLES_BLOB "unspool.samples"
+
+/* Perfetto tells modules apart by build id, so those without one get this and a number. */
+#define MADE_UP_BUILD_ID "unspool:"

@@ -1,0 +1,171 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "base/error.h"
+#include "profile/format.h"
+#include "profile/fxt_file.h"
+#include "profile/packets.h"
+
+enum {
+    MAX_FACTS = 16 << 20
+};
+
+struct loader {
+    Profile *profile;
+    struct packets *packets;
+    GHashTable *threads;                      /* pid and tid to an index plus one */
+    GHashTable *thread_names, *process_names; /* by id */
+    GString *unread_facts;
+    json_t *facts;
+};
+
+static uint32_t find_thread(void *context, uint64_t pid, uint64_t tid)
+{
+    struct loader *loader = context;
+    GArray *threads = loader->profile->threads;
+    void *key = GSIZE_TO_POINTER(pid << 32 ^ tid);
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(loader->threads, key));
+    if (!number) {
+        number = g_array_append_val(threads, ((struct thread){pid, tid}))->len;
+        g_hash_table_insert(loader->threads, key, GUINT_TO_POINTER(number));
+    }
+    return number - 1;
+}
+
+static bool is_named(const usp_fxt_record *record, const char *name)
+{
+    return record->name.size == strlen(name) &&
+           memcmp(record->name.bytes, name, record->name.size) == 0;
+}
+
+static bool add_facts(struct loader *loader, usp_fxt_string data)
+{
+    GString *text = g_string_append_len(loader->unread_facts, data.bytes, (gssize)data.size);
+    for (const char *end; (end = memchr(text->str, '\n', text->len));) {
+        json_auto_t *facts = json_loadb(text->str, end - text->str, 0, NULL);
+        if (json_object_update(loader->facts, facts) != 0)
+            return false;
+        g_string_erase(text, 0, end + 1 - text->str);
+    }
+    return text->len < MAX_FACTS;
+}
+
+/* False if the record is damaged. */
+static bool add_record(struct loader *loader, const usp_fxt_record *record)
+{
+    if (record->type == USP_FXT_BLOB && record->kind == USP_FXT_BLOB_PERFETTO)
+        return packets_feed(loader->packets, record->data.bytes, record->data.size);
+    if (record->type == USP_FXT_BLOB && is_named(record, FACTS_BLOB))
+        return add_facts(loader, record->data);
+    if (record->type == USP_FXT_KERNEL_OBJECT &&
+        (record->kind == USP_FXT_OBJECT_THREAD || record->kind == USP_FXT_OBJECT_PROCESS))
+        g_hash_table_insert(
+            record->kind == USP_FXT_OBJECT_THREAD ? loader->thread_names : loader->process_names,
+            GSIZE_TO_POINTER(record->id),
+            (void *)profile_string(loader->profile, record->name.bytes, record->name.size));
+    return true;
+}
+
+/* Returns why the file could be read only in part, or NULL. */
+static char *read_records(struct loader *loader, FxtFile *file, const char *path)
+{
+    for (const usp_fxt_record *record; (record = fxt_file_next(file));)
+        if (!add_record(loader, record))
+            return g_strdup_printf("%s is damaged at offset %" PRIu64 "; showing what comes before",
+                                   path, fxt_file_offset(file));
+    g_autoptr(GError) fault = NULL;
+    if (!fxt_file_was_whole(file, &fault))
+        return g_strdup(fault->message);
+    if (json_object_get(loader->facts, "version") &&
+        !json_is_true(json_object_get(loader->facts, "finished")))
+        return g_strdup_printf(
+            "%s is cut short: its recorder did not finish; showing what it had written", path);
+    return NULL;
+}
+
+static const char *text_fact(struct loader *loader, const char *key)
+{
+    const json_t *value = json_object_get(loader->facts, key);
+    return profile_string(loader->profile, json_string_value(value), json_string_length(value));
+}
+
+static uint64_t number_fact(const json_t *value)
+{
+    return MAX(json_integer_value(value), 0);
+}
+
+static void apply_facts(struct loader *loader)
+{
+    Profile *profile = loader->profile;
+    profile->engine = text_fact(loader, "engine");
+    profile->command = text_fact(loader, "command");
+    profile->frequency = number_fact(json_object_get(loader->facts, "frequency"));
+    profile->wall = json_is_true(json_object_get(loader->facts, "wall"));
+    profile->start_time = number_fact(json_object_get(loader->facts, "start"));
+    profile->end_time = number_fact(json_object_get(loader->facts, "end"));
+
+    const char *reason;
+    json_t *count;
+    json_object_foreach (json_object_get(loader->facts, "lost"), reason, count) {
+        struct loss loss = {profile_string(profile, reason, strlen(reason)), number_fact(count)};
+        g_array_append_val(profile->losses, loss);
+    }
+}
+
+static const char *name_of(GHashTable *names, uint64_t id)
+{
+    const char *name = g_hash_table_lookup(names, GSIZE_TO_POINTER(id));
+    return name ? name : "";
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct sample *one = left, *other = right;
+    return (one->time > other->time) - (one->time < other->time);
+}
+
+static void finish(struct loader *loader)
+{
+    Profile *profile = loader->profile;
+    packets_finish(loader->packets);
+    apply_facts(loader);
+    for (guint i = 0; i < profile->threads->len; i++) {
+        struct thread *thread = PROFILE_AT(profile, threads, thread, i);
+        thread->name = name_of(loader->thread_names, thread->tid);
+        thread->process_name = name_of(loader->process_names, thread->pid);
+    }
+    g_array_sort(profile->samples, compare_times);
+    if (profile->samples->len > 0) {
+        uint64_t first = PROFILE_AT(profile, samples, sample, 0)->time;
+        profile->start_time = profile->start_time ? MIN(profile->start_time, first) : first;
+        profile->end_time =
+            MAX(profile->end_time,
+                PROFILE_AT(profile, samples, sample, profile->samples->len - 1)->time);
+    }
+    profile->end_time = MAX(profile->end_time, profile->start_time);
+}
+
+Profile *profile_load(const char *path, GError **error)
+{
+    g_autoptr(FxtFile) file = fxt_file_open(path, error);
+    if (!file)
+        return NULL;
+    g_autoptr(Profile) profile = profile_new();
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) thread_names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) process_names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) unread_facts = g_string_new(NULL);
+    json_auto_t *facts = json_object();
+    struct loader loader = {profile,       NULL,         threads, thread_names,
+                            process_names, unread_facts, facts};
+    loader.packets = packets_new(profile, find_thread, &loader);
+
+    profile->warning = read_records(&loader, file, path);
+    finish(&loader);
+    if (json_integer_value(json_object_get(facts, "version")) > RECORDING_VERSION) {
+        error_set(error, ENOTSUP, "%s was made by a newer unspool; upgrade to open it", path);
+        return NULL;
+    }
+    return g_steal_pointer(&profile);
+}

@@ -1,0 +1,287 @@
+#include "profile/packets.h"
+
+#include <string.h>
+
+#include "profile/format.h"
+#include "profile/perfetto.pb-c.h"
+
+enum {
+    PACKET_TAG = 0x0a, /* field 1, with a length */
+    MAX_PACKET = 16 << 20,
+    MAX_INLINED = 256,
+    MAX_DEPTH = 1 << 20,
+};
+
+/* A frame as the file has it: one address, which stands for a run of the profile's frames. */
+struct place {
+    uint32_t module;
+    uint64_t address;
+    enum frame_kind kind;
+    uint32_t first_frame, frame_count;
+};
+
+struct packets {
+    Profile *profile;
+    uint32_t (*find_thread)(void *context, uint64_t pid, uint64_t tid);
+    void *context;
+    GByteArray *pending;
+    GArray *places;
+
+    /* From the file's ids to strings, or to an index plus one. */
+    GHashTable *names, *paths, *build_ids, *modules, *place_ids, *stacks;
+    GHashTable *functions;        /* by name */
+    GPtrArray *places_by_address; /* a table for each module */
+};
+
+static void free_table(void *table)
+{
+    g_hash_table_unref(table);
+}
+
+struct packets *packets_new(Profile *profile, uint32_t (*find_thread)(void *, uint64_t, uint64_t),
+                            void *context)
+{
+    struct packets *self = g_new(struct packets, 1);
+    *self = (struct packets){profile,
+                             find_thread,
+                             context,
+                             g_byte_array_new(),
+                             g_array_new(FALSE, FALSE, sizeof(struct place)),
+                             .places_by_address = g_ptr_array_new_with_free_func(free_table)};
+    GHashTable **tables[] = {&self->names,     &self->paths,  &self->build_ids, &self->modules,
+                             &self->place_ids, &self->stacks, &self->functions};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        *tables[i] = g_hash_table_new(NULL, NULL);
+    return self;
+}
+
+static void set_index(GHashTable *table, uint64_t id, uint32_t index)
+{
+    g_hash_table_insert(table, GSIZE_TO_POINTER(id), GUINT_TO_POINTER(index + 1));
+}
+
+static bool get_index(GHashTable *table, uint64_t id, uint32_t *index)
+{
+    *index = GPOINTER_TO_UINT(g_hash_table_lookup(table, GSIZE_TO_POINTER(id))) - 1;
+    return *index != UINT32_MAX;
+}
+
+static const char *get_string(GHashTable *table, uint64_t id)
+{
+    const char *string = g_hash_table_lookup(table, GSIZE_TO_POINTER(id));
+    return string ? string : "";
+}
+
+static void add_strings(struct packets *self, GHashTable *table, Perfetto__InternedString **strings,
+                        size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_insert(
+            table, GSIZE_TO_POINTER(strings[i]->iid),
+            (void *)profile_string(self->profile, strings[i]->str.data, strings[i]->str.len));
+}
+
+static void add_build_id(struct packets *self, const Perfetto__InternedString *id)
+{
+    size_t prefix = strlen(MADE_UP_BUILD_ID);
+    if (id->str.len >= prefix && memcmp(id->str.data, MADE_UP_BUILD_ID, prefix) == 0)
+        return;
+    g_autoptr(GString) hex = g_string_new(NULL);
+    for (size_t i = 0; i < id->str.len; i++)
+        g_string_append_printf(hex, "%02x", id->str.data[i]);
+    g_hash_table_insert(self->build_ids, GSIZE_TO_POINTER(id->iid),
+                        (void *)profile_string(self->profile, hex->str, hex->len));
+}
+
+static void add_module(struct packets *self, const Perfetto__Mapping *mapping)
+{
+    enum {
+        MAX_PATH = 8192
+    };
+    g_autoptr(GString) path = g_string_new(NULL);
+    for (size_t i = 0; i < mapping->n_path_string_ids && path->len < MAX_PATH; i++) {
+        const char *part = get_string(self->paths, mapping->path_string_ids[i]);
+        g_string_append_printf(path, "%s%s", i == 0 && part[0] == '[' ? "" : "/", part);
+    }
+    struct profile_module module = {profile_string(self->profile, path->str, path->len),
+                                    get_string(self->build_ids, mapping->build_id)};
+    set_index(self->modules, mapping->iid, self->profile->modules->len);
+    g_array_append_val(self->profile->modules, module);
+    g_ptr_array_add(self->places_by_address, g_hash_table_new(NULL, NULL));
+}
+
+/* `name` is the profile's own string. */
+static void add_frame(struct packets *self, const struct place *place, const char *name,
+                      struct frame frame)
+{
+    Profile *profile = self->profile;
+    if (!*name)
+        name = profile_string(profile, "[unknown]", strlen("[unknown]"));
+    if (!get_index(self->functions, GPOINTER_TO_SIZE(name), &frame.function)) {
+        frame.function = profile->functions->len;
+        set_index(self->functions, GPOINTER_TO_SIZE(name), frame.function);
+        g_array_append_val(profile->functions,
+                           ((struct function){name, place->module, place->kind}));
+    }
+    frame.module = place->module;
+    frame.address = place->address;
+    g_array_append_val(profile->frames, frame);
+}
+
+static bool add_place(struct packets *self, const Perfetto__Frame *frame)
+{
+    struct place place = {
+        .address = frame->rel_pc, .first_frame = self->profile->frames->len, .frame_count = 1};
+    place.kind = frame->has_kind && frame->kind < FRAME_KIND_COUNT ? frame->kind : FRAME_NATIVE;
+    if (!get_index(self->modules, frame->mapping_id, &place.module))
+        return false;
+    add_frame(self, &place, get_string(self->names, frame->function_name_id), (struct frame){0});
+    set_index(self->place_ids, frame->iid, self->places->len);
+    set_index(self->places_by_address->pdata[place.module], place.address, self->places->len);
+    g_array_append_val(self->places, place);
+    return true;
+}
+
+static void add_lines(struct packets *self, uint32_t module,
+                      const Perfetto__AddressSymbols *symbols)
+{
+    uint32_t index;
+    if (symbols->n_lines == 0 ||
+        !get_index(self->places_by_address->pdata[module], symbols->address, &index))
+        return;
+    struct place *place = &g_array_index(self->places, struct place, index);
+    place->first_frame = self->profile->frames->len;
+    place->frame_count = MIN(symbols->n_lines, MAX_INLINED);
+    for (uint32_t i = 0; i < place->frame_count; i++) {
+        const Perfetto__Line *line = symbols->lines[symbols->n_lines - 1 - i];
+        const char *name = line->function_name ? line->function_name : "",
+                   *file = line->source_file_name;
+        add_frame(
+            self, place, profile_string(self->profile, name, strlen(name)),
+            (struct frame){.file = file ? profile_string(self->profile, file, strlen(file)) : NULL,
+                           .line = line->line_number,
+                           .inlined = i > 0});
+    }
+}
+
+/* Until the end, a stack's frames are indexes of places. */
+static bool add_stack(struct packets *self, const Perfetto__Callstack *callstack)
+{
+    g_autofree uint32_t *places = g_new(uint32_t, callstack->n_frame_ids);
+    for (size_t i = 0; i < callstack->n_frame_ids; i++)
+        if (!get_index(self->place_ids, callstack->frame_ids[i], &places[i]))
+            return false;
+    if (callstack->n_frame_ids == 0)
+        return false;
+    set_index(self->stacks, callstack->iid, self->profile->stacks->len);
+    struct stack stack = {g_steal_pointer(&places), callstack->n_frame_ids, callstack->inferred};
+    g_array_append_val(self->profile->stacks, stack);
+    return true;
+}
+
+static bool add_interned(struct packets *self, const Perfetto__InternedData *data)
+{
+    add_strings(self, self->names, data->function_names, data->n_function_names);
+    add_strings(self, self->paths, data->mapping_paths, data->n_mapping_paths);
+    for (size_t i = 0; i < data->n_build_ids; i++)
+        add_build_id(self, data->build_ids[i]);
+    for (size_t i = 0; i < data->n_mappings; i++)
+        add_module(self, data->mappings[i]);
+    bool sound = true;
+    for (size_t i = 0; sound && i < data->n_frames; i++)
+        sound = add_place(self, data->frames[i]);
+    for (size_t i = 0; sound && i < data->n_callstacks; i++)
+        sound = add_stack(self, data->callstacks[i]);
+    return sound;
+}
+
+static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet)
+{
+    if (packet->interned_data && !add_interned(self, packet->interned_data))
+        return false;
+    const Perfetto__ModuleSymbols *symbols = packet->module_symbols;
+    uint32_t module;
+    if (symbols && get_index(self->modules, symbols->mapping_id, &module))
+        for (size_t i = 0; i < symbols->n_address_symbols; i++)
+            add_lines(self, module, symbols->address_symbols[i]);
+
+    const Perfetto__PerfSample *message = packet->perf_sample;
+    if (!message || !message->has_callstack_iid)
+        return true;
+    struct sample sample = {packet->timestamp};
+    if (!get_index(self->stacks, message->callstack_iid, &sample.stack))
+        return false;
+    sample.thread = self->find_thread(self->context, message->pid, message->tid);
+    g_array_append_val(self->profile->samples, sample);
+    return true;
+}
+
+/* Finds the packet at `at`. Its end lies past the bytes at hand if they do not hold it all. */
+static bool frame_packet(const GByteArray *bytes, size_t at, size_t *start, size_t *end)
+{
+    if (bytes->data[at++] != PACKET_TAG)
+        return false;
+    uint64_t size = 0;
+    for (unsigned shift = 0; shift < 32; shift += 7) {
+        uint8_t byte = at < bytes->len ? bytes->data[at] : 0;
+        size |= (uint64_t)(byte & 0x7f) << shift;
+        *start = ++at;
+        *end = at + size;
+        if (!(byte & 0x80))
+            return size <= MAX_PACKET;
+    }
+    return false;
+}
+
+bool packets_feed(struct packets *self, const void *bytes, size_t size)
+{
+    GByteArray *pending = g_byte_array_append(self->pending, bytes, size);
+    size_t done = 0, start, end;
+    bool sound = true;
+    while (done < pending->len && sound && (sound = frame_packet(pending, done, &start, &end)) &&
+           end <= pending->len) {
+        Perfetto__TracePacket *packet =
+            perfetto__trace_packet__unpack(NULL, end - start, pending->data + start);
+        sound = packet && add_packet(self, packet);
+        perfetto__trace_packet__free_unpacked(packet, NULL);
+        done = end;
+    }
+    g_byte_array_remove_range(pending, 0, done);
+    return sound;
+}
+
+static void expand_stack(struct packets *self, struct stack *stack)
+{
+    GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), stack->depth);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const struct place *place = &g_array_index(self->places, struct place, stack->frames[i]);
+        uint32_t count = frames->len < MAX_DEPTH ? place->frame_count : 1;
+        for (uint32_t frame = place->first_frame; frame < place->first_frame + count; frame++)
+            g_array_append_val(frames, frame);
+    }
+    enum frame_kind root_kind = g_array_index(self->places, struct place, stack->frames[0]).kind;
+    g_free(stack->frames);
+    stack->depth = frames->len;
+    stack->frames = (uint32_t *)g_array_free(frames, FALSE);
+
+    const char *root = profile_function_of(self->profile, stack->frames[0])->name;
+    if (root_kind == FRAME_MARKER && g_str_has_prefix(root, INCOMPLETE_PREFIX)) {
+        const char *reason = root + strlen(INCOMPLETE_PREFIX);
+        stack->incomplete = profile_string(self->profile, reason, strcspn(reason, "]"));
+    }
+}
+
+void packets_finish(struct packets *self)
+{
+    for (guint i = 0; i < self->profile->stacks->len; i++)
+        expand_stack(self, PROFILE_AT(self->profile, stacks, stack, i));
+
+    GHashTable *tables[] = {self->names,     self->paths,  self->build_ids, self->modules,
+                            self->place_ids, self->stacks, self->functions};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    g_ptr_array_unref(self->places_by_address);
+    g_array_unref(self->places);
+    g_byte_array_unref(self->pending);
+    g_free(self);
+}

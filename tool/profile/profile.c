@@ -1,0 +1,44 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+
+static void clear_stack(void *stack)
+{
+    g_free(((struct stack *)stack)->frames);
+}
+
+Profile *profile_new(void)
+{
+    Profile *profile = g_new(Profile, 1);
+    *profile = (Profile){
+        .engine = "",
+        .command = "",
+        .modules = g_array_new(FALSE, FALSE, sizeof(struct profile_module)),
+        .functions = g_array_new(FALSE, FALSE, sizeof(struct function)),
+        .frames = g_array_new(FALSE, FALSE, sizeof(struct frame)),
+        .stacks = g_array_new(FALSE, FALSE, sizeof(struct stack)),
+        .threads = g_array_new(FALSE, FALSE, sizeof(struct thread)),
+        .losses = g_array_new(FALSE, FALSE, sizeof(struct loss)),
+        .samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
+        .strings = g_string_chunk_new(4096),
+    };
+    g_array_set_clear_func(profile->stacks, clear_stack);
+    return profile;
+}
+
+void profile_free(Profile *profile)
+{
+    GArray *arrays[] = {profile->modules, profile->functions, profile->frames, profile->stacks,
+                        profile->threads, profile->losses,    profile->samples};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_string_chunk_free(profile->strings);
+    g_free(profile->warning);
+    g_free(profile);
+}
+
+const char *profile_string(Profile *profile, const void *text, size_t size)
+{
+    g_autofree char *printable = text_printable(size ? text : "", (gssize)size);
+    return g_string_chunk_insert_const(profile->strings, printable);
+}

@@ -1,0 +1,87 @@
+/*
+ * A recording, loaded. Things refer to each other by their index in the profile's arrays, and every
+ * string is printable UTF-8 that the profile owns.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "profile/frame.h"
+
+#define DEFAULT_RECORDING "unspool.fxt"
+
+struct profile_module {
+    const char *path;
+    const char *build_id; /* in hex; empty if it has none */
+};
+
+/* Functions are told apart by name alone. */
+struct function {
+    const char *name;
+    uint32_t module; /* the first in which it was seen */
+    enum frame_kind kind;
+};
+
+/* A place in a function. An address has one for its function, and one for each call inlined there.
+ */
+struct frame {
+    uint32_t function, module;
+    uint64_t address; /* in the module */
+    const char *file; /* NULL if unknown */
+    uint32_t line;
+    bool inlined;
+};
+
+struct stack {
+    uint32_t *frames; /* outermost first, starting with a marker if it is incomplete */
+    uint32_t depth;   /* at least 1 */
+    bool inferred;
+    const char *incomplete; /* why, or NULL if it is whole */
+};
+
+struct thread {
+    uint64_t pid, tid;
+    const char *name, *process_name; /* empty if unknown */
+};
+
+struct sample {
+    uint64_t time;
+    uint32_t thread, stack;
+};
+
+struct loss {
+    const char *reason;
+    uint64_t count;
+};
+
+typedef struct profile {
+    const char *engine, *command; /* empty in a trace that `record` did not write */
+    unsigned frequency;
+    bool wall;
+    uint64_t start_time, end_time;
+
+    GArray *modules, *functions, *frames, *stacks, *threads, *losses;
+    GArray *samples; /* in order of time */
+    GStringChunk *strings;
+
+    char *warning; /* why the file could be read only in part, or NULL */
+} Profile;
+
+#define PROFILE_AT(profile, array, type, index) \
+    (&g_array_index((profile)->array, struct type, index))
+
+Profile *profile_new(void);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+/* A printable copy that the profile owns. Equal texts give the same pointer. */
+const char *profile_string(Profile *profile, const void *text, size_t size);
+
+Profile *profile_load(const char *path, GError **error);
+
+static inline const struct function *profile_function_of(const Profile *profile, uint32_t frame)
+{
+    return PROFILE_AT(profile, functions, function,
+                      PROFILE_AT(profile, frames, frame, frame)->function);
+}

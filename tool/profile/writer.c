@@ -1,0 +1,268 @@
+#include "profile/writer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "profile/format.h"
+#include "profile/perfetto.pb-c.h"
+
+enum {
+    BLOB_SIZE = 16384,
+    SEQUENCE = 1,
+    STATE_CLEARED = 1,
+    COUNTER_CPU_CLOCK = 1,
+};
+
+#define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
+
+struct recording_writer {
+    int fd;
+    usp_fxt_writer *fxt;
+    GByteArray *packets;
+    GHashTable *names; /* to their ids */
+    uint64_t last_time;
+};
+
+static int write_all(void *context, const void *bytes, size_t size)
+{
+    const struct recording_writer *writer = context;
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            TEMP_FAILURE_RETRY(write(writer->fd, (const char *)bytes + done, size - done));
+        if (count < 0)
+            return -errno;
+        done += count;
+    }
+    return 0;
+}
+
+static void write_blob(struct recording_writer *writer, const char *name, uint16_t kind,
+                       const void *bytes, size_t size)
+{
+    usp_fxt_write(writer->fxt, &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name),
+                                                 .data = {bytes, size}});
+}
+
+static void write_packets(struct recording_writer *writer)
+{
+    if (writer->packets->len > 0)
+        write_blob(writer, SAMPLES_BLOB, USP_FXT_BLOB_PERFETTO, writer->packets->data,
+                   writer->packets->len);
+    g_byte_array_set_size(writer->packets, 0);
+}
+
+static void add_packet(struct recording_writer *writer, Perfetto__TracePacket *packet)
+{
+    SET(*packet, trusted_packet_sequence_id, SEQUENCE);
+    Perfetto__Trace trace = PERFETTO__TRACE__INIT;
+    trace.n_packet = 1;
+    trace.packet = &packet;
+    guint start = writer->packets->len;
+    g_byte_array_set_size(writer->packets, start + perfetto__trace__get_packed_size(&trace));
+    perfetto__trace__pack(&trace, writer->packets->data + start);
+    if (writer->packets->len >= BLOB_SIZE)
+        write_packets(writer);
+}
+
+static void add_interned(struct recording_writer *writer, Perfetto__InternedData *data)
+{
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.interned_data = data;
+    add_packet(writer, &packet);
+}
+
+static Perfetto__InternedString interned_string(uint64_t id, const void *bytes, size_t size)
+{
+    Perfetto__InternedString string = PERFETTO__INTERNED_STRING__INIT;
+    SET(string, iid, id);
+    SET(string, str, ((ProtobufCBinaryData){size, (uint8_t *)bytes}));
+    return string;
+}
+
+static void add_defaults(struct recording_writer *writer, unsigned frequency, bool wall)
+{
+    Perfetto__Timebase timebase = PERFETTO__TIMEBASE__INIT;
+    SET(timebase, frequency, frequency);
+    SET(timebase, counter, COUNTER_CPU_CLOCK);
+    timebase.name = wall ? "wall-clock" : "cpu-clock";
+    Perfetto__PerfSampleDefaults sampling = PERFETTO__PERF_SAMPLE_DEFAULTS__INIT;
+    sampling.timebase = &timebase;
+    Perfetto__TracePacketDefaults defaults = PERFETTO__TRACE_PACKET_DEFAULTS__INIT;
+    defaults.perf_sample_defaults = &sampling;
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.trace_packet_defaults = &defaults;
+    SET(packet, sequence_flags, STATE_CLEARED);
+    add_packet(writer, &packet);
+}
+
+struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall)
+{
+    struct recording_writer *writer = g_new(struct recording_writer, 1);
+    *writer =
+        (struct recording_writer){fd, usp_fxt_writer_new(write_all, writer), g_byte_array_new(),
+                                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    if (!writer->fxt)
+        g_error("out of memory");
+    json_auto_t *facts =
+        json_pack("{si si sb}", "version", RECORDING_VERSION, "frequency", frequency, "wall", wall);
+    recording_add_facts(writer, facts);
+    add_defaults(writer, frequency, wall);
+    return writer;
+}
+
+void recording_writer_free(struct recording_writer *writer)
+{
+    usp_fxt_writer_free(writer->fxt);
+    g_byte_array_unref(writer->packets);
+    g_hash_table_unref(writer->names);
+    g_free(writer);
+}
+
+int recording_flush(struct recording_writer *writer)
+{
+    write_packets(writer);
+    return -usp_fxt_writer_flush(writer->fxt);
+}
+
+usp_fxt_writer *recording_fxt(struct recording_writer *writer)
+{
+    return writer->fxt;
+}
+
+void recording_add_facts(struct recording_writer *writer, const json_t *facts)
+{
+    char *text = json_dumps(facts, JSON_COMPACT);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    free(text);
+    write_packets(writer);
+    write_blob(writer, FACTS_BLOB, USP_FXT_BLOB_RAW, line, strlen(line));
+}
+
+static GBytes *identify(const struct recorded_module *module)
+{
+    if (module->build_id)
+        return g_bytes_ref(module->build_id);
+    char *made_up = g_strdup_printf(MADE_UP_BUILD_ID "%u", module->id);
+    return g_bytes_new_take(made_up, strlen(made_up));
+}
+
+/* Perfetto puts a slash before each part of a mapping's path, and finds its symbols by the result.
+ */
+static const char *without_slash(const char *path)
+{
+    return path + (path[0] == '/');
+}
+
+void recording_add_module(struct recording_writer *writer, const struct recorded_module *module)
+{
+    uint64_t id = module->id;
+    g_autoptr(GBytes) identity = identify(module);
+    Perfetto__InternedString path =
+        interned_string(id, without_slash(module->path), strlen(without_slash(module->path)));
+    Perfetto__InternedString build_id =
+        interned_string(id, g_bytes_get_data(identity, NULL), g_bytes_get_size(identity));
+    Perfetto__Mapping mapping = PERFETTO__MAPPING__INIT;
+    SET(mapping, iid, id);
+    SET(mapping, build_id, id);
+    mapping.n_path_string_ids = 1;
+    mapping.path_string_ids = &id;
+
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+    data.n_mapping_paths = data.n_build_ids = data.n_mappings = 1;
+    data.mapping_paths = (Perfetto__InternedString *[]){&path};
+    data.build_ids = (Perfetto__InternedString *[]){&build_id};
+    data.mappings = (Perfetto__Mapping *[]){&mapping};
+    add_interned(writer, &data);
+}
+
+void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t module,
+                         uint64_t address, const char *name, enum frame_kind kind)
+{
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+    uint32_t name_id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->names, name));
+    if (!name_id) {
+        name_id = id;
+        g_hash_table_insert(writer->names, g_strdup(name), GUINT_TO_POINTER(name_id));
+        data.n_function_names = 1;
+    }
+    Perfetto__InternedString string = interned_string(name_id, name, strlen(name));
+    Perfetto__Frame frame = PERFETTO__FRAME__INIT;
+    SET(frame, iid, id);
+    SET(frame, function_name_id, name_id);
+    SET(frame, mapping_id, module);
+    SET(frame, rel_pc, address);
+    SET(frame, kind, kind);
+    data.function_names = (Perfetto__InternedString *[]){&string};
+    data.n_frames = 1;
+    data.frames = (Perfetto__Frame *[]){&frame};
+    add_interned(writer, &data);
+}
+
+void recording_add_stack(struct recording_writer *writer, uint32_t id, const uint32_t *frames,
+                         size_t depth, bool inferred)
+{
+    g_autofree uint64_t *outermost_first = g_new(uint64_t, depth);
+    for (size_t i = 0; i < depth; i++)
+        outermost_first[i] = frames[depth - 1 - i];
+    Perfetto__Callstack stack = PERFETTO__CALLSTACK__INIT;
+    SET(stack, iid, id);
+    stack.n_frame_ids = depth;
+    stack.frame_ids = outermost_first;
+    stack.has_inferred = stack.inferred = inferred;
+
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+    data.n_callstacks = 1;
+    data.callstacks = (Perfetto__Callstack *[]){&stack};
+    add_interned(writer, &data);
+}
+
+void recording_add_sample(struct recording_writer *writer, const struct recorded_sample *sample)
+{
+    Perfetto__PerfSample message = PERFETTO__PERF_SAMPLE__INIT;
+    SET(message, cpu, sample->cpu);
+    SET(message, pid, sample->pid);
+    SET(message, tid, sample->tid);
+    SET(message, callstack_iid, sample->stack);
+    SET(message, cpu_mode, sample->in_kernel ? CPU_MODE_KERNEL : CPU_MODE_USER);
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    SET(packet, timestamp, sample->time);
+    packet.perf_sample = &message;
+    add_packet(writer, &packet);
+    writer->last_time = MAX(writer->last_time, sample->time);
+}
+
+void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
+                         uint64_t address, const GArray *lines)
+{
+    g_autofree Perfetto__Line *messages = g_new(Perfetto__Line, lines->len);
+    g_autofree Perfetto__Line **innermost_first = g_new(Perfetto__Line *, lines->len);
+    for (guint i = 0; i < lines->len; i++) {
+        const struct source_line *line = &g_array_index(lines, struct source_line, i);
+        messages[i] = (Perfetto__Line)PERFETTO__LINE__INIT;
+        messages[i].function_name = line->function;
+        messages[i].source_file_name = line->file;
+        SET(messages[i], line_number, line->line);
+        innermost_first[lines->len - 1 - i] = &messages[i];
+    }
+    Perfetto__AddressSymbols at_address = PERFETTO__ADDRESS_SYMBOLS__INIT;
+    SET(at_address, address, address);
+    at_address.n_lines = lines->len;
+    at_address.lines = innermost_first;
+
+    g_autoptr(GBytes) identity = identify(module);
+    g_autofree char *path = g_strconcat("/", without_slash(module->path), NULL);
+    Perfetto__ModuleSymbols symbols = PERFETTO__MODULE_SYMBOLS__INIT;
+    symbols.path = path;
+    SET(symbols, build_id,
+        ((ProtobufCBinaryData){g_bytes_get_size(identity),
+                               (uint8_t *)g_bytes_get_data(identity, NULL)}));
+    SET(symbols, mapping_id, module->id);
+    symbols.n_address_symbols = 1;
+    symbols.address_symbols = (Perfetto__AddressSymbols *[]){&at_address};
+
+    /* Perfetto sorts packets by time, and knows a frame only once a sample has used it. */
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    SET(packet, timestamp, writer->last_time + 1);
+    packet.module_symbols = &symbols;
+    add_packet(writer, &packet);
+}

@@ -1,0 +1,48 @@
+/* Writes a recording. Ids start at 1, and each thing is added before whatever refers to it. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <unspool/fxt.h>
+
+#include "profile/frame.h"
+
+struct recorded_module {
+    uint32_t id;
+    const char *path;
+    GBytes *build_id; /* or NULL */
+};
+
+struct recorded_sample {
+    uint64_t time;
+    uint32_t pid, tid, stack;
+    uint16_t cpu;
+    bool in_kernel;
+};
+
+struct recording_writer;
+
+/* Does not take the descriptor. */
+struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall);
+void recording_writer_free(struct recording_writer *writer);
+
+/* Returns 0, or the errno value of the first write that failed. */
+int recording_flush(struct recording_writer *writer);
+
+/* For the records that are not samples: names of threads, spans and the like. */
+usp_fxt_writer *recording_fxt(struct recording_writer *writer);
+
+void recording_add_facts(struct recording_writer *writer, const json_t *facts);
+void recording_add_module(struct recording_writer *writer, const struct recorded_module *module);
+void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t module,
+                         uint64_t address, const char *name, enum frame_kind kind);
+
+/* The frames are innermost first. */
+void recording_add_stack(struct recording_writer *writer, uint32_t id, const uint32_t *frames,
+                         size_t depth, bool inferred);
+void recording_add_sample(struct recording_writer *writer, const struct recorded_sample *sample);
+
+/* Adds to a frame that a sample has used. `lines` are struct source_line, outermost first. */
+void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
+                         uint64_t address, const GArray *lines);

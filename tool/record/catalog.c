@@ -1,0 +1,141 @@
+#include "record/catalog.h"
+
+#include "code/oracle.h"
+
+/* Past this, known stacks are forgotten; one that comes again is written again, with a new id. */
+enum {
+    MAX_REMEMBERED_BYTES = 32 << 20
+};
+
+enum {
+    MARKER_SIGNAL = OUTCOME_COUNT,
+    MARKER_KERNEL,
+    MARKER_COUNT
+};
+
+struct stack_key {
+    uint32_t hash, depth;
+    uint32_t inferred;
+    uint32_t frames[];
+};
+
+struct catalog {
+    struct scribe *scribe;
+    uint32_t module_count, frame_count, stack_count;
+    struct module *markers;
+    GHashTable *stacks; /* a key to its id */
+    size_t remembered_bytes;
+    struct stack_key *key;
+};
+
+static size_t key_size(uint32_t depth)
+{
+    return sizeof(struct stack_key) + depth * sizeof(uint32_t);
+}
+
+static guint hash_key(const void *key)
+{
+    return ((const struct stack_key *)key)->hash;
+}
+
+static gboolean keys_equal(const void *left, const void *right)
+{
+    const struct stack_key *one = left, *other = right;
+    return one->depth == other->depth && memcmp(one, other, key_size(one->depth)) == 0;
+}
+
+struct catalog *catalog_new(struct scribe *scribe)
+{
+    struct catalog *catalog = g_new(struct catalog, 1);
+    *catalog = (struct catalog){
+        .scribe = scribe,
+        .markers = module_new_bare(FRAME_MARKER, "[unspool]"),
+        .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL),
+        .key = g_malloc(key_size(MAX_FRAMES + 1)),
+    };
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    module_unref(catalog->markers);
+    g_hash_table_unref(catalog->stacks);
+    g_free(catalog->key);
+    g_free(catalog);
+}
+
+static char *marker_name(uint64_t marker)
+{
+    if (marker == MARKER_SIGNAL || marker == MARKER_KERNEL)
+        return g_strdup(marker == MARKER_SIGNAL ? "[signal]" : "[kernel]");
+    return g_strconcat(INCOMPLETE_PREFIX, outcome_reason(marker), "]", NULL);
+}
+
+static uint32_t frame_id(struct catalog *catalog, struct module *module, uint64_t address)
+{
+    if (!module->id) {
+        module->id = ++catalog->module_count;
+        module->frame_ids = g_hash_table_new(NULL, NULL);
+        scribe_add(catalog->scribe, (struct note){NOTE_MODULE, .place = {module_ref(module)}});
+    }
+    uint32_t id =
+        GPOINTER_TO_UINT(g_hash_table_lookup(module->frame_ids, GSIZE_TO_POINTER(address)));
+    if (!id) {
+        id = ++catalog->frame_count;
+        g_hash_table_insert(module->frame_ids, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(id));
+        char *name = module == catalog->markers ? marker_name(address) : NULL;
+        scribe_add(catalog->scribe,
+                   (struct note){NOTE_FRAME, id, .place = {module_ref(module), address, name}});
+    }
+    return id;
+}
+
+static uint32_t site_frame_id(struct catalog *catalog, struct code_site *site)
+{
+    if (G_UNLIKELY(!site->frame_id))
+        site->frame_id = rule_interrupts(&site->site.rule)
+                             ? frame_id(catalog, catalog->markers, MARKER_SIGNAL)
+                             : frame_id(catalog, site->named->module,
+                                        key_address(site->site.key) - site->named->bias);
+    return site->frame_id;
+}
+
+static uint32_t add_stack(struct catalog *catalog, const struct stack_key *key,
+                          enum outcome outcome)
+{
+    size_t size = key_size(key->depth);
+    if ((catalog->remembered_bytes += size) > MAX_REMEMBERED_BYTES) {
+        g_hash_table_remove_all(catalog->stacks);
+        catalog->remembered_bytes = size;
+    }
+    uint32_t id = ++catalog->stack_count * OUTCOME_COUNT + outcome;
+    g_hash_table_insert(catalog->stacks, g_memdup2(key, size), GUINT_TO_POINTER(id));
+    uint32_t *frames = g_memdup2(key->frames, key->depth * sizeof *frames);
+    scribe_add(catalog->scribe,
+               (struct note){NOTE_STACK, id, .stack = {frames, key->depth, key->inferred}});
+    return id;
+}
+
+uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk)
+{
+    struct stack_key *key = catalog->key;
+    uint32_t depth = 0, hash = 0;
+    for (; depth < walk->depth; depth++) {
+        key->frames[depth] = site_frame_id(catalog, (struct code_site *)walk->frames[depth].site);
+        hash = hash * 33 + key->frames[depth];
+    }
+    if (walk->outcome != OUTCOME_OK || depth == 0)
+        key->frames[depth++] = frame_id(
+            catalog, catalog->markers, walk->outcome == OUTCOME_OK ? MARKER_KERNEL : walk->outcome);
+    key->hash = hash;
+    key->depth = depth;
+    key->inferred = walk->inferred;
+
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->stacks, key));
+    return id ? id : add_stack(catalog, key, walk->outcome);
+}
+
+enum outcome catalog_outcome(uint32_t stack)
+{
+    return stack % OUTCOME_COUNT;
+}

@@ -1,0 +1,183 @@
+#include "record/pipeline.h"
+
+#include "base/clock.h"
+#include "code/code_map.h"
+#include "record/catalog.h"
+#include "runtimes/runtimes.h"
+
+struct target {
+    struct code_map *code;
+    GHashTable *threads; /* a tid to its name, which may be NULL */
+};
+
+struct pipeline {
+    struct sink sink;
+    struct scribe *scribe;
+    struct catalog *catalog;
+    struct files *files;
+    GHashTable *targets; /* by pid */
+    struct tally tally;
+    struct walk walk;
+};
+
+static void free_target(void *value)
+{
+    struct target *target = value;
+    code_map_free(target->code);
+    g_hash_table_unref(target->threads);
+    g_free(target);
+}
+
+static struct target *find_target(struct pipeline *self, struct process process)
+{
+    struct target *target = g_hash_table_lookup(self->targets, GINT_TO_POINTER(process.pid));
+    if (!target) {
+        target = g_new(struct target, 1);
+        *target = (struct target){code_map_new(process, self->files, code_sources),
+                                  g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        g_hash_table_insert(self->targets, GINT_TO_POINTER(process.pid), target);
+    }
+    return target;
+}
+
+static void executed(struct sink *sink, struct process thread)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    struct target *target = find_target(self, thread);
+    code_map_free(target->code);
+    target->code = code_map_new(thread, self->files, code_sources);
+}
+
+static uint64_t span_of(const struct walk *walk)
+{
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    for (size_t i = 0; i < walk->depth; i++) {
+        lowest = MIN(lowest, walk->frames[i].sp);
+        highest = MAX(highest, walk->frames[i].sp);
+    }
+    return walk->depth ? highest - lowest : 0;
+}
+
+static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    struct process thread = {snapshot->pid, snapshot->tid};
+    struct target *target = find_target(self, thread);
+    bool is_live = snapshot_is_live(snapshot);
+    if (is_live && snapshot->registers.known && code_map_is_outdated(target->code, thread.tid))
+        executed(sink, thread);
+    bool has_settled = code_map_walk(target->code, snapshot, &self->walk);
+    return (struct verdict){self->walk.outcome, self->walk.lacked_register, has_settled,
+                            is_live ? span_of(&self->walk) : 0};
+}
+
+static uint32_t keep_stack(struct sink *sink)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    return catalog_stack(self->catalog, &self->walk);
+}
+
+static void count(struct sink *sink, const struct tick *tick)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    self->tally.samples++;
+    self->tally.outcomes[catalog_outcome(tick->stack)]++;
+    scribe_add(self->scribe,
+               (struct note){NOTE_SAMPLE, .sample = {tick->time, tick->pid, tick->tid, tick->stack,
+                                                     tick->cpu, tick->in_kernel}});
+}
+
+static void lost(struct sink *sink, const char *reason, uint64_t samples)
+{
+    tally_lose(&((struct pipeline *)sink)->tally, reason, samples);
+}
+
+static void thread_named(struct sink *sink, struct process thread, const char *name)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    GHashTable *threads = find_target(self, thread)->threads;
+    if (name && g_strcmp0(g_hash_table_lookup(threads, GINT_TO_POINTER(thread.tid)), name) != 0)
+        scribe_add(self->scribe, (struct note){NOTE_THREAD_NAME,
+                                               .thread = {thread.pid, thread.tid, g_strdup(name)}});
+    g_hash_table_insert(threads, GINT_TO_POINTER(thread.tid), g_strdup(name));
+}
+
+static void thread_started(struct sink *sink, struct process thread, pid_t parent_pid)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    const struct target *parent = g_hash_table_lookup(self->targets, GINT_TO_POINTER(parent_pid));
+    if (parent && parent_pid != thread.pid) {
+        executed(sink, thread); /* in case the id is one that we knew */
+        layout_inherit(&find_target(self, thread)->code->layout, &parent->code->layout);
+    }
+    g_autofree char *name = process_thread_name(&thread);
+    if (!name && parent)
+        name = g_strdup(g_hash_table_lookup(parent->threads, GINT_TO_POINTER(parent_pid)));
+    thread_named(sink, thread, name);
+}
+
+static void thread_ended(struct sink *sink, struct process thread)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    GHashTable *threads = find_target(self, thread)->threads;
+    g_hash_table_remove(threads, GINT_TO_POINTER(thread.tid));
+    if (g_hash_table_size(threads) == 0)
+        g_hash_table_remove(self->targets, GINT_TO_POINTER(thread.pid));
+}
+
+static void mapped(struct sink *sink, struct process thread, const struct mapping *mapping,
+                   uint64_t time)
+{
+    struct layout *layout = &find_target((struct pipeline *)sink, thread)->code->layout;
+    layout->space.process = thread;
+    layout_map(layout, mapping, time);
+}
+
+static void missed_mappings(struct sink *sink)
+{
+    GHashTableIter targets;
+    g_hash_table_iter_init(&targets, ((struct pipeline *)sink)->targets);
+    for (void *target; g_hash_table_iter_next(&targets, NULL, &target);)
+        layout_read(&((struct target *)target)->code->layout, clock_now());
+}
+
+struct pipeline *pipeline_new(void)
+{
+    struct pipeline *self = g_new0(struct pipeline, 1);
+    self->sink = (struct sink){unwind,       keep_stack,   count,    lost,   thread_started,
+                               thread_named, thread_ended, executed, mapped, missed_mappings};
+    self->files = files_new();
+    self->targets = g_hash_table_new_full(NULL, NULL, NULL, free_target);
+    self->tally.lost = json_object();
+    return self;
+}
+
+void pipeline_free(struct pipeline *self)
+{
+    g_hash_table_unref(self->targets);
+    files_free(self->files);
+    g_clear_pointer(&self->catalog, catalog_free);
+    json_decref(self->tally.lost);
+    g_free(self);
+}
+
+void pipeline_connect(struct pipeline *self, struct scribe *scribe)
+{
+    self->scribe = scribe;
+    self->catalog = catalog_new(scribe);
+}
+
+struct sink *pipeline_sink(struct pipeline *self)
+{
+    return &self->sink;
+}
+
+struct tally *pipeline_tally(struct pipeline *self)
+{
+    return &self->tally;
+}
+
+void pipeline_prepare(struct pipeline *self, struct process process)
+{
+    code_map_prepare(find_target(self, process)->code);
+}

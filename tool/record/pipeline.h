@@ -1,0 +1,21 @@
+/* The sink of `record`: keeps track of the processes, unwinds their snapshots and notes the
+ * results. */
+#pragma once
+
+#include "capture/sink.h"
+#include "record/scribe.h"
+#include "record/tally.h"
+
+struct pipeline;
+
+struct pipeline *pipeline_new(void);
+void pipeline_free(struct pipeline *self);
+
+/* Engines may be given the sink at once, but must not use it before this. */
+void pipeline_connect(struct pipeline *self, struct scribe *scribe);
+
+struct sink *pipeline_sink(struct pipeline *self);
+struct tally *pipeline_tally(struct pipeline *self);
+
+/* Reads a process that is already running, ahead of its first sample. */
+void pipeline_prepare(struct pipeline *self, struct process process);

@@ -1,0 +1,79 @@
+#include "record/progress.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/profile.h"
+
+static bool is_showing;
+
+/* The cursor goes back to the start, so that what the command prints covers the line. */
+void progress_say(const char *text)
+{
+    if (tcgetpgrp(STDERR_FILENO) != getpgrp() || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+        return;
+    fprintf(stderr, "\0337\033[Kunspool: %s\0338", text);
+    is_showing = true;
+}
+
+void progress_show(const struct tally *tally, uint64_t elapsed)
+{
+    g_autofree char *line =
+        g_strdup_printf("%.1f s, %" PRIu64 " samples, %.1f%% whole", (double)elapsed / SECOND,
+                        tally->samples, percent_down(tally->outcomes[OUTCOME_OK], tally->samples));
+    progress_say(line);
+}
+
+void progress_clear(void)
+{
+    if (is_showing)
+        fputs("\033[K", stderr);
+    is_showing = false;
+}
+
+static void explain_incomplete(const struct tally *tally, const struct engine *engine)
+{
+    enum outcome worst = OUTCOME_OK + 1;
+    for (enum outcome outcome = worst; outcome < OUTCOME_COUNT; outcome++)
+        if (tally->outcomes[outcome] > tally->outcomes[worst])
+            worst = outcome;
+    uint64_t incomplete = tally->samples - tally->outcomes[OUTCOME_OK];
+    bool pausing_helps = (worst == OUTCOME_COPY_TOO_SHORT || worst == OUTCOME_CODE_CHANGED) &&
+                         strcmp(engine->name, "perf") == 0;
+    if (incomplete)
+        say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst),
+            pausing_helps && incomplete * 100 > tally->samples ? " (--engine pause avoids that)"
+                                                               : "");
+}
+
+void progress_summarize(const struct tally *tally, uint64_t elapsed, const struct engine *engine,
+                        bool wall, const char *path)
+{
+    progress_clear();
+    if (engine->remark)
+        say("%s", engine->remark);
+    if (tally->samples == 0)
+        say("no samples in %.1f s (%s engine)%s", (double)elapsed / SECOND, engine->name,
+            wall ? "" : ": the program hardly used the CPU; --wall samples blocked threads too");
+    else
+        say("%" PRIu64 " samples in %.1f s (%s engine), %.1f%% whole", tally->samples,
+            (double)elapsed / SECOND, engine->name,
+            percent_down(tally->outcomes[OUTCOME_OK], tally->samples));
+    explain_incomplete(tally, engine);
+
+    const char *reason;
+    json_t *count;
+    json_object_foreach (tally->lost, reason, count)
+        say("%lld lost: %s%s", json_integer_value(count), reason,
+            strcmp(reason, LOST_IN_KERNEL) == 0 ? " (sample it with --engine pause, or as root)"
+                                                : "");
+
+    g_autofree char *quoted =
+        strpbrk(path, " \t'\"\\$&;|<>()*?") ? g_shell_quote(path) : g_strdup(path);
+    bool is_default = strcmp(path, DEFAULT_RECORDING) == 0;
+    say("wrote %s; next, run `unspool report%s%s`", path, is_default ? "" : " ",
+        is_default ? "" : quoted);
+}

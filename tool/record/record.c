@@ -1,0 +1,228 @@
+#include "record/record.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/events.h"
+#include "record/output.h"
+#include "record/pipeline.h"
+#include "record/progress.h"
+
+#define SEND_INTERVAL (100 * MILLISECOND)
+#define PATIENCE (500 * MILLISECOND) /* before saying what we are waiting for */
+
+struct recorder {
+    const struct record_options *options;
+    struct command command;
+    struct process target;
+    struct events events;
+    struct output output;
+    struct pipeline *pipeline;
+    struct engine *engine;
+    struct scribe *scribe;
+    uint64_t started_at, ended_at;
+    uint64_t noted_losses;
+};
+
+static char *describe_target(const struct recorder *self)
+{
+    if (self->options->command)
+        return g_strjoinv(" ", self->options->command);
+    size_t size = 0;
+    char *words = process_file(&self->target, "cmdline", &size);
+    for (size_t i = 0; i + 1 < size; i++)
+        words[i] = words[i] ? words[i] : ' ';
+    return words ? words : g_strdup("");
+}
+
+static void note_facts(struct recorder *self, json_t *facts)
+{
+    scribe_add(self->scribe, (struct note){NOTE_FACTS, .facts = facts});
+}
+
+/* Everything that can go wrong does so here, before a command has run or a file has been replaced.
+ */
+static bool set_up(struct recorder *self, GError **error)
+{
+    const struct record_options *options = self->options;
+    struct capture_plan plan = {self->target, &self->command, options->frequency, options->wall,
+                                pipeline_sink(self->pipeline)};
+    self->engine = options->engine->open(&plan, error);
+    if (!self->engine || !output_create(&self->output, options->path, error))
+        return false;
+
+    struct recording_writer *writer =
+        recording_writer_new(self->output.fd, options->frequency, options->wall);
+    int failure = recording_flush(writer);
+    self->scribe = scribe_new(writer);
+    pipeline_connect(self->pipeline, self->scribe);
+    return failure == 0 || output_fail(&self->output, failure, error);
+}
+
+static bool start(struct recorder *self, GError **error)
+{
+    if (!self->command.pid)
+        pipeline_prepare(self->pipeline, self->target);
+    self->started_at = clock_now();
+    if (self->command.pid && !command_release(&self->command, error))
+        return false;
+    self->engine->ops->start(self->engine);
+
+    g_autofree char *description = describe_target(self);
+    g_autofree char *command = text_printable(description, -1);
+    note_facts(self, json_pack("{ss ss sI}", "engine", self->engine->name, "command", command,
+                               "start", (json_int_t)self->started_at));
+    return output_put_in_place(&self->output, error);
+}
+
+/* Returns false once the file cannot be written. */
+static bool keep_up(struct recorder *self, uint64_t now)
+{
+    const struct tally *tally = pipeline_tally(self->pipeline);
+    /* Noted as they happen, so that a file that is cut short admits to them too. */
+    if (tally->losses != self->noted_losses)
+        note_facts(self, json_pack("{so}", "lost", json_deep_copy(tally->lost)));
+    self->noted_losses = tally->losses;
+    progress_show(tally, now - self->started_at);
+    return scribe_send(self->scribe) == 0;
+}
+
+static void reap(struct recorder *self)
+{
+    siginfo_t ignored;
+    command_reap(&self->command, &ignored);
+}
+
+static void suspend_if_asked(struct recorder *self)
+{
+    if (!self->events.should_suspend)
+        return;
+    self->events.should_suspend = false;
+    if (!self->ended_at)
+        self->engine->ops->let_go(self->engine);
+    progress_clear();
+    raise(SIGSTOP);
+}
+
+static void sample(struct recorder *self)
+{
+    uint64_t end = self->options->duration ? self->started_at + self->options->duration : NEVER;
+    uint64_t send_due = self->started_at + SEND_INTERVAL;
+    while (!self->events.ending_signal && !self->events.target_has_exited &&
+           !self->command.has_exited) {
+        uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
+        if (now >= send_due) {
+            send_due = now + SEND_INTERVAL;
+            reap(self);
+            if (!keep_up(self, now))
+                break;
+        }
+        if (now >= end)
+            break;
+        events_wait(&self->events, self->engine->fd, MIN(next, MIN(send_due, end)));
+        suspend_if_asked(self);
+    }
+    self->engine->ops->stop(self->engine);
+    self->ended_at = clock_now();
+    progress_clear();
+}
+
+/* A signal that was meant for us alone is the command's to act on. */
+static void pass_signal_on(struct recorder *self)
+{
+    reap(self);
+    if (self->events.ending_signal && !self->events.was_typed && self->command.pid &&
+        !self->command.has_exited)
+        kill(self->command.pid, self->events.ending_signal);
+    self->events.ending_signal = 0;
+}
+
+static void wait_for_command(struct recorder *self, uint64_t deadline)
+{
+    for (pass_signal_on(self);
+         self->command.pid && !self->command.has_exited && clock_now() < deadline;
+         pass_signal_on(self)) {
+        events_wait(&self->events, -1, MIN(deadline, clock_now() + SECOND));
+        suspend_if_asked(self);
+    }
+}
+
+static bool finish_file(struct recorder *self, GError **error)
+{
+    while (self->ended_at && !scribe_wait(self->scribe, PATIENCE) && !self->events.ending_signal) {
+        progress_say("reading debug information; Ctrl-C leaves out the remaining lines");
+        events_wait(&self->events, -1, 0);
+        suspend_if_asked(self);
+    }
+    progress_clear();
+    json_t *facts = json_pack("{ss so sI sb}", "engine", self->engine->name, "lost",
+                              json_deep_copy(pipeline_tally(self->pipeline)->lost), "end",
+                              (json_int_t)self->ended_at, "finished", true);
+    int failure = scribe_finish(g_steal_pointer(&self->scribe), facts);
+    return failure == 0 || output_fail(&self->output, failure, error);
+}
+
+/* Returns whether it has told a command to end, because the time was up. */
+static bool end_command(struct recorder *self)
+{
+    bool was_signalled = self->events.ending_signal;
+    pass_signal_on(self);
+    bool time_is_up =
+        self->options->duration && self->ended_at - self->started_at >= self->options->duration;
+    if (!self->command.pid || self->command.has_exited || was_signalled || !time_is_up)
+        return false;
+    say("the time is up; ending %s with SIGTERM", self->command.name);
+    return kill(self->command.pid, SIGTERM) == 0;
+}
+
+static int run(struct recorder *self)
+{
+    g_autoptr(GError) error = NULL;
+    bool has_ended_command = false;
+    if (!set_up(self, &error)) {
+        if (self->command.pid)
+            command_abandon(&self->command);
+    } else if (start(self, &error)) {
+        sample(self);
+        has_ended_command = end_command(self);
+    }
+    bool could_not_run = error && self->command.has_exited;
+    if (self->scribe)
+        finish_file(self, error ? NULL : &error);
+
+    /* Our words come after the command's last, unless it means to go on. */
+    wait_for_command(self, clock_now() + PATIENCE);
+    if (error)
+        say("%s", error->message);
+    else
+        progress_summarize(pipeline_tally(self->pipeline), self->ended_at - self->started_at,
+                           self->engine, self->options->wall, self->options->path);
+    wait_for_command(self, NEVER);
+
+    if (error && !could_not_run)
+        return EXIT_OWN_FAILURE;
+    return has_ended_command && self->command.status == 128 + SIGTERM ? 0 : self->command.status;
+}
+
+int record(const struct record_options *options)
+{
+    struct recorder self = {.options = options, .output.fd = -1};
+    g_autoptr(GError) error = NULL;
+    if (options->command ? !command_prepare(&self.command, options->command, environ, &error)
+                         : !process_open(&self.target, options->pid, &error)) {
+        say("%s", error->message);
+        return EXIT_OWN_FAILURE;
+    }
+    if (options->command)
+        self.target = (struct process){self.command.pid, self.command.pid};
+
+    events_open(&self.events, self.target.pid);
+    self.pipeline = pipeline_new();
+    int status = run(&self);
+    g_clear_pointer(&self.engine, engine_free);
+    pipeline_free(self.pipeline);
+    output_close(&self.output);
+    events_close(&self.events);
+    return status;
+}

@@ -1,0 +1,17 @@
+/* Records a command or a running process. */
+#pragma once
+
+#include "capture/engine.h"
+
+struct record_options {
+    const char *path;
+    const struct engine_type *engine;
+    unsigned frequency;
+    uint64_t duration; /* 0 for as long as the target lives */
+    bool wall;
+    pid_t pid; /* one of these two */
+    char **command;
+};
+
+/* Says what happened on standard error, and returns the exit status. */
+int record(const struct record_options *options);

@@ -1,0 +1,61 @@
+#include <jansson.h>
+
+#include "views/report.h"
+#include "views/totals.h"
+
+static json_t *reasons_json(const GArray *reasons)
+{
+    json_t *object = json_object();
+    for (guint i = 0; i < reasons->len; i++) {
+        const struct loss *loss = &g_array_index(reasons, struct loss, i);
+        json_object_set_new(object, loss->reason, json_integer((json_int_t)loss->count));
+    }
+    return object;
+}
+
+static json_t *functions_json(const Profile *profile, const Totals *totals)
+{
+    static const char *const kinds[FRAME_KIND_COUNT] = {"marker", "native", "kernel", "interpreted",
+                                                        "jit"};
+    json_t *array = json_array();
+    for (guint i = 0; i < totals->functions->len; i++) {
+        const struct function_total *row =
+            &g_array_index(totals->functions, struct function_total, i);
+        json_array_append_new(
+            array,
+            json_pack("{ss sI sI ss ss}", "name", row->function->name, "self",
+                      (json_int_t)row->self, "total", (json_int_t)row->total, "kind",
+                      kinds[row->function->kind], "module",
+                      PROFILE_AT(profile, modules, profile_module, row->function->module)->path));
+    }
+    return array;
+}
+
+static json_t *threads_json(const Totals *totals)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < totals->threads->len; i++) {
+        const struct thread_total *row = &g_array_index(totals->threads, struct thread_total, i);
+        json_array_append_new(
+            array, json_pack("{sI sI ss ss sI sI}", "pid", (json_int_t)row->thread->pid, "tid",
+                             (json_int_t)row->thread->tid, "name", row->thread->name, "process",
+                             row->thread->process_name, "samples", (json_int_t)row->samples,
+                             "whole", (json_int_t)row->whole));
+    }
+    return array;
+}
+
+void report_json(const Profile *profile, FILE *out)
+{
+    g_autoptr(Totals) totals = totals_new(profile);
+    json_auto_t *report = json_pack(
+        "{ss ss si sb sI sI sI sI so so so so s[] s[]}", "command", profile->command, "engine",
+        profile->engine, "frequency", profile->frequency, "wall", profile->wall, "duration_ns",
+        (json_int_t)(profile->end_time - profile->start_time), "samples",
+        (json_int_t)totals->samples, "whole", (json_int_t)totals->whole, "inferred",
+        (json_int_t)totals->inferred, "incomplete", reasons_json(totals->incomplete), "lost",
+        reasons_json(profile->losses), "functions", functions_json(profile, totals), "threads",
+        threads_json(totals), "spans", "instants");
+    json_dumpf(report, out, JSON_INDENT(2));
+    fputc('\n', out);
+}
