@@ -16,7 +16,7 @@
 /* Returns a descriptor. The flags and the mode are those of open(). */
 int usp_sys_open(const char *path, int flags, mode_t mode);
 
-/* Returns a descriptor of an empty file that lives in memory and has no path. */
+/* Linux alone: returns a descriptor of an empty file that lives in memory and has no path. */
 int usp_sys_memory_file(const char *name);
 
 void usp_sys_close(int fd);

@@ -22,6 +22,10 @@
 void usp_sys_thread_name(char *name, size_t size);
 void usp_sys_process_name(char *name, size_t size);
 
+/* Has the key's destructor run when this thread exits, while its thread-local data is still there.
+ */
+bool usp_sys_at_thread_exit(pthread_key_t key, void (*destructor)(void *));
+
 /* A thread of the library's own, named "unspool", with every signal blocked. */
 struct usp_worker {
     pthread_t thread;
@@ -39,3 +43,7 @@ bool usp_worker_sleep(struct usp_worker *worker, uint64_t nanoseconds);
 
 /* For the worker: whether every other thread has exited, so that it alone keeps the process. */
 bool usp_worker_is_alone(void);
+
+/* The parts of starting and stopping that differ between systems. */
+void usp_worker_take_name(const char *name);
+void usp_worker_wake(struct usp_worker *worker);

@@ -1,7 +1,6 @@
 #include "sys/thread.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -39,38 +38,19 @@ void usp_sys_process_name(char *name, size_t size)
     name[strcspn(name, "\n")] = '\0';
 }
 
-static void *worker_main(void *argument)
+bool usp_sys_at_thread_exit(pthread_key_t key, void (*destructor)(void *))
 {
-    struct usp_worker *worker = argument;
-    USP_SYSCALL(prctl, PR_SET_NAME, "unspool");
-    worker->run(worker);
-    return NULL;
+    return pthread_setspecific(key, (void *)destructor) == 0; /* any value but NULL */
 }
 
-int usp_worker_start(struct usp_worker *worker, void (*run)(struct usp_worker *worker))
+void usp_worker_take_name(const char *name)
 {
-    int errno_before = errno;
-    sigset_t all, before;
-    worker->run = run;
-    atomic_store(&worker->stopping, false);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&worker->thread, NULL, worker_main, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = errno_before;
-    return -error;
+    USP_SYSCALL(prctl, PR_SET_NAME, name);
 }
 
-void usp_worker_stop(struct usp_worker *worker)
+void usp_worker_wake(struct usp_worker *worker)
 {
-    atomic_store(&worker->stopping, true);
     USP_SYSCALL(futex, &worker->stopping, FUTEX_WAKE_PRIVATE, 1);
-    if (pthread_equal(worker->thread, pthread_self()))
-        return;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_join(worker->thread, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 bool usp_worker_sleep(struct usp_worker *worker, uint64_t nanoseconds)

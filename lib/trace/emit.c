@@ -92,7 +92,7 @@ static bool follow_session(struct lane *lane, enum session session)
         usp_lane_leave(lane);
         lane->pool = usp_pool_get(session);
         if (!self.hooked && has_exit_hook)
-            self.hooked = pthread_setspecific(exit_hook, &self) == 0;
+            self.hooked = usp_sys_at_thread_exit(exit_hook, leave_pools);
     }
     if (!lane->pool || pool_is_open(lane->pool))
         return lane->pool;
