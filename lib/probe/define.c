@@ -3,6 +3,8 @@
  * There is one provider and one probe of each name because tracers expect one semaphore for each,
  * and so that separately compiled files can all define the provider that they use.
  */
+#include "probe/define.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdalign.h>
@@ -222,6 +224,16 @@ static struct usp_probe *add_probe(struct usp_provider *provider, const struct u
     return probe;
 }
 
+usp_probe *usp_probe_define(usp_provider *provider, const char *name, const char *signature)
+{
+    struct usp_key key = usp_key_of(name), text = usp_key_of(signature ? signature : "");
+    usp_lock_take(&usp_registry.lock);
+    const struct usp_signature *parsed = signature_for(provider, name, &text);
+    struct usp_probe *probe = parsed ? add_probe(provider, &key, parsed) : NULL;
+    usp_lock_release(&usp_registry.lock);
+    return probe;
+}
+
 usp_probe *usp_probe_new(usp_provider *provider, const char *name, const char *signature)
 {
     if (!check_name("probe", name, usp_backend_probe_name_max))
@@ -230,10 +242,5 @@ usp_probe *usp_probe_new(usp_provider *provider, const char *name, const char *s
         usp_probe_fail(EINVAL, "the provider of probe \"%s\" is NULL", name);
         return NULL;
     }
-    struct usp_key key = usp_key_of(name), text = usp_key_of(signature ? signature : "");
-    usp_lock_take(&usp_registry.lock);
-    const struct usp_signature *parsed = signature_for(provider, name, &text);
-    struct usp_probe *probe = parsed ? add_probe(provider, &key, parsed) : NULL;
-    usp_lock_release(&usp_registry.lock);
-    return probe;
+    return usp_probe_define(provider, name, signature);
 }
