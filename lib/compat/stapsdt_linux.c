@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compat/legal_name.h"
 #include "probe/registry.h"
 
 struct probe {
@@ -34,18 +35,6 @@ static int fail(SDTProvider_t *provider, SDTError_t code, const char *message)
     provider->error = strdup(message);
     provider->errno = code;
     return -1;
-}
-
-/* libstapsdt takes any name, so one that tracers could not spell is mended and not refused. */
-static const char *legal_name(char buffer[static 256], const char *name)
-{
-    size_t length = 0;
-    if (!usp_is(USP_LETTER, *name))
-        buffer[length++] = '_';
-    for (; *name && length < 255; name++)
-        buffer[length++] = usp_is(USP_NAME_CHARACTER, *name) ? *name : '_';
-    buffer[length] = '\0';
-    return buffer;
 }
 
 static const char *c_type_of(ArgType_t type)
