@@ -1,43 +1,28 @@
+#include "base/mach_o.h"
 #include "dscript/object.h"
 
-#define MH_MAGIC_64 0xfeedfacfu
-
-enum {
-    CPU_TYPE_X86_64 = 0x01000007,
-    CPU_SUBTYPE_X86_64_ALL = 3,
-    CPU_TYPE_ARM64 = 0x0100000c,
-    MH_OBJECT = 1,
-    MH_SUBSECTIONS_VIA_SYMBOLS = 0x2000,
-    LC_SYMTAB = 0x2,
-    LC_SEGMENT_64 = 0x19,
-    LC_BUILD_VERSION = 0x32,
-    PLATFORM_MACOS = 1,
-};
-
 struct empty_object {
+    struct mach_header header;
+    struct segment_command segment;
     struct {
-        guint32 magic, cpu_type, cpu_subtype, file_type, commands, commands_size, flags, reserved;
-    } header;
-    struct {
-        guint32 command, size, unused[16];
-    } segment;
-    struct {
-        guint32 command, size, platform, oldest_system, sdk, tools;
+        struct load_command command;
+        guint32 platform, oldest_system, sdk, tools;
     } version;
     struct {
-        guint32 command, size, unused[4];
+        struct load_command command;
+        guint32 unused[4];
     } symbols;
 };
 
 bool mach_object_read_kind(GBytes *bytes, struct object_kind *kind)
 {
-    const struct empty_object *object = g_bytes_get_region(bytes, sizeof object->header, 0, 1);
-    if (!object || object->header.magic != MH_MAGIC_64)
+    const struct mach_header *header = g_bytes_get_region(bytes, sizeof *header, 0, 1);
+    if (!header || header->magic != MH_MAGIC_64)
         return false;
     *kind = (struct object_kind){.mach_o = true,
                                  .is_64_bit = true,
-                                 .machine = object->header.cpu_type,
-                                 .flags = object->header.cpu_subtype};
+                                 .machine = header->cpu_type,
+                                 .flags = header->cpu_subtype};
     return true;
 }
 
@@ -58,9 +43,9 @@ GBytes *mach_object_write(const struct object_kind *kind)
     struct empty_object object = {
         .header = {MH_MAGIC_64, kind->machine, kind->flags, MH_OBJECT, 3,
                    sizeof object - sizeof object.header, MH_SUBSECTIONS_VIA_SYMBOLS},
-        .segment = {LC_SEGMENT_64, sizeof object.segment},
-        .version = {LC_BUILD_VERSION, sizeof object.version, PLATFORM_MACOS, oldest_system},
-        .symbols = {LC_SYMTAB, sizeof object.symbols},
+        .segment = {{LC_SEGMENT_64, sizeof object.segment}},
+        .version = {{LC_BUILD_VERSION, sizeof object.version}, PLATFORM_MACOS, oldest_system},
+        .symbols = {{LC_SYMTAB, sizeof object.symbols}},
     };
     return g_bytes_new(&object, sizeof object);
 }

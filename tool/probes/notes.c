@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "probes/dof.h"
 
 enum {
     NT_STAPSDT = 3
@@ -109,7 +110,8 @@ bool probes_read_notes(int fd, const char *path, GPtrArray *listing, GError **er
     g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ, NULL);
     GElf_Ehdr file;
     if (!elf || !gelf_getehdr(elf, &file))
-        return FAIL(error, ENOEXEC, "%s is not an ELF file; give a program or a library, or -p PID",
+        return FAIL(error, ENOEXEC,
+                    "%s is not an ELF file, Mach-O or DOF; give a program or a library, or -p PID",
                     path);
     if (file.e_shoff && !elf_nextscn(elf, NULL))
         return FAIL(error, 0, "%s is cut short: its section headers are missing", path);
@@ -129,7 +131,11 @@ bool probes_of_file(const char *path, GPtrArray *listing, GError **error)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return FAIL(error, errno, "cannot open %s: %s", path, g_strerror(errno));
-    bool done = probes_read_notes(fd, path, listing, error);
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
+    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
+    bool done = is_dof(bytes)      ? probes_read_dof(bytes, path, listing, error)
+                : is_mach_o(bytes) ? probes_read_mach_o(bytes, path, listing, error)
+                                   : probes_read_notes(fd, path, listing, error);
     close(fd);
     return done;
 }

@@ -1,0 +1,87 @@
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/mach_o.h"
+#include "probes/dof.h"
+
+/* A universal file holds the same program for several processors. This finds the first 64-bit one.
+ */
+static GBytes *thin(GBytes *file)
+{
+    guint32 words[2];
+    if (!bytes_read(file, 0, words, sizeof words))
+        return NULL;
+    if (words[0] == MH_MAGIC_64)
+        return g_bytes_ref(file);
+    struct fat_arch slice;
+    for (guint32 i = 0; GUINT32_FROM_BE(words[0]) == FAT_MAGIC && i < GUINT32_FROM_BE(words[1]) &&
+                        bytes_read(file, sizeof words + i * sizeof slice, &slice, sizeof slice);
+         i++)
+        if (GUINT32_FROM_BE(slice.cpu_type) & CPU_ARCH_ABI64)
+            return bytes_part(file, GUINT32_FROM_BE(slice.offset), GUINT32_FROM_BE(slice.size));
+    return NULL;
+}
+
+bool is_mach_o(GBytes *file)
+{
+    g_autoptr(GBytes) program = thin(file);
+    return program;
+}
+
+struct reader {
+    GBytes *program;
+    uint64_t bytes_left; /* so that sections cannot list one image again and again */
+    const char *path;
+    GPtrArray *listing;
+    GError **error;
+};
+
+static bool damaged(const struct reader *reader)
+{
+    return FAIL(reader->error, EINVAL, "%s is a damaged Mach-O file, or is cut short",
+                reader->path);
+}
+
+static bool read_segment(struct reader *reader, GBytes *command)
+{
+    struct segment_command segment;
+    if (!bytes_read(command, 0, &segment, sizeof segment))
+        return damaged(reader);
+    for (guint32 i = 0; i < segment.sections; i++) {
+        struct section_header section;
+        if (!bytes_read(command, sizeof segment + i * sizeof section, &section, sizeof section))
+            return damaged(reader);
+        if ((section.flags & SECTION_TYPE) != S_DTRACE_DOF)
+            continue;
+        g_autoptr(GBytes) image = bytes_part(reader->program, section.offset, section.size);
+        if (!image || section.size > reader->bytes_left)
+            return damaged(reader);
+        reader->bytes_left -= section.size;
+        if (!probes_read_dof(image, reader->path, reader->listing, reader->error))
+            return false;
+    }
+    return true;
+}
+
+bool probes_read_mach_o(GBytes *file, const char *path, GPtrArray *listing, GError **error)
+{
+    g_autoptr(GBytes) program = thin(file);
+    struct reader reader = {program, g_bytes_get_size(program), path, listing, error};
+    struct mach_header header;
+    if (!bytes_read(program, 0, &header, sizeof header) || header.magic != MH_MAGIC_64)
+        return damaged(&reader);
+
+    uint64_t offset = sizeof header;
+    for (guint32 i = 0; i < header.commands; i++) {
+        struct load_command command;
+        if (!bytes_read(program, offset, &command, sizeof command) || command.size < sizeof command)
+            return damaged(&reader);
+        g_autoptr(GBytes) whole = bytes_part(program, offset, command.size);
+        if (!whole)
+            return damaged(&reader);
+        if (command.type == LC_SEGMENT_64 && !read_segment(&reader, whole))
+            return false;
+        offset += command.size;
+    }
+    return true;
+}
