@@ -22,6 +22,11 @@ def zig_libc():
     return Path(zig()).parents[1] / "lib/zig/libc"
 
 
+def libsystem():
+    (path,) = (zig_libc() / "darwin").glob("libSystem*.tbd")
+    return path
+
+
 def clang(architecture, *arguments):
     headers = zig_libc() / "include/any-macos-any"
     target = f"--target={architecture}-apple-macos11"
@@ -29,9 +34,8 @@ def clang(architecture, *arguments):
 
 
 def ld64(architecture, *arguments):
-    (system,) = (zig_libc() / "darwin").glob("libSystem*.tbd")
     platform = ["-arch", architecture, "-platform_version", "macos", "11.0", "11.0"]
-    return run(tool("ld64.lld-19"), "-fatal_warnings", *platform, system, *arguments)
+    return run(tool("ld64.lld-19"), "-fatal_warnings", *platform, libsystem(), *arguments)
 
 
 def imports(path):

@@ -9,6 +9,7 @@ import macos
 import pytest
 from dtrace_tools import trace_until_seen
 from harness import BUILD, ROOT, UNSPOOL, run, started, tool
+from probe_tools import gdb
 
 SHOP = """
 typedef unsigned short aisle_t;
@@ -129,8 +130,7 @@ def test_gdb_reads_twelve_arguments(target):
     build(target)
     commands = ["break main", "run", "break -probe-stap shop:many", "continue"]
     commands += ["print $_probe_argc", "print $_probe_arg6", "print $_probe_arg11"]
-    flags = [word for command in commands for word in ("-ex", command)]
-    output = run(tool("gdb"), "-nx", "-batch", *flags, "./shop", input="").stdout
+    output = run(*gdb("./shop", commands=commands), input="").stdout
     assert re.findall(r"^\$\d = (.*)", output, re.MULTILINE) == ["12", "7", "12"]
 
 
