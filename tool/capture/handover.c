@@ -27,7 +27,7 @@ static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdic
     if (!history)
         return false;
     bool would_fit =
-        verdict && verdict->code_has_settled && verdict->span < handover->copy_size * 3 / 4;
+        verdict && !verdict->needs_pause && verdict->span < handover->copy_size * 3 / 4;
     history->calm = would_fit ? history->calm + 1 : 0;
     history->cannot_pause = !verdict;
     if (verdict && history->calm < history->calm_needed)
@@ -68,7 +68,7 @@ bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time)
 void handover_consider(struct handover *handover, struct process thread,
                        const struct verdict *verdict)
 {
-    if (verdict->outcome != OUTCOME_COPY_TOO_SHORT && verdict->outcome != OUTCOME_CODE_CHANGED)
+    if (!outcome_needs_pause(verdict->outcome))
         return;
     const struct history *last =
         g_hash_table_lookup(handover->histories, GINT_TO_POINTER(thread.tid));

@@ -9,8 +9,8 @@
 struct verdict {
     enum outcome outcome;
     bool lacked_register;
-    bool code_has_settled; /* a walk made a little later would have done as well */
-    uint64_t span;         /* the bytes of stack between the frames that are furthest apart */
+    bool needs_pause; /* as in struct walk */
+    uint64_t span;    /* the bytes of stack between the frames that are furthest apart */
 };
 
 #define LOST_IN_KERNEL "time in the kernel"

@@ -9,6 +9,7 @@
 
 #include "code/module.h"
 #include "process/process.h"
+#include "unwind/sites.h"
 
 enum tenure {
     TENURE_MAPPED,      /* a mapping: the kernel reports its changes, if asked */
@@ -34,6 +35,15 @@ struct code {
     GByteArray *testimony;
 
     GHashTable *inferred; /* a function's start to its struct function_rules */
+};
+
+struct code_site {
+    struct site site;
+    struct code *named;     /* gives its name and lines; NULL in an interpreter's frame */
+    struct code *described; /* gave its rule; often the same */
+    struct module *module;  /* with `address`, what the frame shows */
+    uint64_t address;
+    uint32_t frame_id; /* the recording's, or 0 */
 };
 
 /* Takes the reference to the module. */

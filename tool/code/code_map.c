@@ -40,9 +40,10 @@ void code_map_free(struct code_map *map)
 void code_map_prepare(struct code_map *map)
 {
     layout_read(&map->layout, 0);
-    for (int poll = 0; map->layout.has_generated_code && poll <= POLLS_TO_SETTLE; poll++) {
-        layout_poll(&map->layout);
+    layout_poll(&map->layout);
+    for (int poll = 0; map->layout.has_generated_code && poll < POLLS_TO_SETTLE; poll++) {
         g_usleep(PREPARATION_POLL_MICROSECONDS);
+        layout_poll(&map->layout);
     }
 }
 
@@ -123,7 +124,7 @@ static bool confirm(struct layout *layout, const struct snapshot *snapshot, stru
     return false;
 }
 
-bool code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct walk *walk)
+void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct walk *walk)
 {
     struct layout *layout = &map->layout;
     bool is_live = snapshot_is_live(snapshot);
@@ -142,5 +143,6 @@ bool code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
         if (confirm(layout, snapshot, walk, &settled))
             break;
     }
-    return settled;
+    walk->needs_pause = !settled;
+    layout_weave(layout, snapshot, walk);
 }

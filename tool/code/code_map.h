@@ -21,8 +21,5 @@ void code_map_prepare(struct code_map *map);
 /* Whether the process has called exec since this was first asked. */
 bool code_map_is_outdated(struct code_map *map, pid_t tid);
 
-/*
- * Walks the stack, whose sites are struct code_site. Returns whether all of its code has been in
- * place long enough that a copy of the stack, unwound a little later, would have done as well.
- */
-bool code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct walk *walk);
+/* Walks the stack, whose sites are struct code_site. */
+void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct walk *walk);

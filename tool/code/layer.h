@@ -8,6 +8,8 @@
 struct space {
     struct process process;
     struct sites *sites;
+    GPtrArray *woven;   /* the struct code_site that interpreters have added to the last walk */
+    GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
     uint64_t polls;     /* how often the sources have been asked for news */
     bool has_lost_code; /* some JIT code has been seen to go */
 };

@@ -7,6 +7,12 @@ static void unref_code(void *code)
     code_unref(code);
 }
 
+static void free_woven(void *frame)
+{
+    module_unref(((struct code_site *)frame)->module);
+    g_free(frame);
+}
+
 static void free_source(struct source *source)
 {
     layer_clear(&source->layer);
@@ -26,7 +32,8 @@ void layout_init(struct layout *layout, struct process process, struct sites *si
                  struct files *files, const struct source_type *const *source_types)
 {
     *layout = (struct layout){
-        .space = {process, sites},
+        .space = {process, sites, g_ptr_array_new_with_free_func(free_woven),
+                  g_ptr_array_new_with_free_func(g_free)},
         .files = files,
         .source_types = source_types,
         .listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unref_code),
@@ -42,6 +49,8 @@ void layout_clear(struct layout *layout)
     g_ptr_array_unref(layout->unsearched);
     g_hash_table_unref(layout->listed);
     layer_clear(&layout->mappings);
+    g_ptr_array_unref(layout->space.woven);
+    g_ptr_array_unref(layout->space.notices);
 }
 
 static struct range extent(const struct code *mapped)
@@ -172,12 +181,19 @@ static void update_sources(struct layout *layout)
     for (guint i = layout->sources->len; i-- > 0;)
         if (!((struct source *)layout->sources->pdata[i])->library->layer)
             g_ptr_array_remove_index(layout->sources, i);
-    for (guint i = 0; i < layout->unsearched->len; i++) {
+    /* Most programs generate no code, and their symbol tables need not be searched for registries.
+     */
+    for (guint i = layout->has_generated_code ? 0 : layout->unsearched_from;
+         i < layout->unsearched->len; i++) {
         struct code *library = layout->unsearched->pdata[i];
-        for (size_t rank = 0; library->layer && layout->source_types[rank]; rank++)
-            open_source(layout, layout->source_types[rank], library);
+        for (const struct source_type *const *type = layout->source_types; library->layer && *type;
+             type++)
+            if ((*type)->is_interpreter ? i >= layout->unsearched_from : layout->has_generated_code)
+                open_source(layout, *type, library);
     }
-    g_ptr_array_set_size(layout->unsearched, 0);
+    if (layout->has_generated_code)
+        g_ptr_array_set_size(layout->unsearched, 0);
+    layout->unsearched_from = layout->unsearched->len;
 }
 
 guint layout_source_count(const struct layout *layout)
@@ -191,14 +207,22 @@ guint layout_source_count(const struct layout *layout)
 
 void layout_poll(struct layout *layout)
 {
-    /* Most programs generate no code, and their symbol tables need not be searched. */
-    if (!layout->has_generated_code)
-        return;
+
     update_sources(layout);
     layout->space.polls++;
     for (guint i = 0; i < layout_source_count(layout); i++) {
         struct source *source = layout->sources->pdata[i];
         if (source->type->poll)
             source->type->poll(source);
+    }
+}
+
+void layout_weave(struct layout *layout, const struct snapshot *snapshot, struct walk *walk)
+{
+    g_ptr_array_set_size(layout->space.woven, 0);
+    for (guint i = 0; i < layout->sources->len; i++) {
+        struct source *source = layout->sources->pdata[i];
+        if (source->type->weave)
+            source->type->weave(source, snapshot, walk);
     }
 }

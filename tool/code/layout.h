@@ -17,6 +17,7 @@ struct layout {
 
     GPtrArray *sources;    /* richest first */
     GPtrArray *unsearched; /* libraries that may hold a source */
+    guint unsearched_from; /* those before it have been searched for interpreters alone */
     bool has_generated_code;
 };
 
@@ -37,6 +38,9 @@ void layout_refresh(struct layout *layout);
 
 /* Asks each source for news. */
 void layout_poll(struct layout *layout);
+
+/* Has each interpreter add its frames. */
+void layout_weave(struct layout *layout, const struct snapshot *snapshot, struct walk *walk);
 
 /* How many of the sources are worth asking. */
 guint layout_source_count(const struct layout *layout);

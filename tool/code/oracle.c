@@ -90,7 +90,7 @@ static void ask_sources(struct layout *layout, struct code_site *self)
     uint64_t address = key_address(self->site.key);
     for (guint i = 0; i < layout_source_count(layout) && !self->described; i++) {
         struct source *source = layout->sources->pdata[i];
-        if (!layer_find(&source->layer, address))
+        if (source->type->search && !layer_find(&source->layer, address))
             source->type->search(source, address);
         struct code *code = layer_find(&source->layer, address);
         if (code && !self->named)
@@ -156,6 +156,9 @@ static bool describe(void *context, struct site *site)
     struct code_site *self = (struct code_site *)site;
     if (!find_code(context, self))
         return false;
+
+    self->module = self->named->module;
+    self->address = key_address(site->key) - self->named->bias;
 
     struct instructions instructions;
     const struct code_reader *reader = open_instructions(&instructions, context, self->named);

@@ -15,3 +15,19 @@ struct range source_section(const struct source *source, const char *name)
     uint64_t start = section ? section->sh_addr + source->library->bias : 0;
     return (struct range){start, start + (section ? section->sh_size : 0)};
 }
+
+struct site *source_frame(struct source *source, struct module *module, uint64_t address)
+{
+    struct code_site *frame = g_new(struct code_site, 1);
+    *frame = (struct code_site){.module = module_ref(module), .address = address};
+    g_ptr_array_add(source->layer.space->woven, frame);
+    return &frame->site;
+}
+
+void source_notice(struct source *source, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_ptr_array_add(source->layer.space->notices, g_strdup_vprintf(format, args));
+    va_end(args);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/layer.h"
+#include "unwind/walk.h"
 
 struct source_type;
 
@@ -21,11 +22,20 @@ struct source_type {
     /* Before a sample: takes note of changes, and must be quick when there are none. Optional. */
     void (*poll)(struct source *source);
 
-    /* The layer has nothing at this address: looks harder. */
+    /* The layer has nothing at this address: looks harder. Optional. */
     void (*search)(struct source *source, uint64_t address);
 
     /* Optional. */
     void (*close)(struct source *source);
+
+    /*
+     * Optional, for an interpreter: puts its own frames, made by source_frame(), among or in place
+     * of the native ones. It may cut the walk and set its outcome.
+     */
+    void (*weave)(struct source *source, const struct snapshot *snapshot, struct walk *walk);
+
+    /* Look for it in every process, not only in those with generated code. `open` must be cheap. */
+    bool is_interpreter;
 };
 
 static inline const struct process *source_process(const struct source *source)
@@ -38,5 +48,11 @@ uint64_t source_symbol(const struct source *source, const char *name);
 
 /* Where a section of the source's library is in the process. Empty if it has none. */
 struct range source_section(const struct source *source, const char *name);
+
+/* A frame at an address of the runtime's choosing in a module of its own. It lasts for one walk. */
+struct site *source_frame(struct source *source, struct module *module, uint64_t address);
+
+/* Tells the user something, once, in the summary. */
+void source_notice(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 extern const struct source_type gdb_jit_source, libunwind_source, libgcc_source;

@@ -1,6 +1,6 @@
 #include "record/catalog.h"
 
-#include "code/oracle.h"
+#include "code/code.h"
 
 /* Past this, known stacks are forgotten; one that comes again is written again, with a new id. */
 enum {
@@ -95,8 +95,7 @@ static uint32_t site_frame_id(struct catalog *catalog, struct code_site *site)
     if (G_UNLIKELY(!site->frame_id))
         site->frame_id = rule_interrupts(&site->site.rule)
                              ? frame_id(catalog, catalog->markers, MARKER_SIGNAL)
-                             : frame_id(catalog, site->named->module,
-                                        key_address(site->site.key) - site->named->bias);
+                             : frame_id(catalog, site->module, site->address);
     return site->frame_id;
 }
 

@@ -66,8 +66,11 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     bool is_live = snapshot_is_live(snapshot);
     if (is_live && snapshot->registers.known && code_map_is_outdated(target->code, thread.tid))
         executed(sink, thread);
-    bool has_settled = code_map_walk(target->code, snapshot, &self->walk);
-    return (struct verdict){self->walk.outcome, self->walk.lacked_register, has_settled,
+    code_map_walk(target->code, snapshot, &self->walk);
+    for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
+         g_ptr_array_remove_index(notices, 0))
+        tally_notice(&self->tally, notices->pdata[0]);
+    return (struct verdict){self->walk.outcome, self->walk.lacked_register, self->walk.needs_pause,
                             is_live ? span_of(&self->walk) : 0};
 }
 
@@ -148,7 +151,7 @@ struct pipeline *pipeline_new(void)
                                thread_named, thread_ended, executed, mapped, missed_mappings};
     self->files = files_new();
     self->targets = g_hash_table_new_full(NULL, NULL, NULL, free_target);
-    self->tally.lost = json_object();
+    tally_init(&self->tally);
     return self;
 }
 
@@ -157,7 +160,7 @@ void pipeline_free(struct pipeline *self)
     g_hash_table_unref(self->targets);
     files_free(self->files);
     g_clear_pointer(&self->catalog, catalog_free);
-    json_decref(self->tally.lost);
+    tally_clear(&self->tally);
     g_free(self);
 }
 

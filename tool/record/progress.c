@@ -41,8 +41,7 @@ static void explain_incomplete(const struct tally *tally, const struct engine *e
         if (tally->outcomes[outcome] > tally->outcomes[worst])
             worst = outcome;
     uint64_t incomplete = tally->samples - tally->outcomes[OUTCOME_OK];
-    bool pausing_helps = (worst == OUTCOME_COPY_TOO_SHORT || worst == OUTCOME_CODE_CHANGED) &&
-                         strcmp(engine->name, "perf") == 0;
+    bool pausing_helps = outcome_needs_pause(worst) && strcmp(engine->name, "perf") == 0;
     if (incomplete)
         say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst),
             pausing_helps && incomplete * 100 > tally->samples ? " (--engine pause avoids that)"
@@ -55,6 +54,8 @@ void progress_summarize(const struct tally *tally, uint64_t elapsed, const struc
     progress_clear();
     if (engine->remark)
         say("%s", engine->remark);
+    for (guint i = 0; i < tally->notices->len; i++)
+        say("%s", (const char *)tally->notices->pdata[i]);
     if (tally->samples == 0)
         say("no samples in %.1f s (%s engine)%s", (double)elapsed / SECOND, engine->name,
             wall ? "" : ": the program hardly used the CPU; --wall samples blocked threads too");

@@ -1,5 +1,28 @@
 #include "record/tally.h"
 
+enum {
+    MAX_NOTICES = 16
+};
+
+void tally_init(struct tally *tally)
+{
+    *tally =
+        (struct tally){.lost = json_object(), .notices = g_ptr_array_new_with_free_func(g_free)};
+}
+
+void tally_clear(struct tally *tally)
+{
+    json_decref(tally->lost);
+    g_ptr_array_unref(tally->notices);
+}
+
+void tally_notice(struct tally *tally, const char *notice)
+{
+    if (tally->notices->len < MAX_NOTICES &&
+        !g_ptr_array_find_with_equal_func(tally->notices, notice, g_str_equal, NULL))
+        g_ptr_array_add(tally->notices, g_strdup(notice));
+}
+
 void tally_lose(struct tally *tally, const char *reason, uint64_t count)
 {
     tally->losses += count;

@@ -1,6 +1,7 @@
 /* The counts that `record` shows while it runs and when it ends. */
 #pragma once
 
+#include <glib.h>
 #include <jansson.h>
 #include <stdint.h>
 
@@ -11,6 +12,13 @@ struct tally {
     uint64_t outcomes[OUTCOME_COUNT];
     uint64_t losses;
     json_t *lost; /* a reason to a count */
+    GPtrArray *notices;
 };
+
+void tally_init(struct tally *tally);
+void tally_clear(struct tally *tally);
+
+/* A line for the summary, unless it has that line already. */
+void tally_notice(struct tally *tally, const char *notice);
 
 void tally_lose(struct tally *tally, const char *reason, uint64_t count);

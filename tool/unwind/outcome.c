@@ -13,6 +13,8 @@ const char *outcome_reason(enum outcome outcome)
         [OUTCOME_CODE_CHANGED] = "code changed",
         [OUTCOME_TOO_DEEP] = "too deep",
         [OUTCOME_NOT_64_BIT] = "32-bit code",
+        [OUTCOME_FRAMES_NOT_COPIED] = "interpreter frames not copied",
+        [OUTCOME_RUNTIME_IN_FLUX] = "runtime between frames",
     };
     return reasons[outcome];
 }

@@ -1,6 +1,8 @@
 /* How a step or a whole walk ended. */
 #pragma once
 
+#include <stdbool.h>
+
 enum outcome {
     OUTCOME_OK, /* of a walk: it reached the first frame */
     OUTCOME_COPY_TOO_SHORT,
@@ -13,8 +15,17 @@ enum outcome {
     OUTCOME_CODE_CHANGED,
     OUTCOME_TOO_DEEP,
     OUTCOME_NOT_64_BIT,
+    OUTCOME_FRAMES_NOT_COPIED, /* the runtime keeps its frames off the stack */
+    OUTCOME_RUNTIME_IN_FLUX,   /* it was caught building or dropping a frame */
     OUTCOME_COUNT
 };
 
 /* The words in "[incomplete: ...]". Recordings and reports hold them, so they never change. */
 const char *outcome_reason(enum outcome outcome);
+
+/* Whether the walk would have gone further had the thread been standing still. */
+static inline bool outcome_needs_pause(enum outcome outcome)
+{
+    return outcome == OUTCOME_COPY_TOO_SHORT || outcome == OUTCOME_CODE_CHANGED ||
+           outcome == OUTCOME_FRAMES_NOT_COPIED;
+}

@@ -185,7 +185,7 @@ void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct wal
 {
     struct frame_state frame = {snapshot->registers, snapshot->stack};
     walk->depth = 0;
-    walk->inferred = walk->lacked_register = false;
+    walk->inferred = walk->lacked_register = walk->needs_pause = false;
     sites_recycle(sites);
     if (!frame.registers.known || frame.registers.is_32_bit) {
         walk->outcome = frame.registers.known ? OUTCOME_NOT_64_BIT : OUTCOME_OK;
