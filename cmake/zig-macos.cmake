@@ -3,6 +3,7 @@
 # Add -DCMAKE_SYSTEM_PROCESSOR=x86_64 for Intel. It also needs LLVM's ar and install-name-tool.
 
 set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_VERSION 20.1.0) # the kernel of macOS 11
 set(CMAKE_SYSTEM_PROCESSOR aarch64 CACHE STRING "aarch64 or x86_64")
 set(UNSPOOL_BUILD_TOOL OFF CACHE BOOL "The command is for Linux")
 find_program(ZIG zig REQUIRED)

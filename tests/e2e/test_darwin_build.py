@@ -1,11 +1,12 @@
 """Cross-builds for both kinds of Mac, through the project's own CMake files."""
 
 import re
+import sys
 from pathlib import Path
 
 import macos
 import pytest
-from harness import BUILD, ROOT, UNSPOOL, run
+from harness import BUILD, ROOT, UNSPOOL, run, tool
 
 
 @pytest.fixture(scope="module", params=macos.ARCHITECTURES.values())
@@ -45,6 +46,18 @@ def test_it_exports_what_it_does_on_linux(installed):
     on_linux = {f"_{name}" for name in re.findall(r" (usp_\w+)", listing)}
     on_macos = macos.exports(installed[0] / "lib/libunspool.0.dylib")
     assert {name for name in on_macos if "usp" in name} == on_linux
+
+
+def test_programs_and_bindings_can_find_it(installed):
+    library = installed[0] / "lib/libunspool.0.dylib"
+    assert "@rpath/libunspool.0.dylib" in run(tool("llvm-otool-14"), "-D", library).stdout
+
+    bindings = installed[0] / "share/unspool"
+    look = "import ctypes, sys; sys.platform = 'darwin'; import unspool._library as library; "
+    look += "print(*library._candidates())"
+    tried = run(sys.executable, "-B", "-c", look, cwd=bindings / "python").stdout.split()
+    assert library.resolve() in [Path(path).resolve() for path in tried]
+    assert f'Sys.isapple() ? "{library.name}"' in (bindings / "julia/src/library.jl").read_text()
 
 
 def test_the_program_of_the_mac_check_links(installed, scratch):

@@ -183,6 +183,10 @@ def test_includes_are_followed_with_c():
         ("provider p { probe a(struct s); };", "1:22: expected a number or a pointer"),
         ("provider p { probe a(" + "int," * 12 + "int); };", "1:70: expected at most 12"),
         ("provider café {};", "1:13: expected `{`, but found the character U+00E9"),
+        (
+            "#define T int\nprovider p { probe a(T é); };",
+            "2:24: expected `,` or `)`, but found the",
+        ),
         ("/* nothing */", "1:14: expected `provider`"),
         ("provider p {};\n#error no probes here", "2:2: error: #error no probes here"),
     ],

@@ -65,14 +65,24 @@ static enum token_kind classify(const char *text, size_t *length)
     return *text == '\n' ? TOKEN_LINE_END : TOKEN_SYMBOL;
 }
 
+static const char *intern(const char *text, size_t length)
+{
+    g_autoptr(GString) copy = g_string_new_len(text, length);
+    /* GCC's preprocessor writes é as \U000000e9, which an error should not blame on the user. */
+    if (g_str_has_prefix(text, "\\U000")) {
+        g_autofree char *digits = g_strndup(text + 2, 8);
+        g_string_append_unichar(g_string_truncate(copy, 0), strtoul(digits, NULL, 16) ?: '\\');
+    }
+    return g_intern_string(copy->str);
+}
+
 static bool read_token(struct lexer *lexer, struct token *token, GError **error)
 {
     if (!skip_blanks(lexer, error))
         return false;
     size_t length;
     enum token_kind kind = classify(lexer->at, &length);
-    g_autofree char *text = g_strndup(lexer->at, length);
-    *token = (struct token){kind, g_intern_string(text), lexer->place,
+    *token = (struct token){kind, intern(lexer->at, length), lexer->place,
                             lexer->place.file != lexer->main_file};
     advance(lexer, length);
     return true;
@@ -170,8 +180,6 @@ static void restore_columns(GArray *preprocessed, const GArray *original)
             next = twin + 1;
         } else if (next->place.line == token->place.line) {
             token->place.column = next->place.column;
-            if (g_str_equal(token->text, "\\")) /* GCC rewrites é as \U000000e9 */
-                token->text = next->text;
         }
     }
     *token = g_array_index(original, struct token, original->len - 1);
