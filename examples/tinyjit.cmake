@@ -1,0 +1,1 @@
+add_executable(tinyjit tinyjit.c ../tests/programs/jit_kit.c)
