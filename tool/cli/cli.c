@@ -14,7 +14,8 @@ static void drop_separator(int *argc, char **argv)
     }
 }
 
-bool cli_parse(const struct verb *verb, const GOptionEntry *options, int *argc, char ***argv)
+static bool parse(const struct verb *verb, const GOptionEntry *options,
+                  const GOptionEntry *more_options, int *argc, char ***argv)
 {
     g_autofree char *program = g_strconcat("unspool ", verb->name, NULL);
     g_autofree char *example = g_strconcat("Example:\n  ", verb->example, NULL);
@@ -25,6 +26,8 @@ bool cli_parse(const struct verb *verb, const GOptionEntry *options, int *argc, 
     g_option_context_set_description(context, example);
     g_option_context_set_strict_posix(context, verb->runs_command);
     g_option_context_add_main_entries(context, options, NULL);
+    if (more_options)
+        g_option_context_add_main_entries(context, more_options, NULL);
 
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse(context, argc, argv, &error)) {
@@ -33,6 +36,35 @@ bool cli_parse(const struct verb *verb, const GOptionEntry *options, int *argc, 
     }
     drop_separator(argc, *argv);
     return true;
+}
+
+bool cli_parse(const struct verb *verb, const GOptionEntry *options, int *argc, char ***argv)
+{
+    return parse(verb, options, NULL, argc, argv);
+}
+
+bool cli_parse_filtered(const struct verb *verb, const GOptionEntry *options, Filter *filter,
+                        int *argc, char ***argv)
+{
+    /* Names are taken as bytes, like those of files, so that the locale does not matter. */
+    const GOptionArg names = G_OPTION_ARG_FILENAME_ARRAY;
+    const GOptionEntry filters[] = {
+        {"process", 0, 0, names, &filter->processes, "Keep this process", "PID|NAME"},
+        {"thread", 0, 0, names, &filter->threads, "Keep this thread", "TID|NAME"},
+        {"from", 0, 0, G_OPTION_ARG_DOUBLE, &filter->from, "Start this far into the recording",
+         "SECONDS"},
+        {"to", 0, 0, G_OPTION_ARG_DOUBLE, &filter->to, "Stop this far into it", "SECONDS"},
+        {"span", 0, 0, names, &filter->spans, "Keep what is inside these spans", "NAME"},
+        {"focus", 0, 0, names, &filter->focus, "Keep the stacks that hold it", "FUNCTION"},
+        {"hide", 0, 0, names, &filter->hide, "Give its time to its callers", "FUNCTION"},
+        {NULL},
+    };
+    if (!parse(verb, options, filters, argc, argv))
+        return false;
+    if (filter->from >= 0 && filter->to > filter->from)
+        return true;
+    cli_misuse(verb, "--from must be 0 or more seconds, and --to later than that");
+    return false;
 }
 
 int cli_misuse(const struct verb *verb, const char *format, ...)
@@ -45,17 +77,31 @@ int cli_misuse(const struct verb *verb, const char *format, ...)
     return EXIT_USAGE;
 }
 
-Profile *cli_load(const struct verb *verb, int argc, char **argv, int *status)
+Profile *cli_load(const char *path, const Filter *filter)
+{
+    g_autoptr(GError) error = NULL;
+    Profile *profile = profile_load(path, &error);
+    if (!profile) {
+        cli_fail(error);
+        return NULL;
+    }
+    if (profile->warning)
+        say("warning: %s", profile->warning);
+    g_autoptr(GPtrArray) remarks = profile_filter(profile, filter);
+    for (guint i = 0; i < remarks->len; i++)
+        say("%s: %s", path, (const char *)remarks->pdata[i]);
+    return profile;
+}
+
+Profile *cli_load_operand(const struct verb *verb, int argc, char **argv, const Filter *filter,
+                          int *status)
 {
     if (argc > 2) {
         *status = cli_misuse(verb, "%s takes one recording", verb->name);
         return NULL;
     }
-    g_autoptr(GError) error = NULL;
-    Profile *profile = profile_load(argc > 1 ? argv[1] : DEFAULT_RECORDING, &error);
-    if (profile && profile->warning)
-        say("warning: %s", profile->warning);
-    *status = profile ? EXIT_SUCCESS : cli_fail(error);
+    Profile *profile = cli_load(argc > 1 ? argv[1] : DEFAULT_RECORDING, filter);
+    *status = profile ? EXIT_SUCCESS : EXIT_FAILURE;
     return profile;
 }
 

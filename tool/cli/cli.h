@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "profile/profile.h"
+#include "profile/filter.h"
 
 enum {
     EXIT_USAGE = 2
@@ -22,12 +22,19 @@ struct verb {
 /* Removes the options from argv, leaving the verb and its operands. Handles --help. */
 bool cli_parse(const struct verb *verb, const GOptionEntry *options, int *argc, char ***argv);
 
+/* The same for a verb that reads recordings, and so takes the filters too. */
+bool cli_parse_filtered(const struct verb *verb, const GOptionEntry *options, Filter *filter,
+                        int *argc, char ***argv);
+
 /* Explains a misuse of the verb. Returns EXIT_USAGE. */
 int cli_misuse(const struct verb *verb, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Loads the recording that is the verb's one optional operand, or says why not and sets the status.
- */
-Profile *cli_load(const struct verb *verb, int argc, char **argv, int *status);
+/* Loads and filters a recording, and says what is amiss. NULL if it cannot be read. */
+Profile *cli_load(const char *path, const Filter *filter);
+
+/* The same for the verb's one optional operand. Sets the exit status. */
+Profile *cli_load_operand(const struct verb *verb, int argc, char **argv, const Filter *filter,
+                          int *status);
 
 /* Prints the error. Returns EXIT_FAILURE. */
 int cli_fail(const GError *error);

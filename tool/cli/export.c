@@ -17,14 +17,15 @@ static int run(int argc, char **argv)
         {"threads", 0, 0, G_OPTION_ARG_NONE, &threads, "Start each stack with its thread"},
         {NULL},
     };
-    if (!cli_parse(&export_verb, entries, &argc, &argv))
+    g_auto(Filter) filter = FILTER_INIT;
+    if (!cli_parse_filtered(&export_verb, entries, &filter, &argc, &argv))
         return EXIT_USAGE;
     const struct export_format *format = export_format_named(format_name);
     if (!format)
         return cli_misuse(&export_verb, "--format must be one of %s", formats);
 
     int status;
-    g_autoptr(Profile) profile = cli_load(&export_verb, argc, argv, &status);
+    g_autoptr(Profile) profile = cli_load_operand(&export_verb, argc, argv, &filter, &status);
     g_autoptr(GError) error = NULL;
     if (profile &&
         !export_profile(profile, format, &(struct export_options){threads}, path, &error))

@@ -6,19 +6,21 @@ extern const struct verb report_verb;
 
 static int run(int argc, char **argv)
 {
-    gboolean json = FALSE;
+    gboolean json = FALSE, threads = FALSE;
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every function"},
+        {"threads", 0, 0, G_OPTION_ARG_NONE, &threads, "Count spans for each thread"},
         {NULL},
     };
-    int status = EXIT_USAGE;
-    g_autoptr(Profile) profile = cli_parse(&report_verb, entries, &argc, &argv)
-                                     ? cli_load(&report_verb, argc, argv, &status)
-                                     : NULL;
+    g_auto(Filter) filter = FILTER_INIT;
+    if (!cli_parse_filtered(&report_verb, entries, &filter, &argc, &argv))
+        return EXIT_USAGE;
+    int status;
+    g_autoptr(Profile) profile = cli_load_operand(&report_verb, argc, argv, &filter, &status);
     if (profile)
-        (json ? report_json : report_text)(profile, stdout);
+        (json ? report_json : report_text)(profile, threads, stdout);
     return status;
 }
 
 const struct verb report_verb = {"report", "[FILE]", "Show where the time went",
-                                 "unspool report --json", run};
+                                 "unspool report --span checkout", run};

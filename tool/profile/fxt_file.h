@@ -16,6 +16,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FxtFile, fxt_file_close)
 /* The next record, with its times in nanoseconds, valid until the next call; or NULL. */
 const usp_fxt_record *fxt_file_next(FxtFile *file);
 
+static inline bool fxt_string_is(usp_fxt_string string, const char *text)
+{
+    return string.size == strlen(text) && memcmp(string.bytes, text, string.size) == 0;
+}
+
 /* Where the last record starts, in the uncompressed file. */
 uint64_t fxt_file_offset(const FxtFile *file);
 

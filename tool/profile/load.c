@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "profile/events.h"
 #include "profile/format.h"
 #include "profile/fxt_file.h"
 #include "profile/packets.h"
@@ -18,6 +19,7 @@ struct loader {
     GHashTable *thread_names, *process_names; /* by id */
     GString *unread_facts;
     json_t *facts;
+    struct event_log *events;
 };
 
 static uint32_t find_thread(void *context, uint64_t pid, uint64_t tid)
@@ -31,12 +33,6 @@ static uint32_t find_thread(void *context, uint64_t pid, uint64_t tid)
         g_hash_table_insert(loader->threads, key, GUINT_TO_POINTER(number));
     }
     return number - 1;
-}
-
-static bool is_named(const usp_fxt_record *record, const char *name)
-{
-    return record->name.size == strlen(name) &&
-           memcmp(record->name.bytes, name, record->name.size) == 0;
 }
 
 static bool add_facts(struct loader *loader, usp_fxt_string data)
@@ -56,8 +52,10 @@ static bool add_record(struct loader *loader, const usp_fxt_record *record)
 {
     if (record->type == USP_FXT_BLOB && record->kind == USP_FXT_BLOB_PERFETTO)
         return packets_feed(loader->packets, record->data.bytes, record->data.size);
-    if (record->type == USP_FXT_BLOB && is_named(record, FACTS_BLOB))
+    if (record->type == USP_FXT_BLOB && fxt_string_is(record->name, FACTS_BLOB))
         return add_facts(loader, record->data);
+    if (record->type <= USP_FXT_ASYNC_END && record->type != USP_FXT_COUNTER)
+        event_log_add(loader->events, record, find_thread(loader, record->pid, record->tid));
     if (record->type == USP_FXT_KERNEL_OBJECT &&
         (record->kind == USP_FXT_OBJECT_THREAD || record->kind == USP_FXT_OBJECT_PROCESS))
         g_hash_table_insert(
@@ -119,10 +117,25 @@ static const char *name_of(GHashTable *names, uint64_t id)
     return name ? name : "";
 }
 
-static int compare_times(const void *left, const void *right)
+static int compare_samples(const void *one, const void *other)
 {
-    const struct sample *one = left, *other = right;
-    return (one->time > other->time) - (one->time < other->time);
+    return compare_ascending(((const struct sample *)one)->time,
+                             ((const struct sample *)other)->time);
+}
+
+/* The recorder's own start and end, if there are any, are widened to hold all that happened. */
+static void find_extent(struct loader *loader)
+{
+    Profile *profile = loader->profile;
+    uint64_t first = profile->start_time ? profile->start_time : UINT64_MAX;
+    uint64_t last = profile->end_time;
+    event_log_widen(loader->events, &first, &last);
+    if (profile->samples->len > 0) {
+        first = MIN(first, PROFILE_AT(profile, samples, sample, 0)->time);
+        last = MAX(last, PROFILE_AT(profile, samples, sample, profile->samples->len - 1)->time);
+    }
+    profile->start_time = first == UINT64_MAX ? last : first;
+    profile->end_time = MAX(last, profile->start_time);
 }
 
 static void finish(struct loader *loader)
@@ -135,15 +148,9 @@ static void finish(struct loader *loader)
         thread->name = name_of(loader->thread_names, thread->tid);
         thread->process_name = name_of(loader->process_names, thread->pid);
     }
-    g_array_sort(profile->samples, compare_times);
-    if (profile->samples->len > 0) {
-        uint64_t first = PROFILE_AT(profile, samples, sample, 0)->time;
-        profile->start_time = profile->start_time ? MIN(profile->start_time, first) : first;
-        profile->end_time =
-            MAX(profile->end_time,
-                PROFILE_AT(profile, samples, sample, profile->samples->len - 1)->time);
-    }
-    profile->end_time = MAX(profile->end_time, profile->start_time);
+    g_array_sort(profile->samples, compare_samples);
+    find_extent(loader);
+    event_log_finish(loader->events);
 }
 
 Profile *profile_load(const char *path, GError **error)
@@ -158,7 +165,7 @@ Profile *profile_load(const char *path, GError **error)
     g_autoptr(GString) unread_facts = g_string_new(NULL);
     json_auto_t *facts = json_object();
     struct loader loader = {profile,       NULL,         threads, thread_names,
-                            process_names, unread_facts, facts};
+                            process_names, unread_facts, facts,   event_log_new(profile)};
     loader.packets = packets_new(profile, find_thread, &loader);
 
     profile->warning = read_records(&loader, file, path);

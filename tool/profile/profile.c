@@ -20,6 +20,8 @@ Profile *profile_new(void)
         .threads = g_array_new(FALSE, FALSE, sizeof(struct thread)),
         .losses = g_array_new(FALSE, FALSE, sizeof(struct loss)),
         .samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
+        .instants = g_array_new(FALSE, FALSE, sizeof(struct instant)),
+        .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .strings = g_string_chunk_new(4096),
     };
     g_array_set_clear_func(profile->stacks, clear_stack);
@@ -28,17 +30,28 @@ Profile *profile_new(void)
 
 void profile_free(Profile *profile)
 {
-    GArray *arrays[] = {profile->modules, profile->functions, profile->frames, profile->stacks,
-                        profile->threads, profile->losses,    profile->samples};
+    GArray *arrays[] = {profile->modules, profile->functions, profile->frames,
+                        profile->stacks,  profile->threads,   profile->losses,
+                        profile->samples, profile->instants,  profile->spans};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_string_chunk_free(profile->strings);
     g_free(profile->warning);
+    g_free(profile->filter);
     g_free(profile);
+}
+
+static bool is_plain(const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (!g_ascii_isprint(text[i]))
+            return false;
+    return true;
 }
 
 const char *profile_string(Profile *profile, const void *text, size_t size)
 {
-    g_autofree char *printable = text_printable(size ? text : "", (gssize)size);
+    g_autofree char *printable = is_plain(text, size) ? g_strndup(size ? text : "", size)
+                                                      : text_printable(text, (gssize)size);
     return g_string_chunk_insert_const(profile->strings, printable);
 }

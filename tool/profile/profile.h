@@ -50,6 +50,27 @@ struct sample {
     uint32_t thread, stack;
 };
 
+enum span_ending {
+    SPAN_FINISHED,
+    SPAN_END_LOST,   /* it lasted at least until `end` */
+    SPAN_UNFINISHED, /* `end` is that of the recording */
+};
+
+struct span {
+    uint64_t start, end;
+    uint64_t self; /* its time, less that of the spans directly inside it */
+    const char *name;
+    uint32_t thread; /* on which it began */
+    enum span_ending ending : 8;
+    bool is_async; /* it may overlap others, and so is inside none */
+};
+
+struct instant {
+    uint64_t time;
+    const char *name;
+    uint32_t thread;
+};
+
 struct loss {
     const char *reason;
     uint64_t count;
@@ -62,10 +83,12 @@ typedef struct profile {
     uint64_t start_time, end_time;
 
     GArray *modules, *functions, *frames, *stacks, *threads, *losses;
-    GArray *samples; /* in order of time */
+    GArray *samples, *instants; /* in order of time */
+    GArray *spans;              /* in order of their starts, outer before inner */
     GStringChunk *strings;
 
     char *warning; /* why the file could be read only in part, or NULL */
+    char *filter;  /* the options that chose this part of the recording, or NULL */
 } Profile;
 
 #define PROFILE_AT(profile, array, type, index) \
@@ -79,6 +102,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 const char *profile_string(Profile *profile, const void *text, size_t size);
 
 Profile *profile_load(const char *path, GError **error);
+
+static inline bool profile_is_empty(const Profile *profile)
+{
+    return profile->samples->len == 0 && profile->spans->len == 0 && profile->instants->len == 0;
+}
+
+/* For sorting: earlier times and smaller numbers first. */
+static inline int compare_ascending(uint64_t one, uint64_t other)
+{
+    return (one > other) - (one < other);
+}
 
 static inline const struct function *profile_function_of(const Profile *profile, uint32_t frame)
 {

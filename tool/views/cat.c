@@ -159,8 +159,7 @@ static void append_pairs(GString *line, json_t *object)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(object, key, value)
-    {
+    json_object_foreach (object, key, value) {
         g_string_append_printf(line, " %s=", key);
         append_value(line, value);
     }

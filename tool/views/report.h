@@ -1,8 +1,10 @@
+/* Where the time went, for a person or a program. docs/report.md describes both. */
 #pragma once
 
 #include <stdio.h>
 
 #include "profile/profile.h"
 
-void report_text(const Profile *profile, FILE *out);
-void report_json(const Profile *profile, FILE *out);
+/* With `by_thread`, spans and instants have a row for each thread. */
+void report_text(const Profile *profile, bool by_thread, FILE *out);
+void report_json(const Profile *profile, bool by_thread, FILE *out);

@@ -1,6 +1,7 @@
 #include <jansson.h>
 
 #include "views/report.h"
+#include "views/span_totals.h"
 #include "views/totals.h"
 
 static json_t *reasons_json(const GArray *reasons)
@@ -45,17 +46,57 @@ static json_t *threads_json(const Totals *totals)
     return array;
 }
 
-void report_json(const Profile *profile, FILE *out)
+static json_t *event_json(const char *name, const struct thread *thread, uint64_t count)
+{
+    json_t *object = json_pack("{ss sI}", "name", name, "count", (json_int_t)count);
+    if (thread)
+        json_object_update_new(object,
+                               json_pack("{sI sI ss}", "pid", (json_int_t)thread->pid, "tid",
+                                         (json_int_t)thread->tid, "thread", thread->name));
+    return object;
+}
+
+static json_t *spans_json(const Profile *profile, bool by_thread)
+{
+    g_autoptr(GArray) rows = span_totals(profile, by_thread);
+    json_t *array = json_array();
+    for (guint i = 0; i < rows->len; i++) {
+        const struct span_total *row = &g_array_index(rows, struct span_total, i);
+        json_t *object = event_json(row->name, row->thread, row->count);
+        json_object_update_new(
+            object,
+            json_pack("{sI sI sI sI sI sI sI}", "total_ns", (json_int_t)row->total, "self_ns",
+                      (json_int_t)row->self, "median_ns", (json_int_t)row->median, "p99_ns",
+                      (json_int_t)row->p99, "max_ns", (json_int_t)row->max, "unfinished",
+                      (json_int_t)row->unfinished, "end_lost", (json_int_t)row->end_lost));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *instants_json(const Profile *profile, bool by_thread)
+{
+    g_autoptr(GArray) rows = instant_totals(profile, by_thread);
+    json_t *array = json_array();
+    for (guint i = 0; i < rows->len; i++) {
+        const struct span_total *row = &g_array_index(rows, struct span_total, i);
+        json_array_append_new(array, event_json(row->name, row->thread, row->count));
+    }
+    return array;
+}
+
+void report_json(const Profile *profile, bool by_thread, FILE *out)
 {
     g_autoptr(Totals) totals = totals_new(profile);
-    json_auto_t *report = json_pack(
-        "{ss ss si sb sI sI sI sI so so so so s[] s[]}", "command", profile->command, "engine",
-        profile->engine, "frequency", profile->frequency, "wall", profile->wall, "duration_ns",
-        (json_int_t)(profile->end_time - profile->start_time), "samples",
-        (json_int_t)totals->samples, "whole", (json_int_t)totals->whole, "inferred",
-        (json_int_t)totals->inferred, "incomplete", reasons_json(totals->incomplete), "lost",
-        reasons_json(profile->losses), "functions", functions_json(profile, totals), "threads",
-        threads_json(totals), "spans", "instants");
+    json_auto_t *report =
+        json_pack("{ss ss si sb sI sI sI sI so so so so so so}", "command", profile->command,
+                  "engine", profile->engine, "frequency", profile->frequency, "wall", profile->wall,
+                  "duration_ns", (json_int_t)(profile->end_time - profile->start_time), "samples",
+                  (json_int_t)totals->samples, "whole", (json_int_t)totals->whole, "inferred",
+                  (json_int_t)totals->inferred, "incomplete", reasons_json(totals->incomplete),
+                  "lost", reasons_json(profile->losses), "functions",
+                  functions_json(profile, totals), "threads", threads_json(totals), "spans",
+                  spans_json(profile, by_thread), "instants", instants_json(profile, by_thread));
     json_dumpf(report, out, JSON_INDENT(2));
     fputc('\n', out);
 }

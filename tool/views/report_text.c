@@ -5,6 +5,7 @@
 #include "views/call_tree.h"
 #include "views/columns.h"
 #include "views/report.h"
+#include "views/span_table.h"
 
 enum {
     SHOWN_FUNCTIONS = 20,
@@ -13,19 +14,19 @@ enum {
     THREAD_NAME_WIDTH = 16
 };
 
-static double share(uint64_t part, uint64_t whole)
-{
-    return 100.0 * (double)part / (double)whole;
-}
-
 static void print_heading(const Profile *profile, const Totals *totals, FILE *out)
 {
     if (*profile->command) {
         print_fitted(out, profile->command, PAGE_WIDTH);
         fputc('\n', out);
     }
+    if (profile->filter) {
+        print_fitted(out, profile->filter, PAGE_WIDTH - fprintf(out, "Filtered by "));
+        fputc('\n', out);
+    }
     if (totals->samples == 0) {
-        fputs("There are no samples in this recording.\n", out);
+        fputs(profile->filter ? "No samples match.\n" : "There are no samples in this recording.\n",
+              out);
         return;
     }
     fprintf(out, "%" PRIu64 " samples of %s time at %u Hz over %.1f s (", totals->samples,
@@ -123,7 +124,7 @@ static void print_reasons(const char *title, const GArray *reasons, FILE *out)
     }
 }
 
-void report_text(const Profile *profile, FILE *out)
+void report_text(const Profile *profile, bool by_thread, FILE *out)
 {
     g_autoptr(Totals) totals = totals_new(profile);
     print_heading(profile, totals, out);
@@ -139,6 +140,8 @@ void report_text(const Profile *profile, FILE *out)
         print_call_tree(profile, totals, out);
         print_threads(totals, out);
     }
+    print_spans(profile, by_thread, out);
+    print_instants(profile, by_thread, out);
     print_reasons("Why stacks are incomplete", totals->incomplete, out);
     print_reasons("Lost", profile->losses, out);
 }

@@ -29,5 +29,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_free)
 /* For sorting: larger counts first. */
 static inline int compare_descending(uint64_t one, uint64_t other)
 {
-    return (one < other) - (one > other);
+    return compare_ascending(other, one);
+}
+
+/* In percent. */
+static inline double share(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
 }

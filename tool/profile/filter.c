@@ -1,0 +1,298 @@
+#include "profile/filter.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define HIDDEN_NAME "[hidden]"
+
+struct interval {
+    uint64_t start, end;
+};
+
+struct selection {
+    Profile *profile;
+    bool *threads, *stacks; /* which are kept */
+    struct interval time;
+    GHashTable *inside; /* a scope to its arrays of intervals, in order and apart; NULL for all */
+};
+
+void filter_clear(Filter *filter)
+{
+    char **lists[] = {filter->processes, filter->threads, filter->spans, filter->focus,
+                      filter->hide};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_strfreev(lists[i]);
+}
+
+static bool choose_matches(GHashTable *names, const char *pattern, bool exactly, GHashTable *chosen)
+{
+    g_autoptr(GPatternSpec) wildcards = g_pattern_spec_new(pattern);
+    bool found = false;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, names);
+    for (void *name; g_hash_table_iter_next(&all, &name, NULL);)
+        if (exactly ? g_str_equal(pattern, name) : g_pattern_spec_match_string(wildcards, name)) {
+            g_hash_table_add(chosen, name);
+            found = true;
+        }
+    return found;
+}
+
+GHashTable *choose_names(GHashTable *names, char **patterns, const char *kind, GPtrArray *remarks)
+{
+    GHashTable *chosen = g_hash_table_new(NULL, NULL);
+    for (; *patterns; patterns++) {
+        g_autofree char *pattern = text_printable(*patterns, -1);
+        if (choose_matches(names, pattern, true, chosen) ||
+            choose_matches(names, pattern, false, chosen))
+            continue;
+        g_autofree char *wider = g_strconcat("*", pattern, "*", NULL);
+        g_autoptr(GHashTable) near = g_hash_table_new(NULL, NULL);
+        g_ptr_array_add(
+            remarks, choose_matches(names, wider, false, near)
+                         ? g_strdup_printf("no %s matches '%s'; try '%s'", kind, pattern, wider)
+                         : g_strdup_printf("no %s matches '%s'; `unspool report --json` lists them",
+                                           kind, pattern));
+    }
+    return chosen;
+}
+
+GHashTable *choose_functions(const Profile *profile, char **patterns, GPtrArray *remarks)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < profile->functions->len; i++)
+        g_hash_table_add(names, (void *)PROFILE_AT(profile, functions, function, i)->name);
+    return choose_names(names, patterns, "function", remarks);
+}
+
+/* A thread or process answers to its name and to its id. */
+static void identify(Profile *profile, uint32_t index, bool as_process, const char *names[2])
+{
+    const struct thread *thread = PROFILE_AT(profile, threads, thread, index);
+    g_autofree char *id = g_strdup_printf("%" PRIu64, as_process ? thread->pid : thread->tid);
+    names[0] = as_process ? thread->process_name : thread->name;
+    names[1] = profile_string(profile, id, strlen(id));
+}
+
+static void select_threads(struct selection *selection, char **patterns, bool as_process,
+                           GPtrArray *remarks)
+{
+    Profile *profile = selection->profile;
+    const char *own[2];
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < profile->threads->len; i++) {
+        identify(profile, i, as_process, own);
+        g_hash_table_add(names, (void *)own[0]);
+        g_hash_table_add(names, (void *)own[1]);
+    }
+    g_autoptr(GHashTable) chosen =
+        choose_names(names, patterns, as_process ? "process" : "thread", remarks);
+    for (guint i = 0; i < profile->threads->len; i++) {
+        identify(profile, i, as_process, own);
+        selection->threads[i] &=
+            g_hash_table_contains(chosen, own[0]) || g_hash_table_contains(chosen, own[1]);
+    }
+}
+
+/* An async span is on no one thread, so it covers its whole process. */
+static void *scope_of(const Profile *profile, uint32_t thread, bool is_async)
+{
+    return GSIZE_TO_POINTER(is_async ? PROFILE_AT(profile, threads, thread, thread)->pid * 2 + 1
+                                     : (uint64_t)thread * 2);
+}
+
+static void cover(GHashTable *inside, void *scope, struct interval next)
+{
+    GArray *intervals = g_hash_table_lookup(inside, scope);
+    if (!intervals)
+        g_hash_table_insert(inside, scope, intervals = g_array_new(FALSE, FALSE, sizeof next));
+    struct interval *last =
+        intervals->len ? &g_array_index(intervals, struct interval, intervals->len - 1) : NULL;
+    if (last && next.start <= last->end)
+        last->end = MAX(last->end, next.end);
+    else
+        g_array_append_val(intervals, next);
+}
+
+static void select_spans(struct selection *selection, char **patterns, GPtrArray *remarks)
+{
+    const Profile *profile = selection->profile;
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < profile->spans->len; i++)
+        g_hash_table_add(names, (void *)PROFILE_AT(profile, spans, span, i)->name);
+    g_autoptr(GHashTable) chosen = choose_names(names, patterns, "span", remarks);
+    selection->inside = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    for (guint i = 0; i < profile->spans->len; i++) {
+        const struct span *span = PROFILE_AT(profile, spans, span, i);
+        if (g_hash_table_contains(chosen, span->name))
+            cover(selection->inside, scope_of(profile, span->thread, span->is_async),
+                  (struct interval){span->start, span->end});
+    }
+}
+
+static int compare_to_interval(const void *key, const void *element)
+{
+    const struct interval *inner = key, *outer = element;
+    return inner->start < outer->start ? -1 : inner->end > outer->end;
+}
+
+static bool is_covered(const struct selection *selection, void *scope, struct interval when)
+{
+    const GArray *intervals = g_hash_table_lookup(selection->inside, scope);
+    return intervals &&
+           bsearch(&when, intervals->data, intervals->len, sizeof when, compare_to_interval);
+}
+
+static bool is_selected(const struct selection *selection, uint32_t thread, struct interval when)
+{
+    const Profile *profile = selection->profile;
+    return selection->threads[thread] && when.end >= selection->time.start &&
+           when.start < selection->time.end &&
+           (!selection->inside || is_covered(selection, scope_of(profile, thread, false), when) ||
+            is_covered(selection, scope_of(profile, thread, true), when));
+}
+
+static void select_stacks(struct selection *selection, char **patterns, GPtrArray *remarks)
+{
+    const Profile *profile = selection->profile;
+    g_autoptr(GHashTable) chosen = choose_functions(profile, patterns, remarks);
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        bool holds = false;
+        for (uint32_t depth = 0; depth < stack->depth && !holds; depth++)
+            holds = g_hash_table_contains(chosen,
+                                          profile_function_of(profile, stack->frames[depth])->name);
+        selection->stacks[i] = holds;
+    }
+}
+
+static bool keeps_sample(const struct selection *selection, const void *element)
+{
+    const struct sample *sample = element;
+    return selection->stacks[sample->stack] &&
+           is_selected(selection, sample->thread, (struct interval){sample->time, sample->time});
+}
+
+static bool keeps_span(const struct selection *selection, const void *element)
+{
+    const struct span *span = element;
+    return is_selected(selection, span->thread, (struct interval){span->start, span->end});
+}
+
+static bool keeps_instant(const struct selection *selection, const void *element)
+{
+    const struct instant *instant = element;
+    return is_selected(selection, instant->thread, (struct interval){instant->time, instant->time});
+}
+
+static void keep(GArray *array, bool (*keeps)(const struct selection *, const void *),
+                 const struct selection *selection)
+{
+    size_t size = g_array_get_element_size(array), kept = 0;
+    for (size_t i = 0; i < array->len; i++)
+        if (keeps(selection, array->data + i * size))
+            memmove(array->data + kept++ * size, array->data + i * size, size);
+    g_array_set_size(array, kept);
+}
+
+static uint32_t add_hidden_marker(Profile *profile)
+{
+    struct function marker = {profile_string(profile, HIDDEN_NAME, strlen(HIDDEN_NAME)),
+                              profile->modules->len, FRAME_MARKER};
+    g_array_append_val(profile->modules, ((struct profile_module){"[unspool]", ""}));
+    g_array_append_val(profile->frames, ((struct frame){profile->functions->len, marker.module}));
+    g_array_append_val(profile->functions, marker);
+    return profile->frames->len - 1;
+}
+
+/* An incomplete stack keeps its label, and one with nothing left gets a marker. */
+static void hide_functions(Profile *profile, char **patterns, GPtrArray *remarks)
+{
+    g_autoptr(GHashTable) chosen = choose_functions(profile, patterns, remarks);
+    uint32_t marker = add_hidden_marker(profile);
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        uint32_t kept = stack->incomplete ? 1 : 0;
+        for (uint32_t depth = kept; depth < stack->depth; depth++)
+            if (!g_hash_table_contains(chosen,
+                                       profile_function_of(profile, stack->frames[depth])->name))
+                stack->frames[kept++] = stack->frames[depth];
+        if (kept == 0)
+            stack->frames[kept++] = marker;
+        stack->depth = kept;
+    }
+}
+
+static void describe_list(GString *text, const char *option, char **patterns)
+{
+    for (; patterns && *patterns; patterns++)
+        g_string_append_printf(text, " --%s %s", option, *patterns);
+}
+
+static char *describe(const Filter *filter)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    describe_list(text, "process", filter->processes);
+    describe_list(text, "thread", filter->threads);
+    if (filter->from > 0)
+        g_string_append_printf(text, " --from %g", filter->from);
+    if (isfinite(filter->to))
+        g_string_append_printf(text, " --to %g", filter->to);
+    describe_list(text, "span", filter->spans);
+    describe_list(text, "focus", filter->focus);
+    describe_list(text, "hide", filter->hide);
+    return text->len ? text_printable(text->str + 1, -1) : NULL;
+}
+
+static uint64_t time_at(const Profile *profile, double seconds)
+{
+    double offset = round(seconds * SECOND);
+    return offset > (double)(profile->end_time - profile->start_time)
+               ? NEVER
+               : profile->start_time + (uint64_t)offset;
+}
+
+static bool *all_of(const GArray *array)
+{
+    return memset(g_new(bool, array->len + 1), true, array->len);
+}
+
+GPtrArray *profile_filter(Profile *profile, const Filter *filter)
+{
+    GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
+    profile->filter = describe(filter);
+    if (!profile->filter)
+        return remarks;
+
+    g_autofree bool *threads = all_of(profile->threads);
+    g_autofree bool *stacks = all_of(profile->stacks);
+    struct selection selection = {
+        profile, threads, stacks, {time_at(profile, filter->from), time_at(profile, filter->to)}};
+    if (filter->processes)
+        select_threads(&selection, filter->processes, true, remarks);
+    if (filter->threads)
+        select_threads(&selection, filter->threads, false, remarks);
+    if (filter->spans)
+        select_spans(&selection, filter->spans, remarks);
+    if (filter->focus)
+        select_stacks(&selection, filter->focus, remarks);
+    if (filter->hide)
+        hide_functions(profile, filter->hide, remarks);
+
+    bool had_samples = profile->samples->len > 0;
+    keep(profile->samples, keeps_sample, &selection);
+    keep(profile->spans, keeps_span, &selection);
+    keep(profile->instants, keeps_instant, &selection);
+    g_clear_pointer(&selection.inside, g_hash_table_unref);
+    if (remarks->len == 0 && (had_samples ? profile->samples->len == 0 : profile_is_empty(profile)))
+        g_ptr_array_add(
+            remarks,
+            g_strdup_printf("%s %s in its %.3g s",
+                            had_samples ? "no samples match" : "nothing matches", profile->filter,
+                            (double)(profile->end_time - profile->start_time) / SECOND));
+    profile->end_time = MIN(profile->end_time, selection.time.end);
+    profile->start_time = MIN(profile->end_time, selection.time.start);
+    return remarks;
+}
