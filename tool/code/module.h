@@ -37,6 +37,7 @@ struct module {
     const struct module_ops *ops;
     gatomicrefcount references;
     enum frame_kind kind;
+    enum frame_tier tier;
     char *path;
     GBytes *build_id; /* or NULL */
 

@@ -13,6 +13,31 @@ enum frame_kind {
     FRAME_KIND_COUNT
 };
 
+/*
+ * How far a runtime had compiled a function when it was sampled. It belongs to the frame, not the
+ * name, so that a function's samples add up across tiers. The numbers are stored in recordings.
+ */
+enum frame_tier {
+    TIER_UNKNOWN = 0,
+    TIER_INTERPRETED = 1,
+    TIER_BASELINE = 2,     /* compiled quickly: V8's Sparkplug and Liftoff, .NET's tier 0 */
+    TIER_INTERMEDIATE = 3, /* V8's Maglev */
+    TIER_OPTIMIZED = 4,
+    TIER_PRECOMPILED = 5, /* ahead of time, to be replaced if it is hot: .NET's ReadyToRun */
+    TIER_COUNT
+};
+
+/* The word that views show, or NULL if the tier is unknown. */
+static inline const char *frame_tier_name(enum frame_tier tier)
+{
+    static const char *const names[TIER_COUNT] = {
+        [TIER_INTERPRETED] = "interpreted",   [TIER_BASELINE] = "baseline",
+        [TIER_INTERMEDIATE] = "intermediate", [TIER_OPTIMIZED] = "optimized",
+        [TIER_PRECOMPILED] = "precompiled",
+    };
+    return names[tier];
+}
+
 #define INCOMPLETE_PREFIX "[incomplete: "
 
 struct source_line {

@@ -17,6 +17,7 @@ struct place {
     uint32_t module;
     uint64_t address;
     enum frame_kind kind;
+    enum frame_tier tier;
     uint32_t first_frame, frame_count;
 };
 
@@ -125,6 +126,7 @@ static void add_frame(struct packets *self, const struct place *place, const cha
     }
     frame.module = place->module;
     frame.address = place->address;
+    frame.tier = place->tier;
     g_array_append_val(profile->frames, frame);
 }
 
@@ -133,6 +135,7 @@ static bool add_place(struct packets *self, const Perfetto__Frame *frame)
     struct place place = {
         .address = frame->rel_pc, .first_frame = self->profile->frames->len, .frame_count = 1};
     place.kind = frame->has_kind && frame->kind < FRAME_KIND_COUNT ? frame->kind : FRAME_NATIVE;
+    place.tier = frame->tier < TIER_COUNT ? frame->tier : TIER_UNKNOWN;
     if (!get_index(self->modules, frame->mapping_id, &place.module))
         return false;
     add_frame(self, &place, get_string(self->names, frame->function_name_id), (struct frame){0});

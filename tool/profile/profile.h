@@ -31,6 +31,7 @@ struct frame {
     const char *file; /* NULL if unknown */
     uint32_t line;
     bool inlined;
+    enum frame_tier tier;
 };
 
 struct stack {

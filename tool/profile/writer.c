@@ -176,7 +176,8 @@ void recording_add_module(struct recording_writer *writer, const struct recorded
 }
 
 void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t module,
-                         uint64_t address, const char *name, enum frame_kind kind)
+                         uint64_t address, const char *name, enum frame_kind kind,
+                         enum frame_tier tier)
 {
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
     uint32_t name_id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->names, name));
@@ -192,6 +193,8 @@ void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t 
     SET(frame, mapping_id, module);
     SET(frame, rel_pc, address);
     SET(frame, kind, kind);
+    if (tier != TIER_UNKNOWN)
+        SET(frame, tier, tier);
     data.function_names = (Perfetto__InternedString *[]){&string};
     data.n_frames = 1;
     data.frames = (Perfetto__Frame *[]){&frame};

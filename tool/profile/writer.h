@@ -36,7 +36,8 @@ usp_fxt_writer *recording_fxt(struct recording_writer *writer);
 void recording_add_facts(struct recording_writer *writer, const json_t *facts);
 void recording_add_module(struct recording_writer *writer, const struct recorded_module *module);
 void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t module,
-                         uint64_t address, const char *name, enum frame_kind kind);
+                         uint64_t address, const char *name, enum frame_kind kind,
+                         enum frame_tier tier);
 
 /* The frames are innermost first. */
 void recording_add_stack(struct recording_writer *writer, uint32_t id, const uint32_t *frames,

@@ -90,7 +90,8 @@ static void write_frame(struct scribe *scribe, struct note *note, GArray *reques
                                                 : NULL;
     g_autofree char *shown = name ? g_strdup(name) : module_label(module, address);
     make_printable(&shown);
-    recording_add_frame(scribe->writer, note->id, module->id, address, shown, module->kind);
+    recording_add_frame(scribe->writer, note->id, module->id, address, shown, module->kind,
+                        module->tier);
     if (module->ops->lines)
         g_array_append_val(requests,
                            ((struct note){NOTE_LINES, .place = {module_ref(module), address,
