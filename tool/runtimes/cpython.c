@@ -1,0 +1,159 @@
+/*
+ * CPython runs many Python calls within one call of its loop, _PyEval_EvalFrameDefault(), and keeps
+ * their frames on the heap. Each native frame of the loop is therefore replaced by the Python
+ * frames that it is running. Those change within microseconds, so they are read only while the
+ * thread stands still; a copied stack is labelled, which also moves its thread to pause sampling.
+ */
+#include "code/pieces.h"
+#include "code/ranges.h"
+#include "runtimes/cpython_frames.h"
+#include "runtimes/runtimes.h"
+
+enum {
+    FAILURES_BEFORE_NOTICE = 8
+};
+
+struct cpython {
+    struct source source;
+    struct cpython_layout layout;
+    GArray *loop; /* its pieces, as addresses in the library */
+    struct cpython_reader *reader;
+    struct cpython_codes *codes;
+    bool has_worked;
+    unsigned failures;
+
+    /* Of the walk under way. */
+    struct cpython_stack stack;
+    GArray *woven;
+};
+
+static void find_activations(struct cpython *self, const struct walk *walk)
+{
+    g_array_set_size(self->stack.activations, 0);
+    for (size_t i = 0; i < walk->depth; i++) {
+        const struct code_site *site = (const struct code_site *)walk->frames[i].site;
+        if (site->module != self->source.library->module || !ranges_find(self->loop, site->address))
+            continue;
+        uint64_t end = i + 1 < walk->depth ? walk->frames[i + 1].sp : UINT64_MAX;
+        g_array_append_val(self->stack.activations,
+                           ((struct activation){i, {walk->frames[i].sp, end}}));
+    }
+}
+
+/* Appends what stands for one native frame of the loop. False if that is not known. */
+static bool weave_activation(struct cpython *self, const struct activation *activation,
+                             struct walked_frame native, uint64_t time)
+{
+    /* On its way in or out, the loop has no Python frame. It calls nothing at those times. */
+    if (activation->state != ACTIVATION_READ &&
+        (activation->state == ACTIVATION_BROKEN || activation->index > 0))
+        return false;
+    guint before = self->woven->len;
+    for (guint i = activation->first; i < activation->first + activation->count; i++) {
+        struct cpython_place place;
+        if (!cpython_codes_locate(self->codes,
+                                  &g_array_index(self->stack.frames, struct cpython_frame, i), time,
+                                  &place))
+            return false;
+        if (place.function)
+            g_array_append_val(
+                self->woven,
+                ((struct walked_frame){source_frame(&self->source, place.function, place.line),
+                                       native.sp}));
+    }
+    self->has_worked |= self->woven->len > before;
+    if (self->woven->len == before)
+        g_array_append_val(self->woven, native);
+    return true;
+}
+
+/* Fills `woven` as far as it can, and returns whether that was to the end. */
+static bool weave_all(struct cpython *self, const struct walk *walk, uint64_t time)
+{
+    size_t next = 0;
+    g_array_set_size(self->woven, 0);
+    for (guint i = 0; i < self->stack.activations->len; i++) {
+        const struct activation *activation =
+            &g_array_index(self->stack.activations, struct activation, i);
+        g_array_append_vals(self->woven, &walk->frames[next], activation->index - next);
+        if (!weave_activation(self, activation, walk->frames[activation->index], time))
+            return false;
+        next = activation->index + 1;
+    }
+    g_array_append_vals(self->woven, &walk->frames[next], walk->depth - next);
+    return true;
+}
+
+/* A build that has been patched may have a known version and another layout. */
+static bool seems_foreign(struct cpython *self)
+{
+    if (!self->has_worked && ++self->failures == FAILURES_BEFORE_NOTICE)
+        source_notice(&self->source,
+                      "%s is shown as native code: its frames are not laid out as CPython's are",
+                      self->source.library->module->path);
+    return !self->has_worked && self->failures >= FAILURES_BEFORE_NOTICE;
+}
+
+static void weave(struct source *source, const struct snapshot *snapshot, struct walk *walk)
+{
+    struct cpython *self = (struct cpython *)source;
+    find_activations(self, walk);
+    if (self->stack.activations->len == 0)
+        return;
+    if (!snapshot_is_live(snapshot)) {
+        walk->outcome = OUTCOME_FRAMES_NOT_COPIED;
+        return;
+    }
+    walk->needs_pause = true;
+    cpython_read_stack(self->reader, &self->stack);
+    bool is_whole = weave_all(self, walk, snapshot->time);
+    if (seems_foreign(self))
+        return;
+    if (self->woven->len > MAX_FRAMES || self->stack.frames->len >= MAX_FRAMES)
+        walk->outcome = OUTCOME_TOO_DEEP;
+    else if (!is_whole)
+        walk->outcome = OUTCOME_RUNTIME_IN_FLUX;
+    walk->depth = MIN(self->woven->len, MAX_FRAMES);
+    if (walk->depth > 0)
+        memcpy(walk->frames, self->woven->data, walk->depth * sizeof *walk->frames);
+}
+
+/* Every library is asked, so this must not search for symbols. The section came with 3.10. */
+static bool may_be_python(const struct source *source)
+{
+    g_autofree char *name = g_path_get_basename(source->library->module->path);
+    return source_section(source, ".PyRuntime").start || g_str_has_prefix(name, "python") ||
+           g_str_has_prefix(name, "libpython");
+}
+
+static bool open_interpreter(struct source *source)
+{
+    struct cpython *self = (struct cpython *)source;
+    if (!may_be_python(source) || !source_symbol(source, "Py_GetVersion") ||
+        !cpython_layout_find(source, &self->layout))
+        return false;
+    uint64_t loop = source_symbol(source, "_PyEval_EvalFrameDefault");
+    self->loop = function_pieces(source->library->module, loop - source->library->bias);
+    self->reader = cpython_reader_new(source_process(source), &self->layout,
+                                      source_symbol(source, "_PyRuntime"));
+    self->codes = cpython_codes_new(source_process(source), &self->layout);
+    self->stack = (struct cpython_stack){g_array_new(FALSE, FALSE, sizeof(struct activation)),
+                                         g_array_new(FALSE, FALSE, sizeof(struct cpython_frame))};
+    self->woven = g_array_new(FALSE, FALSE, sizeof(struct walked_frame));
+    return true;
+}
+
+static void close_interpreter(struct source *source)
+{
+    struct cpython *self = (struct cpython *)source;
+    g_array_unref(self->loop);
+    cpython_reader_free(self->reader);
+    cpython_codes_free(self->codes);
+    g_array_unref(self->stack.activations);
+    g_array_unref(self->stack.frames);
+    g_array_unref(self->woven);
+}
+
+const struct source_type cpython_source = {sizeof(struct cpython), open_interpreter,
+                                           .close = close_interpreter, .weave = weave,
+                                           .is_interpreter = true};
