@@ -108,6 +108,8 @@ static bool confirm(struct layout *layout, const struct snapshot *snapshot, stru
     size_t depth = walk->depth;
     for (size_t i = 0; i < walk->depth; i++) {
         const struct code_site *site = (const struct code_site *)walk->frames[i].site;
+        if (!site->named) /* a runtime's walker has vouched for it */
+            continue;
         bool is_good =
             site->site.key != SITE_FORGOTTEN &&
             (site->named == confirmed || was_there(layout, site->named, snapshot, settled)) &&
@@ -137,12 +139,13 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
         layout_poll(layout);
     }
 
+    g_ptr_array_set_size(layout->space.woven, 0);
     bool settled = true;
     for (int walks = 0; walks < (is_live ? MAX_WALKS : 1); walks++) {
         walk_stack(layout->space.sites, snapshot, walk);
         if (confirm(layout, snapshot, walk, &settled))
             break;
     }
-    walk->needs_pause = !settled;
+    walk->needs_pause |= !settled;
     layout_weave(layout, snapshot, walk);
 }

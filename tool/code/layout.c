@@ -219,7 +219,6 @@ void layout_poll(struct layout *layout)
 
 void layout_weave(struct layout *layout, const struct snapshot *snapshot, struct walk *walk)
 {
-    g_ptr_array_set_size(layout->space.woven, 0);
     for (guint i = 0; i < layout->sources->len; i++) {
         struct source *source = layout->sources->pdata[i];
         if (source->type->weave)

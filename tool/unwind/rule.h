@@ -19,6 +19,7 @@ enum rule_kind {
     RULE_GENERAL,  /* DWARF expressions */
     RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
     RULE_ROOT,     /* the first frame of a thread, task or coroutine */
+    RULE_CROSSING, /* it depends on more than the pc, so the runtime's own walker takes over */
 };
 
 struct expression {
@@ -49,6 +50,7 @@ struct rule {
     union {
         int32_t addend;
         struct general_rule *general; /* owned */
+        struct crossing *crossing;
     };
 };
 

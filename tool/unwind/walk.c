@@ -159,14 +159,30 @@ static struct site *walk_quickly(struct sites *sites, struct site *site, struct 
     return site;
 }
 
-static enum outcome walk_from(struct sites *sites, struct site *site, struct frame_state *frame,
-                              struct walk *walk)
+/* Has a runtime put its frames in place of the last one, and finds the caller of them all. */
+static enum outcome cross(struct sites *sites, const struct snapshot *snapshot,
+                          const struct frame_state *frame, struct walk *walk, struct move *move)
+{
+    const struct site *site = walk->frames[--walk->depth].site;
+    struct crossing *crossing = site->rule.crossing;
+    move->caller = *frame;
+    enum outcome outcome = crossing->cross(crossing, snapshot, site->key, &move->caller, walk);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    move->site = sites_get(sites, key_of_return(move->caller.registers.value[REGISTER_PC]));
+    return is_convincing(move) ? OUTCOME_OK : OUTCOME_BAD_RETURN_ADDRESS;
+}
+
+static enum outcome walk_from(struct sites *sites, const struct snapshot *snapshot,
+                              struct site *site, struct frame_state *frame, struct walk *walk)
 {
     walk->frames[walk->depth++] = (struct walked_frame){site, frame->registers.value[REGISTER_SP]};
     while (site->rule.kind != RULE_ROOT) {
         struct move move;
         bool is_last = false;
-        enum outcome outcome = find_caller(sites, site, frame, walk, &move, &is_last);
+        enum outcome outcome = site->rule.kind == RULE_CROSSING
+                                   ? cross(sites, snapshot, frame, walk, &move)
+                                   : find_caller(sites, site, frame, walk, &move, &is_last);
         if (outcome != OUTCOME_OK || !move.site)
             return outcome;
         if (walk->depth == MAX_FRAMES)
@@ -192,5 +208,5 @@ void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct wal
         return;
     }
     struct site *site = sites_get(sites, key_of_pc(frame.registers.value[REGISTER_PC]));
-    walk->outcome = site ? walk_from(sites, site, &frame, walk) : OUTCOME_UNKNOWN_CODE;
+    walk->outcome = site ? walk_from(sites, snapshot, site, &frame, walk) : OUTCOME_UNKNOWN_CODE;
 }

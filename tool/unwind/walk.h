@@ -1,6 +1,7 @@
 /* From a snapshot to the sites of its stack. */
 #pragma once
 
+#include "unwind/frame.h"
 #include "unwind/sites.h"
 
 enum {
@@ -19,6 +20,16 @@ struct walk {
     bool needs_pause;     /* a copy of the stack, unwound a little later, would not have done */
     size_t depth;
     struct walked_frame frames[MAX_FRAMES]; /* innermost first */
+};
+
+/* A runtime's walker, for frames that cannot be unwound or named by their pc alone. */
+struct crossing {
+    /*
+     * Appends the frame at `key` and those of its callers that are the runtime's, and leaves
+     * `frame` at the first return address that is not. It answers for the lifetime of their code.
+     */
+    enum outcome (*cross)(struct crossing *crossing, const struct snapshot *snapshot, site_key key,
+                          struct frame_state *frame, struct walk *walk);
 };
 
 void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct walk *walk);
