@@ -95,6 +95,8 @@ static void tidy(GArray *functions)
                 *last = all[i];
             continue;
         }
+        if (last && last->sized && !all[i].sized && all[i].range.start < last->range.end)
+            continue; /* a label inside a function */
         if (last && !last->sized)
             last->range.end = MIN(last->range.end, all[i].range.start);
         last = last ? last + 1 : all;

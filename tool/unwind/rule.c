@@ -42,7 +42,8 @@ struct row {
 static bool read_row(Dwarf_Frame *frame, struct row *row)
 {
     struct general_rule *rules = &row->rules;
-    if (dwarf_frame_info(frame, NULL, NULL, &rules->interrupts) != REGISTER_PC)
+    int column = dwarf_frame_info(frame, NULL, NULL, &rules->interrupts);
+    if (column < 0 || column >= REGISTER_COUNT)
         return false;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         struct expression *rule = &rules->registers[number];
@@ -50,7 +51,10 @@ static bool read_row(Dwarf_Frame *frame, struct row *row)
             return false;
     }
     /* With no operations, libdw means "undefined" if it gives a pointer, else "unchanged". */
-    const struct expression *return_address = &rules->registers[REGISTER_PC];
+    struct expression *return_address = &rules->registers[REGISTER_PC];
+    /* Julia's start_task names another column only so as to mark both undefined. */
+    if (return_address->count == 0 && column != REGISTER_PC)
+        *return_address = rules->registers[column];
     row->has_no_caller = return_address->count == 0 && return_address->ops;
     return row->has_no_caller || (dwarf_frame_cfa(frame, &rules->cfa.ops, &rules->cfa.count) == 0 &&
                                   rules->cfa.count > 0 && return_address->count > 0);
