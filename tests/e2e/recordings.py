@@ -1,9 +1,11 @@
 """Makes recordings and reads them back."""
 
 import json
+import shutil
 from collections import Counter
+from pathlib import Path
 
-from harness import UNSPOOL, run
+from harness import AS_USER, PROGRAMS, UNSPOOL, run
 
 
 class Recording:
@@ -27,10 +29,10 @@ class Recording:
 
     def assert_whole(self, share, at_least=100):
         assert self.samples >= at_least
-        incomplete = {
-            stack[-3:] + stack[:2]: n for stack, n in self.stacks.items() if not is_whole(stack)
-        }
-        assert self.report["whole"] >= share * self.samples, (self.samples, incomplete)
+        incomplete = Counter()
+        for stack, count in self.stacks.items():
+            incomplete[stack[:2]] += 0 if is_whole(stack) else count
+        assert self.report["whole"] >= share * self.samples, (self.samples, +incomplete)
 
 
 def is_whole(stack):
@@ -48,3 +50,15 @@ def record(*arguments, prefix=(), unspool=UNSPOOL, **options):
     recording = Recording()
     recording.result = result
     return recording
+
+
+def as_user(*programs):
+    """Copies programs to the working directory, where an ordinary user can run them."""
+    return [shutil.copy(program, Path.cwd()) for program in programs]
+
+
+def record_as_user(*arguments, program, denied=None, prefix=()):
+    """Records `program` (a path and its arguments), with neither running as root."""
+    unspool, deny, copy = as_user(UNSPOOL, PROGRAMS / "deny", program[0])
+    prefix = [*prefix, *AS_USER, *([deny, denied] if denied else [])]
+    return record(*arguments, "--", copy, *program[1:], prefix=prefix, unspool=unspool)

@@ -1,0 +1,94 @@
+"""Real Julia, with no flag and no variable."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from harness import AS_USER, ROOT, TOOLS, UNSPOOL, perfetto, perfetto_errors, run, started, tool
+from recordings import as_user, has_run, record
+
+LEVELS = ("main", *(f"level{n}" for n in range(1, 7)))
+EACH_VERSION = pytest.mark.parametrize("version", ["1.10", "1.12"])
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def julia(version, workload, seconds, program=None):
+    script = shutil.copy(ROOT / "tests" / "workloads" / f"{workload}.jl", ".")
+    threads = ["-t", 4] if workload == "gc_threads" else []
+    program = program or tool("julia", f"julia-{version}")
+    return ["env", f"HOME={Path.cwd()}", program, *threads, script, seconds, "ready"]
+
+
+def wait_until_ready(program):
+    while not Path("ready").exists():
+        assert program.poll() is None
+        time.sleep(0.05)
+
+
+def assert_named(recording, workload):
+    recording.assert_whole(0.995)
+    if workload == "chain":
+        for function in ("mycmp", "gemm!"):
+            stacks = [stack for stack in recording.whole_stacks() if function in stack]
+            stacks = [stack for stack in stacks if "level6" in stack]
+            assert stacks and all(has_run(stack, *LEVELS) for stack in stacks)
+        assert recording.count(lambda stack: has_run(stack, "mycmp", "inner_inlined")) > 0
+    elif workload == "gc_threads":
+        assert (
+            recording.count(
+                lambda s: s[0] == "start_task" and has_run(s, "macro expansion", "rand")
+            )
+            > 0
+        )
+    else:
+        assert recording.total("jl_compile_method_internal") > recording.samples / 20
+
+
+@EACH_VERSION
+@pytest.mark.parametrize("workload", ["chain", "compile", "gc_threads"])
+def test_attached_as_an_ordinary_user(version, workload):
+    [unspool] = as_user(UNSPOOL)
+    with started(*AS_USER, *julia(version, workload, 100)) as program:
+        wait_until_ready(program)
+        for mode in ([], ["--wall"]):
+            arguments = ["-p", program.pid, "-d", 3 if not mode else 1.5, *mode]
+            recording = record(*arguments, prefix=AS_USER, unspool=unspool)
+            assert_named(recording, workload)
+    if workload == "gc_threads":
+        assert recording.count(lambda s: s[0] == "start_task" and "[signal]" in s) > 0
+
+
+@EACH_VERSION
+def test_launched(version):
+    recording = record("--", *julia(version, "chain", 2))
+    assert_named(recording, "chain")
+    assert perfetto_errors("unspool.fxt") == []
+    assert perfetto("unspool.fxt", "select count(*) from perf_sample") == [[str(recording.samples)]]
+    lines = perfetto(
+        "unspool.fxt",
+        "select source_file, line_number from stack_profile_symbol where name = 'level3'",
+    )
+    assert {(Path(file).name, line) for file, line in lines} == {("chain.jl", "19")}
+
+
+def test_without_symbols_for_its_registry():
+    tool("julia", "julia-1.12")
+    installed = TOOLS / "julia-1.12"
+    run("cp", "-rs", installed, "julia")
+    for name in (
+        "bin/julia",
+        *(path.relative_to(installed) for path in installed.glob("lib/**/libjulia*")),
+    ):
+        os.remove(f"julia/{name}")
+        run("cp", "-P", installed / name, f"julia/{name}")
+    run(tool("strip"), os.path.realpath("julia/lib/julia/libjulia-codegen.so"))
+    with started(*julia("1.12", "chain", 100, "julia/bin/julia")) as program:
+        wait_until_ready(program)
+        assert (
+            f"{Path.cwd()}/julia/lib/julia/libjulia-codegen"
+            in Path(f"/proc/{program.pid}/maps").read_text()
+        )
+        assert_named(record("-p", program.pid, "-d", 1.5), "chain")
