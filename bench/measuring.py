@@ -31,7 +31,7 @@ class Figure:
 
     def __str__(self) -> str:
         bounds = ((">=", self.at_least), ("<=", self.at_most))
-        target = "".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
+        target = "".join(f"{sign} {bound:.3g}" for sign, bound in bounds if bound is not None)
         verdict = target and ("met" if self.met else "MISSED")
         return f"  {self.what:<52}{self.value:>9.4g}  {target:<9}{verdict:<7}{self.detail}".rstrip()
 
