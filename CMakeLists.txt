@@ -3,7 +3,9 @@ project(unspool VERSION 0.1.0 LANGUAGES C ASM
         DESCRIPTION "Run-time USDT probes, spans and FXT traces")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
-option(UNSPOOL_BUILD_TOOL "Build the command as well as the library" ${top_level})
+include(CMakeDependentOption)
+cmake_dependent_option(UNSPOOL_BUILD_TOOL "Build the command as well as the library" ${top_level}
+                       "NOT APPLE" OFF)
 option(UNSPOOL_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
