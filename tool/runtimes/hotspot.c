@@ -1,0 +1,98 @@
+/*
+ * HotSpot, read from outside with no flag and no agent.
+ *
+ * To the general unwinder, its whole code cache is one piece of code whose rule hands the walk over
+ * to us. We hand it back at the first native caller, so JNI and the JVM's own frames fall in
+ * between Java's as they are on the stack.
+ *
+ *   hotspot_walk    steps from frame to frame, and checks each step
+ *   hotspot_place   what one pc means, from these:
+ *   hotspot_blob      the code that it is in
+ *   hotspot_pieces    which part of that, if it has parts
+ *   hotspot_link      how to find the caller from there
+ *   hotspot_scope     the methods that are inlined there
+ *   hotspot_method    their names and lines
+ *   hotspot_era     whether all that was so at the time of the sample
+ *   hotspot_vm      the layout of the JVM's structures
+ *   hotspot_frames  what the recording shows
+ */
+#include "runtimes/hotspot_frames.h"
+#include "runtimes/hotspot_walk.h"
+#include "runtimes/runtimes.h"
+
+struct cache_module {
+    struct module module;
+    struct crossing crossing;
+    struct hotspot *jvm; /* which forgets the sites with this rule when it is closed */
+};
+
+static enum outcome cross(struct crossing *crossing, const struct snapshot *snapshot, site_key key,
+                          struct frame_state *frame, struct walk *walk)
+{
+    struct cache_module *self =
+        (struct cache_module *)((char *)crossing - offsetof(struct cache_module, crossing));
+    return hotspot_walk(self->jvm, snapshot, key, frame, walk);
+}
+
+static bool find_rule(struct module *module, uint64_t address G_GNUC_UNUSED, struct rule *rule)
+{
+    *rule = (struct rule){RULE_CROSSING, .crossing = &((struct cache_module *)module)->crossing};
+    return true;
+}
+
+static void free_module(struct module *module)
+{
+    g_free(module);
+}
+
+/* The cache's bounds are known only once the JVM has made all of its heaps. */
+static void search_cache(struct source *source, uint64_t address)
+{
+    static const struct module_ops ops = {.rule = find_rule, .free = free_module};
+    struct hotspot *jvm = (struct hotspot *)source;
+    struct range range = {hotspot_read(&jvm->vm, 0, VM_CODE_LOW),
+                          hotspot_read(&jvm->vm, 0, VM_CODE_HIGH)};
+    if (!range.start || address < range.start || address >= range.end)
+        return;
+    struct cache_module *cache = g_new(struct cache_module, 1);
+    *cache = (struct cache_module){.crossing = {cross}, .jvm = jvm};
+    module_init(&cache->module, &ops, FRAME_JIT, JIT_PATH);
+    g_autoptr(Code) code = code_new(&cache->module, TENURE_PERMANENT);
+    code_add_range(code, range.start, range.end);
+    layer_add(&source->layer, code);
+    jvm->code_range = range;
+}
+
+static void poll_eras(struct source *source)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    era_update(&jvm->cache.era, &jvm->vm);
+    era_update(&jvm->methods.era, &jvm->vm);
+}
+
+static bool open_jvm(struct source *source)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    if (!strstr(source->library->module->path, "/libjvm.so") ||
+        !source_symbol(source, "gHotSpotVMStructs") || !hotspot_vm_open(&jvm->vm, source))
+        return false;
+    code_cache_init(&jvm->cache, &jvm->vm);
+    java_methods_init(&jvm->methods, &jvm->vm);
+    pieces_init(&jvm->pieces, &jvm->vm);
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        jvm->frames[tier] = hotspot_frames_new(tier);
+    return true;
+}
+
+static void close_jvm(struct source *source)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        module_unref(jvm->frames[tier]);
+    pieces_clear(&jvm->pieces);
+    java_methods_clear(&jvm->methods);
+    code_cache_clear(&jvm->cache);
+}
+
+const struct source_type hotspot_source = {sizeof(struct hotspot), open_jvm, .poll = poll_eras,
+                                           .search = search_cache, .close = close_jvm};

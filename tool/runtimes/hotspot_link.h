@@ -1,0 +1,51 @@
+/*
+ * How a frame is linked to its caller at one instruction. HotSpot describes only frames that are
+ * complete, but a sample may land while one is built or taken down, or in a stub that has none. For
+ * those, the instructions are read. One file per architecture.
+ */
+#pragma once
+
+#include "runtimes/hotspot_blob.h"
+
+/* A register plus an offset, or the word at that address. */
+struct spot {
+    bool exists, in_memory;
+    uint8_t base;
+    int32_t offset;
+};
+
+struct link {
+    struct spot pc, sp, fp; /* the caller's */
+    struct spot method;     /* an interpreted frame's */
+    bool has_bytecode;      /* the frame is interpreted and complete */
+    bool inferred;
+};
+
+struct link link_of_sized_frame(int32_t size);
+struct link link_of_interpreted_frame(void);
+struct link link_of_call_stub(void);
+
+/* The places where the interpreter keeps its bytecode pointer. The second is stale while it runs.
+ */
+extern const struct spot current_bytecode, saved_bytecode;
+
+/* What holds where a stretch of code is entered. */
+enum entrance {
+    ENTRANCE_CALL,     /* it has just been called */
+    ENTRANCE_METHOD,   /* likewise, and it is the interpreter, about to build a frame */
+    ENTRANCE_BYTECODE, /* the interpreter's frame is complete */
+};
+
+/* Follows the code from its start to the pc. */
+bool link_from_entrance(const struct code_reader *reader, struct range code, enum entrance entrance,
+                        uint64_t pc, struct link *link);
+
+/* Follows a routine from the pc to its return. */
+bool link_from_return(const struct code_reader *reader, site_key key, struct link *link);
+
+/*
+ * Follows a compiled method from the pc to where the state of its frame is known. `point` is set to
+ * the first point with scopes that it can reach, or 0 if it would sooner return.
+ */
+bool link_of_compiled_code(const struct code_reader *reader, const struct blob *blob, uint64_t pc,
+                           struct link *link, uint64_t *point);

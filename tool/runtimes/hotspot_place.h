@@ -1,0 +1,36 @@
+/* All that a walk needs to know of one pc in the code cache, worked out once. */
+#pragma once
+
+#include "runtimes/hotspot_link.h"
+#include "runtimes/hotspot_method.h"
+#include "runtimes/hotspot_pieces.h"
+
+/* One JVM. */
+struct hotspot {
+    struct source source;
+    struct hotspot_vm vm;
+    struct range code_range; /* empty until a stack has held code there */
+    struct code_cache cache;
+    struct java_methods methods;
+    struct module *frames[TIER_COUNT];
+    struct pieces pieces;
+};
+
+struct place {
+    struct link link; /* its `pc` does not exist if the caller cannot be found from here */
+    enum blob_kind kind;
+    enum frame_tier tier;
+    uint64_t frame; /* its address in that tier's module, unless the link has a method */
+    bool follows_call;
+    bool resumes_method;     /* Java methods return here */
+    struct spot original_pc; /* exists if the frame is deoptimised, and then nothing else is set */
+};
+
+/* The result is valid until the next call. */
+enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment moment,
+                                const struct place **place);
+
+/* The address that shows an interpreted frame. `bytecode` is an address, or 0 if it has none yet.
+ */
+uint64_t hotspot_interpreted_frame(struct hotspot *jvm, struct java_method *method,
+                                   uint64_t bytecode);

@@ -1,0 +1,131 @@
+/* The layout of one JVM's own structures, from the tables that it exports for debuggers. */
+#pragma once
+
+#include "code/source.h"
+
+/* Those that are used: our name, then HotSpot's. Where versions differ, it may have two. */
+#define HOTSPOT_FIELDS(FIELD)                                                                      \
+    FIELD(VM_MAJOR_VERSION, "Abstract_VM_Version::_vm_major_version")                              \
+    FIELD(VM_CODE_HEAPS, "CodeCache::_heaps")                                                      \
+    FIELD(VM_CODE_LOW, "CodeCache::_low_bound")                                                    \
+    FIELD(VM_CODE_HIGH, "CodeCache::_high_bound")                                                  \
+    FIELD(VM_INTERPRETER, "AbstractInterpreter::_code")                                            \
+    FIELD(VM_CALL_STUB_RETURN, "StubRoutines::_call_stub_return_address")                          \
+    FIELD(ARRAY_LENGTH, "GrowableArrayBase::_len")                                                 \
+    FIELD(ARRAY_DATA, "GrowableArray<int>::_data")                                                 \
+    FIELD(SPACE_LOW, "VirtualSpace::_low")                                                         \
+    FIELD(SPACE_HIGH, "VirtualSpace::_high")                                                       \
+    FIELD(HEAP_MEMORY, "CodeHeap::_memory")                                                        \
+    FIELD(HEAP_SEGMENT_MAP, "CodeHeap::_segmap")                                                   \
+    FIELD(HEAP_SEGMENT_BITS, "CodeHeap::_log2_segment_size")                                       \
+    FIELD(BLOCK_IS_USED, "HeapBlock::Header::_used")                                               \
+    FIELD(SIZE_OF_BLOCK, "HeapBlock")                                                              \
+    FIELD(BLOB_NAME, "CodeBlob::_name")                                                            \
+    FIELD(BLOB_SIZE, "CodeBlob::_size")                                                            \
+    FIELD(BLOB_CODE, "CodeBlob::_code_begin", "CodeBlob::_code_offset")                            \
+    FIELD(BLOB_DATA, "CodeBlob::_data_offset")                                                     \
+    FIELD(BLOB_FRAME_WORDS, "CodeBlob::_frame_size")                                               \
+    FIELD(NMETHOD_METHOD, "CompiledMethod::_method", "nmethod::_method")                           \
+    FIELD(NMETHOD_ID, "nmethod::_compile_id")                                                      \
+    FIELD(NMETHOD_LEVEL, "nmethod::_comp_level")                                                   \
+    FIELD(NMETHOD_STUBS, "nmethod::_stub_offset")                                                  \
+    FIELD(NMETHOD_HANDLERS, "nmethod::_exception_offset")                                          \
+    FIELD(NMETHOD_DEOPT, "CompiledMethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset") \
+    FIELD(NMETHOD_HANDLE_DEOPT, "CompiledMethod::_deopt_mh_handler_begin",                         \
+          "nmethod::_deopt_mh_handler_offset")                                                     \
+    FIELD(NMETHOD_ORIGINAL_PC, "nmethod::_orig_pc_offset")                                         \
+    FIELD(NMETHOD_POINTS, "nmethod::_scopes_pcs_offset")                                           \
+    FIELD(NMETHOD_POINTS_END, "nmethod::_dependencies_offset", "nmethod::_scopes_data_offset")     \
+    FIELD(NMETHOD_SCOPES, "CompiledMethod::_scopes_data_begin", "nmethod::_scopes_data_offset")    \
+    FIELD(NMETHOD_METADATA, "nmethod::_metadata_offset", "CodeBlob::_relocation_size")             \
+    FIELD(POINT_PC, "PcDesc::_pc_offset")                                                          \
+    FIELD(POINT_SCOPE, "PcDesc::_scope_decode_offset")                                             \
+    FIELD(SIZE_OF_POINT, "PcDesc")                                                                 \
+    FIELD(QUEUE_BUFFER, "StubQueue::_stub_buffer")                                                 \
+    FIELD(QUEUE_END, "StubQueue::_queue_end")                                                      \
+    FIELD(CODELET_SIZE, "InterpreterCodelet::_size")                                               \
+    FIELD(CODELET_NAME, "InterpreterCodelet::_description")                                        \
+    FIELD(SIZE_OF_CODELET, "InterpreterCodelet")                                                   \
+    FIELD(METHOD_BODY, "Method::_constMethod")                                                     \
+    FIELD(BODY_POOL, "ConstMethod::_constants")                                                    \
+    FIELD(BODY_WORDS, "ConstMethod::_constMethod_size")                                            \
+    FIELD(BODY_FLAGS, "ConstMethod::_flags", "ConstMethod::_flags._flags")                         \
+    FIELD(BODY_CODE_SIZE, "ConstMethod::_code_size")                                               \
+    FIELD(BODY_NAME, "ConstMethod::_name_index")                                                   \
+    FIELD(SIZE_OF_BODY, "ConstMethod")                                                             \
+    FIELD(POOL_CLASS, "ConstantPool::_pool_holder")                                                \
+    FIELD(POOL_LENGTH, "ConstantPool::_length")                                                    \
+    FIELD(POOL_FILE, "ConstantPool::_source_file_name_index")                                      \
+    FIELD(SIZE_OF_POOL, "ConstantPool")                                                            \
+    FIELD(CLASS_NAME, "Klass::_name")                                                              \
+    FIELD(SYMBOL_LENGTH, "Symbol::_length")                                                        \
+    FIELD(SYMBOL_TEXT, "Symbol::_body")                                                            \
+    /* From here on, only some versions have them. */                                              \
+    FIELD(NMETHOD_CONSTANT_DATA, "nmethod::_immutable_data")                                       \
+    FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")
+
+enum hotspot_field {
+#define OUR_NAME(name, ...) name,
+    HOTSPOT_FIELDS(OUR_NAME)
+#undef OUR_NAME
+    HOTSPOT_FIELD_COUNT,
+    FIRST_OPTIONAL_FIELD = NMETHOD_CONSTANT_DATA,
+};
+
+struct hotspot_vm {
+    struct source *source;
+    int version;
+    struct hotspot_member {
+        uint64_t offset; /* or the address of a static member, or the size of a type */
+        uint8_t size;    /* 0 unless it is a number or a pointer */
+        bool is_signed, exists;
+    } fields[HOTSPOT_FIELD_COUNT];
+};
+
+/* False, after a notice, unless this is a version that is understood. */
+bool hotspot_vm_open(struct hotspot_vm *vm, struct source *source);
+
+static inline const struct process *hotspot_process(const struct hotspot_vm *vm)
+{
+    return source_process(vm->source);
+}
+
+static inline uint64_t hotspot_offset(const struct hotspot_vm *vm, enum hotspot_field field)
+{
+    return vm->fields[field].offset;
+}
+
+/* A field of the object at an address, which is 0 for a static one. 0 if it cannot be read. */
+int64_t hotspot_read(const struct hotspot_vm *vm, uint64_t object, enum hotspot_field field);
+
+/* A word, or 0. */
+uint64_t hotspot_word(const struct hotspot_vm *vm, uint64_t address);
+
+/* A short C string, or NULL. */
+char *hotspot_string(const struct hotspot_vm *vm, uint64_t address);
+
+/* The start of an object, copied so that several of its fields cost one read. */
+struct hotspot_object {
+    const struct hotspot_vm *vm;
+    uint64_t address;
+    size_t size;
+    uint8_t bytes[512];
+};
+
+bool hotspot_object_read(struct hotspot_object *object, const struct hotspot_vm *vm,
+                         uint64_t address);
+int64_t hotspot_object_get(const struct hotspot_object *object, enum hotspot_field field);
+
+/* Where a field points, whether this version keeps it as an address or as an offset from `base`. */
+uint64_t hotspot_object_locate(const struct hotspot_object *object, enum hotspot_field field,
+                               uint64_t base);
+
+/* HotSpot's compressed tables. Reading past the end gives zeros and sets `has_failed`. */
+struct hotspot_stream {
+    const struct hotspot_vm *vm;
+    const uint8_t *at, *end;
+    bool has_failed;
+};
+
+uint8_t hotspot_stream_byte(struct hotspot_stream *stream);
+uint32_t hotspot_stream_number(struct hotspot_stream *stream);

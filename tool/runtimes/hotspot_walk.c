@@ -1,0 +1,157 @@
+/*
+ * Each step must land where its kind of frame can return to, which is a far stricter test than
+ * "after a call": for a Java method, a call that the compiler recorded or one of the interpreter's
+ * return entries. An interpreted frame must also have its bytecode pointer inside its method.
+ */
+#include "runtimes/hotspot_walk.h"
+
+struct walker {
+    struct hotspot *jvm;
+    struct moment moment;
+    struct frame_state *frame;
+    struct walk *walk;
+};
+
+static enum outcome evaluate(const struct frame_state *frame, struct spot spot, uint64_t *value)
+{
+    if (!spot.exists)
+        return OUTCOME_RUNTIME_IN_FLUX;
+    enum outcome outcome = frame_register(frame, spot.base, value);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    *value += spot.offset;
+    return spot.in_memory ? frame_load(frame, *value, value) : OUTCOME_OK;
+}
+
+static bool is_bytecode_of(const struct java_method *method, uint64_t address)
+{
+    return method->bytecodes.start <= address && address < method->bytecodes.end;
+}
+
+/* Sets `bytecode` to 0 for a frame that has none: one that is being built, or a native method's. */
+static bool find_bytecode(const struct walker *self, const struct link *link,
+                          const struct java_method *method, uint64_t *bytecode)
+{
+    *bytecode = 0;
+    if (!link->has_bytecode || method->bytecodes.start == method->bytecodes.end)
+        return true;
+    return (evaluate(self->frame, current_bytecode, bytecode) == OUTCOME_OK &&
+            is_bytecode_of(method, *bytecode)) ||
+           (evaluate(self->frame, saved_bytecode, bytecode) == OUTCOME_OK &&
+            is_bytecode_of(method, *bytecode));
+}
+
+static enum outcome name_interpreted(const struct walker *self, const struct link *link,
+                                     uint64_t *shown)
+{
+    struct java_methods *methods = &self->jvm->methods;
+    struct java_method *method;
+    uint64_t address, bytecode;
+    enum outcome outcome = evaluate(self->frame, link->method, &address);
+    if (outcome == OUTCOME_OK)
+        outcome = java_methods_find(methods, address, self->moment, &method);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    if (!find_bytecode(self, link, method, &bytecode)) {
+        java_methods_forget(methods, address); /* in case its class was redefined */
+        return OUTCOME_RUNTIME_IN_FLUX;
+    }
+    *shown = hotspot_interpreted_frame(self->jvm, method, bytecode);
+    return OUTCOME_OK;
+}
+
+static enum outcome add_frame(const struct walker *self, const struct place *place)
+{
+    struct walk *walk = self->walk;
+    bool is_interpreted = place->link.method.exists;
+    uint64_t shown = place->frame;
+    enum outcome outcome =
+        is_interpreted ? name_interpreted(self, &place->link, &shown) : OUTCOME_OK;
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    if (walk->depth == MAX_FRAMES - 1) /* the last is for the native caller */
+        return OUTCOME_TOO_DEEP;
+    struct module *module = self->jvm->frames[is_interpreted ? TIER_INTERPRETED : place->tier];
+    walk->frames[walk->depth++] = (struct walked_frame){
+        source_frame(&self->jvm->source, module, shown), self->frame->registers.value[REGISTER_SP]};
+    walk->inferred |= place->link.inferred;
+    return OUTCOME_OK;
+}
+
+static enum outcome step_to_caller(struct frame_state *frame, const struct link *link)
+{
+    struct registers caller = {.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP)};
+    enum outcome outcome = evaluate(frame, link->pc, &caller.value[REGISTER_PC]);
+    if (outcome == OUTCOME_OK)
+        outcome = evaluate(frame, link->sp, &caller.value[REGISTER_SP]);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    if (caller.value[REGISTER_SP] < frame->registers.value[REGISTER_SP])
+        return OUTCOME_BAD_RULE;
+    if (evaluate(frame, link->fp, &caller.value[REGISTER_FP]) == OUTCOME_OK)
+        caller.known |= REGISTER_BIT(REGISTER_FP);
+    frame->registers = caller;
+    return OUTCOME_OK;
+}
+
+/* A frame that is to be deoptimised returns to a handler instead, and keeps its real pc in a slot.
+ */
+static enum outcome find_place(const struct walker *self, site_key key, struct place *place)
+{
+    const struct place *found;
+    enum outcome outcome = hotspot_find_place(self->jvm, key, self->moment, &found);
+    if (outcome == OUTCOME_OK && found->original_pc.exists) {
+        uint64_t pc;
+        outcome = evaluate(self->frame, found->original_pc, &pc);
+        if (outcome == OUTCOME_OK)
+            outcome = hotspot_find_place(self->jvm, key_of_return(pc), self->moment, &found);
+        if (outcome == OUTCOME_OK && (found->kind != BLOB_COMPILED || !found->resumes_method))
+            outcome = OUTCOME_RUNTIME_IN_FLUX;
+    }
+    if (outcome == OUTCOME_OK)
+        *place = *found;
+    return outcome;
+}
+
+static enum outcome check_return(const struct place *callee, const struct place *caller)
+{
+    /* The interpreted frames that replace a compiled one are empty while they are being made. */
+    if (callee->kind == BLOB_DEOPTIMIZER && caller->kind != BLOB_COMPILED)
+        return OUTCOME_RUNTIME_IN_FLUX;
+    bool is_method = callee->kind == BLOB_COMPILED || callee->kind == BLOB_NATIVE ||
+                     callee->kind == BLOB_INTERPRETER || callee->kind == BLOB_DISPATCH;
+    return caller->resumes_method || (caller->follows_call && !is_method)
+               ? OUTCOME_OK
+               : OUTCOME_BAD_RETURN_ADDRESS;
+}
+
+static enum outcome walk_frames(const struct walker *self, site_key key)
+{
+    struct range cache = self->jvm->code_range;
+    struct place place;
+    enum outcome outcome = find_place(self, key, &place);
+    if (outcome == OUTCOME_OK && key_is_return(key) && !place.follows_call && !place.resumes_method)
+        return OUTCOME_BAD_RETURN_ADDRESS;
+
+    while (outcome == OUTCOME_OK && (outcome = add_frame(self, &place)) == OUTCOME_OK &&
+           (outcome = step_to_caller(self->frame, &place.link)) == OUTCOME_OK) {
+        uint64_t pc = self->frame->registers.value[REGISTER_PC];
+        if (pc < cache.start || pc >= cache.end)
+            return place.kind == BLOB_ROUTINES || place.kind == BLOB_STUB
+                       ? OUTCOME_OK
+                       : OUTCOME_BAD_RETURN_ADDRESS;
+        struct place callee = place;
+        if ((outcome = find_place(self, key_of_return(pc), &place)) == OUTCOME_OK)
+            outcome = check_return(&callee, &place);
+    }
+    return outcome;
+}
+
+enum outcome hotspot_walk(struct hotspot *jvm, const struct snapshot *snapshot, site_key key,
+                          struct frame_state *frame, struct walk *walk)
+{
+    struct walker walker = {jvm, {snapshot->time, snapshot_is_live(snapshot)}, frame, walk};
+    enum outcome outcome = walk_frames(&walker, key);
+    walk->lacked_register |= outcome == OUTCOME_UNKNOWN_REGISTER;
+    return outcome;
+}
