@@ -21,7 +21,7 @@ static struct walk walk;
 static struct registers registers;
 static uint64_t memory[2 * MAX_FRAMES + 2];
 
-static int set_up(void **state)
+static int set_up(void **state G_GNUC_UNUSED)
 {
     static const struct source_type *const no_sources[] = {NULL};
     files = files_new();
@@ -31,7 +31,7 @@ static int set_up(void **state)
     return 0;
 }
 
-static int tear_down(void **state)
+static int tear_down(void **state G_GNUC_UNUSED)
 {
     code_map_free(map);
     files_free(files);

@@ -18,6 +18,8 @@ struct engine;
 struct engine_ops {
     /* Called once a launched target has been released, or an attached one read. */
     void (*start)(struct engine *engine);
+    /* After `start`: observes another running process too, unless it does already. */
+    bool (*add)(struct engine *engine, struct process process, GError **error);
     /* Does what is due. Returns when to call it again, if neither `fd` nor SIGCHLD comes first. */
     uint64_t (*run)(struct engine *engine);
     /* Leaves no thread stopped or about to stop, since `run` will not be called for a while. */

@@ -18,7 +18,6 @@ struct pause_engine {
     struct pauser *pauser;
     GHashTable *processes; /* pids */
     GHashTable *strangers; /* the children that an attached process had already */
-    bool has_scanned;
 
     int loadavg;
     long last_pid;
@@ -27,12 +26,13 @@ struct pause_engine {
     struct ration ration;
 };
 
-static void add_children(struct pause_engine *self, struct process thread, GQueue *unscanned)
+static void add_children(struct pause_engine *self, struct process thread, GQueue *unscanned,
+                         bool are_new)
 {
     g_autoptr(GArray) children = process_children(&thread);
     for (guint i = 0; i < children->len; i++) {
         void *child = GINT_TO_POINTER(g_array_index(children, pid_t, i));
-        if (!self->has_scanned && !self->plan.command->pid)
+        if (!are_new)
             g_hash_table_add(self->strangers, child);
         if (!g_hash_table_contains(self->strangers, child) &&
             g_hash_table_add(self->processes, child))
@@ -40,7 +40,23 @@ static void add_children(struct pause_engine *self, struct process thread, GQueu
     }
 }
 
-static void scan(struct pause_engine *self)
+/* `are_new` says whether the threads and children that it finds have begun since we did. */
+static void scan_processes(struct pause_engine *self, GQueue *unscanned, bool are_new)
+{
+    for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(unscanned)));) {
+        g_autoptr(GArray) threads = process_threads(pid);
+        if (threads->len == 0)
+            g_hash_table_remove(self->processes, GINT_TO_POINTER(pid));
+        for (guint i = 0; i < threads->len; i++) {
+            struct process thread = {pid, g_array_index(threads, pid_t, i)};
+            if (pauser_follow(self->pauser, thread, are_new))
+                self->plan.sink->thread_started(self->plan.sink, thread, 0);
+            add_children(self, thread, unscanned, are_new);
+        }
+    }
+}
+
+static void scan(struct pause_engine *self, bool are_new)
 {
     GQueue unscanned = G_QUEUE_INIT;
     GHashTableIter processes;
@@ -49,20 +65,8 @@ static void scan(struct pause_engine *self)
         g_queue_push_tail(&unscanned, pid);
     /* A launched command's orphans become our children. */
     if (self->plan.command->pid)
-        add_children(self, (struct process){getpid(), getpid()}, &unscanned);
-
-    for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(&unscanned)));) {
-        g_autoptr(GArray) threads = process_threads(pid);
-        if (threads->len == 0)
-            g_hash_table_remove(self->processes, GINT_TO_POINTER(pid));
-        for (guint i = 0; i < threads->len; i++) {
-            struct process thread = {pid, g_array_index(threads, pid_t, i)};
-            if (pauser_follow(self->pauser, thread, self->has_scanned))
-                self->plan.sink->thread_started(self->plan.sink, thread, 0);
-            add_children(self, thread, &unscanned);
-        }
-    }
-    self->has_scanned = true;
+        add_children(self, (struct process){getpid(), getpid()}, &unscanned, true);
+    scan_processes(self, &unscanned, are_new);
 }
 
 /* /proc/loadavg ends with the last id given out, so one read says whether anything is new. */
@@ -81,14 +85,15 @@ static void scan_if_due(struct pause_engine *self, uint64_t now)
         ration_allows(&self->ration, now)) {
         self->scans_due -= self->scans_due > 0;
         self->scanned_at = now;
-        scan(self);
+        scan(self, true);
         ration_spend(&self->ration, now);
     }
 }
 
 static void start(struct engine *engine)
 {
-    scan((struct pause_engine *)engine);
+    struct pause_engine *self = (struct pause_engine *)engine;
+    scan(self, self->plan.command->pid != 0);
 }
 
 static uint64_t run(struct engine *engine)
@@ -146,9 +151,23 @@ static bool check_permission(const struct process *target, GError **error)
     return permitted;
 }
 
+static bool add(struct engine *engine, struct process process, GError **error)
+{
+    struct pause_engine *self = (struct pause_engine *)engine;
+    if (g_hash_table_contains(self->processes, GINT_TO_POINTER(process.pid)))
+        return true;
+    if (!check_permission(&process, error))
+        return false;
+    g_hash_table_add(self->processes, GINT_TO_POINTER(process.pid));
+    GQueue unscanned = G_QUEUE_INIT;
+    g_queue_push_tail(&unscanned, GINT_TO_POINTER(process.pid));
+    scan_processes(self, &unscanned, false);
+    return true;
+}
+
 struct engine *pause_engine_open(const struct capture_plan *plan, GError **error)
 {
-    static const struct engine_ops ops = {start, run, let_go, stop, free_engine};
+    static const struct engine_ops ops = {start, add, run, let_go, stop, free_engine};
     if (!check_permission(&plan->target, error))
         return NULL;
     struct pause_engine *self = g_new(struct pause_engine, 1);

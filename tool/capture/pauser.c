@@ -18,6 +18,7 @@
 #include "process/live_stack.h"
 
 #define NAME_INTERVAL (100 * MILLISECOND)
+#define CLOCK_STALENESS (50 * MILLISECOND) /* a running thread's is updated now and then */
 #define LAST_STOP_TIMEOUT (5 * SECOND)
 
 enum {
@@ -40,7 +41,7 @@ struct thread {
     struct registers registers;
     uint64_t turns_at_stop;
 
-    uint64_t followed_at, name_due;
+    uint64_t followed_at, looked_at, name_due;
 };
 
 struct pauser {
@@ -96,7 +97,7 @@ bool pauser_follow(struct pauser *pauser, struct process id, bool is_new)
         !thread_watch_open(&thread->watch, id))
         return false;
     thread_watch_schedule(&thread->watch, &thread->seen);
-    uint64_t now = thread->followed_at = clock_now();
+    uint64_t now = thread->followed_at = thread->looked_at = clock_now();
     if (pauser->mode != PAUSER_CPU)
         thread->paid = now - now % pauser->period;
     else /* A random phase gives a thread that lives for half a period half a chance of a sample. */
@@ -288,6 +289,21 @@ static void settle_account(struct pauser *pauser, struct thread *thread)
         write_off(pauser, thread, periods_owed(pauser, thread, 0), "not caught running");
 }
 
+/* A thread that calls exec takes the place of the main one, and brings its own clock. */
+static void notice_successor(struct pauser *pauser, struct thread *thread,
+                             const struct schedule *now)
+{
+    uint64_t elapsed = pauser->next_tick - thread->looked_at;
+    if (now->turns >= thread->seen.turns &&
+        now->running - thread->seen.running <= elapsed + CLOCK_STALENESS)
+        return;
+    thread->seen = *now;
+    thread->is_still = false;
+    if (pauser->mode == PAUSER_CPU)
+        thread->paid = now->running;
+    g_hash_table_remove(pauser->awaited, GINT_TO_POINTER(thread->watch.thread.tid));
+}
+
 /* Returns whether to drop the thread. */
 static gboolean tick_thread(void *tid, void *value, void *context)
 {
@@ -297,7 +313,7 @@ static gboolean tick_thread(void *tid, void *value, void *context)
         (pauser->ticks + GPOINTER_TO_UINT(tid)) % MAX_IDLE_STRIDE)
         return false;
 
-    struct schedule before = thread->seen, now;
+    struct schedule now;
     if (!thread_watch_schedule(&thread->watch, &now)) {
         g_hash_table_remove(pauser->awaited, tid);
         settle_account(pauser, thread);
@@ -305,9 +321,13 @@ static gboolean tick_thread(void *tid, void *value, void *context)
             pauser->client.ended(pauser->client.context, thread->watch.thread);
         return true;
     }
+    if (thread->watch.thread.tid == thread->watch.thread.pid)
+        notice_successor(pauser, thread, &now);
     if (g_hash_table_contains(pauser->awaited, tid))
         return false;
+    struct schedule before = thread->seen;
     thread->seen = now;
+    thread->looked_at = pauser->next_tick - pauser->period;
     uint64_t waited = now.waiting / pauser->period - before.waiting / pauser->period;
     if (pauser->mode == PAUSER_BLOCKED && waited > 0)
         pauser->plan.sink->lost(pauser->plan.sink, "waiting for a CPU", waited);

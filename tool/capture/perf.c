@@ -1,4 +1,6 @@
 /* The perf engine: the kernel copies the top of the stack at each sample, and no thread stops. */
+#include <sys/sysmacros.h>
+
 #include "base/clock.h"
 #include "capture/handover.h"
 #include "capture/perf_events.h"
@@ -9,6 +11,7 @@
 #define LONGEST_THROTTLE (10 * MILLISECOND) /* it lasts until the next timer tick */
 
 struct thread {
+    pid_t pid;
     pid_t opener; /* whose events count for it; 0 until its first sample */
     bool is_in_exec;
     uint64_t throttled_at;
@@ -66,6 +69,7 @@ static struct thread *find_thread(struct perf_engine *self, struct process id, p
     struct thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(id.tid));
     if (!thread) {
         thread = g_new0(struct thread, 1);
+        thread->pid = id.pid;
         g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
         self->thread_count++;
         self->plan.sink->thread_started(self->plan.sink, id, parent);
@@ -123,10 +127,36 @@ static void handle_sample(struct perf_engine *self, const struct sample_record *
 static void handle_mapping(struct perf_engine *self, const struct mmap_record *record,
                            uint64_t time)
 {
-    struct mapping mapping = {record->start, record->start + record->size, record->offset,
-                              record->inode, (char *)record->path,         true};
+    struct mapping mapping = {record->start,
+                              record->start + record->size,
+                              record->offset,
+                              record->inode,
+                              (char *)record->path,
+                              true,
+                              makedev(record->major, record->minor)};
     self->plan.sink->mapped(
         self->plan.sink, (struct process){(pid_t)record->pid, (pid_t)record->tid}, &mapping, time);
+}
+
+static void end_thread(struct perf_engine *self, struct process id)
+{
+    if (self->handover)
+        handover_forget(self->handover, id.tid);
+    self->plan.sink->thread_ended(self->plan.sink, id);
+}
+
+/* A thread that calls exec takes the process's id, and no record says that its own has ended. */
+static void end_other_threads(struct perf_engine *self, struct process survivor)
+{
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, self->threads);
+    for (void *tid, *thread; g_hash_table_iter_next(&threads, &tid, &thread);) {
+        if (((struct thread *)thread)->pid == survivor.pid &&
+            GPOINTER_TO_INT(tid) != survivor.tid) {
+            end_thread(self, (struct process){survivor.pid, GPOINTER_TO_INT(tid)});
+            g_hash_table_iter_remove(&threads);
+        }
+    }
 }
 
 static void handle_comm(struct perf_engine *self, const struct comm_record *record)
@@ -134,7 +164,8 @@ static void handle_comm(struct perf_engine *self, const struct comm_record *reco
     struct process id = {(pid_t)record->pid, (pid_t)record->tid};
     struct thread *thread = find_thread(self, id, 0);
     if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
-        *thread = (struct thread){.is_in_exec = true};
+        *thread = (struct thread){id.pid, .is_in_exec = true};
+        end_other_threads(self, id);
         self->plan.sink->executed(self->plan.sink, id);
     }
     self->plan.sink->thread_named(self->plan.sink, id, record->name);
@@ -143,13 +174,10 @@ static void handle_comm(struct perf_engine *self, const struct comm_record *reco
 static void handle_task(struct perf_engine *self, const struct task_record *record)
 {
     struct process id = {(pid_t)record->pid, (pid_t)record->tid};
-    if (record->header.type == PERF_RECORD_FORK) {
+    if (record->header.type == PERF_RECORD_FORK)
         find_thread(self, id, (pid_t)record->parent_pid);
-    } else if (g_hash_table_remove(self->threads, GINT_TO_POINTER(id.tid))) {
-        if (self->handover)
-            handover_forget(self->handover, id.tid);
-        self->plan.sink->thread_ended(self->plan.sink, id);
-    }
+    else if (g_hash_table_remove(self->threads, GINT_TO_POINTER(id.tid)))
+        end_thread(self, id);
 }
 
 static void lose(struct perf_engine *self, const char *reason, uint64_t samples)
@@ -195,25 +223,41 @@ static void handle(void *context, const struct perf_event_header *record,
         break;
     case PERF_RECORD_LOST:
         lose(self, "ring was full", ((const struct lost_record *)record)->count);
-        self->plan.sink->missed_mappings(self->plan.sink);
+        self->plan.sink->missed_mappings(self->plan.sink, 0);
         break;
     default:
         break;
     }
 }
 
+/* Takes the threads on which events have just been opened. */
+static void begin(struct perf_engine *self, pid_t pid)
+{
+    GArray *threads = self->events.threads;
+    for (guint i = 0; i < threads->len; i++)
+        find_thread(self, (struct process){pid, g_array_index(threads, pid_t, i)}, 0);
+    g_array_set_size(threads, 0);
+    if (!self->plan.command->pid) {
+        perf_events_enable(&self->events, true);
+        self->plan.sink->missed_mappings(self->plan.sink, pid);
+    }
+}
+
 static void start(struct engine *engine)
 {
     struct perf_engine *self = (struct perf_engine *)engine;
-    for (guint i = 0; i < self->events.threads->len; i++)
-        find_thread(
-            self,
-            (struct process){self->plan.target.pid, g_array_index(self->events.threads, pid_t, i)},
-            0);
-    if (!self->plan.command->pid) {
-        perf_events_enable(&self->events, true);
-        self->plan.sink->missed_mappings(self->plan.sink);
-    }
+    begin(self, self->plan.target.pid);
+}
+
+static bool add(struct engine *engine, struct process process, GError **error)
+{
+    struct perf_engine *self = (struct perf_engine *)engine;
+    perf_events_drain(&self->events, handle, self); /* it may have inherited our events */
+    if (g_hash_table_contains(self->threads, GINT_TO_POINTER(process.tid)))
+        return true;
+    bool is_added = perf_events_add(&self->events, process.pid, error);
+    begin(self, process.pid);
+    return is_added;
 }
 
 static uint64_t run(struct engine *engine)
@@ -270,7 +314,7 @@ static void free_engine(struct engine *engine)
 
 struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
 {
-    static const struct engine_ops ops = {start, run, let_go, stop, free_engine};
+    static const struct engine_ops ops = {start, add, run, let_go, stop, free_engine};
     struct perf_events events;
     if (!perf_events_open(&events, plan, error))
         return NULL;

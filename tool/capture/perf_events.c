@@ -179,6 +179,12 @@ bool perf_events_open(struct perf_events *events, const struct capture_plan *pla
     return failure == 0 || explain_failure(failure, error);
 }
 
+bool perf_events_add(struct perf_events *events, pid_t pid, GError **error)
+{
+    int failure = open_threads(events, pid);
+    return failure == 0 || explain_failure(failure, error);
+}
+
 void perf_events_close(struct perf_events *events)
 {
     for (size_t cpu = 0; cpu < events->cpu_count; cpu++)

@@ -17,7 +17,7 @@ struct perf_events {
     size_t cpu_count, ring_size;
     GArray *fds;
     GHashTable *openers; /* an event's id to the thread that it was opened on */
-    GArray *threads;     /* those threads */
+    GArray *threads;     /* those threads, until the engine takes them */
     int poller;
     void *scratch; /* for a record that wraps round its ring */
 };
@@ -29,6 +29,9 @@ struct perf_identity {
 };
 
 bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error);
+/* Opens them on another process too, appending to `threads`. They too must be enabled. */
+bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
+
 void perf_events_close(struct perf_events *events);
 void perf_events_enable(struct perf_events *events, bool enabled);
 

@@ -44,5 +44,5 @@ struct sink {
     void (*executed)(struct sink *sink, struct process thread);
     void (*mapped)(struct sink *sink, struct process thread, const struct mapping *mapping,
                    uint64_t time);
-    void (*missed_mappings)(struct sink *sink);
+    void (*missed_mappings)(struct sink *sink, pid_t pid); /* 0 for every process */
 };

@@ -5,8 +5,7 @@
 
 enum {
     DEFAULT_FREQUENCY = 997,
-    MAX_FREQUENCY = 100000,
-    NO_PID = G_MININT
+    MAX_FREQUENCY = 100000
 };
 
 #define NO_DURATION (-G_MAXDOUBLE)
@@ -17,12 +16,30 @@ extern const struct verb record_verb;
 /* Every other status may be the command's own. */
 #define MISUSE(...) (cli_misuse(&record_verb, __VA_ARGS__), EXIT_OWN_FAILURE)
 
+/* As pgrep and pidof print them. NULL if one is no number. */
+static GArray *parse_pids(char **lists)
+{
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    for (; lists && *lists; lists++) {
+        g_auto(GStrv) words = g_strsplit_set(g_strstrip(*lists), ", \n", 0);
+        for (char **word = words; word == words || *word; word++) {
+            gint64 number;
+            if (!*word || !g_ascii_string_to_signed(*word, 10, 0, G_MAXINT, &number, NULL))
+                return NULL;
+            g_array_append_val(pids, (pid_t){(pid_t)number});
+        }
+    }
+    return g_steal_pointer(&pids);
+}
+
 static int run(int argc, char **argv)
 {
     g_autofree char *path = NULL;
     g_autofree char *engine = NULL;
     g_autofree char *engines = engine_type_names();
-    int frequency = DEFAULT_FREQUENCY, pid = NO_PID;
+    g_autofree char *cgroup = NULL;
+    g_auto(GStrv) pid_lists = NULL;
+    int frequency = DEFAULT_FREQUENCY;
     double seconds = NO_DURATION;
     gboolean wall = FALSE;
     const GOptionEntry entries[] = {
@@ -34,12 +51,18 @@ static int run(int argc, char **argv)
          "Stop after this long, ending a COMMAND", "SECONDS"},
         {"wall", 0, 0, G_OPTION_ARG_NONE, &wall, "Sample blocked threads too"},
         {"engine", 0, 0, G_OPTION_ARG_STRING, &engine, "How to take samples (auto)", engines},
-        {"pid", 'p', 0, G_OPTION_ARG_INT, &pid, "Record a process that is running", "PID"},
+        {"pid", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &pid_lists,
+         "Record a process that is running; may be repeated", "PID"},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup, "Record every process in a cgroup",
+         "PATH"},
         {NULL},
     };
     if (!cli_parse(&record_verb, entries, &argc, &argv))
         return EXIT_OWN_FAILURE;
-    if ((pid != NO_PID) == (argc > 1))
+    g_autoptr(GArray) pids = parse_pids(pid_lists);
+    if (!pids)
+        return MISUSE("-p takes process ids, such as 1234 or 1234,1240");
+    if ((pids->len > 0 || cgroup) == (argc > 1))
         return MISUSE("give either -p PID or -- COMMAND");
     if (frequency < 1 || frequency > MAX_FREQUENCY)
         return MISUSE("-F must be from 1 to %d", MAX_FREQUENCY);
@@ -52,7 +75,9 @@ static int run(int argc, char **argv)
         .frequency = frequency,
         .duration = seconds == NO_DURATION ? 0 : (uint64_t)(seconds * SECOND) + 1,
         .wall = wall,
-        .pid = pid,
+        .pids = (pid_t *)pids->data,
+        .pid_count = pids->len,
+        .cgroup = cgroup,
         .command = argc > 1 ? argv + 1 : NULL,
     };
     return options.engine ? record(&options) : MISUSE("--engine must be one of %s", engines);

@@ -6,9 +6,10 @@
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <lzma.h>
 #include <zlib.h>
+
+#include "process/root.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -17,11 +18,10 @@ enum {
 };
 
 /* A debug file from another build would give wrong names, so it must prove itself. */
-static struct elf_image open_matching(const char *path, GBytes *build_id, GElf_Word checksum)
+static struct elf_image open_matching(int root, const char *path, GBytes *build_id,
+                                      GElf_Word checksum)
 {
-    struct elf_image image = NO_ELF_IMAGE;
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        image.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct elf_image image = {.fd = open_if_regular(root_resolve(root, path))};
     g_autoptr(Elf) elf = elf_image_open(&image);
     bool matches = false;
     if (elf && build_id) {
@@ -47,25 +47,30 @@ static char *path_by_build_id(GBytes *build_id)
     return g_string_free(g_string_append(path, ".debug"), FALSE);
 }
 
-struct elf_image debug_file_find(Elf *stripped, const char *path)
+struct elf_image debug_file_with_id(GBytes *build_id, int root, const char *path)
 {
-    g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GBytes) build_id = elf_build_id(stripped);
-    if (build_id)
-        g_ptr_array_add(candidates, path_by_build_id(build_id));
+    g_autofree char *by_id = path_by_build_id(build_id);
+    struct elf_image image = open_matching(root, by_id, build_id, 0);
+    if (image.fd < 0 && root != OUR_ROOT)
+        image = open_matching(OUR_ROOT, by_id, build_id, 0);
+    return image.fd < 0 && path ? open_matching(root, path, build_id, 0) : image;
+}
 
+struct elf_image debug_file_find(Elf *stripped, int root, const char *path)
+{
+    g_autoptr(GBytes) build_id = elf_build_id(stripped);
+    struct elf_image image = build_id ? debug_file_with_id(build_id, root, NULL) : NO_ELF_IMAGE;
     GElf_Word checksum = 0;
     const char *link = dwelf_elf_gnu_debuglink(stripped, &checksum);
-    if (link && !strchr(link, '/')) {
-        g_autofree char *folder = g_path_get_dirname(path);
-        g_ptr_array_add(candidates, g_build_filename(folder, ".debug", link, NULL));
-        g_ptr_array_add(candidates, g_build_filename(DEBUG_ROOT, folder, link, NULL));
-        g_ptr_array_add(candidates, g_build_filename(folder, link, NULL));
-    }
+    if (!link || strchr(link, '/'))
+        return image;
 
-    struct elf_image image = NO_ELF_IMAGE;
-    for (guint i = 0; i < candidates->len && image.fd < 0; i++)
-        image = open_matching(candidates->pdata[i], build_id, checksum);
+    g_autofree char *folder = g_path_get_dirname(path);
+    const char *places[][2] = {{folder, ".debug"}, {DEBUG_ROOT, folder}, {folder, ""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(places) && image.fd < 0; i++) {
+        g_autofree char *candidate = g_build_filename(places[i][0], places[i][1], link, NULL);
+        image = open_matching(root, candidate, build_id, checksum);
+    }
     return image;
 }
 

@@ -3,8 +3,11 @@
 
 #include "code/elf_image.h"
 
-/* A file on this machine, by build id or by .gnu_debuglink. `path` is the stripped file's. */
-struct elf_image debug_file_find(Elf *stripped, const char *path);
+/* By build id or .gnu_debuglink. The stripped file is at `path` under `root` (process/root.h). */
+struct elf_image debug_file_find(Elf *stripped, int root, const char *path);
+
+/* By build id alone, under that root or ours; or else at `path`, which may be NULL. */
+struct elf_image debug_file_with_id(GBytes *build_id, int root, const char *path);
 
 /* MiniDebugInfo: a compressed symbol table inside the file itself. */
 struct elf_image debug_file_unpack(Elf *stripped);

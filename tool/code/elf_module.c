@@ -1,11 +1,14 @@
 /* Nothing is parsed until it is asked for: most libraries never appear in a stack. */
 #include "code/elf_module.h"
 
+#include <unistd.h>
+
 #include "code/debug_file.h"
 #include "code/demangle.h"
 #include "code/frame_table.h"
 #include "code/lines.h"
 #include "code/symbols.h"
+#include "process/root.h"
 
 enum {
     OWN_IMAGE,
@@ -18,6 +21,8 @@ struct elf_module {
     struct module module;
 
     /* Shared, and made once. */
+    int root;
+    struct stat origin;
     struct elf_image images[IMAGE_COUNT];
     GOnce debug_images, symbols, described;
 
@@ -42,7 +47,7 @@ static void *find_debug_images(void *context)
     g_autoptr(Elf) elf =
         self->module.kind == FRAME_NATIVE ? elf_image_open(&self->images[OWN_IMAGE]) : NULL;
     if (elf && !(elf_find_section(elf, ".symtab") && elf_find_section(elf, ".debug_info")))
-        self->images[DEBUG_IMAGE] = debug_file_find(elf, self->module.path);
+        self->images[DEBUG_IMAGE] = debug_file_find(elf, self->root, self->module.path);
     if (elf && self->images[DEBUG_IMAGE].fd < 0)
         self->images[PACKED_IMAGE] = debug_file_unpack(elf);
     return self->images;
@@ -116,10 +121,10 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     if (!self->has_read_lines) {
         self->has_read_lines = true;
         for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->lines; image++)
-            self->lines = lines_open(&all_images(self)[image]);
+            self->lines = lines_open(&all_images(self)[image], self->root);
         if (!self->lines) {
             self->downloaded = debug_file_download(module->build_id);
-            self->lines = lines_open(&self->downloaded);
+            self->lines = lines_open(&self->downloaded, self->root);
         }
     }
     if (self->lines)
@@ -208,6 +213,8 @@ static void free_module(struct module *module)
     elf_image_clear(&self->downloaded);
     for (int image = 0; image < IMAGE_COUNT; image++)
         elf_image_clear(&self->images[image]);
+    if (self->root != OUR_ROOT)
+        close(self->root);
     g_free(self);
 }
 
@@ -227,9 +234,12 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
     struct elf_module *self = g_new(struct elf_module, 1);
     *self = (struct elf_module){.images = {image, NO_ELF_IMAGE, NO_ELF_IMAGE},
                                 .elf = elf,
+                                .root = OUR_ROOT,
                                 .debug_frame_image = NO_ELF_IMAGE,
                                 .downloaded = NO_ELF_IMAGE};
     module_init(&self->module, kind == FRAME_JIT ? &jit_ops : &file_ops, kind, path);
+    if (image.fd >= 0)
+        fstat(image.fd, &self->origin);
     if (kind != FRAME_JIT)
         self->module.build_id = elf_build_id(elf);
     return &self->module;
@@ -238,6 +248,16 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
 Elf *elf_module_handle(struct module *module)
 {
     return ((struct elf_module *)module)->elf;
+}
+
+const struct stat *elf_module_origin(struct module *module)
+{
+    return &((struct elf_module *)module)->origin;
+}
+
+void elf_module_set_root(struct module *module, int root)
+{
+    ((struct elf_module *)module)->root = root;
 }
 
 uint64_t elf_module_symbol(struct module *module, const char *name)

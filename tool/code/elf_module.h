@@ -1,6 +1,8 @@
 /* A module in ELF form: a program, a library, the vdso, or an object from a JIT. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "code/elf_image.h"
 #include "code/module.h"
 
@@ -10,6 +12,12 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
 /* The rest are for the sampling thread, and for modules that elf_module_new() made. */
 
 Elf *elf_module_handle(struct module *module);
+
+/* Its file, as that was when the module was made. */
+const struct stat *elf_module_origin(struct module *module);
+
+/* Before any other use: takes a descriptor of the root under which its path has meaning. */
+void elf_module_set_root(struct module *module, int root);
 
 /* The address of a symbol, or 0. `name` must outlive the module. */
 uint64_t elf_module_symbol(struct module *module, const char *name);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "code/elf_module.h"
+#include "process/root.h"
 
 enum {
     PAGE = 4096,
@@ -117,6 +118,41 @@ static struct module *module_in_memory(struct files *files, GBytes *bytes, const
     return find_or_add(files, g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes), image, path);
 }
 
+static bool is_same_version(struct module *module, int fd)
+{
+    struct stat now;
+    const struct stat *then = elf_module_origin(module);
+    return fstat(fd, &now) == 0 && now.st_size == then->st_size &&
+           memcmp(&now.st_mtim, &then->st_mtim, sizeof now.st_mtim) == 0;
+}
+
+/*
+ * A module keeps its file open, so its inode's number is never another's. It can stand in for a
+ * file that has been deleted since, or whose process has gone and taken its mounts with it.
+ */
+static struct module *open_module(struct files *files, const struct process *process, int root,
+                                  const struct mapping *mapping, const char *inode)
+{
+    bool is_deleted = g_str_has_suffix(mapping->path, " (deleted)");
+    g_autofree char *path =
+        g_strndup(mapping->path, strlen(mapping->path) - is_deleted * strlen(" (deleted)"));
+    struct elf_image image = {.fd = mapping_open(process, root, mapping)};
+    struct module *module = g_hash_table_lookup(files->modules, inode);
+    if (module && (image.fd < 0 || is_same_version(module, image.fd))) {
+        elf_image_clear(&image);
+        return module;
+    }
+    if (image.fd < 0)
+        return module_in_memory(files, copy_loaded_file(process, find_file_start(process, mapping)),
+                                path);
+
+    g_hash_table_remove(files->modules, inode);
+    module = find_or_add(files, g_strdup(inode), image, path);
+    if (module && root != OUR_ROOT)
+        elf_module_set_root(module, dup(root));
+    return module;
+}
+
 static struct module *find_module(struct files *files, const struct process *process,
                                   const struct mapping *mapping)
 {
@@ -128,20 +164,13 @@ static struct module *find_module(struct files *files, const struct process *pro
     if (mapping->inode == 0)
         return NULL;
 
-    bool is_deleted = g_str_has_suffix(mapping->path, " (deleted)");
-    g_autofree char *path =
-        g_strndup(mapping->path, strlen(mapping->path) - is_deleted * strlen(" (deleted)"));
-    struct elf_image image = {.fd = mapping_open(process, mapping)};
-    struct stat file;
-    if (image.fd < 0 || fstat(image.fd, &file) != 0) {
-        elf_image_clear(&image);
-        return module_in_memory(files, copy_loaded_file(process, find_file_start(process, mapping)),
-                                path);
-    }
-    char *key = g_strdup_printf("%ju:%ju:%jd:%jd.%ld", (uintmax_t)file.st_dev,
-                                (uintmax_t)file.st_ino, (intmax_t)file.st_size,
-                                (intmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
-    return find_or_add(files, key, image, path);
+    g_autofree char *inode =
+        g_strdup_printf("%ju:%" PRIu64, (uintmax_t)mapping->device, mapping->inode);
+    int root = process_open_root(process);
+    struct module *module = open_module(files, process, root, mapping, inode);
+    if (root != OUR_ROOT)
+        close(root);
+    return module;
 }
 
 static bool find_bias(Elf *elf, const struct mapping *mapping, uint64_t *bias)

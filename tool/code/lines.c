@@ -6,9 +6,11 @@
 #include "code/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 
+#include "code/debug_file.h"
 #include "code/demangle.h"
+#include "code/frame_table.h"
 #include "code/ranges.h"
 #include "profile/frame.h"
 
@@ -26,6 +28,10 @@ struct lines {
     Dwarf *dwarf;
     GArray *units;         /* of struct indexed */
     GHashTable *functions; /* a unit to an array of struct indexed */
+
+    struct elf_image shared_image;
+    Elf *shared_elf;
+    Dwarf *shared;
 };
 
 static void index_ranges(GArray *index, Dwarf_Die *die)
@@ -43,7 +49,35 @@ static void free_index(void *index)
     g_array_unref(index);
 }
 
-struct lines *lines_open(const struct elf_image *image)
+/*
+ * dwz moves what files share into a file that they name. libdw would open any path that it finds
+ * there, so it is always given one: the right one, or an empty one.
+ */
+static void open_shared_part(struct lines *lines, int root)
+{
+    const char *path;
+    const void *id;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &path, &id);
+    if (size <= 0)
+        return;
+    g_autoptr(GBytes) build_id = g_bytes_new(id, size);
+    lines->shared_image = debug_file_with_id(build_id, root, path);
+    if (lines->shared_image.fd < 0)
+        lines->shared_image = debug_file_download(build_id);
+    for (int attempt = 0; attempt < 2 && !lines->shared; attempt++) {
+        if (attempt > 0) {
+            elf_end(lines->shared_elf);
+            elf_image_clear(&lines->shared_image);
+            lines->shared_image = frame_table_wrap(".debug_frame", 0, &size, sizeof size);
+        }
+        lines->shared_elf = elf_image_open(&lines->shared_image);
+        lines->shared =
+            lines->shared_elf ? dwarf_begin_elf(lines->shared_elf, DWARF_C_READ, NULL) : NULL;
+    }
+    dwarf_setalt(lines->dwarf, lines->shared);
+}
+
+struct lines *lines_open(const struct elf_image *image, int root)
 {
     g_autoptr(Elf) elf = elf_image_open(image);
     Dwarf *dwarf = elf && elf_find_section(elf, ".debug_info")
@@ -55,7 +89,8 @@ struct lines *lines_open(const struct elf_image *image)
     struct lines *lines = g_new(struct lines, 1);
     *lines = (struct lines){g_steal_pointer(&elf), dwarf,
                             g_array_new(FALSE, FALSE, sizeof(struct indexed)),
-                            g_hash_table_new_full(NULL, NULL, NULL, free_index)};
+                            g_hash_table_new_full(NULL, NULL, NULL, free_index), NO_ELF_IMAGE};
+    open_shared_part(lines, root);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         index_ranges(lines->units, &die);
@@ -69,6 +104,9 @@ void lines_close(struct lines *lines)
     g_hash_table_unref(lines->functions);
     dwarf_end(lines->dwarf);
     elf_end(lines->elf);
+    dwarf_end(lines->shared);
+    elf_end(lines->shared_elf);
+    elf_image_clear(&lines->shared_image);
     g_free(lines);
 }
 

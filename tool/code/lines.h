@@ -5,8 +5,8 @@
 
 struct lines;
 
-/* NULL if the image has no DWARF. It must outlive the result. */
-struct lines *lines_open(const struct elf_image *image);
+/* NULL if the image has no DWARF. It must outlive the result. `root` is its file's. */
+struct lines *lines_open(const struct elf_image *image, int root);
 void lines_close(struct lines *lines);
 
 /* Appends struct source_line, outermost first. The first has no function name unless DWARF has one.

@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
+
+#include "process/root.h"
 
 static void clear_mapping(void *mapping)
 {
@@ -21,11 +24,13 @@ GArray *process_mappings(const struct process *process)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct mapping mapping;
         char permissions[5];
+        unsigned major, minor;
         int path_at = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-                   &mapping.start, &mapping.end, permissions, &mapping.offset, &mapping.inode,
-                   &path_at) != 5)
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                   &mapping.start, &mapping.end, permissions, &mapping.offset, &major, &minor,
+                   &mapping.inode, &path_at) != 7)
             continue;
+        mapping.device = makedev(major, minor);
         mapping.executable = permissions[2] == 'x';
         mapping.path = g_strdup(line + path_at);
         g_array_append_val(mappings, mapping);
@@ -33,34 +38,36 @@ GArray *process_mappings(const struct process *process)
     return mappings;
 }
 
-/* Looks before it opens, because opening a device or a pipe has effects. */
-static int open_if_same(const char *path, uint64_t inode)
+/*
+ * Layered file systems show one device in /proc and another to stat(). Only a file that anyone may
+ * read, or one that is under the process's own root, is taken on its inode number alone.
+ */
+static int open_if_same(int handle, const struct mapping *mapping, bool is_its_own)
 {
-    int handle = open(path, O_PATH | O_CLOEXEC);
+    struct stat file;
     if (handle < 0)
         return -1;
-    struct stat file;
-    int fd = -1;
-    if (fstat(handle, &file) == 0 && S_ISREG(file.st_mode) && file.st_ino == inode) {
-        g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", handle);
-        fd = open(again, O_RDONLY | O_CLOEXEC);
-    }
+    if (fstat(handle, &file) == 0 && file.st_ino == mapping->inode &&
+        (is_its_own || file.st_dev == mapping->device || (file.st_mode & S_IROTH)))
+        return open_if_regular(handle);
     close(handle);
-    return fd;
+    return -1;
 }
 
-int mapping_open(const struct process *process, const struct mapping *mapping)
+int mapping_open(const struct process *process, int root, const struct mapping *mapping)
 {
-    pid_t tid = process->tid;
-    g_autofree char *in_its_root = g_strdup_printf("/proc/%d/root%s", tid, mapping->path);
-    g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
-                                                mapping->start, mapping->end);
-    g_autofree char *program = g_strdup_printf("/proc/%d/exe", tid);
-    /* The second outlives the process; the last two outlive the file's name. */
-    const char *paths[] = {in_its_root, mapping->path, by_range, program};
+    int fd = open_if_same(root_resolve(root, mapping->path), mapping, root != OUR_ROOT);
+    if (fd >= 0)
+        return fd;
 
-    int fd = -1;
-    for (size_t i = 0; i < G_N_ELEMENTS(paths) && fd < 0; i++)
-        fd = open_if_same(paths[i], mapping->inode);
-    return fd;
+    /* These outlive the file's name, though the first is for root alone. */
+    g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                                process->tid, mapping->start, mapping->end);
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", process->tid);
+    if ((fd = open_if_same(open(by_range, O_PATH | O_CLOEXEC), mapping, true)) >= 0 ||
+        (fd = open_if_same(open(program, O_PATH | O_CLOEXEC), mapping, true)) >= 0)
+        return fd;
+    /* /proc shows the files of a process in a chroot by our names for them. */
+    return root == OUR_ROOT ? -1
+                            : open_if_same(root_resolve(OUR_ROOT, mapping->path), mapping, false);
 }

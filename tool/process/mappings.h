@@ -8,10 +8,11 @@ struct mapping {
     uint64_t inode; /* 0 if there is no file */
     char *path;
     bool executable;
+    dev_t device;
 };
 
 /* An array of struct mapping that owns their paths; empty if the process is gone. */
 GArray *process_mappings(const struct process *process);
 
 /* Opens the very file that is mapped, if it is a regular file that can still be reached; or -1. */
-int mapping_open(const struct process *process, const struct mapping *mapping);
+int mapping_open(const struct process *process, int root, const struct mapping *mapping);

@@ -35,7 +35,7 @@ static void ask_for_short_turns(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void events_open(struct events *events, pid_t target)
+void events_open(struct events *events, int exits)
 {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -55,14 +55,12 @@ void events_open(struct events *events, pid_t target)
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
         sigaddset(&handled, SIGHUP);
     sigprocmask(SIG_BLOCK, &handled, NULL);
-    *events = (struct events){signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC),
-                              (int)syscall(SYS_pidfd_open, target, 0)};
+    *events = (struct events){signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC), exits};
 }
 
 void events_close(struct events *events)
 {
     close(events->signals);
-    close(events->target);
 }
 
 static void read_signals(struct events *events)
@@ -81,14 +79,13 @@ static void read_signals(struct events *events)
 
 void events_wait(struct events *events, int fd, uint64_t deadline)
 {
-    struct pollfd sources[] = {{events->signals, POLLIN},
-                               {events->target_has_exited ? -1 : events->target, POLLIN},
-                               {fd, POLLIN}};
+    struct pollfd sources[] = {
+        {events->signals, POLLIN}, {events->has_exits ? -1 : events->exits, POLLIN}, {fd, POLLIN}};
     uint64_t now = clock_now(), wait = deadline > now ? deadline - now : 0;
     struct timespec timeout = {(time_t)(wait / SECOND), (long)(wait % SECOND)};
     if (ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL) <= 0)
         return;
     if (sources[0].revents)
         read_signals(events);
-    events->target_has_exited |= sources[1].revents != 0;
+    events->has_exits |= sources[1].revents != 0;
 }

@@ -1,4 +1,4 @@
-/* What wakes the sampling thread: its engine, a deadline, a signal, or the end of the target. */
+/* What wakes the sampling thread: its engine, a deadline, a signal, or the end of a target. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,15 +6,16 @@
 #include <sys/types.h>
 
 struct events {
-    int signals, target;
-    bool target_has_exited;
+    int signals;
+    int exits;         /* not ours */
+    bool has_exits;    /* until it is cleared */
     int ending_signal; /* the last that asked us to end, until it is cleared */
     bool was_typed;    /* at the terminal, so that a command has had it too */
     bool should_suspend;
 };
 
 /* Also prepares this thread and process for sampling. Call it after any command has been forked. */
-void events_open(struct events *events, pid_t target);
+void events_open(struct events *events, int exits);
 void events_close(struct events *events);
 
 /* `fd` may be -1. */

@@ -136,12 +136,13 @@ static void mapped(struct sink *sink, struct process thread, const struct mappin
     layout_map(layout, mapping, time);
 }
 
-static void missed_mappings(struct sink *sink)
+static void missed_mappings(struct sink *sink, pid_t pid)
 {
     GHashTableIter targets;
     g_hash_table_iter_init(&targets, ((struct pipeline *)sink)->targets);
-    for (void *target; g_hash_table_iter_next(&targets, NULL, &target);)
-        layout_read(&((struct target *)target)->code->layout, clock_now());
+    for (void *key, *target; g_hash_table_iter_next(&targets, &key, &target);)
+        if (!pid || GPOINTER_TO_INT(key) == pid)
+            layout_read(&((struct target *)target)->code->layout, clock_now());
 }
 
 struct pipeline *pipeline_new(void)

@@ -8,6 +8,7 @@
 #include "record/output.h"
 #include "record/pipeline.h"
 #include "record/progress.h"
+#include "record/roster.h"
 
 #define SEND_INTERVAL (100 * MILLISECOND)
 #define PATIENCE (500 * MILLISECOND) /* before saying what we are waiting for */
@@ -15,7 +16,8 @@
 struct recorder {
     const struct record_options *options;
     struct command command;
-    struct process target;
+    struct roster roster;
+    struct process target; /* the first */
     struct events events;
     struct output output;
     struct pipeline *pipeline;
@@ -29,6 +31,8 @@ static char *describe_target(const struct recorder *self)
 {
     if (self->options->command)
         return g_strjoinv(" ", self->options->command);
+    if (self->options->cgroup)
+        return g_strconcat("cgroup ", self->options->cgroup, NULL);
     size_t size = 0;
     char *words = process_file(&self->target, "cmdline", &size);
     for (size_t i = 0; i + 1 < size; i++)
@@ -60,6 +64,19 @@ static bool set_up(struct recorder *self, GError **error)
     return failure == 0 || output_fail(&self->output, failure, error);
 }
 
+/* One that cannot be observed is no reason to stop observing the others. */
+static void admit_newcomers(struct recorder *self)
+{
+    for (GArray *newcomers = self->roster.newcomers; newcomers->len > 0;
+         g_array_remove_index(newcomers, 0)) {
+        struct process process = g_array_index(newcomers, struct process, 0);
+        g_autoptr(GError) error = NULL;
+        pipeline_prepare(self->pipeline, process);
+        if (!self->engine->ops->add(self->engine, process, &error) && error->code != ESRCH)
+            tally_notice(pipeline_tally(self->pipeline), error->message);
+    }
+}
+
 static bool start(struct recorder *self, GError **error)
 {
     if (!self->command.pid)
@@ -68,6 +85,7 @@ static bool start(struct recorder *self, GError **error)
     if (self->command.pid && !command_release(&self->command, error))
         return false;
     self->engine->ops->start(self->engine);
+    admit_newcomers(self);
 
     g_autofree char *description = describe_target(self);
     g_autofree char *command = text_printable(description, -1);
@@ -109,14 +127,15 @@ static void sample(struct recorder *self)
 {
     uint64_t end = self->options->duration ? self->started_at + self->options->duration : NEVER;
     uint64_t send_due = self->started_at + SEND_INTERVAL;
-    while (!self->events.ending_signal && !self->events.target_has_exited &&
-           !self->command.has_exited) {
+    while (!self->events.ending_signal && !self->command.has_exited) {
         uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
-        if (now >= send_due) {
+        if (now >= send_due || self->events.has_exits) {
             send_due = now + SEND_INTERVAL;
             reap(self);
-            if (!keep_up(self, now))
+            if (!keep_up(self, now) || !roster_update(&self->roster))
                 break;
+            self->events.has_exits = false;
+            admit_newcomers(self);
         }
         if (now >= end)
             break;
@@ -205,24 +224,41 @@ static int run(struct recorder *self)
     return has_ended_command && self->command.status == 128 + SIGTERM ? 0 : self->command.status;
 }
 
+static bool find_targets(struct recorder *self, GError **error)
+{
+    const struct record_options *options = self->options;
+    if (options->command) {
+        if (!command_prepare(&self->command, options->command, environ, error))
+            return false;
+        roster_watch(&self->roster, (struct process){self->command.pid, self->command.pid});
+    }
+    for (size_t i = 0; i < options->pid_count; i++)
+        if (!roster_add_process(&self->roster, options->pids[i], error))
+            return false;
+    if (options->cgroup && !roster_add_cgroup(&self->roster, options->cgroup, error))
+        return false;
+    self->target = g_array_index(self->roster.newcomers, struct process, 0);
+    g_array_remove_index(self->roster.newcomers, 0);
+    return true;
+}
+
 int record(const struct record_options *options)
 {
     struct recorder self = {.options = options, .output.fd = -1};
+    roster_init(&self.roster);
     g_autoptr(GError) error = NULL;
-    if (options->command ? !command_prepare(&self.command, options->command, environ, &error)
-                         : !process_open(&self.target, options->pid, &error)) {
+    if (!find_targets(&self, &error)) {
         say("%s", error->message);
+        roster_clear(&self.roster);
         return EXIT_OWN_FAILURE;
     }
-    if (options->command)
-        self.target = (struct process){self.command.pid, self.command.pid};
-
-    events_open(&self.events, self.target.pid);
+    events_open(&self.events, self.roster.exits);
     self.pipeline = pipeline_new();
     int status = run(&self);
     g_clear_pointer(&self.engine, engine_free);
     pipeline_free(self.pipeline);
     output_close(&self.output);
     events_close(&self.events);
+    roster_clear(&self.roster);
     return status;
 }

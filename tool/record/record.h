@@ -9,8 +9,10 @@ struct record_options {
     unsigned frequency;
     uint64_t duration; /* 0 for as long as the target lives */
     bool wall;
-    pid_t pid; /* one of these two */
-    char **command;
+    char **command; /* or, if NULL, these: */
+    const pid_t *pids;
+    size_t pid_count;
+    const char *cgroup;
 };
 
 /* Says what happened on standard error, and returns the exit status. */

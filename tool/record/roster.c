@@ -1,0 +1,109 @@
+#include "record/roster.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+static void close_member(void *pidfd_plus_one)
+{
+    close(GPOINTER_TO_INT(pidfd_plus_one) - 1);
+}
+
+void roster_init(struct roster *roster)
+{
+    *roster = (struct roster){g_array_new(FALSE, FALSE, sizeof(struct process)),
+                              g_hash_table_new_full(NULL, NULL, NULL, close_member),
+                              epoll_create1(EPOLL_CLOEXEC)};
+}
+
+void roster_clear(struct roster *roster)
+{
+    g_array_unref(roster->newcomers);
+    g_hash_table_unref(roster->members);
+    close(roster->exits);
+    g_free(roster->cgroup);
+}
+
+void roster_watch(struct roster *roster, struct process process)
+{
+    if (g_hash_table_contains(roster->members, GINT_TO_POINTER(process.pid)))
+        return;
+    int pidfd = (int)syscall(SYS_pidfd_open, process.pid, 0);
+    epoll_ctl(roster->exits, EPOLL_CTL_ADD, pidfd,
+              &(struct epoll_event){EPOLLIN, {.fd = process.pid}});
+    g_hash_table_insert(roster->members, GINT_TO_POINTER(process.pid), GINT_TO_POINTER(pidfd + 1));
+    g_array_append_val(roster->newcomers, process);
+}
+
+bool roster_add_process(struct roster *roster, pid_t id, GError **error)
+{
+    struct process process;
+    if (!process_open(&process, id, error))
+        return false;
+    if (process.pid == getpid())
+        return FAIL(error, EINVAL, "process %d is this recorder; choose another", id);
+    roster_watch(roster, process);
+    return true;
+}
+
+/* Keeps the first refusal in `error`. False if the folder is no cgroup. */
+static bool read_cgroup(struct roster *roster, const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL);
+    g_autofree char *list = NULL;
+    if (!g_file_get_contents(path, &list, NULL, NULL))
+        return false;
+    for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
+        pid_t pid = (pid_t)strtol(line, NULL, 10);
+        if (pid > 0 && pid != getpid() &&
+            !g_hash_table_contains(roster->members, GINT_TO_POINTER(pid)))
+            roster_add_process(roster, pid, error && !*error ? error : NULL);
+    }
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *child = g_build_filename(folder, name, NULL);
+        if (!g_file_test(child, G_FILE_TEST_IS_SYMLINK))
+            read_cgroup(roster, child, error);
+    }
+    return true;
+}
+
+bool roster_add_cgroup(struct roster *roster, const char *name, GError **error)
+{
+    /* As /proc/PID/cgroup and systemctl show it, or as a path. */
+    roster->cgroup = g_build_filename(CGROUP_ROOT, name, NULL);
+    if (!g_file_test(roster->cgroup, G_FILE_TEST_IS_DIR)) {
+        g_free(roster->cgroup);
+        roster->cgroup = g_strdup(name);
+    }
+    g_autoptr(GError) refusal = NULL;
+    if (!read_cgroup(roster, roster->cgroup, &refusal))
+        return FAIL(error, ENOENT, "%s is not a cgroup; find a process's in /proc/PID/cgroup",
+                    name);
+    if (roster->newcomers->len > 0)
+        return true;
+    return FAIL(error, ESRCH, "%s",
+                refusal ? refusal->message : "the cgroup has no process; start one in it first");
+}
+
+bool roster_update(struct roster *roster)
+{
+    struct epoll_event exited;
+    while (epoll_wait(roster->exits, &exited, 1, 0) == 1 &&
+           g_hash_table_remove(roster->members, GINT_TO_POINTER(exited.data.fd)))
+        continue;
+    /* Without pidfds, as under some seccomp filters. */
+    GHashTableIter members;
+    g_hash_table_iter_init(&members, roster->members);
+    for (void *pid, *pidfd_plus_one; g_hash_table_iter_next(&members, &pid, &pidfd_plus_one);)
+        if (!pidfd_plus_one && kill(GPOINTER_TO_INT(pid), 0) != 0 && errno == ESRCH)
+            g_hash_table_iter_remove(&members);
+    return (roster->cgroup && read_cgroup(roster, roster->cgroup, NULL)) ||
+           g_hash_table_size(roster->members) > 0;
+}
