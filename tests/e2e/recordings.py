@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -62,3 +63,15 @@ def record_as_user(*arguments, program, denied=None, prefix=()):
     unspool, deny, copy = as_user(UNSPOOL, PROGRAMS / "deny", program[0])
     prefix = [*prefix, *AS_USER, *([deny, denied] if denied else [])]
     return record(*arguments, "--", copy, *program[1:], prefix=prefix, unspool=unspool)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+def has_samples(path="unspool.fxt"):
+    return run(UNSPOOL, "export", path, "--format", "folded", status=None).stdout != ""

@@ -6,28 +6,16 @@ import re
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, run, started, tool
-from recordings import Recording, as_user, has_run, record, record_as_user
+from recordings import Recording, as_user, has_run, has_samples, record, record_as_user, wait_until
 
 KNOWN = PROGRAMS / "known_stacks"
 EACH_ENGINE = pytest.mark.parametrize("engine", ["perf", "pause"])
 
 pytestmark = pytest.mark.usefixtures("scratch")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def has_samples(path="unspool.fxt"):
-    return run(UNSPOOL, "export", path, "--format", "folded", status=None).stdout != ""
 
 
 def state_of(pid):

@@ -33,3 +33,4 @@ target_compile_definitions(known_plugin_b PRIVATE PLUGIN=plugin_b PADDING=400)
 
 test_program(deny)
 target_link_libraries(deny PRIVATE seccomp)
+known_program(restless restless.c)

@@ -1,6 +1,7 @@
 /* Nothing is parsed until it is asked for: most libraries never appear in a stack. */
 #include "code/elf_module.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "code/debug_file.h"
@@ -109,7 +110,8 @@ static bool find_function(struct module *module, uint64_t address, struct range 
 static char *find_name(struct module *module, uint64_t address)
 {
     struct elf_module *self = (struct elf_module *)module;
-    const struct symbol *symbol = find_symbol(self, address);
+    const struct symbol *symbol =
+        elf_module_is_overwritten(module) ? NULL : find_symbol(self, address);
     return symbol
                ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->from_julia)
                : NULL;
@@ -118,6 +120,8 @@ static char *find_name(struct module *module, uint64_t address)
 static void find_lines(struct module *module, uint64_t address, GArray *found)
 {
     struct elf_module *self = (struct elf_module *)module;
+    if (elf_module_is_overwritten(module))
+        return;
     if (!self->has_read_lines) {
         self->has_read_lines = true;
         for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->lines; image++)
@@ -250,9 +254,13 @@ Elf *elf_module_handle(struct module *module)
     return ((struct elf_module *)module)->elf;
 }
 
-const struct stat *elf_module_origin(struct module *module)
+bool elf_module_is_overwritten(struct module *module)
 {
-    return &((struct elf_module *)module)->origin;
+    const struct elf_module *self = (struct elf_module *)module;
+    struct stat now;
+    return fstat(self->images[OWN_IMAGE].fd, &now) == 0 &&
+           (now.st_size != self->origin.st_size ||
+            memcmp(&now.st_mtim, &self->origin.st_mtim, sizeof now.st_mtim) != 0);
 }
 
 void elf_module_set_root(struct module *module, int root)

@@ -1,8 +1,6 @@
 /* A module in ELF form: a program, a library, the vdso, or an object from a JIT. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "code/elf_image.h"
 #include "code/module.h"
 
@@ -13,8 +11,8 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
 
 Elf *elf_module_handle(struct module *module);
 
-/* Its file, as that was when the module was made. */
-const struct stat *elf_module_origin(struct module *module);
+/* Whether its file has been written to, and so may now describe other code. */
+bool elf_module_is_overwritten(struct module *module);
 
 /* Before any other use: takes a descriptor of the root under which its path has meaning. */
 void elf_module_set_root(struct module *module, int root);

@@ -1,7 +1,6 @@
 #include "code/files.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "code/elf_module.h"
@@ -118,18 +117,6 @@ static struct module *module_in_memory(struct files *files, GBytes *bytes, const
     return find_or_add(files, g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes), image, path);
 }
 
-static bool is_same_version(struct module *module, int fd)
-{
-    struct stat now;
-    const struct stat *then = elf_module_origin(module);
-    return fstat(fd, &now) == 0 && now.st_size == then->st_size &&
-           memcmp(&now.st_mtim, &then->st_mtim, sizeof now.st_mtim) == 0;
-}
-
-/*
- * A module keeps its file open, so its inode's number is never another's. It can stand in for a
- * file that has been deleted since, or whose process has gone and taken its mounts with it.
- */
 static struct module *open_module(struct files *files, const struct process *process, int root,
                                   const struct mapping *mapping, const char *inode)
 {
@@ -137,17 +124,11 @@ static struct module *open_module(struct files *files, const struct process *pro
     g_autofree char *path =
         g_strndup(mapping->path, strlen(mapping->path) - is_deleted * strlen(" (deleted)"));
     struct elf_image image = {.fd = mapping_open(process, root, mapping)};
-    struct module *module = g_hash_table_lookup(files->modules, inode);
-    if (module && (image.fd < 0 || is_same_version(module, image.fd))) {
-        elf_image_clear(&image);
-        return module;
-    }
     if (image.fd < 0)
         return module_in_memory(files, copy_loaded_file(process, find_file_start(process, mapping)),
                                 path);
 
-    g_hash_table_remove(files->modules, inode);
-    module = find_or_add(files, g_strdup(inode), image, path);
+    struct module *module = find_or_add(files, g_strdup(inode), image, path);
     if (module && root != OUR_ROOT)
         elf_module_set_root(module, dup(root));
     return module;
@@ -166,8 +147,17 @@ static struct module *find_module(struct files *files, const struct process *pro
 
     g_autofree char *inode =
         g_strdup_printf("%ju:%" PRIu64, (uintmax_t)mapping->device, mapping->inode);
+    /*
+     * A module keeps its file open, so that inode's number is never another's. It serves even if
+     * the file has been deleted since, or the process has gone and taken its mounts with it.
+     */
+    struct module *module = g_hash_table_lookup(files->modules, inode);
+    if (module && !elf_module_is_overwritten(module))
+        return module;
+    g_hash_table_remove(files->modules, inode);
+
     int root = process_open_root(process);
-    struct module *module = open_module(files, process, root, mapping, inode);
+    module = open_module(files, process, root, mapping, inode);
     if (root != OUR_ROOT)
         close(root);
     return module;

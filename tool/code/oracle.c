@@ -72,7 +72,11 @@ static void infer(void *context, const struct site *site, struct rule *rule)
         return;
 
     struct range seen;
-    infer_from_return(reader, key_pc(site->key), key_is_return(site->key), rule, &seen);
+    bool is_caller = key_is_return(site->key);
+    /* Only compiled files are sure to follow the conventions that the guess relies on. */
+    if (!infer_from_return(reader, key_pc(site->key), is_caller, rule, &seen) && is_caller &&
+        code->module->kind == FRAME_NATIVE)
+        infer_from_prologue(reader, key_pc(site->key), rule);
     if (code->tenure == TENURE_UNANNOUNCED) {
         /* The rule holds for as long as the instructions at both ends of the path do. */
         enum {
@@ -168,6 +172,10 @@ static bool describe(void *context, struct site *site)
         (may_be_past_stub && arch_is_sigreturn(reader, key_pc(site->key) - SYSTEM_CALL_SIZE))) {
         rule_clear(&site->rule);
         site->rule.kind = RULE_SIGNAL;
+    }
+    if (key_is_return(site->key) && arch_is_thread_start(reader, key_pc(site->key))) {
+        rule_clear(&site->rule);
+        site->rule.kind = RULE_ROOT;
     }
     if (key_is_return(site->key))
         site->arrival = explain_return(self, reader);

@@ -20,6 +20,10 @@ void function_rules_free(struct function_rules *rules);
 /* `pc` is the next instruction to run: for a caller, its return address. */
 bool function_rules_at(const struct function_rules *rules, uint64_t pc, struct rule *rule);
 
+/* For a caller that has neither a symbol nor a way to return: the entry is guessed. */
+bool infer_from_prologue(const struct code_reader *code, uint64_t return_address,
+                         struct rule *rule);
+
 /* Looks for a way from `pc` to a return. `seen` covers the instructions that were read. */
 bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_call,
                        struct rule *rule, struct range *seen);

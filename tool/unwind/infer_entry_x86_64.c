@@ -158,3 +158,22 @@ bool function_rules_at(const struct function_rules *rules, uint64_t pc, struct r
     *rule = *found;
     return true;
 }
+
+bool infer_from_prologue(const struct code_reader *code, uint64_t return_address, struct rule *rule)
+{
+    enum {
+        STACK_ALIGNMENT = 16
+    };
+    struct range function = {arch_find_prologue(code, return_address), return_address};
+    if (!function.start)
+        return false;
+    struct function_rules *rules = function_rules_new(code, function);
+    struct rule found;
+    /* A guess that has missed part of the prologue most often leaves the call misaligned. */
+    bool is_sound = function_rules_at(rules, return_address, &found) && found.base == REGISTER_SP &&
+                    found.kind == RULE_OFFSET && found.offset % STACK_ALIGNMENT == 0;
+    function_rules_free(rules);
+    if (is_sound)
+        *rule = found;
+    return is_sound;
+}

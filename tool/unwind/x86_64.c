@@ -77,3 +77,61 @@ uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry)
     }
     return entry;
 }
+
+/* musl's has no table to say so. The ABI has the first frame clear the frame pointer. */
+bool arch_is_thread_start(const struct code_reader *code, uint64_t address)
+{
+    static const uint8_t clears_rbp[] = {0x31, 0xed}, exits[] = {0xb0, 0x3c, 0x0f, 0x05};
+    enum {
+        BEFORE = 8,
+        AFTER = 12
+    };
+    uint8_t bytes[BEFORE + AFTER];
+    return code->read(code->context, address - BEFORE, bytes, sizeof bytes) == sizeof bytes &&
+           memmem(bytes, BEFORE, clears_rbp, sizeof clears_rbp) &&
+           memmem(bytes + BEFORE, AFTER, exits, sizeof exits);
+}
+
+static bool may_end_function(const ZydisDecodedInstruction *instruction)
+{
+    ZydisInstructionCategory category = instruction->meta.category;
+    return category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_UNCOND_BR ||
+           category == ZYDIS_CATEGORY_CALL || instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_INT3 ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_HLT ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_UD2;
+}
+
+/* Decoding from anywhere falls into step within a few instructions. */
+uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address)
+{
+    enum {
+        SEARCHED = 512,
+        TO_FALL_INTO_STEP = 32,
+        PUSH_RBX = 0x53,
+        PUSH_RBP = 0x55,
+        PUSH_R15 = 0x57
+    };
+    uint8_t bytes[SEARCHED];
+    if (code->read(code->context, address - SEARCHED, bytes, SEARCHED) != SEARCHED)
+        return 0;
+    size_t at = 0, found = 0;
+    ZydisDecodedInstruction instruction;
+    for (bool may_be_entry = false; at < SEARCHED; at += instruction.length) {
+        if (!decode(bytes + at, SEARCHED - at, &instruction)) {
+            if (at >= TO_FALL_INTO_STEP)
+                return 0;
+            instruction.length = 1;
+            continue;
+        }
+        bool saves_register =
+            instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+            (instruction.raw.rex.B
+                 ? instruction.opcode >= PUSH_RBP - 1 && instruction.opcode <= PUSH_R15
+                 : instruction.opcode == PUSH_RBX || instruction.opcode == PUSH_RBP);
+        if (may_be_entry && (saves_register || instruction.mnemonic == ZYDIS_MNEMONIC_ENDBR64))
+            found = at;
+        may_be_entry = at >= TO_FALL_INTO_STEP && may_end_function(&instruction);
+    }
+    return found ? address - SEARCHED + found : 0;
+}

@@ -58,5 +58,11 @@ bool arch_is_sigreturn(const struct code_reader *code, uint64_t address);
 /* Where the kernel saved a register, from the stack pointer in that stub. */
 uint64_t arch_signal_frame_offset(unsigned number);
 
+/* Whether this return address is in the code that calls a new thread's function and then exits. */
+bool arch_is_thread_start(const struct code_reader *code, uint64_t address);
+
+/* Where the nearest prologue before an instruction begins, or 0. This is a guess. */
+uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address);
+
 /* The end of the stub at a program's entry point, or `entry` if the code there is not one. */
 uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry);
