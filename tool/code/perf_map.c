@@ -1,0 +1,109 @@
+/* /tmp/perf-PID.map, in which a JIT lists its functions: names, but no times, lines or rules. */
+#include "code/perf_map.h"
+
+#include "base/clock.h"
+#include "code/journal.h"
+
+#define LOOK_INTERVAL (10 * MILLISECOND)
+
+enum {
+    MAX_LINE = 1 << 20
+};
+
+struct perf_map {
+    struct journal journal;
+    uint64_t looked_at, look_further_at;
+};
+
+static const uint8_t *skip_blanks(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && g_ascii_isspace(*at))
+        at++;
+    return at;
+}
+
+/* Reads a number and the blanks after it, of which there must be some. */
+static bool read_number(const uint8_t **cursor, const uint8_t *end, uint64_t *number)
+{
+    const uint8_t *at = *cursor;
+    if (end - at > 2 && at[0] == '0' && g_ascii_tolower((char)at[1]) == 'x')
+        at += 2;
+    const uint8_t *digits = at;
+    for (*number = 0; at < end && g_ascii_isxdigit(*at) && *number >> 60 == 0; at++)
+        *number = *number << 4 | g_ascii_xdigit_value((char)*at);
+    *cursor = skip_blanks(at, end);
+    return at > digits && *cursor > at;
+}
+
+size_t perf_map_parse(const uint8_t *bytes, size_t size, perf_map_visitor *visit, void *context)
+{
+    size_t done = 0;
+    for (const uint8_t *end; done < size && (end = memchr(bytes + done, '\n', size - done));) {
+        const uint8_t *at = skip_blanks(bytes + done, end);
+        done = end + 1 - bytes;
+        while (end > at && g_ascii_isspace(end[-1]))
+            end--;
+        uint64_t start, length;
+        if (read_number(&at, end, &start) && read_number(&at, end, &length) && length > 0 &&
+            start + length > start)
+            visit(context, start, announced_new((const char *)at, end - at, length));
+    }
+    return size - done > MAX_LINE ? size : done;
+}
+
+static void load(void *journal, uint64_t start, struct announced *function)
+{
+    journal_load(journal, UNDATED, start, function);
+}
+
+static size_t parse(struct journal *journal, const uint8_t *bytes, size_t size,
+                    uint64_t offset G_GNUC_UNUSED)
+{
+    return perf_map_parse(bytes, size, load, journal);
+}
+
+/*
+ * A runtime can be told to put its map elsewhere than /tmp. It then has it open, but a process may
+ * have many descriptors, so those are searched only each time that its age doubles.
+ */
+static void look_for_file(struct perf_map *self, uint64_t now)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", self->journal.identity.inner_pid);
+    bool looks_further = self->journal.fd < 0 && now > self->look_further_at;
+    journal_open_file(&self->journal, path, looks_further);
+    self->looked_at = now;
+    if (looks_further)
+        self->look_further_at = now + (now - self->journal.identity.started_at);
+}
+
+static void poll_map(struct source *source)
+{
+    struct perf_map *self = (struct perf_map *)source;
+    uint64_t now = clock_now();
+    /* One that has lost its name may have been replaced. */
+    if (self->journal.seen.st_nlink == 0 && now > self->looked_at + LOOK_INTERVAL)
+        look_for_file(self, now);
+    journal_read(&self->journal);
+}
+
+static void search_map(struct source *source, uint64_t address)
+{
+    struct perf_map *self = (struct perf_map *)source;
+    if (self->journal.fd < 0) {
+        look_for_file(self, clock_now());
+        journal_read(&self->journal);
+    }
+    journal_search(source, address);
+}
+
+static bool open_map(struct source *source)
+{
+    return journal_init((struct journal *)source, parse);
+}
+
+const struct source_type perf_map_source = {
+    sizeof(struct perf_map), open_map,
+    .poll = poll_map,        .search = search_map,
+    .close = journal_close,  .advance = journal_advance,
+    .is_process_wide = true,
+};
