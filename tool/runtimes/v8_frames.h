@@ -1,0 +1,7 @@
+/* The frames of V8's code: JavaScript, WebAssembly, regular expressions and its own builtins. */
+#pragma once
+
+#include "unwind/sites.h"
+
+/* Leaves the rule alone if the instructions do not say. */
+void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *rule);

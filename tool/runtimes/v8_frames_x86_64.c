@@ -1,0 +1,198 @@
+/*
+ * V8's frames all have a frame pointer, but much of its time goes to code that has no frame, or
+ * none yet: bytecode handlers, builtins, prologues. Following the frame pointer from there would
+ * skip the caller. The general inference does not fit either, because V8's functions pop their
+ * callers' arguments, and some build or drop their frames in a builtin.
+ *
+ * So this runs ahead from the pc until the code shows which is the case. It may drop a frame, and
+ * then it has one now. Or it builds one, returns or jumps away, and then the top of the stack at
+ * that point is the return address. Nothing need be known of where the function starts.
+ *
+ * A wrong "no frame" finds no return address, and the walk falls back on the frame pointer. A wrong
+ * "frame" would go unnoticed, so it is never the answer to a doubt.
+ */
+#include "runtimes/v8_frames.h"
+
+#include <dwarf.h>
+
+#include "unwind/emulate_x86_64.h"
+
+enum {
+    MAX_STEPS = 4000
+};
+
+enum finding {
+    FOUND_NOTHING,
+    FOUND_CALL,     /* the path goes on, but is less telling than one without calls */
+    FOUND_DISPATCH, /* a computed jump: a tail call, or else a switch */
+    FOUND_NO_FRAME,
+    FOUND_FRAME,
+};
+
+struct path {
+    struct machine_state state;
+    struct value top;      /* where the return address is, if this path finds no frame */
+    struct slot last_push; /* builtins take the return address off the stack and put it back */
+    bool has_called;
+};
+
+struct search {
+    struct emulator emulator;
+    GHashTable *visited;
+    GQueue paths;
+};
+
+static bool read_at(const struct search *search, uint64_t address, void *bytes, size_t size)
+{
+    const struct code_reader *code = search->emulator.code;
+    return code->read(code->context, address, bytes, size) == size;
+}
+
+/* The instruction that was just emulated. */
+static const uint8_t *bytes_at(const struct search *search, uint64_t pc)
+{
+    return search->emulator.page + (pc - search->emulator.page_start);
+}
+
+/*
+ * Baseline code starts by calling a builtin that builds its frame, with the one argument in r12:
+ * Sparkplug passes the bytecode array, after the frame's size; Liftoff, the function's index.
+ */
+static bool is_prologue_call(const struct search *search, uint64_t call)
+{
+    uint8_t before[15];
+    if (!read_at(search, call - sizeof before, before, sizeof before))
+        return false;
+    return (before[0] == 0xbb && before[5] == 0x49 && before[6] == 0xbc) ||
+           (before[9] == 0x41 && before[10] == 0xbc) || memcmp(before + 12, "\x45\x33\xe4", 3) == 0;
+}
+
+/* The number of the register that a `push` instruction pushes, or -1. */
+static int pushed_register(const uint8_t *bytes)
+{
+    static const int8_t first_eight[] = {X86_RAX, X86_RCX, X86_RDX, X86_RBX,
+                                         X86_RSP, X86_RBP, X86_RSI, X86_RDI};
+    if (bytes[0] == 0x41 && bytes[1] >> 3 == 0x50 >> 3)
+        return X86_R8 + (bytes[1] & 7);
+    return bytes[0] >> 3 == 0x50 >> 3 ? first_eight[bytes[0] & 7] : -1;
+}
+
+static bool is_computed_jump(const uint8_t *bytes)
+{
+    bytes += bytes[0] >> 4 == 4; /* a REX prefix */
+    return bytes[0] == 0xff && (bytes[1] >> 3 & 7) == 4;
+}
+
+static enum finding judge_frame_pointer(struct path *path)
+{
+    struct value sp = path->state.registers[REGISTER_SP], fp = path->state.registers[REGISTER_FP];
+    if (value_equal(fp, sp) && value_is_from(sp, REGISTER_SP)) {
+        path->top = sp;
+        path->top.offset += WORD_SIZE;
+        return FOUND_NO_FRAME;
+    }
+    return fp.loaded || value_is_from(sp, REGISTER_FP) ? FOUND_FRAME : FOUND_NOTHING;
+}
+
+static enum finding follow(struct search *search, struct path *path)
+{
+    struct machine_state *state = &path->state;
+    while (g_hash_table_size(search->visited) < MAX_STEPS &&
+           g_hash_table_add(search->visited, GSIZE_TO_POINTER(state->pc))) {
+        uint64_t pc = state->pc, target;
+        path->top = state->registers[REGISTER_SP];
+        enum flow flow = emulate(&search->emulator, state, &target);
+        if (state->pc == pc)
+            break;
+        if (flow == FLOW_LOST)
+            return is_computed_jump(bytes_at(search, pc)) ? FOUND_DISPATCH : FOUND_NOTHING;
+        if (flow == FLOW_RETURN)
+            return FOUND_NO_FRAME;
+        if (flow == FLOW_CALL)
+            return !path->has_called && is_prologue_call(search, pc) ? FOUND_NO_FRAME : FOUND_CALL;
+
+        int pushed = pushed_register(bytes_at(search, pc));
+        if (pushed >= 0 && pushed != REGISTER_FP)
+            path->last_push =
+                (struct slot){state->registers[REGISTER_SP], state->registers[pushed]};
+        enum finding finding = judge_frame_pointer(path);
+        if (finding != FOUND_NOTHING)
+            return finding;
+        if (flow == FLOW_BRANCH) {
+            struct path *other = g_memdup2(path, sizeof *path);
+            other->state.pc = target;
+            g_queue_push_head(&search->paths, other);
+        } else if (flow == FLOW_JUMP) {
+            state->pc = target;
+        }
+    }
+    return FOUND_NOTHING;
+}
+
+static struct expression one_operation(Dwarf_Op operation)
+{
+    return (struct expression){g_memdup2(&operation, sizeof operation), 1};
+}
+
+static struct rule rule_for_register(unsigned number)
+{
+    struct general_rule *general = g_new0(struct general_rule, 1);
+    general->cfa = one_operation((Dwarf_Op){DW_OP_bregx, REGISTER_SP});
+    general->registers[REGISTER_PC] = one_operation((Dwarf_Op){DW_OP_regx, number});
+    return (struct rule){.kind = RULE_GENERAL, .general = general};
+}
+
+static struct rule rule_without_frame(const struct path *path)
+{
+    int32_t place = path->top.offset;
+    if (value_equal(path->last_push.address, path->top)) {
+        struct value content = path->last_push.content;
+        if (!content.loaded && content.symbol < GENERAL_REGISTERS && content.offset == 0)
+            return rule_for_register(content.symbol);
+        if (!content.loaded || content.symbol != REGISTER_SP)
+            return (struct rule){0};
+        place = content.place;
+    } else if (!value_is_from(path->top, REGISTER_SP)) {
+        return (struct rule){0};
+    }
+    return (struct rule){.kind = RULE_OFFSET, .base = REGISTER_SP, .offset = place + WORD_SIZE};
+}
+
+/* Tries every path without a call before any with one. Gives the most telling finding. */
+static enum finding explore(struct search *search, struct path *best)
+{
+    enum finding most = FOUND_NOTHING;
+    while (most < FOUND_NO_FRAME && !g_queue_is_empty(&search->paths)) {
+        g_autofree struct path *path = g_queue_pop_head(&search->paths);
+        enum finding finding = follow(search, path);
+        if (finding > most) {
+            most = finding;
+            *best = *path;
+        }
+        if (finding == FOUND_CALL) {
+            path->has_called = true;
+            g_queue_push_tail(&search->paths, g_steal_pointer(&path));
+        }
+    }
+    return most;
+}
+
+void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *rule)
+{
+    struct search search = {.visited = g_hash_table_new(NULL, NULL)};
+    emulator_init(&search.emulator, code);
+    struct path path = {machine_at(key_pc(key)), .last_push.address.symbol = NO_SYMBOL,
+                        .has_called = key_is_return(key)};
+    g_queue_push_head(&search.paths, g_memdup2(&path, sizeof path));
+    enum finding finding = explore(&search, &path);
+    g_queue_clear_full(&search.paths, g_free);
+    g_hash_table_unref(search.visited);
+
+    /* Code that calls and never comes back, to throw or to deoptimise, does so from a frame. */
+    if (finding == FOUND_FRAME || (finding < FOUND_DISPATCH && (finding || key_is_return(key))))
+        *rule = rule_for_frame_pointer();
+    else if (finding != FOUND_NOTHING)
+        *rule = rule_without_frame(&path);
+    rule->inferred = true;
+    rule->lost_mask = CALLEE_SAVED & ~REGISTER_BIT(REGISTER_FP);
+}
