@@ -10,8 +10,18 @@
 #include "code/announced.h"
 #include "code/ranges.h"
 #include "process/mappings.h"
+#include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
 #include "runtimes/windows_unwind.h"
+
+/*
+ * The first asks for a jitdump alone; its zero tells it from one that a script sets for purposes of
+ * its own. The second leaves stubs out: .NET 10 copies blocks of them before they are readable, and
+ * gives up on the file when that fails.
+ */
+#define JITDUMP_ONLY "02"
+#define NO_STUBS "4"
+#define STUB_SETTING " DOTNET_PerfMapStubGranularity=" NO_STUBS
 
 enum {
     PAGE = 4096,
@@ -148,9 +158,9 @@ static bool unwind(struct source *source, const struct code *code, const struct 
     if (!region)
         return false;
     if (!source->layer.space->has_journal)
-        source_notice(source, ".NET names its methods only if asked to when it starts: run it "
-                              "under `unspool record`, or with DOTNET_PerfMapEnabled=2 "
-                              "DOTNET_PerfMapStubGranularity=4");
+        source_notice(source,
+                      ".NET names its methods only if asked to when it starts: run it "
+                      "under `unspool record`, or with DOTNET_PerfMapEnabled=2" STUB_SETTING);
     if (!region->image)
         return unwind_compiled(source_process(source), code, reader, key, rule);
     const struct runtime_function *function =
@@ -203,3 +213,34 @@ static void close_runtime(struct source *source)
 
 const struct source_type dotnet_source = {sizeof(struct dotnet), open_runtime,
                                           .close = close_runtime, .unwind = unwind};
+
+static const char *find_setting(char **environment, const char *name)
+{
+    g_autofree char *variable = g_strconcat("DOTNET_", name, NULL);
+    g_autofree char *old_variable = g_strconcat("COMPlus_", name, NULL);
+    const char *value = g_environ_getenv(environment, variable);
+    return value ? value : g_environ_getenv(environment, old_variable);
+}
+
+static char *add_settings(GStrv *environment, char **command G_GNUC_UNUSED)
+{
+    if (find_setting(*environment, "PerfMapEnabled"))
+        return NULL;
+    *environment = g_environ_setenv(*environment, "DOTNET_PerfMapEnabled", JITDUMP_ONLY, TRUE);
+    if (find_setting(*environment, "PerfMapStubGranularity"))
+        return g_strdup("DOTNET_PerfMapEnabled=" JITDUMP_ONLY);
+    *environment = g_environ_setenv(*environment, "DOTNET_PerfMapStubGranularity", NO_STUBS, TRUE);
+    return g_strdup("DOTNET_PerfMapEnabled=" JITDUMP_ONLY STUB_SETTING);
+}
+
+static struct caused_files name_files(const char *added G_GNUC_UNUSED, char **environment,
+                                      char **arguments G_GNUC_UNUSED, pid_t pid)
+{
+    const char *folder = find_setting(environment, "PerfMapJitDumpPath");
+    if (g_strcmp0(find_setting(environment, "PerfMapEnabled"), JITDUMP_ONLY) != 0)
+        return (struct caused_files){0};
+    return (struct caused_files){g_strdup_printf("%s/jit-%d.dump", folder ? folder : "/tmp", pid)};
+}
+
+const struct launch_setting dotnet_setting = {
+    ".NET", add_settings, name_files, {"jit-"}, "[System.Private.CoreLib]"};

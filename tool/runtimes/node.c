@@ -2,12 +2,23 @@
  * Node. V8 names its code in a perf map, if it is told to at its start. That is the one choice: it
  * holds its jitdump back in a buffer of megabytes, and NODE_OPTIONS accepts no other way.
  */
+#include <unistd.h>
+
 #include "code/announced.h"
+#include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
 #include "runtimes/v8_frames.h"
 
-/* The second gives each interpreted function a copy of the interpreter's entry, and so a name. */
-#define FLAGS "--perf-basic-prof --interpreted-frames-native-stack"
+/* Spelt as no user would, to tell it from one that a script sets for purposes of its own. */
+#define MAP_FLAG "--perf_basic-prof"
+/* Gives each interpreted function a copy of the interpreter's entry, and so a name. */
+#define INTERPRETER_FLAG "--interpreted-frames-native-stack"
+
+/* Patterns for a user's own flags. Any flag that has V8 log something makes the log theirs. */
+#define ASKS_FOR_MAP "(^|\\s)--perf[-_]basic[-_]prof"
+#define ASKS_FOR_LOG \
+    "(^|\\s)--(perf[-_](basic[-_])?prof|(ll[-_])?prof([-_]cpp)?(\\s|$)|log(?![-_]?(level|file)))"
+#define DECIDES_ON_INTERPRETER "(^|\\s)--(jitless|(no[-_]?)?interpreted[-_]frames)"
 
 /* "JS:*name /path/file.js:12:34". The mark is the tier, and an anonymous function has no name. */
 #define SCRIPT_PATTERN                                                                 \
@@ -88,8 +99,11 @@ static bool unwind(struct source *source, const struct code *code, const struct 
     v8_frame_rule(reader, key, rule);
     if (code->tenure == TENURE_UNANNOUNCED && rule->kind != RULE_NONE &&
         !source->layer.space->has_journal)
-        source_notice(source, "Node names its JavaScript only if asked to when it starts: run it "
-                              "under `unspool record`, or with NODE_OPTIONS=\"" FLAGS "\"");
+        source_notice(
+            source,
+            "Node names its JavaScript only if asked to when it starts: run it "
+            "under `unspool record`, or with NODE_OPTIONS=\"--perf-basic-prof " INTERPRETER_FLAG
+            "\"");
     return true;
 }
 
@@ -102,3 +116,44 @@ static bool open_node(struct source *source)
 }
 
 const struct source_type node_source = {sizeof(struct source), open_node, .unwind = unwind};
+
+static bool has_flag(const char *pattern, const char *options, char **arguments)
+{
+    g_autofree char *words = g_strjoinv(" ", arguments);
+    return g_regex_match_simple(pattern, options, G_REGEX_RAW, 0) ||
+           g_regex_match_simple(pattern, words, G_REGEX_RAW, 0);
+}
+
+static char *add_options(GStrv *environment, char **command)
+{
+    const char *theirs = g_environ_getenv(*environment, "NODE_OPTIONS");
+    theirs = theirs ? theirs : "";
+    /* V8 aborts if it cannot create its map. */
+    bool adds_map = !has_flag(ASKS_FOR_MAP, theirs, (char *[]){NULL}) && access("/tmp", W_OK) == 0;
+    bool adds_interpreter = !has_flag(DECIDES_ON_INTERPRETER, theirs, command);
+    if (!adds_map && !adds_interpreter)
+        return NULL;
+    const char *ours = !adds_map          ? INTERPRETER_FLAG
+                       : adds_interpreter ? MAP_FLAG " " INTERPRETER_FLAG
+                                          : MAP_FLAG;
+    g_autofree char *both = g_strconcat(theirs, *theirs ? " " : "", ours, NULL);
+    *environment = g_environ_setenv(*environment, "NODE_OPTIONS", both, TRUE);
+    return g_strdup_printf("NODE_OPTIONS=\"%s\"", ours);
+}
+
+/* Asking for the map also turns on V8's log, of which each thread that runs JavaScript has one. */
+static struct caused_files name_files(const char *added, char **environment, char **arguments,
+                                      pid_t pid)
+{
+    g_autoptr(GString) theirs = g_string_new(g_environ_getenv(environment, "NODE_OPTIONS"));
+    if (!strstr(added, MAP_FLAG) || g_string_replace(theirs, MAP_FLAG, "", 1) == 0 ||
+        has_flag(ASKS_FOR_MAP, theirs->str, arguments))
+        return (struct caused_files){0};
+    bool log_is_theirs = has_flag(ASKS_FOR_LOG, theirs->str, arguments);
+    return (struct caused_files){g_strdup_printf("/tmp/perf-%d.map", pid),
+                                 log_is_theirs ? NULL
+                                               : g_strdup_printf("isolate-*-%d-v8.log", pid)};
+}
+
+const struct launch_setting node_setting = {
+    "Node", add_options, name_files, {"perf-", "isolate-"}, " Builtin:"};
