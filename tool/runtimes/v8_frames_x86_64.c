@@ -24,6 +24,7 @@ enum {
 enum finding {
     FOUND_NOTHING,
     FOUND_CALL,     /* the path goes on, but is less telling than one without calls */
+    FOUND_DOUBT,    /* no frame, and no telling where the return address is */
     FOUND_DISPATCH, /* a computed jump: a tail call, or else a switch */
     FOUND_NO_FRAME,
     FOUND_FRAME,
@@ -31,8 +32,7 @@ enum finding {
 
 struct path {
     struct machine_state state;
-    struct value top;      /* where the return address is, if this path finds no frame */
-    struct slot last_push; /* builtins take the return address off the stack and put it back */
+    struct value top; /* where the return address is, if this path finds no frame */
     bool has_called;
 };
 
@@ -67,16 +67,6 @@ static bool is_prologue_call(const struct search *search, uint64_t call)
            (before[9] == 0x41 && before[10] == 0xbc) || memcmp(before + 12, "\x45\x33\xe4", 3) == 0;
 }
 
-/* The number of the register that a `push` instruction pushes, or -1. */
-static int pushed_register(const uint8_t *bytes)
-{
-    static const int8_t first_eight[] = {X86_RAX, X86_RCX, X86_RDX, X86_RBX,
-                                         X86_RSP, X86_RBP, X86_RSI, X86_RDI};
-    if (bytes[0] == 0x41 && bytes[1] >> 3 == 0x50 >> 3)
-        return X86_R8 + (bytes[1] & 7);
-    return bytes[0] >> 3 == 0x50 >> 3 ? first_eight[bytes[0] & 7] : -1;
-}
-
 static bool is_computed_jump(const uint8_t *bytes)
 {
     bytes += bytes[0] >> 4 == 4; /* a REX prefix */
@@ -86,12 +76,13 @@ static bool is_computed_jump(const uint8_t *bytes)
 static enum finding judge_frame_pointer(struct path *path)
 {
     struct value sp = path->state.registers[REGISTER_SP], fp = path->state.registers[REGISTER_FP];
-    if (value_equal(fp, sp) && value_is_from(sp, REGISTER_SP)) {
-        path->top = sp;
-        path->top.offset += WORD_SIZE;
-        return FOUND_NO_FRAME;
-    }
-    return fp.loaded || value_is_from(sp, REGISTER_FP) ? FOUND_FRAME : FOUND_NOTHING;
+    if (fp.loaded || value_is_from(sp, REGISTER_FP))
+        return FOUND_FRAME;
+    if (!value_equal(fp, sp))
+        return FOUND_NOTHING;
+    path->top = sp;
+    path->top.offset += WORD_SIZE;
+    return FOUND_NO_FRAME;
 }
 
 static enum finding follow(struct search *search, struct path *path)
@@ -111,10 +102,6 @@ static enum finding follow(struct search *search, struct path *path)
         if (flow == FLOW_CALL)
             return !path->has_called && is_prologue_call(search, pc) ? FOUND_NO_FRAME : FOUND_CALL;
 
-        int pushed = pushed_register(bytes_at(search, pc));
-        if (pushed >= 0 && pushed != REGISTER_FP)
-            path->last_push =
-                (struct slot){state->registers[REGISTER_SP], state->registers[pushed]};
         enum finding finding = judge_frame_pointer(path);
         if (finding != FOUND_NOTHING)
             return finding;
@@ -142,20 +129,28 @@ static struct rule rule_for_register(unsigned number)
     return (struct rule){.kind = RULE_GENERAL, .general = general};
 }
 
-static struct rule rule_without_frame(const struct path *path)
+/* Where the return address is now. Builtins move it about as they change a tail call's arguments.
+ */
+static struct value return_address(const struct path *path)
 {
-    int32_t place = path->top.offset;
-    if (value_equal(path->last_push.address, path->top)) {
-        struct value content = path->last_push.content;
-        if (!content.loaded && content.symbol < GENERAL_REGISTERS && content.offset == 0)
-            return rule_for_register(content.symbol);
-        if (!content.loaded || content.symbol != REGISTER_SP)
-            return (struct rule){0};
-        place = content.place;
-    } else if (!value_is_from(path->top, REGISTER_SP)) {
-        return (struct rule){0};
-    }
-    return (struct rule){.kind = RULE_OFFSET, .base = REGISTER_SP, .offset = place + WORD_SIZE};
+    const struct slot *slot = machine_slot_at(&path->state, path->top);
+    if (slot || !value_is_from(path->top, REGISTER_SP))
+        return slot ? slot->content : (struct value){.symbol = NO_SYMBOL};
+    return (struct value){.symbol = REGISTER_SP, .place = path->top.offset, .loaded = true};
+}
+
+static bool makes_sense(struct value place)
+{
+    return place.offset == 0 && (place.loaded ? place.symbol == REGISTER_SP && place.place >= 0
+                                              : place.symbol < GENERAL_REGISTERS);
+}
+
+static struct rule rule_without_frame(struct value place)
+{
+    if (!place.loaded)
+        return rule_for_register(place.symbol);
+    return (struct rule){
+        .kind = RULE_OFFSET, .base = REGISTER_SP, .offset = place.place + WORD_SIZE};
 }
 
 /* Tries every path without a call before any with one. Gives the most telling finding. */
@@ -165,6 +160,9 @@ static enum finding explore(struct search *search, struct path *best)
     while (most < FOUND_NO_FRAME && !g_queue_is_empty(&search->paths)) {
         g_autofree struct path *path = g_queue_pop_head(&search->paths);
         enum finding finding = follow(search, path);
+        if ((finding == FOUND_DISPATCH || finding == FOUND_NO_FRAME) &&
+            !makes_sense(return_address(path)))
+            finding = FOUND_DOUBT;
         if (finding > most) {
             most = finding;
             *best = *path;
@@ -181,18 +179,19 @@ void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *ru
 {
     struct search search = {.visited = g_hash_table_new(NULL, NULL)};
     emulator_init(&search.emulator, code);
-    struct path path = {machine_at(key_pc(key)), .last_push.address.symbol = NO_SYMBOL,
-                        .has_called = key_is_return(key)};
+    struct path path = {machine_at(key_pc(key)), .has_called = key_is_return(key)};
+    path.state.keeps_any_value = true;
     g_queue_push_head(&search.paths, g_memdup2(&path, sizeof path));
     enum finding finding = explore(&search, &path);
     g_queue_clear_full(&search.paths, g_free);
     g_hash_table_unref(search.visited);
 
     /* Code that calls and never comes back, to throw or to deoptimise, does so from a frame. */
-    if (finding == FOUND_FRAME || (finding < FOUND_DISPATCH && (finding || key_is_return(key))))
+    if (finding == FOUND_FRAME || finding == FOUND_CALL ||
+        (finding == FOUND_NOTHING && key_is_return(key)))
         *rule = rule_for_frame_pointer();
-    else if (finding != FOUND_NOTHING)
-        *rule = rule_without_frame(&path);
+    else if (finding > FOUND_DOUBT)
+        *rule = rule_without_frame(return_address(&path));
     rule->inferred = true;
     rule->lost_mask = CALLEE_SAVED & ~REGISTER_BIT(REGISTER_FP);
 }
