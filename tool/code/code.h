@@ -15,6 +15,7 @@ enum tenure {
     TENURE_MAPPED,      /* a mapping: the kernel reports its changes, if asked */
     TENURE_PERMANENT,   /* its runtime never frees code */
     TENURE_REGISTERED,  /* until its JIT takes it back */
+    TENURE_ANNOUNCED,   /* from `first_seen` until its source hears of a successor */
     TENURE_UNANNOUNCED, /* one instruction that nobody has told us about */
 };
 

@@ -77,9 +77,10 @@ static bool is_settled(const struct space *space, const struct code *code, uint6
     if (code->tenure == TENURE_PERMANENT ||
         (code->tenure == TENURE_UNANNOUNCED && !space->has_lost_code))
         return true;
-    uint64_t polls = code->tenure == TENURE_MAPPED ? 0
-                     : space->has_lost_code        ? POLLS_TO_SETTLE_AFTER_LOSS
-                                                   : POLLS_TO_SETTLE;
+    bool is_dated = code->tenure == TENURE_MAPPED || code->tenure == TENURE_ANNOUNCED;
+    uint64_t polls = is_dated               ? 0
+                     : space->has_lost_code ? POLLS_TO_SETTLE_AFTER_LOSS
+                                            : POLLS_TO_SETTLE;
     return code->first_seen <= time && space->polls - code->first_poll >= polls;
 }
 
@@ -138,6 +139,7 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
         map->polled_at = clock_now();
         layout_poll(layout);
     }
+    layout_advance(layout, is_live ? clock_now() : snapshot->time);
 
     g_ptr_array_set_size(layout->space.woven, 0);
     bool settled = true;

@@ -4,6 +4,8 @@
 #include "code/code.h"
 #include "unwind/sites.h"
 
+struct announced;
+
 /* What the layers of one process share. */
 struct space {
     struct process process;
@@ -12,6 +14,12 @@ struct space {
     GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
     uint64_t polls;     /* how often the sources have been asked for news */
     bool has_lost_code; /* some JIT code has been seen to go */
+
+    /* For the files in which JITs announce their code. */
+    uint64_t time;           /* of the sample in hand */
+    GPtrArray *marked_files; /* the paths of files that are mapped as code, but are not ELF */
+    void (*dialect)(struct announced *function); /* how the runtime writes names, or NULL */
+    bool has_journal;                            /* such a file has been found */
 };
 
 struct layer {

@@ -33,7 +33,8 @@ void layout_init(struct layout *layout, struct process process, struct sites *si
 {
     *layout = (struct layout){
         .space = {process, sites, g_ptr_array_new_with_free_func(free_woven),
-                  g_ptr_array_new_with_free_func(g_free)},
+                  g_ptr_array_new_with_free_func(g_free),
+                  .marked_files = g_ptr_array_new_with_free_func(g_free)},
         .files = files,
         .source_types = source_types,
         .listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unref_code),
@@ -51,6 +52,7 @@ void layout_clear(struct layout *layout)
     layer_clear(&layout->mappings);
     g_ptr_array_unref(layout->space.woven);
     g_ptr_array_unref(layout->space.notices);
+    g_ptr_array_unref(layout->space.marked_files);
 }
 
 static struct range extent(const struct code *mapped)
@@ -103,6 +105,10 @@ void layout_map(struct layout *layout, const struct mapping *mapping, uint64_t t
         return;
     g_autoptr(Code) code = files_map(layout->files, &layout->space.process, mapping);
     code->first_seen = time;
+    if (code->module->kind == FRAME_JIT && mapping->inode && mapping->offset == 0 &&
+        !g_ptr_array_find_with_equal_func(layout->space.marked_files, mapping->path, g_str_equal,
+                                          NULL))
+        g_ptr_array_add(layout->space.marked_files, g_strdup(mapping->path));
     add_mapping(layout, code);
 }
 
@@ -163,7 +169,7 @@ static void open_source(struct layout *layout, const struct source_type *type, s
     guint place = 0;
     for (guint i = 0; i < layout->sources->len; i++) {
         const struct source *other = layout->sources->pdata[i];
-        if (other->type == type && is_same_code(other->library, library))
+        if (other->type == type && (type->is_process_wide || is_same_code(other->library, library)))
             return;
         place += richness(layout, other->type) <= richness(layout, type);
     }
@@ -214,6 +220,16 @@ void layout_poll(struct layout *layout)
         struct source *source = layout->sources->pdata[i];
         if (source->type->poll)
             source->type->poll(source);
+    }
+}
+
+void layout_advance(struct layout *layout, uint64_t time)
+{
+    layout->space.time = time;
+    for (guint i = 0; i < layout->sources->len; i++) {
+        struct source *source = layout->sources->pdata[i];
+        if (source->type->advance)
+            source->type->advance(source);
     }
 }
 

@@ -39,6 +39,9 @@ void layout_refresh(struct layout *layout);
 /* Asks each source for news. */
 void layout_poll(struct layout *layout);
 
+/* Brings the sources that know when their code came up to the time of a sample. */
+void layout_advance(struct layout *layout, uint64_t time);
+
 /* Has each interpreter add its frames. */
 void layout_weave(struct layout *layout, const struct snapshot *snapshot, struct walk *walk);
 

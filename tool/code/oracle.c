@@ -1,7 +1,8 @@
 #include "code/oracle.h"
 
 enum {
-    MAX_INFERRED_FUNCTION = 1 << 20
+    MAX_INFERRED_FUNCTION = 1 << 20,
+    WITNESSED_STRETCH = 128,
 };
 
 struct instructions {
@@ -79,13 +80,27 @@ static void infer(void *context, const struct site *site, struct rule *rule)
         infer_from_prologue(reader, key_pc(site->key), rule);
     if (code->tenure == TENURE_UNANNOUNCED) {
         /* The rule holds for as long as the instructions at both ends of the path do. */
-        enum {
-            STRETCH = 128
-        };
-        code_witness_now(code, instructions.process, key_address(site->key), STRETCH);
-        if (seen.end > key_address(site->key) + STRETCH)
-            code_witness_now(code, instructions.process, seen.end - STRETCH, STRETCH);
+        code_witness_now(code, instructions.process, key_address(site->key), WITNESSED_STRETCH);
+        if (seen.end > key_address(site->key) + WITNESSED_STRETCH)
+            code_witness_now(code, instructions.process, seen.end - WITNESSED_STRETCH,
+                             WITNESSED_STRETCH);
     }
+}
+
+static bool ask_runtimes(const struct layout *layout, struct code_site *self,
+                         const struct code_reader *reader)
+{
+    for (guint i = 0; i < layout->sources->len; i++) {
+        struct source *source = layout->sources->pdata[i];
+        if (!source->type->unwind ||
+            !source->type->unwind(source, self->named, reader, self->site.key, &self->site.rule))
+            continue;
+        if (self->named->tenure == TENURE_UNANNOUNCED)
+            code_witness_now(self->named, &layout->space.process, key_address(self->site.key),
+                             WITNESSED_STRETCH);
+        return true;
+    }
+    return false;
 }
 
 /* The richest source to know the address names it, and the richest to have a rule gives that. */
@@ -181,7 +196,7 @@ static bool describe(void *context, struct site *site)
         site->arrival = explain_return(self, reader);
     if (!self->described)
         self->described = code_ref(self->named);
-    if (site->rule.kind == RULE_NONE)
+    if (site->rule.kind == RULE_NONE && !ask_runtimes(context, self, reader))
         infer(context, site, &site->rule);
     return true;
 }

@@ -34,6 +34,19 @@ struct source_type {
      */
     void (*weave)(struct source *source, const struct snapshot *snapshot, struct walk *walk);
 
+    /* Optional, after any poll: applies the news that is no later than the space's `time`. */
+    void (*advance)(struct source *source);
+
+    /*
+     * Optional, for a runtime that knows the frames of code without a table, whoever names it. If
+     * it returns true no rule is inferred, even if it gave none.
+     */
+    bool (*unwind)(struct source *source, const struct code *code, const struct code_reader *reader,
+                   site_key key, struct rule *rule);
+
+    /* It is in no one library, so it is opened once, with the first. */
+    bool is_process_wide;
+
     /* Look for it in every process, not only in those with generated code. `open` must be cheap. */
     bool is_interpreter;
 };
@@ -55,4 +68,5 @@ struct site *source_frame(struct source *source, struct module *module, uint64_t
 /* Tells the user something, once, in the summary. */
 void source_notice(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-extern const struct source_type gdb_jit_source, libunwind_source, libgcc_source;
+extern const struct source_type gdb_jit_source, jitdump_source, perf_map_source, libunwind_source,
+    libgcc_source;

@@ -9,6 +9,7 @@
 #include "record/pipeline.h"
 #include "record/progress.h"
 #include "record/roster.h"
+#include "record/setup.h"
 
 #define SEND_INTERVAL (100 * MILLISECOND)
 #define PATIENCE (500 * MILLISECOND) /* before saying what we are waiting for */
@@ -23,6 +24,7 @@ struct recorder {
     struct pipeline *pipeline;
     struct engine *engine;
     struct scribe *scribe;
+    struct setup *setup;
     uint64_t started_at, ended_at;
     uint64_t noted_losses;
 };
@@ -81,6 +83,7 @@ static bool start(struct recorder *self, GError **error)
 {
     if (!self->command.pid)
         pipeline_prepare(self->pipeline, self->target);
+    setup_watch(self->setup);
     self->started_at = clock_now();
     if (self->command.pid && !command_release(&self->command, error))
         return false;
@@ -212,6 +215,7 @@ static int run(struct recorder *self)
 
     /* Our words come after the command's last, unless it means to go on. */
     wait_for_command(self, clock_now() + PATIENCE);
+    setup_report(self->setup, pipeline_tally(self->pipeline));
     if (error)
         say("%s", error->message);
     else
@@ -228,7 +232,7 @@ static bool find_targets(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
     if (options->command) {
-        if (!command_prepare(&self->command, options->command, environ, error))
+        if (!command_prepare(&self->command, options->command, environment, error))
             return false;
         roster_watch(&self->roster, (struct process){self->command.pid, self->command.pid});
     }
@@ -244,6 +248,7 @@ static bool find_targets(struct recorder *self, GError **error)
 
 int record(const struct record_options *options)
 {
+    g_auto(GStrv) environment = g_get_environ();
     struct recorder self = {.options = options, .output.fd = -1};
     roster_init(&self.roster);
     g_autoptr(GError) error = NULL;

@@ -5,7 +5,11 @@ const struct source_type *const code_sources[] = {
     &hotspot_source,   /* names, lines and frames */
     &gdb_jit_source,   /* names, lines and rules */
     &julia_source,     /* names, lines and rules */
+    &jitdump_source,   /* names, and perhaps lines and rules */
+    &perf_map_source,  /* names */
     &libunwind_source, /* rules */
     &libgcc_source,    /* rules */
+    &node_source,      /* rules, where there are no others */
+    &dotnet_source,    /* likewise */
     NULL,
 };

@@ -73,7 +73,10 @@ static void store(struct machine_state *state, struct value address, struct valu
     const struct slot *old = machine_slot_at(state, address);
     if (old)
         state->slots[old - state->slots] = state->slots[--state->slot_count];
-    if (address.symbol != NO_SYMBOL && is_worth_a_slot(content) && state->slot_count < MAX_SLOTS)
+    bool is_kept = state->keeps_any_value
+                       ? value_is_from(address, state->registers[REGISTER_SP].symbol)
+                       : address.symbol != NO_SYMBOL && is_worth_a_slot(content);
+    if (is_kept && state->slot_count < MAX_SLOTS)
         state->slots[state->slot_count++] = (struct slot){address, content};
 }
 
