@@ -5,6 +5,10 @@
 #include "capture/sink.h"
 #include "process/command.h"
 
+enum {
+    DEFAULT_FREQUENCY = 997
+};
+
 struct capture_plan {
     struct process target;
     struct command *command; /* its pid is 0 unless the target is waiting to exec */
@@ -31,9 +35,10 @@ struct engine_ops {
 
 struct engine {
     const struct engine_ops *ops;
-    int fd;           /* or -1 */
-    const char *name; /* of what it has really used */
-    char *remark;     /* why it is not the first choice, or NULL */
+    int fd;                  /* or -1 */
+    const char *name;        /* of what it has really used */
+    char *remark;            /* why it is not the first choice, or NULL */
+    const char *shortcoming; /* what it cannot do here, and the fix; or NULL */
 };
 
 struct engine_type {

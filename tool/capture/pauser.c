@@ -180,7 +180,7 @@ static bool request_stop(struct pauser *pauser, struct thread *thread, uint64_t 
         g_hash_table_add(pauser->awaited, GINT_TO_POINTER(tid));
         return true;
     }
-    if (thread_watch_has_exited(&thread->watch))
+    if (process_thread_has_exited(&thread->watch.thread))
         return true;
     write_off(pauser, thread, periods_owed(pauser, thread, now), "thread could not be paused");
     return keeps_following(pauser, thread, NULL);
@@ -243,7 +243,7 @@ static bool has_only_resumed(const struct thread *thread, const struct registers
 static bool sample_blocked(struct pauser *pauser, struct thread *thread,
                            const struct system_call *call, uint64_t now)
 {
-    if (call->pc == 0 && thread_watch_has_exited(&thread->watch)) {
+    if (call->pc == 0 && process_thread_has_exited(&thread->watch.thread)) {
         thread->is_still = true;
         return true;
     }
@@ -356,7 +356,7 @@ uint64_t pauser_run(struct pauser *pauser)
 static gboolean will_never_stop(void *tid, void *unused G_GNUC_UNUSED, void *pauser)
 {
     const struct thread *thread = g_hash_table_lookup(((struct pauser *)pauser)->threads, tid);
-    return thread_watch_has_exited(&thread->watch);
+    return process_thread_has_exited(&thread->watch.thread);
 }
 
 void pauser_let_go(struct pauser *pauser)

@@ -326,6 +326,9 @@ struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .pauser = plan->wall ? pauser_new(plan, PAUSER_BLOCKED, (struct pauser_client){0}) : NULL,
     };
+    if (events.attributes.exclude_kernel)
+        self->engine.shortcoming = "time in the kernel is counted but not sampled; `sudo sysctl "
+                                   "kernel.perf_event_paranoid=1` allows that";
     return &self->engine;
 }
 

@@ -63,11 +63,3 @@ enum activity thread_watch_activity(struct thread_watch *watch, struct system_ca
     memcpy(call->arguments, numbers + 1, (count - 3) * sizeof *numbers);
     return ACTIVITY_BLOCKED;
 }
-
-bool thread_watch_has_exited(const struct thread_watch *watch)
-{
-    g_autofree char *stat = process_file(&watch->thread, "stat", NULL);
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    return !after_name || g_str_has_prefix(after_name, ") Z") ||
-           g_str_has_prefix(after_name, ") X");
-}

@@ -30,8 +30,6 @@ bool thread_watch_schedule(const struct thread_watch *watch, struct schedule *sc
 /* Fills in the call if the thread is blocked. */
 enum activity thread_watch_activity(struct thread_watch *watch, struct system_call *call);
 
-bool thread_watch_has_exited(const struct thread_watch *watch);
-
 static inline bool schedule_has_run(const struct schedule *before, const struct schedule *after)
 {
     return before->turns != after->turns || before->running != after->running;

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 
 enum {
-    DEFAULT_FREQUENCY = 997,
+
     MAX_FREQUENCY = 100000
 };
 

@@ -8,8 +8,6 @@
 #include "base/error.h"
 #include "process/process.h"
 
-#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
-
 static long status_field(const struct process *process, const char *name)
 {
     g_autofree char *status = process_file(process, "status", NULL);

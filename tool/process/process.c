@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_COPY (UINT64_C(1) << 30)
 
@@ -32,9 +33,9 @@ char *process_file(const struct process *process, const char *name, size_t *size
 {
     g_autofree char *path =
         g_strdup_printf("/proc/%d/task/%d/%s", process->pid, process->tid, name);
-    char *contents = NULL;
+    g_autofree char *contents = NULL;
     g_file_get_contents(path, &contents, size, NULL);
-    return contents;
+    return g_steal_pointer(&contents);
 }
 
 uint64_t process_auxiliary(const struct process *process, uint64_t type)
@@ -54,6 +55,14 @@ char *process_thread_name(const struct process *process)
     if (name && size > 0)
         name[size - 1] = '\0';
     return name;
+}
+
+bool process_thread_has_exited(const struct process *process)
+{
+    g_autofree char *stat = process_file(process, "stat", NULL);
+    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    return !after_name || g_str_has_prefix(after_name, ") Z") ||
+           g_str_has_prefix(after_name, ") X");
 }
 
 GArray *process_threads(pid_t pid)

@@ -40,6 +40,9 @@ uint64_t process_auxiliary(const struct process *process, uint64_t type);
 /* The name of the thread `tid`, or NULL. */
 char *process_thread_name(const struct process *process);
 
+/* Whether the thread `tid` is gone, or only waits to be reaped. */
+bool process_thread_has_exited(const struct process *process);
+
 /* Arrays of pid_t, empty if there are none. The children are those of the thread `tid`. */
 GArray *process_threads(pid_t pid);
 GArray *process_children(const struct process *process);
@@ -52,6 +55,8 @@ pid_t process_tracer(const struct process *process);
 
 /* Says why a ptrace or a read of its memory was refused. */
 void process_explain_refusal(const struct process *process, GError **error);
+
+#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 
 /* The number in a file such as /proc/sys/kernel/..., or `absent`. */
 long kernel_setting(const char *path, long absent);

@@ -54,13 +54,16 @@ void events_open(struct events *events, int exits)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
         sigaddset(&handled, SIGHUP);
-    sigprocmask(SIG_BLOCK, &handled, NULL);
-    *events = (struct events){signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC), exits};
+    sigset_t before;
+    sigprocmask(SIG_BLOCK, &handled, &before);
+    *events = (struct events){signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC), before, exits};
 }
 
 void events_close(struct events *events)
 {
     close(events->signals);
+    sigprocmask(SIG_SETMASK, &events->blocked_before, NULL);
+    signal(SIGPIPE, SIG_DFL);
 }
 
 static void read_signals(struct events *events)

@@ -1,12 +1,14 @@
 /* What wakes the sampling thread: its engine, a deadline, a signal, or the end of a target. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 struct events {
     int signals;
+    sigset_t blocked_before;
     int exits;         /* not ours */
     bool has_exits;    /* until it is cleared */
     int ending_signal; /* the last that asked us to end, until it is cleared */

@@ -1,0 +1,98 @@
+/* This is a wall-clock recording, into memory, that keeps only each thread's first sample. */
+#include "record/glance.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/engine.h"
+#include "record/events.h"
+#include "record/pipeline.h"
+
+#define TIMEOUT (2 * SECOND) /* for a thread that is never given a CPU, and so cannot stop */
+
+enum {
+    FREQUENCY = 200
+};
+
+static struct {
+    void (*count)(struct sink *sink, const struct tick *tick);
+    GHashTable *unseen; /* tids */
+} first_samples;
+
+static void count_first(struct sink *sink, const struct tick *tick)
+{
+    if (g_hash_table_remove(first_samples.unseen, GINT_TO_POINTER(tick->tid)))
+        first_samples.count(sink, tick);
+}
+
+static gboolean has_ended(void *tid, void *unused G_GNUC_UNUSED, void *pid)
+{
+    return process_thread_has_exited(&(struct process){GPOINTER_TO_INT(pid), GPOINTER_TO_INT(tid)});
+}
+
+static void take_samples(struct engine *engine, pid_t pid, struct pipeline *pipeline)
+{
+    g_autoptr(GArray) threads = process_threads(pid);
+    g_autoptr(GHashTable) unseen = first_samples.unseen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < threads->len; i++)
+        g_hash_table_add(unseen, GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
+    struct sink *sink = pipeline_sink(pipeline);
+    first_samples.count = sink->count;
+    sink->count = count_first;
+
+    struct events events;
+    events_open(&events, -1);
+    engine->ops->start(engine);
+    for (uint64_t deadline = clock_now() + TIMEOUT;
+         g_hash_table_size(unseen) > 0 && clock_now() < deadline;) {
+        events_wait(&events, -1, engine->ops->run(engine));
+        g_hash_table_foreach_remove(unseen, has_ended, GINT_TO_POINTER(pid));
+    }
+    engine->ops->stop(engine);
+    events_close(&events);
+    if (g_hash_table_size(unseen) > 0) {
+        g_autofree char *notice = g_strdup_printf(
+            "%u threads could not be stopped in time, and are left out", g_hash_table_size(unseen));
+        tally_notice(pipeline_tally(pipeline), notice);
+    }
+}
+
+static Profile *record_into_memory(struct engine *engine, struct process process,
+                                   struct pipeline *pipeline, GError **error)
+{
+    int file = memfd_create("unspool", MFD_CLOEXEC);
+    struct scribe *scribe = scribe_new(recording_writer_new(file, FREQUENCY, true));
+    pipeline_connect(pipeline, scribe);
+    pipeline_prepare(pipeline, process);
+    take_samples(engine, process.pid, pipeline);
+    while (!scribe_wait(scribe, SECOND))
+        continue;
+    int failure = scribe_finish(scribe, json_pack("{sb}", "finished", true));
+
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+    Profile *profile = failure ? NULL : profile_load(path, error);
+    if (failure)
+        error_set(error, failure, "cannot keep the stacks in memory: %s", g_strerror(failure));
+    close(file);
+    return profile;
+}
+
+Profile *glance(pid_t id, GPtrArray *notices, GError **error)
+{
+    struct process process;
+    if (!process_open(&process, id, error))
+        return NULL;
+    struct pipeline *pipeline = pipeline_new();
+    struct command no_command = {0};
+    struct capture_plan plan = {process, &no_command, FREQUENCY, true, pipeline_sink(pipeline)};
+    struct engine *engine = pause_engine_open(&plan, error);
+    Profile *profile = engine ? record_into_memory(engine, process, pipeline, error) : NULL;
+    g_ptr_array_extend(notices, pipeline_tally(pipeline)->notices, (GCopyFunc)(void *)g_strdup,
+                       NULL);
+    g_clear_pointer(&engine, engine_free);
+    pipeline_free(pipeline);
+    return profile;
+}
