@@ -1,0 +1,19 @@
+# Each NAME_fuzz.c is a libFuzzer target. Other builds only tell the linter how to parse them.
+file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.c)
+list(TRANSFORM targets REPLACE "\\.c$" "")
+
+add_library(fuzz-common STATIC EXCLUDE_FROM_ALL fuzz.c)
+target_link_libraries(fuzz-common PUBLIC unspool-core)
+add_custom_target(fuzz-targets)
+foreach(target ${targets})
+  add_executable(${target} EXCLUDE_FROM_ALL ${target}.c)
+  target_link_libraries(${target} PRIVATE fuzz-common)
+  target_compile_options(${target} PRIVATE -Wno-unused-parameter)
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzz-targets ${target})
+endforeach()
+
+target_link_options(dscript_fuzz PRIVATE -Wl,--wrap=command_run)
+target_link_options(jit_fuzz PRIVATE
+                    -Wl,--wrap=process_vm_readv,--wrap=source_symbol,--wrap=source_section)
+target_sources(jit_fuzz PRIVATE ../programs/jit_kit.c)

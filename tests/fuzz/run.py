@@ -1,0 +1,122 @@
+"""run.py BUILD SECONDS [NAME...]: gives each fuzz target that much CPU time, one after another.
+
+What it learns stays in BUILD/corpus for the next run. An input that fails goes to BUILD/findings;
+once its fault is mended, it belongs in tests/fuzz/found/NAME, where every run starts with it.
+"""
+
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PLAIN_BUILD = HERE.parents[1] / "build"
+PROGRAMS = PLAIN_BUILD / "tests/programs"
+
+# The time limit is by the clock, so it is wide enough for a busy machine.
+LIMITS = ["-max_len=16384", "-malloc_limit_mb=300", "-rss_limit_mb=2000", "-timeout=60"]
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, capture_output=True, timeout=60).stdout
+
+
+def write_traces(folder):
+    (folder / "kinds").write_bytes(output_of(PROGRAMS / "fxt_examples"))
+    output_of(PROGRAMS / "traced", f"start={folder}/spans", "everything", "nested=3", "stop")
+
+
+def write_recordings(folder):
+    write_traces(folder)
+    record = [PLAIN_BUILD / "unspool", "record", "-F", "100", "-o", folder / "samples"]
+    output_of(*record, "--", PROGRAMS / "known_jit", "gdb", "0.05", "100", "handler")
+
+
+def copy_script(folder):
+    shutil.copy(HERE.parents[1] / "scripts/macos/subject.d", folder)
+
+
+def compile_objects(folder):
+    for flags in ["-gdwarf-4", "-gdwarf-5 -gz"]:
+        command = f"cc -c -O2 -DPLUGIN=plugin -DPADDING=200 {flags}".split()
+        output_of(*command, HERE.parent / "programs/known_plugin.c", "-o", folder / flags)
+
+
+def link_libraries(folder):
+    compact = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"
+    for name, source, flags in [
+        ("traps", "unit/unwind_cases_x86_64.S", ""),
+        ("tables", "programs/jit_kit.c", "-O2"),
+        ("no-tables", "programs/jit_kit.c", "-Os -fno-asynchronous-unwind-tables"),
+        ("frame-pointers", "programs/jit_kit.c", "-O0 -fno-asynchronous-unwind-tables"),
+    ]:
+        output_of("cc", *f"{compact} {flags}".split(), HERE.parent / source, "-o", folder / name)
+        with (folder / name).open("ab") as library:
+            library.write(random.Random(name).randbytes(128))
+
+
+# Beside those that a target makes for itself.
+SEEDS = {
+    "fxt": write_traces,
+    "recording": write_recordings,
+    "dscript": copy_script,
+    "jit": compile_objects,
+    "unwind": link_libraries,
+}
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def prepare(build, name):
+    """Returns the folders of inputs. New ones are added to the first."""
+    corpus, seeds, found = build / "corpus" / name, build / "seeds" / name, HERE / "found" / name
+    shutil.rmtree(seeds, ignore_errors=True)
+    for folder in corpus, seeds, build / "findings":
+        folder.mkdir(parents=True, exist_ok=True)
+    if name in SEEDS:
+        SEEDS[name](seeds)
+    return [corpus, seeds, *([found] if found.exists() else [])]
+
+
+def fuzz(build, name, seconds):
+    folders = prepare(build, name)
+    command = [build / f"tests/fuzz/{name}_fuzz", *LIMITS, "-seed=1", "-close_fd_mask=2"]
+    command += ["-print_final_stats=1", f"-artifact_prefix={build}/findings/{name}-", *folders]
+    environment = {**os.environ, "UNSPOOL_SEED_FOLDER": str(folders[1]), "G_SLICE": "always-malloc"}
+    environment.pop("DEBUGINFOD_URLS", None)
+    log, used = build / f"{name}.log", 0.0
+    with log.open("w") as out, subprocess.Popen(command, env=environment, stderr=out) as fuzzer:
+        while fuzzer.poll() is None:
+            used = cpu_seconds(fuzzer.pid)
+            if used >= seconds and b"INITED" in log.read_bytes():
+                fuzzer.send_signal(signal.SIGUSR1)  # libFuzzer's request to stop
+            time.sleep(0.05)
+
+    text = log.read_text(errors="replace")
+    if fuzzer.returncode:
+        print(*[line for line in text.splitlines() if not line.startswith("#")], sep="\n")
+    inputs = re.findall(r"number_of_executed_units: (\d+)", text) or ["?"]
+    edges = re.findall(r" cov: (\d+)", text) or ["?"]
+    verdict = "FAILED" if fuzzer.returncode else "passed"
+    print(f"{name:<10} {verdict}: {used:.0f} s, {inputs[-1]} inputs, {edges[-1]} edges", flush=True)
+    return fuzzer.returncode == 0
+
+
+def main(build, seconds, *names):
+    known = sorted(path.name.removesuffix("_fuzz.c") for path in HERE.glob("*_fuzz.c"))
+    if unknown := set(names) - set(known):
+        sys.exit(f"fuzz: no target {min(unknown)}; choose from {', '.join(known)}")
+    passed = [fuzz(Path(build).resolve(), name, float(seconds)) for name in names or known]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
