@@ -17,3 +17,11 @@ target_link_options(dscript_fuzz PRIVATE -Wl,--wrap=command_run)
 target_link_options(jit_fuzz PRIVATE
                     -Wl,--wrap=process_vm_readv,--wrap=source_symbol,--wrap=source_section)
 target_sources(jit_fuzz PRIVATE ../programs/jit_kit.c)
+
+# Where the processor allows it, libelf points into a file whose tables are out of line. Refusing
+# those would lose the names of a JIT that packs its objects tightly.
+if(UNSPOOL_SANITIZE MATCHES undefined)
+  file(GLOB elf_readers ${PROJECT_SOURCE_DIR}/tool/code/*.c)
+  set_property(SOURCE ${elf_readers} TARGET_DIRECTORY unspool-core
+               APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=alignment)
+endif()

@@ -16,7 +16,6 @@ void fuzz_add_seed(const void *bytes, size_t size)
     g_assert_true(g_file_set_contents_full(path, bytes, size, 0, 0644, NULL));
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): libFuzzer chooses the types */
 int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
 {
     /* GLib merely logs a misuse, such as the index that it has refused. */

@@ -24,7 +24,7 @@ struct variables {
 static const uint8_t *memory;
 static size_t memory_size;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+/* The linker puts these in place of the real ones. NOLINTBEGIN(misc-unused-parameters) */
 ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *here, size_t here_count,
                                 const struct iovec *there, size_t count, unsigned long flags);
 uint64_t __wrap_source_symbol(const struct source *source, const char *name);
@@ -59,11 +59,11 @@ struct range __wrap_source_section(const struct source *source, const char *name
     return (struct range){BASE + offsetof(struct variables, libgcc),
                           BASE + offsetof(struct variables, pc)};
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void stay(struct stack_window *window, uint64_t address)
 {
 }
+/* NOLINTEND(misc-unused-parameters) */
 
 static void walk_process(const struct variables *variables)
 {
