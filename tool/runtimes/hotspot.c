@@ -6,6 +6,7 @@
  * between Java's as they are on the stack.
  *
  *   hotspot_walk    steps from frame to frame, and checks each step
+ *   hotspot_continuation  the frames of a virtual thread that are in the heap
  *   hotspot_place   what one pc means, from these:
  *   hotspot_blob      the code that it is in
  *   hotspot_pieces    which part of that, if it has parts
@@ -45,11 +46,32 @@ static void free_module(struct module *module)
     g_free(module);
 }
 
+static void poll_eras(struct source *source)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    era_update(&jvm->cache.era, &jvm->vm);
+    era_update(&jvm->methods.era, &jvm->vm);
+}
+
+/* The library can be found before its constructors have filled in its tables. */
+static bool is_understood(struct hotspot *jvm)
+{
+    uint64_t now = clock_now();
+    if (jvm->state == JVM_STARTING && ration_allows(&jvm->attempts, now)) {
+        if (hotspot_vm_read(&jvm->vm))
+            jvm->state = hotspot_vm_check(&jvm->vm) ? JVM_UNDERSTOOD : JVM_REFUSED;
+        ration_spend(&jvm->attempts, now);
+    }
+    return jvm->state == JVM_UNDERSTOOD;
+}
+
 /* The cache's bounds are known only once the JVM has made all of its heaps. */
 static void search_cache(struct source *source, uint64_t address)
 {
     static const struct module_ops ops = {.rule = find_rule, .free = free_module};
     struct hotspot *jvm = (struct hotspot *)source;
+    if (!is_understood(jvm))
+        return;
     struct range range = {hotspot_read(&jvm->vm, 0, VM_CODE_LOW),
                           hotspot_read(&jvm->vm, 0, VM_CODE_HIGH)};
     if (!range.start || address < range.start || address >= range.end)
@@ -63,19 +85,14 @@ static void search_cache(struct source *source, uint64_t address)
     jvm->code_range = range;
 }
 
-static void poll_eras(struct source *source)
-{
-    struct hotspot *jvm = (struct hotspot *)source;
-    era_update(&jvm->cache.era, &jvm->vm);
-    era_update(&jvm->methods.era, &jvm->vm);
-}
-
 static bool open_jvm(struct source *source)
 {
     struct hotspot *jvm = (struct hotspot *)source;
     if (!strstr(source->library->module->path, "/libjvm.so") ||
-        !source_symbol(source, "gHotSpotVMStructs") || !hotspot_vm_open(&jvm->vm, source))
+        !source_symbol(source, "gHotSpotVMStructs"))
         return false;
+    jvm->vm.source = source;
+    continuations_init(&jvm->continuations, &jvm->vm);
     code_cache_init(&jvm->cache, &jvm->vm);
     java_methods_init(&jvm->methods, &jvm->vm);
     pieces_init(&jvm->pieces, &jvm->vm);
@@ -89,6 +106,7 @@ static void close_jvm(struct source *source)
     struct hotspot *jvm = (struct hotspot *)source;
     for (int tier = 0; tier < TIER_COUNT; tier++)
         module_unref(jvm->frames[tier]);
+    continuations_clear(&jvm->continuations);
     pieces_clear(&jvm->pieces);
     java_methods_clear(&jvm->methods);
     code_cache_clear(&jvm->cache);

@@ -16,6 +16,7 @@ struct spot {
 
 struct link {
     struct spot pc, sp, fp; /* the caller's */
+    struct spot own_sp;     /* if it exists, what the others take for the stack pointer */
     struct spot method;     /* an interpreted frame's */
     bool has_bytecode;      /* the frame is interpreted and complete */
     bool inferred;
@@ -43,9 +44,12 @@ bool link_from_entrance(const struct code_reader *reader, struct range code, enu
 /* Follows a routine from the pc to its return. */
 bool link_from_return(const struct code_reader *reader, site_key key, struct link *link);
 
-/*
- * Follows a compiled method from the pc to where the state of its frame is known. `point` is set to
- * the first point with scopes that it can reach, or 0 if it would sooner return.
- */
+/* The first point with scopes that compiled code can reach. */
+struct next_point {
+    uint64_t pc;  /* 0 if it would sooner return */
+    bool is_near; /* it is a few instructions away, or in the same loop with no other between */
+};
+
+/* Follows a compiled method from the pc to where the state of its frame is certain. */
 bool link_of_compiled_code(const struct code_reader *reader, const struct blob *blob, uint64_t pc,
-                           struct link *link, uint64_t *point);
+                           struct link *link, struct next_point *next);

@@ -5,12 +5,11 @@
  * the return address to make room for local variables.
  */
 #include "runtimes/hotspot_link.h"
-#include "runtimes/hotspot_scope.h"
+
 #include "unwind/emulate_x86_64.h"
 
 enum {
-    MAX_STEPS = 20000,
-    MAX_LOOKAHEAD = 400,
+    MAX_STEPS = 20000
 };
 
 /* From rbp, in an interpreted frame. */
@@ -63,7 +62,7 @@ struct link link_of_sized_frame(int32_t size)
 struct link link_of_interpreted_frame(void)
 {
     return (struct link){word_at(X86_RBP, RETURN_ADDRESS_SLOT), word_at(X86_RBP, CALLER_SP_SLOT),
-                         word_at(X86_RBP, CALLER_FP_SLOT), word_at(X86_RBP, METHOD_SLOT),
+                         word_at(X86_RBP, CALLER_FP_SLOT), .method = word_at(X86_RBP, METHOD_SLOT),
                          .has_bytecode = true};
 }
 
@@ -139,7 +138,7 @@ static bool link_of_state(const struct machine_state *state, enum entrance entra
         return true;
     }
     *link = (struct link){find(state, RETURN_ADDRESS), find(state, CALLER_SP),
-                          find(state, CALLER_FP), find(state, METHOD), .inferred = true};
+                          find(state, CALLER_FP), .method = find(state, METHOD), .inferred = true};
     if (entrance == ENTRANCE_CALL) {
         link->sp = find_in_register(state, (struct value){X86_RSP, WORD_SIZE});
         /* Stubs that deliver exceptions overwrite it with the pc that threw. */
@@ -175,14 +174,10 @@ static void search_clear(struct search *search)
 typedef struct search Search;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
-static bool is_inside(const struct search *search, uint64_t pc)
-{
-    return search->code.start <= pc && pc < search->code.end;
-}
-
 static bool visit(struct search *search, uint64_t pc)
 {
-    return is_inside(search, pc) && g_hash_table_add(search->visited, GSIZE_TO_POINTER(pc));
+    return search->code.start <= pc && pc < search->code.end &&
+           g_hash_table_add(search->visited, GSIZE_TO_POINTER(pc));
 }
 
 static void postpone(struct search *search, struct machine_state state, uint64_t pc)
@@ -258,67 +253,5 @@ bool link_from_return(const struct code_reader *reader, site_key key, struct lin
         if (rule.saved[i].number == X86_RBP)
             link->fp = word_at(rule.base, rule.offset + rule.saved[i].words * WORD_SIZE);
     link->inferred = true;
-    return true;
-}
-
-/* From a later state, in which the frame has this size. */
-static bool link_of_later_state(const struct machine_state *state, int32_t size, struct link *link)
-{
-    struct value sp = state->registers[X86_RSP], fp = state->registers[X86_RBP];
-    if (!value_is_from(sp, X86_RSP) || sp.offset + size < WORD_SIZE)
-        return false;
-    *link = link_ending_at(X86_RSP, sp.offset + size);
-    if (size > WORD_SIZE) {
-        const struct slot *slot = machine_slot_at(state, (struct value){X86_RSP, link->fp.offset});
-        fp = slot ? slot->content : (struct value){X86_RSP, 0, link->fp.offset, true};
-    }
-    if (value_equal(fp, (struct value){X86_RBP}))
-        link->fp = value_at(X86_RBP, 0);
-    else if (!value_equal(fp, (struct value){X86_RSP, 0, link->fp.offset, true}))
-        return false;
-    return true;
-}
-
-/*
- * A compiled frame has its stated size at a call that has a point, and is gone at a return or a
- * jump out of the method. All paths advance together, so the nearest of these is the one that is
- * found.
- */
-bool link_of_compiled_code(const struct code_reader *reader, const struct blob *blob, uint64_t pc,
-                           struct link *link, uint64_t *point)
-{
-    g_auto(Search) search;
-    search_init(&search, reader, blob->code);
-    struct machine_state state = machine_at(pc);
-    bool is_found = false;
-    *point = 0;
-
-    do {
-        uint64_t start = state.pc, target = start;
-        if (!visit(&search, start))
-            continue;
-        if (!*point && scopes_has_point(blob, start))
-            *point = start;
-        enum flow flow = emulate(&search.emulator, &state, &target);
-        if (state.pc == start)
-            return false;
-        if (flow == FLOW_RETURN || (flow == FLOW_JUMP && !is_inside(&search, target))) {
-            is_found = link_of_later_state(&state, WORD_SIZE, link);
-        } else if (flow == FLOW_LOST || (flow == FLOW_CALL && scopes_has_point(blob, state.pc))) {
-            is_found = link_of_later_state(&state, blob->frame_size, link);
-            if (!*point && flow == FLOW_CALL)
-                *point = state.pc;
-        } else {
-            if (flow != FLOW_JUMP)
-                postpone(&search, state, state.pc);
-            if (flow == FLOW_JUMP || flow == FLOW_BRANCH)
-                postpone(&search, state, target);
-        }
-    } while (!is_found && search.next < MAX_LOOKAHEAD && resume(&search, &state));
-
-    /* Otherwise it is in a long stretch or an endless loop, far from either end of the method. */
-    if (!is_found && !link_of_later_state(&state, blob->frame_size, link))
-        return false;
-    link->inferred = link->sp.offset != blob->frame_size;
     return true;
 }

@@ -59,7 +59,8 @@ static enum outcome describe_compiled(const struct inquiry *inquiry, struct plac
     const struct hotspot_vm *vm = &inquiry->jvm->vm;
     struct blob *blob = inquiry->blob;
     const struct nmethod *nmethod = &blob->nmethod;
-    uint64_t pc = inquiry->pc, point = pc;
+    uint64_t pc = inquiry->pc;
+    struct next_point point = {pc, .is_near = true};
     if (pc == nmethod->deopt_handlers[0] || pc == nmethod->deopt_handlers[1]) {
         place->original_pc = (struct spot){true, true, REGISTER_SP, nmethod->original_pc};
         return OUTCOME_OK;
@@ -77,12 +78,13 @@ static enum outcome describe_compiled(const struct inquiry *inquiry, struct plac
         show_stub(inquiry->jvm, "static call stub", place);
         return OUTCOME_OK;
     } else if (!link_of_compiled_code(&inquiry->reader, blob, pc, &place->link, &point)) {
-        place->link = (struct link){0};
+        return OUTCOME_UNKNOWN_CODE;
     }
     place->tier = nmethod->level >= FULL_OPTIMIZATION ? TIER_OPTIMIZED : TIER_BASELINE;
     struct scopes scopes;
-    return scopes_read(vm, blob, point, &scopes) ? show_scopes(inquiry, &scopes, place)
-                                                 : OUTCOME_UNKNOWN_CODE;
+    bool has_scopes = scopes_read(vm, blob, point.pc, &scopes) &&
+                      (point.is_near || scopes_keep_common(vm, blob, pc, &scopes));
+    return has_scopes ? show_scopes(inquiry, &scopes, place) : OUTCOME_UNKNOWN_CODE;
 }
 
 static void follow_from_entrance(const struct inquiry *inquiry, struct range code,
@@ -95,10 +97,20 @@ static void follow_from_entrance(const struct inquiry *inquiry, struct range cod
 static enum outcome describe_native(const struct inquiry *inquiry, struct place *place)
 {
     const struct blob *blob = inquiry->blob;
-    follow_from_entrance(inquiry, blob->code, ENTRANCE_CALL, place);
-    place->link.inferred = place->link.sp.offset != blob->frame_size;
-    place->resumes_method = place->follows_call; /* the one that enters a continuation calls Java */
     struct scopes scopes = {1, {{blob->nmethod.method, NO_BYTECODE}}};
+    struct java_method *method;
+    enum outcome outcome = java_methods_find(&inquiry->jvm->methods, blob->nmethod.method,
+                                             (struct moment){inquiry->moment.time, true}, &method);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    /* This one has no native code: it is written by hand, and calls Java. */
+    place->resumes_method = place->follows_call &&
+                            strcmp(method->name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
+    if (place->resumes_method)
+        place->link = link_of_sized_frame(blob->frame_size);
+    else
+        follow_from_entrance(inquiry, blob->code, ENTRANCE_CALL, place);
+    place->link.inferred = place->link.sp.offset != blob->frame_size;
     return show_scopes(inquiry, &scopes, place);
 }
 
@@ -107,7 +119,7 @@ static enum outcome describe_interpreter(const struct inquiry *inquiry, struct p
     const struct piece *codelet = pieces_find(&inquiry->jvm->pieces, inquiry->pc);
     if (!codelet)
         return OUTCOME_UNKNOWN_CODE;
-    bool builds_frame = g_str_has_prefix(codelet->name, "method entry point");
+    bool builds_frame = strstr(codelet->name, "method entry point");
     place->resumes_method =
         strstr(codelet->name, "return entry") || strstr(codelet->name, "deoptimization entry");
     if (place->resumes_method)
@@ -130,6 +142,10 @@ static void describe_routine(const struct inquiry *inquiry, struct place *place)
     if (inquiry->pc == (uint64_t)hotspot_read(&jvm->vm, 0, VM_CALL_STUB_RETURN)) {
         place->resumes_method = true;
         place->link = link_of_call_stub();
+    } else if (key_is_return(inquiry->key) && inquiry->pc == continuation_barrier(&jvm->vm)) {
+        place->is_barrier = true;
+    } else if (routine && continuation_is_thawed_by(routine->name)) {
+        place->is_thawing = true;
     } else if (!link_from_return(&inquiry->reader, inquiry->key, &place->link) && routine) {
         follow_from_entrance(inquiry, routine->code, ENTRANCE_CALL, place);
     }

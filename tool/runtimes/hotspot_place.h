@@ -1,7 +1,8 @@
 /* All that a walk needs to know of one pc in the code cache, worked out once. */
 #pragma once
 
-#include "runtimes/hotspot_link.h"
+#include "base/ration.h"
+#include "runtimes/hotspot_continuation.h"
 #include "runtimes/hotspot_method.h"
 #include "runtimes/hotspot_pieces.h"
 
@@ -9,11 +10,18 @@
 struct hotspot {
     struct source source;
     struct hotspot_vm vm;
+    enum {
+        JVM_STARTING,
+        JVM_UNDERSTOOD,
+        JVM_REFUSED
+    } state;
+    struct ration attempts;  /* to read its tables */
     struct range code_range; /* empty until a stack has held code there */
     struct code_cache cache;
     struct java_methods methods;
     struct module *frames[TIER_COUNT];
     struct pieces pieces;
+    struct continuations continuations;
 };
 
 struct place {
@@ -23,6 +31,8 @@ struct place {
     uint64_t frame; /* its address in that tier's module, unless the link has a method */
     bool follows_call;
     bool resumes_method;     /* Java methods return here */
+    bool is_thawing;         /* it is copying a virtual thread's frames to just above the entry */
+    bool is_barrier;         /* not a frame: a virtual thread's next one is in the heap */
     struct spot original_pc; /* exists if the frame is deoptimised, and then nothing else is set */
 };
 

@@ -93,3 +93,24 @@ bool scopes_read(const struct hotspot_vm *vm, const struct blob *blob, uint64_t 
     memmove(scopes->at, outermost, scopes->count * sizeof *outermost);
     return scopes->at[0].method == blob->nmethod.method;
 }
+
+bool scopes_keep_common(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
+                        struct scopes *scopes)
+{
+    const GArray *points = blob->nmethod.points;
+    uint64_t previous = 0;
+    for (guint i = 0; i < points->len; i++) {
+        uint64_t point = blob->code.start + g_array_index(points, struct point, i).pc;
+        previous = point <= pc ? point : previous;
+    }
+    struct scopes other;
+    if (!scopes_read(vm, blob, previous, &other))
+        return false;
+    size_t count = 1;
+    while (count < MIN(scopes->count, other.count) &&
+           scopes->at[count - 1].bytecode == other.at[count - 1].bytecode &&
+           scopes->at[count].method == other.at[count].method)
+        count++;
+    scopes->count = count;
+    return true;
+}

@@ -28,3 +28,7 @@ bool scopes_has_point(const struct blob *blob, uint64_t pc);
 /* The scopes of the point at a pc, or just the nmethod's own method if there is none there. */
 bool scopes_read(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
                  struct scopes *scopes);
+
+/* Keeps only the methods that are also inlined at the last point before a pc. */
+bool scopes_keep_common(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
+                        struct scopes *scopes);

@@ -102,8 +102,9 @@ static struct hotspot_member member_of_type(const char *type)
         uint8_t size;
         bool is_signed;
     } numbers[] = {
-        {"bool", 1, false}, {"CompLevel", 1, true}, {"u2", 2, false},
-        {"u4", 4, false},   {"int", 4, true},       {"address", WORD_SIZE, false},
+        {"bool", 1, false}, {"CompLevel", 1, true},        {"u2", 2, false},
+        {"u4", 4, false},   {"const uint", 4, false},      {"size_t", WORD_SIZE, false},
+        {"int", 4, true},   {"address", WORD_SIZE, false},
     };
     for (size_t i = 0; type && i < G_N_ELEMENTS(numbers); i++)
         if (strcmp(type, numbers[i].name) == 0)
@@ -186,14 +187,18 @@ static bool is_known_version(int version)
     return false;
 }
 
-bool hotspot_vm_open(struct hotspot_vm *vm, struct source *source)
+bool hotspot_vm_read(struct hotspot_vm *vm)
 {
-    *vm = (struct hotspot_vm){.source = source};
+    memset(vm->fields, 0, sizeof vm->fields);
     read_members(vm);
     read_sizes(vm);
     vm->version = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
-    if (!exported(vm, "gHotSpotVMStructs")) /* the process has gone */
-        return false;
+    return vm->version != 0;
+}
+
+bool hotspot_vm_check(const struct hotspot_vm *vm)
+{
+    struct source *source = vm->source;
     if (!is_known_version(vm->version)) {
         source_notice(source,
                       "HotSpot %d is not a version that unspool can read (17, 21 and 25 are), so "

@@ -62,7 +62,14 @@
     FIELD(SYMBOL_TEXT, "Symbol::_body")                                                            \
     /* From here on, only some versions have them. */                                              \
     FIELD(NMETHOD_CONSTANT_DATA, "nmethod::_immutable_data")                                       \
-    FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")
+    FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")                                            \
+    FIELD(VM_REFERENCE_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base")         \
+    FIELD(VM_REFERENCE_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift")      \
+    FIELD(VM_THREADS, "ThreadsSMRSupport::_java_thread_list")                                      \
+    FIELD(LIST_LENGTH, "ThreadsList::_length")                                                     \
+    FIELD(LIST_THREADS, "ThreadsList::_threads")                                                   \
+    FIELD(THREAD_STACK_BASE, "JavaThread::_stack_base")                                            \
+    FIELD(THREAD_STACK_SIZE, "JavaThread::_stack_size")
 
 enum hotspot_field {
 #define OUR_NAME(name, ...) name,
@@ -82,8 +89,11 @@ struct hotspot_vm {
     } fields[HOTSPOT_FIELD_COUNT];
 };
 
+/* False if the tables are empty, as they are until the library has been initialised. */
+bool hotspot_vm_read(struct hotspot_vm *vm);
+
 /* False, after a notice, unless this is a version that is understood. */
-bool hotspot_vm_open(struct hotspot_vm *vm, struct source *source);
+bool hotspot_vm_check(const struct hotspot_vm *vm);
 
 static inline const struct process *hotspot_process(const struct hotspot_vm *vm)
 {

@@ -7,9 +7,11 @@
 
 struct walker {
     struct hotspot *jvm;
+    pid_t tid;
     struct moment moment;
     struct frame_state *frame;
     struct walk *walk;
+    uint64_t native_return; /* where the first native method returns to */
 };
 
 static enum outcome evaluate(const struct frame_state *frame, struct spot spot, uint64_t *value)
@@ -81,7 +83,12 @@ static enum outcome add_frame(const struct walker *self, const struct place *pla
 static enum outcome step_to_caller(struct frame_state *frame, const struct link *link)
 {
     struct registers caller = {.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP)};
-    enum outcome outcome = evaluate(frame, link->pc, &caller.value[REGISTER_PC]);
+    enum outcome outcome = OUTCOME_OK;
+    uint64_t sp = frame->registers.value[REGISTER_SP];
+    if (link->own_sp.exists && (outcome = evaluate(frame, link->own_sp, &sp)) == OUTCOME_OK)
+        frame->registers.value[REGISTER_SP] = sp;
+    if (outcome == OUTCOME_OK)
+        outcome = evaluate(frame, link->pc, &caller.value[REGISTER_PC]);
     if (outcome == OUTCOME_OK)
         outcome = evaluate(frame, link->sp, &caller.value[REGISTER_SP]);
     if (outcome != OUTCOME_OK)
@@ -125,32 +132,85 @@ static enum outcome check_return(const struct place *callee, const struct place 
                : OUTCOME_BAD_RETURN_ADDRESS;
 }
 
-static enum outcome walk_frames(const struct walker *self, site_key key)
+static enum outcome step_to_entry(const struct walker *self)
 {
-    struct range cache = self->jvm->code_range;
+    if (!self->moment.is_held)
+        return OUTCOME_FRAMES_NOT_COPIED;
+    self->walk->needs_pause = true;
+    return continuation_find_entry(&self->jvm->continuations, self->tid, &self->frame->registers)
+               ? OUTCOME_OK
+               : OUTCOME_FRAMES_NOT_COPIED;
+}
+
+/* Adds the frames that a virtual thread has in the heap, from the entry that it runs in. */
+static enum outcome add_frozen_frames(const struct walker *self)
+{
+    struct frame_state frame = *self->frame;
+    struct walker in_heap = *self;
+    in_heap.frame = &frame;
+    uint64_t entry = frame.registers.value[REGISTER_SP];
+    struct frozen_frames frozen;
+    if (!frozen_frames_start(&frozen, &self->jvm->continuations, entry, &frame))
+        return OUTCOME_FRAMES_NOT_COPIED;
+    /* A thread that is yielding has its frames in both places for a moment. */
+    if (frame.registers.value[REGISTER_PC] == self->native_return)
+        return OUTCOME_RUNTIME_IN_FLUX;
+
+    while (frozen.chunk) {
+        struct place place;
+        if (find_place(&in_heap, key_of_return(frame.registers.value[REGISTER_PC]), &place) !=
+                OUTCOME_OK ||
+            !place.resumes_method || add_frame(&in_heap, &place) != OUTCOME_OK)
+            return self->walk->depth == MAX_FRAMES - 1 ? OUTCOME_TOO_DEEP : OUTCOME_RUNTIME_IN_FLUX;
+        self->walk->frames[self->walk->depth - 1].sp = entry;
+        if (!frozen_frames_next(&frozen, &place.link, &frame))
+            return OUTCOME_RUNTIME_IN_FLUX;
+    }
+    return OUTCOME_OK;
+}
+
+/* Moves from a place that has been added to its caller's, unless that is native code. */
+static enum outcome find_caller(struct walker *self, struct place *place, bool *is_native)
+{
+    const uint64_t *pc = &self->frame->registers.value[REGISTER_PC];
+    struct place callee = *place;
+    enum outcome outcome =
+        callee.is_thawing ? step_to_entry(self) : step_to_caller(self->frame, &callee.link);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    if (callee.kind == BLOB_NATIVE && !self->native_return)
+        self->native_return = *pc;
+    *is_native = *pc < self->jvm->code_range.start || *pc >= self->jvm->code_range.end;
+    if (*is_native)
+        return callee.kind == BLOB_ROUTINES || callee.kind == BLOB_STUB
+                   ? OUTCOME_OK
+                   : OUTCOME_BAD_RETURN_ADDRESS;
+
+    outcome = find_place(self, key_of_return(*pc), place);
+    if (outcome == OUTCOME_OK && place->is_barrier && callee.kind != BLOB_DEOPTIMIZER &&
+        (outcome = step_to_entry(self)) == OUTCOME_OK &&
+        (outcome = add_frozen_frames(self)) == OUTCOME_OK)
+        outcome = find_place(self, key_of_return(*pc), place);
+    return outcome == OUTCOME_OK ? check_return(&callee, place) : outcome;
+}
+
+static enum outcome walk_frames(struct walker *self, site_key key)
+{
     struct place place;
     enum outcome outcome = find_place(self, key, &place);
     if (outcome == OUTCOME_OK && key_is_return(key) && !place.follows_call && !place.resumes_method)
         return OUTCOME_BAD_RETURN_ADDRESS;
-
-    while (outcome == OUTCOME_OK && (outcome = add_frame(self, &place)) == OUTCOME_OK &&
-           (outcome = step_to_caller(self->frame, &place.link)) == OUTCOME_OK) {
-        uint64_t pc = self->frame->registers.value[REGISTER_PC];
-        if (pc < cache.start || pc >= cache.end)
-            return place.kind == BLOB_ROUTINES || place.kind == BLOB_STUB
-                       ? OUTCOME_OK
-                       : OUTCOME_BAD_RETURN_ADDRESS;
-        struct place callee = place;
-        if ((outcome = find_place(self, key_of_return(pc), &place)) == OUTCOME_OK)
-            outcome = check_return(&callee, &place);
-    }
+    for (bool is_native = false; outcome == OUTCOME_OK && !is_native;)
+        if ((outcome = add_frame(self, &place)) == OUTCOME_OK)
+            outcome = find_caller(self, &place, &is_native);
     return outcome;
 }
 
 enum outcome hotspot_walk(struct hotspot *jvm, const struct snapshot *snapshot, site_key key,
                           struct frame_state *frame, struct walk *walk)
 {
-    struct walker walker = {jvm, {snapshot->time, snapshot_is_live(snapshot)}, frame, walk};
+    struct walker walker = {
+        jvm, snapshot->tid, {snapshot->time, snapshot_is_live(snapshot)}, frame, walk};
     enum outcome outcome = walk_frames(&walker, key);
     walk->lacked_register |= outcome == OUTCOME_UNKNOWN_REGISTER;
     return outcome;
