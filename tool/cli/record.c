@@ -41,7 +41,7 @@ static int run(int argc, char **argv)
     g_auto(GStrv) pid_lists = NULL;
     int frequency = DEFAULT_FREQUENCY;
     double seconds = NO_DURATION;
-    gboolean wall = FALSE;
+    gboolean wall = FALSE, sets_up = TRUE;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here, not to " DEFAULT_RECORDING,
          "FILE"},
@@ -51,6 +51,8 @@ static int run(int argc, char **argv)
          "Stop after this long, ending a COMMAND", "SECONDS"},
         {"wall", 0, 0, G_OPTION_ARG_NONE, &wall, "Sample blocked threads too"},
         {"engine", 0, 0, G_OPTION_ARG_STRING, &engine, "How to take samples (auto)", engines},
+        {"no-setup", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &sets_up,
+         "Add no settings for Node or .NET to the COMMAND's environment"},
         {"pid", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &pid_lists,
          "Record a process that is running; may be repeated", "PID"},
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup, "Record every process in a cgroup",
@@ -79,6 +81,7 @@ static int run(int argc, char **argv)
         .pid_count = pids->len,
         .cgroup = cgroup,
         .command = argc > 1 ? argv + 1 : NULL,
+        .sets_up = sets_up,
     };
     return options.engine ? record(&options) : MISUSE("--engine must be one of %s", engines);
 }

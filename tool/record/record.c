@@ -232,6 +232,9 @@ static bool find_targets(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
     if (options->command) {
+        g_auto(GStrv) environment = g_get_environ();
+        if (options->sets_up)
+            self->setup = setup_new(&environment, options->command);
         if (!command_prepare(&self->command, options->command, environment, error))
             return false;
         roster_watch(&self->roster, (struct process){self->command.pid, self->command.pid});
@@ -248,13 +251,13 @@ static bool find_targets(struct recorder *self, GError **error)
 
 int record(const struct record_options *options)
 {
-    g_auto(GStrv) environment = g_get_environ();
     struct recorder self = {.options = options, .output.fd = -1};
     roster_init(&self.roster);
     g_autoptr(GError) error = NULL;
     if (!find_targets(&self, &error)) {
         say("%s", error->message);
         roster_clear(&self.roster);
+        setup_finish(self.setup);
         return EXIT_OWN_FAILURE;
     }
     events_open(&self.events, self.roster.exits);
@@ -265,5 +268,6 @@ int record(const struct record_options *options)
     output_close(&self.output);
     events_close(&self.events);
     roster_clear(&self.roster);
+    setup_finish(self.setup);
     return status;
 }

@@ -13,6 +13,7 @@ struct record_options {
     const pid_t *pids;
     size_t pid_count;
     const char *cgroup;
+    bool sets_up; /* adds the settings that runtimes need to the command's environment */
 };
 
 /* Says what happened on standard error, and returns the exit status. */
