@@ -6,10 +6,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 
-#include "../tests/programs/jit_kit.h"
+#include <unspool/jit.h>
 
 enum {
     PAGE = 4096,
@@ -21,32 +22,70 @@ enum {
 static const struct word {
     const char *name;
     uint32_t repeats;
-} program[] = {{"mix_bits", 200}, {"hash_row", 50}, {"hash_table", 40}};
-
-enum {
-    WORD_COUNT = sizeof program / sizeof *program
+    uint32_t line;
+} program[] = {
+    {"mix_bits", 200, __LINE__},
+    {"hash_row", 50, __LINE__},
+    {"hash_table", 40, __LINE__},
 };
 
 static void *safepoint;
 
-static void compile(struct jit_function *function, const struct word *word, void *place,
-                    const void *callee)
+struct assembler {
+    uint8_t *code;
+    uint32_t size;
+};
+
+/* Returns the offset of the end. */
+static uint32_t emit(struct assembler *out, const void *bytes, uint32_t size)
 {
-    jit_begin(function, word->name, place, 24);
-    jit_emit(function, "\xc7\x04\x24", 3); /* movl $repeats, (%rsp) */
-    jit_emit(function, &word->repeats, 4);
-    size_t loop = function->size;
-    if (callee)
-        jit_emit_call(function, callee);
-    else
-        jit_emit(function, "\x48\x6b\xd2\x1f\x48\xc1\xc2\x05",
-                 8); /* imul $31, %rdx; rol $5, %rdx */
-    jit_emit_load(function, safepoint);
-    jit_emit(function, "\xff\x0c\x24\x75", 4); /* decl (%rsp); jnz loop */
-    int8_t distance = (int8_t)(loop - function->size - 1);
-    jit_emit(function, &distance, 1);
-    jit_end(function);
-    jit_tell_debugger(function, false);
+    memcpy(out->code + out->size, bytes, size);
+    return out->size += size;
+}
+
+static void emit_body(struct assembler *out, const struct word *word, const void *callee)
+{
+    emit(out, "\xc7\x04\x24", 3); /* movl $repeats, (%rsp) */
+    uint32_t loop = emit(out, &word->repeats, 4);
+    if (callee) {
+        emit(out, "\x48\xb8", 2); /* movabs $callee, %rax */
+        emit(out, &callee, 8);
+        emit(out, "\xff\xd0", 2); /* call *%rax */
+    } else {
+        emit(out, "\x48\x6b\xd2\x1f", 4); /* imul $31, %rdx */
+        emit(out, "\x48\xc1\xc2\x05", 4); /* rol $5, %rdx */
+    }
+    emit(out, "\xa1", 1); /* movabs safepoint, %eax */
+    emit(out, &safepoint, 8);
+    emit(out, "\xff\x0c\x24\x75", 4); /* decl (%rsp); jnz loop */
+    emit(out, &(int8_t){(int8_t)(loop - out->size - 1)}, 1);
+}
+
+/* Returns the size of the code. */
+static size_t compile(const struct word *word, uint8_t *code, const void *callee)
+{
+    struct assembler out = {code};
+    uint32_t opened = emit(&out, "\x48\x83\xec\x18", 4); /* sub $24, %rsp */
+    emit_body(&out, word, callee);
+    uint32_t closed = emit(&out, "\x48\x83\xc4\x18", 4); /* add $24, %rsp */
+    emit(&out, "\xc3", 1);                               /* ret */
+
+    /* The caller's stack pointer is past the frame, and the 8 bytes of the return address. */
+    const usp_jit_step steps[] = {{opened, USP_JIT_BASE, USP_JIT_SP, 24 + 8},
+                                  {closed, USP_JIT_BASE, USP_JIT_SP, 8}};
+    int error = usp_jit_announce(&(usp_jit_function){
+        .struct_size = sizeof(usp_jit_function),
+        .name = word->name,
+        .code = code,
+        .code_size = out.size,
+        .lines = &(usp_jit_line){0, word->line, __FILE__},
+        .line_count = 1,
+        .steps = steps,
+        .step_count = 2,
+    });
+    if (error)
+        fprintf(stderr, "tinyjit: %s will have no name: %s\n", word->name, strerror(-error));
+    return out.size;
 }
 
 __attribute__((noinline)) static void collect_garbage(void)
@@ -90,15 +129,16 @@ int main(void)
         perror("tinyjit");
         return EXIT_FAILURE;
     }
-    static struct jit_function functions[WORD_COUNT];
-    for (int i = 0; i < WORD_COUNT; i++)
-        compile(&functions[i], &program[i], code + i * PAGE / WORD_COUNT,
-                i ? functions[i - 1].code : NULL);
+    uint8_t *last = NULL, *next = code;
+    for (size_t i = 0; i < sizeof program / sizeof *program; i++) {
+        size_t size = compile(&program[i], next, last);
+        last = next;
+        next += size;
+    }
     mprotect(code, PAGE, PROT_READ | PROT_EXEC);
 
     handle_safepoints();
-    void (*run)(void) = (void (*)(void))functions[WORD_COUNT - 1].code;
     while (clock() < SECONDS * CLOCKS_PER_SEC)
-        run();
+        ((void (*)(void))last)();
     return EXIT_SUCCESS;
 }

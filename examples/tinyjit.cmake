@@ -1,1 +1,2 @@
-add_executable(tinyjit tinyjit.c ../tests/programs/jit_kit.c)
+add_executable(tinyjit tinyjit.c)
+target_link_libraries(tinyjit PRIVATE unspool::unspool-static)

@@ -1,0 +1,6 @@
+#include <unspool/jit.h>
+
+#include "jit/machine.h"
+
+const struct usp_jit_machine usp_jit_machine = {
+    .elf_machine = 183, .stack_pointer = USP_JIT_SP, .return_address = USP_JIT_LR};
