@@ -45,6 +45,18 @@ install_conda() {
     echo "$*" >"$folder/.installed"
 }
 
+# Debian's files without its scripts, for a package that would start a service.
+install_unpacked() {
+    local folder=$UNSPOOL_TOOLS/$1 package=$2
+    [[ $(cat "$folder/.installed" 2>/dev/null) != "$package" ]] || return 0
+    command -v dpkg-deb >/dev/null || return 0
+    say "unpacking $package into $folder"
+    make_tools_folder
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "$package" && dpkg-deb -x ./*.deb . && rm ./*.deb)
+    echo "$package" >"$folder/.installed"
+}
+
 install_npm() {
     local folder=$UNSPOOL_TOOLS/npm-$1
     shift
@@ -63,5 +75,6 @@ install_for() {
         read -rd '' -a names < <(listed "$step" npm) || true
         ((${#names[@]} == 0)) || install_npm "$step" "${names[@]}"
         while read -ra names; do install_conda "${names[@]}"; done < <(listed "$step" conda)
+        while read -ra names; do install_unpacked "${names[@]}"; done < <(listed "$step" unpack)
     done
 }

@@ -18,6 +18,9 @@ static uint64_t limit_of(int resource)
     return USP_QUIETLY(getrlimit(resource, &limit)) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
+/* musl makes this another name for pwrite, which no system call has. */
+#undef pwrite64
+
 int usp_sys_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
 {
     if (offset + size > limit_of(RLIMIT_FSIZE))

@@ -70,6 +70,29 @@ static void drop_clone_suffix(char *name)
     }
 }
 
+/* LLVM's lazy JIT turns a static function "f" into the global "__orc_lcl.f.12". */
+static void drop_orc_promotion(char *name)
+{
+    static const char prefix[] = "__orc_lcl.";
+    char *number = g_str_has_prefix(name, prefix) ? strrchr(name + strlen(prefix), '.') : NULL;
+    if (number) {
+        *number = '\0';
+        memmove(name, name + strlen(prefix), strlen(name + strlen(prefix)) + 1);
+    }
+}
+
+/* Numba tags each name with a serial number and its compiler's settings: "f[abi:v3][abi:c8tJ...]".
+ */
+static void drop_numba_tags(char *name)
+{
+    char *tags = strstr(name, "[abi:v");
+    char *settings =
+        tags && g_ascii_isdigit(tags[strlen("[abi:v")]) ? strstr(tags, "][abi:") : NULL;
+    char *end = settings ? strchr(settings + 1, ']') : NULL;
+    if (end)
+        memmove(tags, end + 1, strlen(end));
+}
+
 char *demangle(const char *symbol, bool maybe_julia)
 {
     char *name = maybe_julia || strstr(symbol, "._") ? demangle_julia(symbol) : NULL;
@@ -82,10 +105,12 @@ char *demangle(const char *symbol, bool maybe_julia)
     if (version && version > bare && (is_stub || !maybe_julia))
         *version = '\0';
     drop_clone_suffix(bare);
+    drop_orc_promotion(bare);
 
     char *demangled =
         cplus_demangle(bare, DMGL_ANSI | (g_str_has_prefix(bare, "_D") ? DMGL_DLANG : DMGL_AUTO));
     name = g_strconcat(demangled ? demangled : bare, is_stub ? "@plt" : NULL, NULL);
     free(demangled);
+    drop_numba_tags(name);
     return name;
 }

@@ -7,6 +7,7 @@
 #include "code/debug_file.h"
 #include "code/demangle.h"
 #include "code/frame_table.h"
+#include "code/go_rules.h"
 #include "code/lines.h"
 #include "code/symbols.h"
 #include "process/root.h"
@@ -25,7 +26,7 @@ struct elf_module {
     int root;
     struct stat origin;
     struct elf_image images[IMAGE_COUNT];
-    GOnce debug_images, symbols, described;
+    GOnce debug_images, symbols, described, go_table;
 
     /* The sampling thread's. */
     Elf *elf;
@@ -34,6 +35,7 @@ struct elf_module {
     struct elf_image debug_frame_image;
     Elf *debug_frame_elf;
     Dwarf *debug_frame;
+    struct go_rules *go_rules;
     GHashTable *found_symbols;
 
     /* The slow thread's. */
@@ -86,6 +88,18 @@ static GArray *described_functions(struct elf_module *self)
     return g_once(&self->described, list_described, self);
 }
 
+static void *open_go_table(void *context)
+{
+    struct elf_module *self = context;
+    return self->module.kind == FRAME_NATIVE ? go_table_open(&self->images[OWN_IMAGE]) : NULL;
+}
+
+/* NULL unless the module has Go code, of which this knows more than symbols and DWARF do. */
+static struct go_table *go_table_of(struct elf_module *self)
+{
+    return g_once(&self->go_table, open_go_table, self);
+}
+
 static const struct symbol *find_symbol(struct elf_module *self, uint64_t address)
 {
     const struct symbol *symbol = ranges_find(symbols_of(self)->functions, address);
@@ -99,6 +113,11 @@ static const struct symbol *find_symbol(struct elf_module *self, uint64_t addres
 static bool find_function(struct module *module, uint64_t address, struct range *function)
 {
     struct elf_module *self = (struct elf_module *)module;
+    struct go_function go;
+    if (go_table_function(go_table_of(self), address, &go)) {
+        *function = go.range;
+        return true;
+    }
     const struct symbol *symbol = find_symbol(self, address);
     const struct range *found =
         symbol ? &symbol->range : ranges_find(described_functions(self), address);
@@ -110,8 +129,12 @@ static bool find_function(struct module *module, uint64_t address, struct range 
 static char *find_name(struct module *module, uint64_t address)
 {
     struct elf_module *self = (struct elf_module *)module;
-    const struct symbol *symbol =
-        elf_module_is_overwritten(module) ? NULL : find_symbol(self, address);
+    if (elf_module_is_overwritten(module))
+        return NULL;
+    struct go_function go;
+    if (go_table_function(go_table_of(self), address, &go))
+        return g_strdup(go.name);
+    const struct symbol *symbol = find_symbol(self, address);
     return symbol
                ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->from_julia)
                : NULL;
@@ -122,6 +145,11 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     struct elf_module *self = (struct elf_module *)module;
     if (elf_module_is_overwritten(module))
         return;
+    struct go_function go;
+    if (go_table_function(go_table_of(self), address, &go)) {
+        go_table_lines(go_table_of(self), &go, address, found);
+        return;
+    }
     if (!self->has_read_lines) {
         self->has_read_lines = true;
         for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->lines; image++)
@@ -188,7 +216,10 @@ static bool find_rule(struct module *module, uint64_t address, struct rule *rule
     if (!self->has_read_eh_frame) {
         self->has_read_eh_frame = true;
         self->eh_frame = dwarf_getcfi_elf(self->elf);
+        self->go_rules = go_table_of(self) ? go_rules_new(go_table_of(self), module) : NULL;
     }
+    if (self->go_rules && go_rules_find(self->go_rules, address, rule))
+        return true;
     if (is_in_entry_stub(self, address)) {
         *rule = (struct rule){.kind = RULE_ROOT};
         return true;
@@ -207,6 +238,9 @@ static void free_module(struct module *module)
         symbols_free(self->symbols.retval);
     if (self->described.retval)
         g_array_unref(self->described.retval);
+    if (self->go_table.retval)
+        go_table_free(self->go_table.retval);
+    g_clear_pointer(&self->go_rules, go_rules_free);
     g_clear_pointer(&self->found_symbols, g_hash_table_unref);
     g_clear_pointer(&self->lines, lines_close);
     dwarf_cfi_end(self->eh_frame);

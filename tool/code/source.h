@@ -68,5 +68,5 @@ struct site *source_frame(struct source *source, struct module *module, uint64_t
 /* Tells the user something, once, in the summary. */
 void source_notice(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-extern const struct source_type gdb_jit_source, jitdump_source, perf_map_source, libunwind_source,
-    libgcc_source;
+extern const struct source_type gdb_jit_source, jit_index_source, jitdump_source, perf_map_source,
+    libunwind_source, libgcc_source;

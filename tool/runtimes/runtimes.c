@@ -3,6 +3,8 @@
 const struct source_type *const code_sources[] = {
     &cpython_source,   /* frames alone */
     &hotspot_source,   /* names, lines and frames */
+    &llvm_source,      /* advice alone */
+    &jit_index_source, /* names, lines and rules */
     &gdb_jit_source,   /* names, lines and rules */
     &julia_source,     /* names, lines and rules */
     &jitdump_source,   /* names, and perhaps lines and rules */
