@@ -12,17 +12,10 @@ enum {
     LINKAGE_SIZE = 2 * WORD_SIZE, /* rbp and the return address */
 };
 
-/* The first members of a ContinuationEntry. From JDK 25 on, they follow a word that is not set. */
-enum entry_member {
-    OUTER_ENTRY,
-    CONTINUATION
+/* The start of a ContinuationEntry. It is believed only if the chunks point back to the object. */
+struct entry {
+    uint64_t unused, outer, continuation;
 };
-
-static uint64_t read_entry(const struct hotspot_vm *vm, uint64_t entry, enum entry_member member)
-{
-    uint64_t index = member + (vm->version >= 25);
-    return hotspot_word(vm, entry + index * WORD_SIZE);
-}
 
 void continuations_init(struct continuations *all, const struct hotspot_vm *vm)
 {
@@ -132,7 +125,7 @@ bool continuation_find_entry(struct continuations *all, pid_t tid, struct regist
     uint64_t sp = registers->value[X86_RSP], thread = find_carrier(all, tid, sp);
     uint64_t entry = thread && all->entry ? hotspot_word(all->vm, thread + all->entry) : 0;
     for (int i = 0; entry && entry < sp && i < MAX_CHAIN; i++)
-        entry = read_entry(all->vm, entry, OUTER_ENTRY);
+        entry = hotspot_word(all->vm, entry + offsetof(struct entry, outer));
     if (entry < sp || !all->entry_pc)
         return false;
     place_at(registers, all->entry_pc, entry);
@@ -181,7 +174,8 @@ static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct fra
 bool frozen_frames_start(struct frozen_frames *frozen, const struct continuations *all,
                          uint64_t entry, struct frame_state *frame)
 {
-    *frozen = (struct frozen_frames){all, read_entry(all->vm, entry, CONTINUATION)};
+    *frozen = (struct frozen_frames){
+        all, hotspot_word(all->vm, entry + offsetof(struct entry, continuation))};
     return all->tail && all->parent && all->top && all->bottom && all->frames && all->owner &&
            enter_chunk(frozen, read_reference(all, frozen->continuation + all->tail), frame) &&
            frozen->chunk; /* there would be no barrier if there were no frames */

@@ -1,0 +1,177 @@
+"""Java on Debian's JDK 17 and conda-forge's 25, with no flag for the profiler's sake."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started, tool
+from recordings import as_user, has_run, is_whole, record
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+DEBIAN = Path("/usr/lib/jvm/java-17-openjdk-amd64/bin")
+CHAIN = ("Chain.main", "Chain.level1", "Chain.level2", "Chain.level3", "Chain.level4")
+C1 = "-XX:TieredStopAtLevel=1"
+
+
+def jdk_tool(name, version):
+    if version != 17:
+        return tool(name, f"openjdk-{version}")
+    return shutil.which(name, path=DEBIAN) or missing("OpenJDK 17")
+
+
+@pytest.fixture(scope="module")
+def classes():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        sources = [ROOT / "tests/workloads" / name for name in ("Chain.java", "Stacks.java")]
+        run(jdk_tool("javac", 17), f"-J{C1}", "-encoding", "UTF-8", "-d", folder, *sources)
+        yield Path(folder)
+
+
+@pytest.fixture(params=[17, 25])
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def java(version, classes):
+    # G1 is the default on all but the smallest machines, and it leaves a point in every loop.
+    return [jdk_tool("java", version), "-XX:+UseG1GC", "-cp", classes]
+
+
+@pytest.fixture
+def library():
+    path = PROGRAMS / "libjava_callback.so"
+    return path if path.exists() else missing("jni.h")
+
+
+def assert_share(recording, innermost, is_right, share=0.99):
+    """Of the samples in a function, enough are whole, and every whole one is right."""
+    stacks = {stack: count for stack, count in recording.stacks.items() if innermost in stack}
+    assert [stack for stack in stacks if is_whole(stack) and not is_right(stack)] == []
+    whole = sum(count for stack, count in stacks.items() if is_whole(stack))
+    assert whole >= max(20, share * sum(stacks.values())), stacks
+
+
+@pytest.mark.parametrize(
+    "mode, engine", [("-Xmixed", "perf"), ("-Xmixed", "pause"), (C1, "auto"), ("-Xint", "auto")]
+)
+def test_a_chain_is_whole_and_named(java, mode, engine):
+    with started(*java, mode, "Chain", 60) as program:
+        program.stdout.readline()
+        recording = record("--engine", engine, "-d", 0.5, "-p", program.pid)
+    assert_share(recording, CHAIN[-1], lambda stack: has_run(stack, *CHAIN))
+    assert recording.total(CHAIN[-1]) >= 0.9 * recording.total(CHAIN[0])
+    assert os.listdir() == ["unspool.fxt"]
+
+
+def test_an_ordinary_user_launches_a_callback_through_c(java, library):
+    unspool, library = as_user(UNSPOOL, library)
+    recording = record(
+        "--", *java, "Stacks", "callback", 0.4, library, prefix=AS_USER, unspool=unspool
+    )
+    expected = re.compile(
+        r"Stacks\.main;Stacks\.callback;Stacks\.throughC;Java_Stacks_throughC;.*qsort.*;"
+        r"compare_in_java;.*;call_stub;Stacks\$\$Lambda[$\d]*\.run;Stacks\.spin"
+    )
+    assert_share(recording, "Stacks.spin", lambda stack: expected.search(";".join(stack)))
+    assert sorted(os.listdir()) == ["libjava_callback.so", "unspool", "unspool.fxt"]
+
+
+def java_frames_in_perfetto(function):
+    """The (name, file, line) of the Java frames of a stack with that function, innermost first."""
+    query = f"""
+        with recursive
+        lines as (
+            select c.id, c.parent_id, c.depth, s.id as place, s.name, source_file, line_number
+            from stack_profile_callsite c join stack_profile_frame f on f.id = c.frame_id
+            left join stack_profile_symbol s on s.symbol_set_id = f.symbol_set_id),
+        path(id) as (
+            select min(id) from lines where name = '{function}'
+            union select parent_id from lines join path using (id))
+        select name, source_file, line_number from lines join path using (id)
+        where source_file like '%.java' order by depth desc, place
+    """
+    rows = perfetto("unspool.fxt", query)
+    return [(name, Path(file).name, int(line)) for name, file, line in rows]
+
+
+def test_frames_and_lines_are_those_of_jstack(java, version, library):
+    with started(*java, "-Xbatch", "Stacks", "parked", 60, library) as program:
+        program.stdout.readline()
+        dump = run(
+            jdk_tool("jstack", version), "-J-Dfile.encoding=UTF-8", program.pid, errors="replace"
+        ).stdout
+        record("--wall", "-d", 0.2, "-p", program.pid)
+    main = re.search(r'^"main".*?\n\n', dump, re.M | re.S).group()
+    theirs = re.findall(r"\tat (\S+)\((?:\S+/)?(\w+\.java):(\d+)\)", main)
+    ours = java_frames_in_perfetto("java.util.concurrent.locks.LockSupport.parkNanos")
+    # jstack gives no line for a native method, and cannot spell the method with the odd name.
+    assert [(file, line) for _, file, line in ours if line] == [(f, int(n)) for _, f, n in theirs]
+    assert [name for name, _, line in ours if line and name.isascii()] == [
+        name for name, _, _ in theirs if name.isascii()
+    ]
+    assert {"Stacks.größe𝔘", "Stacks.throughC"} <= {name for name, _, _ in ours}
+
+
+@pytest.mark.parametrize("mode", ["-XX:-Inline", "-Xint"])
+def test_short_calls_and_exceptions_skip_no_frame(java, mode):
+    recording = record("-F", 4000, "--", *java, mode, "Stacks", "calls", 0.5)
+    callers = {
+        r"Stacks\.steps": r"Stacks\.calls",
+        r"Stacks\.step": r"Stacks\.steps",
+        r"Stacks\.(thrower|lambda\$static.*)": r"Stacks\$\$Lambda.*\.applyAsLong",
+        r"Stacks\$\$Lambda.*\.applyAsLong": r"Stacks\.step",
+        r"Stacks\.needle": r"Stacks\.lambda\$static.*",
+    }
+    calls = {call for stack in recording.whole_stacks() for call in zip(stack, stack[1:])}
+    for callee, caller in callers.items():
+        seen = {parent for parent, child in calls if re.fullmatch(callee, child)}
+        assert seen and all(re.fullmatch(caller, parent) for parent in seen), (callee, seen)
+    recording.assert_whole(0.9)
+
+
+@pytest.mark.parametrize("engine", ["perf", "pause"])
+def test_reused_addresses_never_give_an_old_name(java, engine):
+    recording = record("--engine", engine, "--", *java, "-Xmx16m", "Stacks", "churn", 0.8)
+    assert int(recording.result.stdout) >= 10  # classes were unloaded
+    for caller, callee in [("Stacks.red", "Stacks$Red.run"), ("Stacks.tan", "Stacks$Tan.run")]:
+        share = 0.99 if engine == "pause" else 0
+        assert_share(recording, callee, lambda stack: has_run(stack, caller, callee), share)
+
+
+@pytest.mark.parametrize("version", [25])
+@pytest.mark.parametrize("mode", ["-Xmixed", "-Xint"])
+def test_a_virtual_thread_has_its_frames_from_the_heap(java, mode):
+    recording = record("--engine", "pause", "--", *java, mode, "Stacks", "virtual", 0.5)
+
+    def is_right(stack):
+        entered = "jdk.internal.vm.Continuation.run" in stack
+        return entered and stack.count("Stacks.descend") == 100
+
+    assert_share(recording, "Stacks.spin", is_right)
+
+
+def set_jvm_variable(pid, symbol, value):
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    start, path = re.search(r"^(\w+)-\w+ \S+ 0+ .* (\S+/libjvm\.so)$", maps, re.M).groups()
+    offset = re.search(rf"^(\w+) . {symbol}$", run("nm", path).stdout, re.M).group(1)
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(int(start, 16) + int(offset, 16))
+        memory.write(value.to_bytes(4, sys.byteorder))
+
+
+@pytest.mark.parametrize("version", [17])
+def test_an_unknown_version_gives_a_notice_and_no_names(java):
+    with started(*java, "Chain", 60) as program:
+        program.stdout.readline()
+        set_jvm_variable(program.pid, "_ZN19Abstract_VM_Version17_vm_major_versionE", 99)
+        recording = record("-d", 0.3, "-p", program.pid)
+    assert recording.result.stderr.count("HotSpot 99 is not a version") == 1
+    assert recording.samples > 0
+    assert not any("Chain" in frame for stack in recording.stacks for frame in stack)

@@ -1,0 +1,177 @@
+import java.lang.invoke.MethodHandles;
+import java.lang.management.ManagementFactory;
+import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.LongUnaryOperator;
+
+/** Stacks that are hard to get right. usage: java Stacks SCENE CPU_SECONDS [LIBRARY] */
+public class Stacks {
+    static volatile long sink;
+    static BooleanSupplier hasTime;
+
+    static native void throughC(Runnable task);
+
+    static void spin() {
+        long x = sink;
+        for (long i = 0; i < 50_000; i++) x = x * 6364136223846793005L + (x >>> 29);
+        sink = x;
+    }
+
+    static void callback() {
+        while (hasTime.getAsBoolean()) throughC(Stacks::spin);
+    }
+
+    /* Parks under frames that are interpreted, compiled, inlined, deoptimised and native. */
+
+    static class Shape {
+        int sides() {
+            return 3;
+        }
+    }
+
+    static class Square extends Shape {
+        int sides() {
+            return 4;
+        }
+    }
+
+    static Shape shape = new Shape();
+    static boolean isWarm;
+
+    static void waitForGood() {
+        if (!isWarm) return;
+        shape = new Square(); // Loading it invalidates the code that inlined Shape.sides.
+        System.out.println("ready");
+        LockSupport.parkNanos(60_000_000_000L);
+    }
+
+    static void deoptimised() {
+        sink += shape.sides();
+        throughC(Stacks::waitForGood);
+        sink += shape.sides();
+    }
+
+    static int größe𝔘(int value) {
+        deoptimised();
+        return value;
+    }
+
+    static void compiled(int value) {
+        sink += Optional.of(value).map(each -> größe𝔘(each)).get();
+    }
+
+    static void parked() {
+        for (int i = 0; ; i++) {
+            isWarm = i == 20_000;
+            compiled(i & 1);
+        }
+    }
+
+    /* Makes calls so short that most samples are in prologues, epilogues, stubs and handlers. */
+
+    static long thrower(long x) {
+        if (x % 64 == 0) throw FAILURE;
+        return x + 1;
+    }
+
+    static final RuntimeException FAILURE = new IllegalStateException();
+    static final LongUnaryOperator[] STEPS = {
+        x -> x + 1, x -> x + "a haystack with a needle".indexOf(needle(x)), Stacks::thrower
+    };
+
+    static String needle(long x) {
+        return x % 2 == 0 ? "needle" : "hay";
+    }
+
+    static long step(long x, int i) {
+        try {
+            return STEPS[i % STEPS.length].applyAsLong(x);
+        } catch (IllegalStateException e) {
+            return x + 1;
+        }
+    }
+
+    static void steps() {
+        for (int i = 0; i < 20_000; i++) sink = step(sink, i);
+    }
+
+    static void calls() {
+        while (hasTime.getAsBoolean()) steps();
+    }
+
+    /* Two classes of the same shape take turns at the same addresses, as does their code. */
+
+    public static class Red implements Runnable {
+        public void run() {
+            for (long i = 0; i < 1_000_000; i++) sink += 3;
+        }
+    }
+
+    public static class Tan implements Runnable {
+        public void run() {
+            for (long i = 0; i < 1_000_000; i++) sink += 5;
+        }
+    }
+
+    static Runnable loadAfresh(String name) throws Exception {
+        System.gc();
+        byte[] bytes = Stacks.class.getResourceAsStream("Stacks$" + name + ".class").readAllBytes();
+        Class<?> loaded = MethodHandles.lookup().defineHiddenClass(bytes, true).lookupClass();
+        return (Runnable) loaded.getConstructor().newInstance();
+    }
+
+    static void red() throws Exception {
+        loadAfresh("Red").run();
+    }
+
+    static void tan() throws Exception {
+        loadAfresh("Tan").run();
+    }
+
+    static void churn() throws Exception {
+        while (hasTime.getAsBoolean()) {
+            red();
+            tan();
+        }
+        System.out.println(ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
+    }
+
+    /* After each yield, most of a virtual thread's frames are still in the heap. */
+
+    static void descend(int depth) {
+        if (depth > 0) {
+            descend(depth - 1);
+            return;
+        }
+        Thread.yield();
+        spin();
+    }
+
+    static void virtual() throws Exception {
+        Runnable task = () -> {
+            while (hasTime.getAsBoolean()) descend(99);
+        };
+        var start = Thread.class.getMethod("startVirtualThread", Runnable.class);
+        ((Thread) start.invoke(null, task)).join();
+    }
+
+    static long cpuMilliseconds() {
+        return ProcessHandle.current().info().totalCpuDuration().get().toMillis();
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        long end = cpuMilliseconds() + (long) (Double.parseDouble(arguments[1]) * 1000);
+        int[] calls = {0};
+        hasTime = () -> ++calls[0] % 16 != 0 || cpuMilliseconds() < end;
+        if (arguments.length > 2) System.load(arguments[2]);
+        switch (arguments[0]) {
+            case "callback" -> callback();
+            case "parked" -> parked();
+            case "calls" -> calls();
+            case "churn" -> churn();
+            case "virtual" -> virtual();
+            default -> throw new IllegalArgumentException(arguments[0]);
+        }
+    }
+}
