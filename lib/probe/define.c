@@ -166,6 +166,22 @@ void usp_provider_free(usp_provider *provider)
     usp_lock_release(&usp_registry.lock);
 }
 
+static void fill_signature(struct usp_signature *signature, const struct usp_parameters *parameters,
+                           const struct usp_key *text)
+{
+    *signature = (struct usp_signature){parameters->count, .is_plain = true};
+    memcpy(signature->text, text->text, text->length + 1);
+    for (unsigned i = 0; i < parameters->count; i++) {
+        enum usp_type type = signature->types[i] = parameters->types[i];
+        if (type == USP_TYPE_FLOAT || type == USP_TYPE_STRING)
+            signature->is_plain = false;
+        if (i < USP_FXT_MAX_ARGS && parameters->names[i].length && text->length <= UINT16_MAX) {
+            signature->names[i].start = parameters->names[i].start - text->text;
+            signature->names[i].length = parameters->names[i].length;
+        }
+    }
+}
+
 static const struct usp_signature *signature_for(struct usp_provider *provider, const char *probe,
                                                  const struct usp_key *text)
 {
@@ -187,9 +203,7 @@ static const struct usp_signature *signature_for(struct usp_provider *provider, 
     struct usp_signature *signature = allocate(provider, sizeof *signature + text->length + 1);
     if (!signature || !usp_names_reserve(&provider->signatures))
         return out_of_memory("probe", probe);
-    signature->count = parameters.count;
-    memcpy(signature->types, parameters.types, parameters.count);
-    memcpy(signature->text, text->text, text->length + 1);
+    fill_signature(signature, &parameters, text);
     usp_names_add(&provider->signatures, signature->text, text->hash);
     return signature;
 }

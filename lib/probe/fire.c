@@ -4,15 +4,18 @@
 
 #include "probe/backend.h"
 #include "probe/publish.h"
+#include "probe/recording.h"
 
-/* The site to call if a tracer is attached, or NULL. */
-static void *traced_site(const struct usp_probe *probe)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Who may be listening to a probe. */
+struct audience {
+    void *site;           /* to call, if a tracer is attached */
+    union usp_gate *gate; /* if its `recorder` byte is set */
+};
+
+static void *traced_site(const struct usp_probe *probe, union usp_gate *gate)
 {
-    if (!probe)
-        return NULL;
-    union usp_gate *gate = USP_LOAD(probe->gate);
-    if (!USP_LOAD(gate->word))
-        return NULL;
     if (gate == &usp_doorbell || USP_LOAD(gate->request)) {
         usp_doorbell_answer(gate);
         gate = USP_LOAD(probe->gate);
@@ -21,13 +24,25 @@ static void *traced_site(const struct usp_probe *probe)
     return site && gate != &usp_doorbell && usp_backend_is_traced(site, gate) ? site : NULL;
 }
 
+static ALWAYS_INLINE struct audience audience_of(const struct usp_probe *probe)
+{
+    if (!probe)
+        return (struct audience){0};
+    union usp_gate *gate = USP_LOAD(probe->gate), seen = {USP_LOAD(gate->word)};
+    return (struct audience){seen.semaphore || seen.request ? traced_site(probe, gate) : NULL,
+                             seen.recorder ? gate : NULL};
+}
+
+/* The probe is constant to its user. What a recorder caches in it is no part of its value. */
 bool usp_probe_is_enabled(const usp_probe *probe)
 {
-    return traced_site(probe) != NULL;
+    struct audience audience = audience_of(probe);
+    return audience.site ||
+           (audience.gate && usp_recording_wants((usp_probe *)probe, audience.gate));
 }
 
 /* Tracers cannot read floating-point registers, so those values travel as their bits. */
-static uint64_t bits_of(usp_value value, enum usp_type type)
+static inline uint64_t bits_of(usp_value value, enum usp_type type)
 {
     if (type == USP_TYPE_BOOL)
         return value.integer != 0;
@@ -42,40 +57,46 @@ static uint64_t bits_of(usp_value value, enum usp_type type)
     return usp_types[type].is_signed ? (uint64_t)((int64_t)high >> unused) : high >> unused;
 }
 
-__attribute__((always_inline)) static inline void
-fire(void *site, const struct usp_signature *signature, const usp_value *values)
+static ALWAYS_INLINE void fire(const usp_probe *probe, struct audience audience,
+                               const uint64_t *bits)
 {
-    uint64_t bits[USP_ARGUMENTS_MAX];
-    for (unsigned i = 0; i < signature->count; i++)
-        bits[i] = bits_of(values[i], signature->types[i]);
-    usp_backend_fire(site, bits, signature->count);
+    if (audience.gate)
+        usp_recording_fire((usp_probe *)probe, audience.gate, bits);
+    if (audience.site)
+        usp_backend_fire(audience.site, bits, probe->signature->count);
 }
 
 void usp_probe_fire_values(const usp_probe *probe, const usp_value *values)
 {
-    void *site = traced_site(probe);
-    if (site)
-        fire(site, probe->signature, values);
+    struct audience audience = audience_of(probe);
+    if (!audience.site && !audience.gate)
+        return;
+    uint64_t bits[USP_ARGUMENTS_MAX];
+    for (unsigned i = 0; i < probe->signature->count; i++)
+        bits[i] = bits_of(values[i], probe->signature->types[i]);
+    fire(probe, audience, bits);
 }
 
 void usp_probe_fire(const usp_probe *probe, ...)
 {
-    void *site = traced_site(probe);
-    if (!site)
+    struct audience audience = audience_of(probe);
+    if (!audience.site && !audience.gate)
         return;
-    usp_value values[USP_ARGUMENTS_MAX];
+    uint64_t bits[USP_ARGUMENTS_MAX];
     va_list args;
     va_start(args, probe);
     for (unsigned i = 0; i < probe->signature->count; i++) {
         enum usp_type type = probe->signature->types[i];
+        usp_value value;
         if (type == USP_TYPE_FLOAT || type == USP_TYPE_DOUBLE)
-            values[i].real = va_arg(args, double);
+            value.real = va_arg(args, double);
         else if (type == USP_TYPE_STRING || type == USP_TYPE_POINTER)
-            values[i].pointer = va_arg(args, const void *);
+            value.pointer = va_arg(args, const void *);
         else
-            values[i].integer =
+            value.integer =
                 usp_types[type].size == 8 ? va_arg(args, int64_t) : (int64_t)va_arg(args, int);
+        bits[i] = bits_of(value, type);
     }
     va_end(args);
-    fire(site, probe->signature, values);
+    fire(probe, audience, bits);
 }

@@ -18,6 +18,7 @@
 
 #include "probe/backend.h"
 #include "probe/message.h"
+#include "probe/recording.h"
 
 /* A tracer holds the doorbell down, and a publication that fails must not slow every check. */
 enum {
@@ -37,6 +38,7 @@ static void wait_at_doorbell(struct usp_provider *provider, struct usp_probe *fi
     for (struct usp_probe *probe = first; probe; probe = probe->next)
         if (!probe->site)
             usp_probe_connect(probe, NULL, &usp_doorbell);
+    usp_recording_offer(first);
 }
 
 static int publish(struct usp_provider *provider, struct usp_probe *first, bool in_check)
@@ -46,6 +48,8 @@ static int publish(struct usp_provider *provider, struct usp_probe *first, bool 
     /* The back end may have let another thread in, to unload the provider. */
     if (error && provider->state != USP_UNLOADED)
         wait_at_doorbell(provider, provider->probes);
+    else if (provider->state == USP_PUBLISHED)
+        usp_recording_offer(first);
     if (error || provider->state == USP_PUBLISHED)
         provider->error = -error;
     return error;

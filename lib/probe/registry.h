@@ -26,7 +26,7 @@ union usp_gate {
     uint32_t word;
     struct {
         uint16_t semaphore; /* the number of tracers attached */
-        uint8_t recorders;  /* reserved for the number of recorders */
+        uint8_t recorder;   /* set while one may want a probe with this gate; see recording.c */
         uint8_t request;    /* set from outside to ask for publication; cleared by the answer */
     };
 };
@@ -39,7 +39,9 @@ struct usp_probe {
     struct usp_probe *next;
     const struct usp_signature *signature;
     struct usp_provider *provider;
-    uint32_t place; /* the back end's; starts as 0 */
+    uint64_t shape;   /* in the recorder's pool, below that pool's serial number */
+    uint32_t verdict; /* a pool's serial number, above a bit for whether its recorder wants this */
+    uint32_t place;   /* the back end's; starts as 0 */
     char name[];
 };
 
@@ -75,6 +77,7 @@ struct usp_registry {
     union usp_gate *doorbell;
     uint32_t removals;
     uint32_t answers; /* rises each time that the doorbell has been answered */
+    uint32_t visited; /* set from outside while gates are being written, which must stay mapped */
     /* private */
     struct usp_lock lock; /* guards every change to the structures in this file */
 };
@@ -87,6 +90,9 @@ extern struct usp_registry usp_registry;
 
 static inline void usp_probe_connect(struct usp_probe *probe, void *site, union usp_gate *gate)
 {
+    /* A recorder must miss no hit while a probe moves from the doorbell to a gate of its own. */
+    if (site && USP_LOAD(probe->gate->recorder))
+        USP_STORE(gate->recorder, 1);
     USP_STORE(probe->site, site);
     USP_STORE(probe->gate, gate);
 }

@@ -115,7 +115,7 @@ static void destroy_image(struct image *image)
 {
     images[image->number] = NULL;
     usp_sdt_file_give_up(&image->file);
-    if (image->pinned)
+    if (image->pinned || __atomic_load_n(&usp_registry.visited, __ATOMIC_SEQ_CST))
         return;
     bool needs_loader = image->file.handle;
     if (needs_loader)

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <unspool/fxt.h>
+
 enum {
     USP_ARGUMENTS_PORTABLE = 12, /* what every tracer can read */
     USP_ARGUMENTS_MAX = 32,      /* with USP_WIDE */
@@ -37,7 +39,11 @@ extern const struct usp_type_facts usp_types[];
 /* As a provider keeps it, once for all the probes that spell it alike. */
 struct usp_signature {
     uint8_t count;
+    bool is_plain; /* it has no string or float, so a recorder takes the bits that a tracer does */
     uint8_t types[USP_ARGUMENTS_MAX];
+    struct {
+        uint16_t start, length; /* in the text */
+    } names[USP_FXT_MAX_ARGS];
     char text[];
 };
 

@@ -11,38 +11,16 @@
 #include "trace/emit.h"
 
 #include "fxt/text.h"
-#include "sys/thread.h"
 #include "trace/categories.h"
-#include "trace/encode.h"
+#include "trace/emitter.h"
 #include "trace/recorder.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
-enum {
-    LEVELS = 3,
-};
-
-static USP_THREAD_LOCAL struct {
-    volatile uint32_t level; /* how many events this thread is in the middle of */
-    bool hooked;             /* leave_pools() will run when it exits */
-    struct lane lanes[LEVELS][SESSIONS];
-    char name[THREAD_NAME_SIZE];
-} self;
+USP_THREAD_LOCAL struct emitter usp_emitter;
 
 static pthread_key_t exit_hook;
 static _Atomic bool has_exit_hook;
-
-static inline uint32_t gate(void)
-{
-    return __atomic_load_n(&usp_trace_gate, __ATOMIC_RELAXED);
-}
-
-static inline void set_level(uint32_t level)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    self.level = level;
-    atomic_signal_fence(memory_order_seq_cst);
-}
 
 static inline uint32_t serial_in(usp_span span, enum session session)
 {
@@ -56,11 +34,11 @@ static inline usp_span span_in(const struct pool *pool)
 
 static void leave_pools(void *unused __attribute__((unused)))
 {
-    self.hooked = false;
+    usp_emitter.hooked = false;
     for (uint32_t level = 0; level < LEVELS; level++) {
         set_level(level + 1);
         for (enum session session = 0; session < SESSIONS; session++)
-            usp_lane_leave(&self.lanes[level][session]);
+            usp_lane_leave(&usp_emitter.lanes[level][session]);
     }
     set_level(0);
 }
@@ -79,9 +57,9 @@ void usp_emit_unload(void)
 void usp_emit_after_fork(void)
 {
     /* A handler that forked will return into an event that is half written. */
-    bool is_idle = self.level == 0;
+    bool is_idle = usp_emitter.level == 0;
     if (is_idle)
-        memset(self.lanes, 0, sizeof self.lanes);
+        memset(usp_emitter.lanes, 0, sizeof usp_emitter.lanes);
     usp_pools_forget(is_idle);
 }
 
@@ -91,8 +69,8 @@ static bool follow_session(struct lane *lane, enum session session)
     if (lane->pool != usp_pool_peek(session)) {
         usp_lane_leave(lane);
         lane->pool = usp_pool_get(session);
-        if (!self.hooked && has_exit_hook)
-            self.hooked = usp_sys_at_thread_exit(exit_hook, leave_pools);
+        if (!usp_emitter.hooked && has_exit_hook)
+            usp_emitter.hooked = usp_sys_at_thread_exit(exit_hook, leave_pools);
     }
     if (!lane->pool || pool_is_open(lane->pool))
         return lane->pool;
@@ -104,11 +82,11 @@ static bool follow_session(struct lane *lane, enum session session)
 
 void usp_emit_let_go(void)
 {
-    if (self.level > 0)
+    if (usp_emitter.level > 0)
         return;
     set_level(1);
     for (enum session session = 0; session < SESSIONS; session++)
-        follow_session(&self.lanes[0][session], session);
+        follow_session(&usp_emitter.lanes[0][session], session);
     set_level(0);
 }
 
@@ -116,9 +94,9 @@ void usp_emit_let_go(void)
 static void introduce_thread(struct lane *lane)
 {
     char system_name[THREAD_NAME_SIZE] = "";
-    if (!self.name[0] && lane->pool->session == SESSION_OWN)
+    if (!usp_emitter.name[0] && lane->pool->session == SESSION_OWN)
         usp_sys_thread_name(system_name, sizeof system_name);
-    usp_lane_name_thread(lane, self.name[0] ? self.name : system_name);
+    usp_lane_name_thread(lane, usp_emitter.name[0] ? usp_emitter.name : system_name);
 }
 
 static void count_loss(enum loss_reason reason)
@@ -135,7 +113,7 @@ static void count_loss(enum loss_reason reason)
 /* Writes the event to every pool, or an end to those of its span. Returns those that took it. */
 static usp_span emit(const struct event *event, usp_span ending)
 {
-    uint32_t level = self.level;
+    uint32_t level = usp_emitter.level;
     if (level >= LEVELS) {
         count_loss(LOSS_NESTED_SIGNALS);
         return 0;
@@ -145,8 +123,9 @@ static usp_span emit(const struct event *event, usp_span ending)
 
     usp_span taken = 0;
     set_level(level + 1);
-    for (enum session session = 0; session < SESSIONS; session++) {
-        struct lane *lane = &self.lanes[level][session];
+    enum session first = event->probe_shape ? SESSION_RECORDER : SESSION_OWN;
+    for (enum session session = first; session < SESSIONS; session++) {
+        struct lane *lane = &usp_emitter.lanes[level][session];
         if (!follow_session(lane, session) ||
             (ending && serial_in(ending, session) != lane->pool->serial))
             continue;
@@ -159,6 +138,28 @@ static usp_span emit(const struct event *event, usp_span ending)
     }
     set_level(level);
     return taken;
+}
+
+void usp_emit_hit(const struct event *hit)
+{
+    emit(hit, 0);
+}
+
+uint32_t usp_emit_find_recorder(void)
+{
+    if (gate() & GATE_ASKED)
+        usp_recorder_answer();
+    struct pool *pool = usp_pool_get(SESSION_RECORDER);
+    if (!pool)
+        return 0;
+    if (pool->view.header->status == POOL_OPEN)
+        usp_await_adoption(pool);
+    uint32_t serial = pool_is_open(pool) ? pool->serial : 0;
+    if (!serial)
+        usp_pool_retire(pool);
+    usp_pool_put(pool);
+    usp_emit_let_go();
+    return serial;
 }
 
 static ALWAYS_INLINE bool all_are_numbers(const struct event *event)
@@ -177,13 +178,12 @@ static ALWAYS_INLINE bool all_are_numbers(const struct event *event)
 static ALWAYS_INLINE bool emit_quickly(enum session session, uint32_t serial, uint32_t shape,
                                        const struct event *event)
 {
-    struct lane *lane = &self.lanes[0][session];
-    if (__builtin_expect(self.level != 0 || !all_are_numbers(event), false))
+    struct lane *lane = &usp_emitter.lanes[0][session];
+    if (__builtin_expect(usp_emitter.level != 0 || !all_are_numbers(event), false))
         return false;
     set_level(1);
     size_t fixed = 2 + fxt_event_has_id(event->type), words = fixed + event->arg_count;
-    bool can = lane->room >= words && lane->serial == serial &&
-               atomic_load_explicit(lane->status, memory_order_relaxed) == POOL_OPEN;
+    bool can = lane_is_ready(lane, serial, words);
     if (__builtin_expect(can, true)) {
         uint64_t *at = lane->at;
         at[0] = event_head(event->type, words, shape);
@@ -344,12 +344,12 @@ void usp_trace_counter(const char *category, const char *name, double value)
 void usp_trace_name_thread(const char *name)
 {
     usp_fxt_string text = usp_fxt_text(name);
-    memset(self.name, 0, sizeof self.name);
-    fxt_copy_text(self.name, text.bytes, text.size, sizeof self.name - 1);
-    if (self.level > 0)
+    memset(usp_emitter.name, 0, sizeof usp_emitter.name);
+    fxt_copy_text(usp_emitter.name, text.bytes, text.size, sizeof usp_emitter.name - 1);
+    if (usp_emitter.level > 0)
         return;
     set_level(1);
     for (enum session session = 0; session < SESSIONS; session++)
-        usp_lane_name_thread(&self.lanes[0][session], self.name);
+        usp_lane_name_thread(&usp_emitter.lanes[0][session], usp_emitter.name);
     set_level(0);
 }

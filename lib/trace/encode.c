@@ -65,7 +65,7 @@ static uint64_t *put_shape(uint64_t *at, const struct event *event, const struct
 }
 
 /* Threads that race here each store a copy, and either will do. */
-static uint32_t store_shape(struct pool *pool, const struct event *event)
+static uint32_t store_shape(struct pool *pool, const struct event *event, uint64_t *cache)
 {
     struct shape shape;
     if (!measure_shape(event, &shape))
@@ -75,17 +75,18 @@ static uint32_t store_shape(struct pool *pool, const struct event *event)
         put_shape(pool->view.shapes + index, event, &shape);
     else
         index = SHAPE_INLINE;
-    __atomic_store_n(&event->site->cache[SITE_SHAPE + pool->session],
-                     (uint64_t)pool->serial << 32 | index, __ATOMIC_RELEASE);
+    __atomic_store_n(cache, (uint64_t)pool->serial << 32 | index, __ATOMIC_RELEASE);
     return index;
 }
 
 static uint32_t find_shape(struct pool *pool, const struct event *event)
 {
-    if (!event->site)
+    uint64_t *cache =
+        event->site ? &event->site->cache[SITE_SHAPE + pool->session] : event->probe_shape;
+    if (!cache)
         return event->type == USP_FXT_END && event->arg_count == 0 ? SHAPE_NONE : SHAPE_INLINE;
-    uint64_t cached = site_shape(event->site, pool->session);
-    return cached >> 32 == pool->serial ? (uint32_t)cached : store_shape(pool, event);
+    uint64_t cached = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
+    return cached >> 32 == pool->serial ? (uint32_t)cached : store_shape(pool, event, cache);
 }
 
 static size_t value_words(const struct event *event, size_t limit)
@@ -128,7 +129,8 @@ bool usp_encode(struct lane *lane, const struct event *event)
         else
             *at++ = arg->value.u;
     }
-    *lane->at = event_head(event->type, at - lane->at, shape);
+    *lane->at =
+        event_head(event->type, at - lane->at, shape) | (event->probe_shape ? HEAD_IS_HIT : 0);
     lane_commit(lane, lane->at, at - lane->at);
     return true;
 }

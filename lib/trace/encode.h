@@ -18,6 +18,7 @@ struct event {
     uint64_t id;
     const usp_fxt_arg *args;
     size_t arg_count;
+    uint64_t *probe_shape; /* marks a probe's hit, and does for it what a site's cache does */
 };
 
 static inline uint64_t site_shape(const usp_trace_site *site, enum session session)

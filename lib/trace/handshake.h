@@ -13,19 +13,23 @@
  * the recorder opens it through /proc.
  *
  * The recorder knows that the program is done with a pool, by exit, exec or choice, when the
- * pool's flock() is gone. The program knows that the recorder is done when the pool is closed, or
- * its heartbeat stops.
+ * pool's flock() is gone. The program knows that the recorder is done when the pool is closed, by
+ * the recorder or by its death, or when its heartbeat stops.
  */
 #pragma once
 
 #include <stdint.h>
 
-/* Its value is "ADDRESS:SECRET", in hexadecimal. */
+/* Its value is "ADDRESS:SECRET:PROBES", with the numbers in hexadecimal. */
 #define RECORDER_VARIABLE "UNSPOOL_RECORDER"
 
 /* The note holds the distance from itself to the anchor, in 32 bits. */
 #define ANCHOR_NOTE_NAME "unspool-trace"
 #define ANCHOR_NOTE_TYPE 1
+
+enum {
+    PROBE_PATTERNS_SIZE = 2048
+};
 
 struct invitation {
     uint64_t address, secret;
@@ -35,7 +39,8 @@ struct anchor {
     uint64_t self; /* its own address, once the library is ready */
     uint64_t gate; /* the address of usp_trace_gate, which the linker may have moved */
     struct invitation invitation;
-    uint64_t joined; /* the address in the last invitation that was accepted */
-    int32_t fd;      /* of that pool, if it could not be sent; or -1 */
-    int32_t error;   /* the errno that made the last invitation fail, or 0 */
+    uint64_t joined;                  /* the address in the last invitation that was accepted */
+    int32_t fd;                       /* of that pool, if it could not be sent; or -1 */
+    int32_t error;                    /* the errno that made the last invitation fail, or 0 */
+    char probes[PROBE_PATTERNS_SIZE]; /* those that the recorder wants; see probe/patterns.h */
 };

@@ -110,6 +110,11 @@ static void listen_for_recorder(struct pool *pool, uint64_t patience)
         header->status = POOL_ABANDONED;
 }
 
+void usp_await_adoption(struct pool *pool)
+{
+    listen_for_recorder(pool, PATIENCE_WHEN_FULL);
+}
+
 static struct chunk *claim_first_chunk(struct pool *pool)
 {
     /* A writer keeps its chunk until it has the next, so some must stay in circulation. */

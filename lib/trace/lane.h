@@ -25,6 +25,12 @@ static inline uint64_t read_time(bool uses_counter)
     return __builtin_expect(uses_counter, true) ? usp_sys_counter() : usp_sys_now();
 }
 
+/* Whether the lane can take that many words for the pool with this serial number. */
+static inline bool lane_is_ready(const struct lane *lane, uint32_t serial, size_t words)
+{
+    return lane->room >= words && lane->serial == serial && status_is_open(lane->status);
+}
+
 /* Shows the reader the words that were written at lane->at. */
 static inline void lane_commit(struct lane *lane, uint64_t *at, uint32_t words)
 {
@@ -41,6 +47,9 @@ void usp_lane_name_thread(struct lane *lane, const char name[THREAD_NAME_SIZE]);
 
 /* Gives up the chunk and the pool. */
 void usp_lane_leave(struct lane *lane);
+
+/* Abandons a pool that no recorder has adopted, once this has been called for some seconds. */
+void usp_await_adoption(struct pool *pool);
 
 /* Counts an event that no lane could take. */
 void usp_count_loss(struct pool *pool, enum loss_reason reason);

@@ -30,7 +30,7 @@
 
 #include "fxt/format.h"
 
-#define POOL_MAGIC UINT64_C(0x31306c6f6f707375) /* "uspool01" */
+#define POOL_MAGIC UINT64_C(0x32306c6f6f707375) /* "uspool02" */
 #define POOL_MIN_SIZE (UINT64_C(256) << 10)
 #define POOL_MAX_SIZE (UINT64_C(4) << 30)
 
@@ -56,11 +56,18 @@ struct gap {
     _Atomic uint64_t from, until;
 };
 
-enum pool_status {
-    POOL_CLOSED, /* zero, so that memory which has been given back reads as closed */
-    POOL_OPEN,
-    POOL_ABANDONED, /* by the program, because the recorder fell silent */
-};
+/*
+ * A pool's status is laid out as a robust futex. A recorder that adopts the pool replaces POOL_OPEN
+ * with its thread's id, which the kernel erases if that thread dies.
+ */
+#define POOL_CLOSED 0u /* so that memory which has been given back reads as closed */
+#define POOL_OPEN 0x3fffffffu
+#define POOL_ABANDONED 0x80000000u /* by the program, because the recorder fell silent */
+
+static inline bool status_is_open(const _Atomic uint32_t *status)
+{
+    return atomic_load_explicit(status, memory_order_relaxed) & POOL_OPEN;
+}
 
 /* Every version starts with the first two fields. What keeps changing is apart from `status`. */
 struct pool_header { /* NOLINT(clang-analyzer-optin.performance.Padding) */
@@ -74,6 +81,7 @@ struct pool_header { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     _Atomic uint64_t entries;      /* changes after a chunk has started filling */
     _Atomic uint64_t releases;     /* changes whenever a chunk can be taken again */
     _Atomic uint64_t heartbeat;    /* changes while a recorder lives */
+    _Atomic uint64_t matched;      /* a bit for each of its patterns that has matched a probe */
     struct gap gaps[LOSS_REASONS]; /* of threads that have no chunk to note them in */
 };
 
@@ -99,6 +107,8 @@ struct chunk {
 
 /* An event's head: its usp_fxt_type in bits 0-7, size in words in 16-31, and shape in 32-63. */
 enum {
+    HEAD_IS_HIT = 1 << 8, /* an instant that comes from a probe, with the provider as category */
+
     SHAPE_INLINE = 0,
     SHAPE_NONE = 1,  /* no name and no arguments */
     SHAPE_FIRST = 2, /* from here on, an index into the shapes' words */

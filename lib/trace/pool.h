@@ -44,7 +44,7 @@ struct pool {
 
 static inline bool pool_is_open(const struct pool *pool)
 {
-    return atomic_load_explicit(&pool->view.header->status, memory_order_relaxed) == POOL_OPEN;
+    return status_is_open(&pool->view.header->status);
 }
 
 /* The size for the next pool. */

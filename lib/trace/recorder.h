@@ -7,5 +7,8 @@ void usp_recorder_load(const char *variable);
 /* Acts on GATE_ASKED, and clears it. Safe in a signal handler, and in many threads at once. */
 void usp_recorder_answer(void);
 
+/* The patterns of the probes that the latest recorder asked for. */
+const char *usp_recorder_probes(void);
+
 /* In the child of a fork, before it lets go of the pools: has its first event ask for its own. */
 void usp_recorder_after_fork(void);

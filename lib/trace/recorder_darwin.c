@@ -9,6 +9,11 @@ void usp_recorder_answer(void)
 {
 }
 
+const char *usp_recorder_probes(void)
+{
+    return "";
+}
+
 void usp_recorder_after_fork(void)
 {
 }

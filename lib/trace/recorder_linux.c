@@ -108,12 +108,19 @@ void usp_recorder_load(const char *variable)
     if (variable) {
         char *rest;
         usp_anchor.invitation.address = strtoull(variable, &rest, 16);
-        usp_anchor.invitation.secret = strtoull(rest + (*rest == ':'), NULL, 16);
+        usp_anchor.invitation.secret = strtoull(rest + (*rest == ':'), &rest, 16);
+        rest += *rest == ':';
+        memcpy(usp_anchor.probes, rest, strnlen(rest, sizeof usp_anchor.probes - 1));
         __atomic_fetch_or(&usp_trace_gate, GATE_INHERITED, __ATOMIC_SEQ_CST);
         usp_recorder_answer();
     }
     STORE(gate, (uintptr_t)&usp_trace_gate);
     STORE(self, (uintptr_t)&usp_anchor);
+}
+
+const char *usp_recorder_probes(void)
+{
+    return usp_anchor.probes;
 }
 
 void usp_recorder_after_fork(void)

@@ -55,10 +55,9 @@ static void take_value(struct cursor *cursor, usp_fxt_arg *arg)
         arg->value.u = (uint32_t)arg->value.u;
 }
 
-static bool take_event(const struct pool_view *view, struct cursor *chunk, usp_fxt_record *event,
-                       usp_fxt_arg *args)
+static bool take_event(const struct pool_view *view, struct cursor *chunk, uint64_t head,
+                       usp_fxt_record *event, usp_fxt_arg *args)
 {
-    uint64_t head = take_word(chunk);
     size_t type = fxt_bits(head, 0, 7), words = fxt_bits(head, 16, 31), shape = head >> 32;
     if (type > USP_FXT_FLOW_END || words < 2 || words - 1 > (size_t)(chunk->end - chunk->at) ||
         shape >= view->shape_words)
@@ -86,13 +85,19 @@ static uint64_t nanoseconds(const struct transcriber *transcriber, uint64_t time
     return time > not_before ? time : not_before;
 }
 
-static void write_event(struct transcriber *transcriber, const usp_fxt_record *event,
+static int write_record(const struct transcriber *transcriber, usp_fxt_record *event)
+{
+    return transcriber->ops ? transcriber->ops->write(transcriber->context, event)
+                            : usp_fxt_write(transcriber->writer, event);
+}
+
+static void write_event(struct transcriber *transcriber, usp_fxt_record *event,
                         struct nesting *nesting)
 {
     bool is_flow = event->type >= USP_FXT_FLOW_BEGIN;
     if (nesting->depth == 0 && (event->type == USP_FXT_END || (is_flow && nesting->lacks_start)))
         return;
-    if (usp_fxt_write(transcriber->writer, event) == -EINVAL)
+    if (write_record(transcriber, event) == -EINVAL)
         transcriber->lost[LOSS_INVALID]++;
     else
         nesting->depth += (event->type == USP_FXT_BEGIN) - (event->type == USP_FXT_END);
@@ -108,7 +113,9 @@ static void write_thread_name(struct transcriber *transcriber, const struct chun
     uint64_t name[THREAD_NAME_SIZE / FXT_WORD + 1] = {0};
     for (size_t i = 0; i < THREAD_NAME_SIZE / FXT_WORD; i++)
         name[i] = chunk->thread_name[i];
-    if (name[0])
+    if (name[0] && transcriber->ops)
+        transcriber->ops->name_thread(transcriber->context, progress->tid, (char *)name);
+    else if (name[0])
         usp_fxt_name_thread(transcriber->writer, transcriber->pid, progress->tid, (char *)name);
 }
 
@@ -132,8 +139,8 @@ void usp_transcribe_chunk(struct transcriber *transcriber, const struct listed_c
     const struct pool_view *view = &transcriber->view;
     const struct chunk *chunk = &view->chunks[listed->index];
     if (progress->tid == 0)
-        progress->tid = transcriber->translate_tid
-                            ? transcriber->translate_tid(transcriber->context, chunk->tid)
+        progress->tid = transcriber->ops
+                            ? transcriber->ops->translate_tid(transcriber->context, chunk->tid)
                             : chunk->tid;
     write_thread_name(transcriber, chunk, progress);
 
@@ -142,12 +149,16 @@ void usp_transcribe_chunk(struct transcriber *transcriber, const struct listed_c
     usp_fxt_arg args[USP_FXT_MAX_ARGS];
     usp_fxt_record event = {.pid = transcriber->pid, .tid = progress->tid, .args = args};
     while (cursor.at < cursor.end) {
-        if (!take_event(view, &cursor, &event, args)) {
+        uint64_t head = take_word(&cursor);
+        if (!take_event(view, &cursor, head, &event, args)) {
             transcriber->lost[LOSS_DAMAGED]++;
             break;
         }
         event.time = progress->time = nanoseconds(transcriber, event.time, progress->time);
-        write_event(transcriber, &event, nesting);
+        if (head & HEAD_IS_HIT && event.name.size && transcriber->ops)
+            transcriber->ops->write_hit(transcriber->context, &event);
+        else
+            write_event(transcriber, &event, nesting);
     }
     progress->words = listed->used;
     if (listed->has_gap)
@@ -171,11 +182,11 @@ static void write_gap(struct transcriber *transcriber, const struct known_gap *g
                             .name = usp_fxt_text("[events lost]"),
                             .args = args,
                             .arg_count = 2};
-    usp_fxt_write(transcriber->writer, &event);
+    write_record(transcriber, &event);
     event.type = USP_FXT_ASYNC_END;
     event.time = gap->until;
     event.arg_count = 0;
-    usp_fxt_write(transcriber->writer, &event);
+    write_record(transcriber, &event);
     transcriber->lost[reason] += gap->events;
 }
 
@@ -185,6 +196,8 @@ void usp_transcribe_gap(struct transcriber *transcriber, const struct chunk_prog
     const struct known_gap *gap = &progress->gap;
     if (gap->events == 0)
         return;
+    if (transcriber->ops)
+        transcriber->ops->interrupt(transcriber->context, progress->tid);
     usp_fxt_arg label = {usp_fxt_text("end lost"), USP_FXT_BOOL, {.u = true}};
     usp_fxt_record end = {.type = USP_FXT_END,
                           .time = gap->from,

@@ -8,11 +8,20 @@
 #include "trace/layout.h"
 #include "trace/timebase.h"
 
+/* Takes the place of a writer in a recorder, which has more to do than write. */
+struct transcript_ops {
+    uint64_t (*translate_tid)(void *context, uint64_t tid);
+    void (*name_thread)(void *context, uint64_t tid, const char *name);
+    int (*write)(void *context, usp_fxt_record *event); /* as usp_fxt_write() */
+    void (*write_hit)(void *context, const usp_fxt_record *hit);
+    void (*interrupt)(void *context, uint64_t tid); /* some of the thread's events are missing */
+};
+
 struct transcriber {
     struct pool_view view;
     usp_fxt_writer *writer;
     uint64_t pid;
-    uint64_t (*translate_tid)(void *context, uint64_t tid); /* optional */
+    const struct transcript_ops *ops; /* or NULL, to use the writer */
     void *context;
     bool uses_counter;
     struct timebase timebase;

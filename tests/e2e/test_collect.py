@@ -1,4 +1,4 @@
-"""The recorder's side of tracing, through tests/programs/collect_driver.c."""
+"""Spans under `unspool record`."""
 
 import contextlib
 import os
@@ -10,44 +10,36 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, BUILD, PROGRAMS, need_root, run, started
+from harness import AS_USER, BUILD, PROGRAMS, UNSPOOL, need_root, run
+from probe_tools import until
 from timeline import (
     TRACED,
     ask_perfetto,
+    attached,
     conversing,
     environment,
+    events_in,
     finished,
     losses,
     records,
+    report,
     spans_in,
     traced,
 )
 
-DRIVER = PROGRAMS / "collect_driver"
 STATIC = PROGRAMS / "traced-static"
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
 
-def launch(*command, prefix=(), **variables):
-    """What the recorder and the command printed."""
-    result = run(*prefix, DRIVER, "r.fxt", *command, env=environment(**variables))
-    return result.stdout.splitlines()
+def launch(*command, prefix=(), status=0, **variables):
+    """What the command printed."""
+    recorder = [*prefix, UNSPOOL, "record", "-o", "r.fxt", "--"]
+    return run(*recorder, *command, status=status, env=environment(**variables)).stdout.split()
 
 
-@contextlib.contextmanager
-def attached(pid, trace="r.fxt", prefix=()):
-    """A recorder, whose last words are in `.said` afterwards."""
-    with started(*prefix, DRIVER, trace, "-p", pid) as recorder:
-
-        def look_again():
-            print(file=recorder.stdin, flush=True)
-            assert recorder.stdout.readline() == "ready\n"
-
-        assert recorder.stdout.readline() == "ready\n"
-        recorder.look_again = look_again
-        yield recorder
-        recorder.said = recorder.communicate(timeout=60)[0].splitlines()
+def await_event(name):
+    until(lambda: f'"{name}"' in run(UNSPOOL, "cat", "r.fxt", status=None).stdout)
 
 
 def spans_by_process(trace):
@@ -56,7 +48,7 @@ def spans_by_process(trace):
 
 @pytest.mark.parametrize("program", [TRACED, STATIC])
 def test_a_short_lived_program_of_an_ordinary_user(program):
-    assert launch(program, "spans=3", prefix=AS_USER) == ["0", "status 0"]
+    assert launch(program, "spans=3", prefix=AS_USER) == ["0"]
     assert finished("r.fxt") == {"work": 3} and os.listdir() == ["r.fxt"]
 
 
@@ -67,7 +59,7 @@ def test_root_records_a_program_that_drops_its_privileges():
 
 
 def test_spans_survive_sigkill():
-    assert launch(TRACED, "spans=1000", "begin=last", "kill")[-1] == "status 137"
+    launch(TRACED, "spans=1000", "begin=last", "kill", status=137)
     assert ask_perfetto(
         "r.fxt",
         slices="select name || ' ' || (dur >= 0) || ' ' || count(*) from slice group by name",
@@ -94,6 +86,45 @@ def test_a_program_that_also_traces_itself_fills_both_files():
     assert finished("r.fxt") == {"work": 7, "both": 1}
 
 
+def test_the_command_itself_never_traces():
+    launch(TRACED, "spans=1", UNSPOOL_TRACE="own-%p.fxt")
+    run(UNSPOOL, "report", "r.fxt", env=environment(UNSPOOL_TRACE="report.fxt"))
+    (own,) = set(os.listdir()) - {"r.fxt"}
+    assert finished(own) == finished("r.fxt") == {"work": 1}
+
+
+@pytest.mark.parametrize("engine", ["perf", "pause"])
+def test_a_child_that_has_cleared_its_environment(engine):
+    command = ["sh", "-c", f"env -i '{TRACED}'; true"]
+    with conversing(UNSPOOL, "record", "-o", "r.fxt", "--engine", engine, "--", *command) as ask:
+        until(lambda: ask("enabled"))
+        ask("spans=2")
+        ask.process.communicate(timeout=60)
+    assert finished("r.fxt") == {"work": 2}
+
+
+def test_a_name_that_the_program_chose_outlasts_the_systems():
+    script = f"""if True:
+        import ctypes, time
+        library = ctypes.CDLL("{BUILD}/lib/libunspool.so")
+        library.usp_trace_name_thread(b"chosen")
+        library.usp_trace_counter(None, b"level", ctypes.c_double(1))
+        time.sleep(0.2)
+        open("/proc/self/comm", "w").write("renamed")"""
+    launch(sys.executable, "-c", script)
+    names = "select process.name || '/' || thread.name from thread join process using (upid)"
+    assert ask_perfetto("r.fxt", names=f"{names} where tid > 0") == {"names": ["renamed/chosen"]}
+
+
+def test_a_program_whose_main_thread_has_exited():
+    with conversing(TRACED) as ask:
+        ask("background=1")
+        print("exit-thread", file=ask.process.stdin, flush=True)
+        until(lambda: ") Z " in Path(f"/proc/{ask.process.pid}/stat").read_text())
+        with attached(ask.process.pid):
+            await_event("background")
+
+
 def test_a_variable_left_by_a_recorder_that_has_gone_does_nothing():
     assert traced("enabled", UNSPOOL_RECORDER="1234:5678") == [0]
 
@@ -109,8 +140,18 @@ def test_attaching_leaves_no_trace_and_can_be_repeated(program):
                 ask(f"spans={count}")
                 assert os.listdir(process / "task") == [process.name]
                 assert os.listdir(process / "fd") == descriptors
-            assert recorder.said == [] and finished("r.fxt") == {"work": count}
+            assert "missing" not in recorder.said and finished("r.fxt") == {"work": count}
             assert ask("enabled") == 0 and "unspool-trace" not in (process / "maps").read_text()
+
+
+def test_attaching_to_two_programs():
+    with conversing(TRACED) as one, conversing(TRACED) as other:
+        with attached(f"{one.process.pid},{other.process.pid}", "--scheduling"):
+            until(lambda: other("enabled"))
+            one("spans=1"), other("spans=2")
+    pids = one.process.pid, other.process.pid
+    assert spans_by_process("r.fxt") == {(pids[0], "work"): 1, (pids[1], "work"): 2}
+    assert set(pids) <= {record.get("next_tid") for record in records("r.fxt")}
 
 
 def test_an_invitation_that_was_never_answered_is_withdrawn():
@@ -126,20 +167,23 @@ def test_children_of_an_attached_program():
     assert spans_by_process("r.fxt") == {(ask.process.pid, "forking"): 1, (child, "work"): 2}
 
 
-def test_a_library_that_is_loaded_after_attaching():
+@pytest.mark.parametrize("engine", ["perf", "pause"])
+def test_a_library_that_is_loaded_after_attaching(engine):
     shutil.copy(BUILD / "lib/libunspool.so", "renamed.so")
     run("strip", "renamed.so")
     script = """if True:
         import ctypes, sys
+        library = None
         for line in sys.stdin:
             if line == "load\\n":
                 library = ctypes.CDLL("./renamed.so")
             elif line == "emit\\n":
                 library.usp_trace_counter(None, b"late", ctypes.c_double(1))
-            print(0, flush=True)"""
-    with conversing(sys.executable, "-c", script) as ask, attached(ask.process.pid) as recorder:
-        ask("load"), recorder.look_again(), ask("emit")
-    assert [event["name"] for event in records("r.fxt")] == ["late"]
+            print(library.usp_trace_enabled(None) & 1 if library else 0, flush=True)"""
+    with conversing(sys.executable, "-c", script) as ask:
+        with attached(ask.process.pid, "--engine", engine):
+            ask("load"), until(lambda: ask("enabled")), ask("emit")
+    assert [event["name"] for event in events_in("r.fxt")] == ["late"]
 
 
 def test_a_program_in_other_pid_and_network_namespaces():
@@ -147,10 +191,10 @@ def test_a_program_in_other_pid_and_network_namespaces():
     with conversing("unshare", "--pid", "--net", "--kill-child", TRACED) as ask:
         outer = ask.process.pid
         pid = int(Path(f"/proc/{outer}/task/{outer}/children").read_text())
-        with attached(pid) as recorder:
-            ask("spans=1"), ask("background=1"), recorder.look_again()
+        with attached(pid):
+            ask("spans=1"), ask("background=1"), await_event("background")
             threads = {(pid, int(tid)) for tid in os.listdir(f"/proc/{pid}/task")}
-    assert {(event["pid"], event["tid"]) for event in records("r.fxt")} == threads
+    assert {(event["pid"], event["tid"]) for event in events_in("r.fxt")} == threads
 
 
 @contextlib.contextmanager
@@ -159,18 +203,18 @@ def stalled(recorder):
     os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
     yield
     recorder.send_signal(signal.SIGCONT)
-    for _ in range(3):
-        recorder.look_again()
 
 
 def test_a_stalled_recorder_loses_only_what_it_counts():
     with conversing(TRACED) as ask, attached(ask.process.pid) as recorder:
         with stalled(recorder):
             ask("buffer=256"), ask("begin=all"), ask("spans=50000"), ask("end")
+        await_event("work")
         ask("begin=after"), ask("end")
     events = records("r.fxt")
     spans, lost = spans_in(events), losses(events)["trace buffer full"]
-    assert recorder.said == [f"lost {lost} trace buffer full"]
+    assert f"{lost} lost: trace buffer full" in recorder.said and "BUFFER_MB" in recorder.said
+    assert report("r.fxt")["lost"]["trace buffer full"] == lost
     assert spans[0]["end"]["args"] == {"end lost": True}
     assert (spans[-1]["name"], spans[-1]["parent"]) == ("after", None)
     assert sum("args" not in span["end"] for span in spans[1:-1]) + lost == 50000 + 1
@@ -178,27 +222,28 @@ def test_a_stalled_recorder_loses_only_what_it_counts():
 
 def test_a_program_gives_up_on_a_silent_recorder_and_can_be_won_back():
     with conversing(TRACED) as ask, attached(ask.process.pid) as recorder:
-        ask("buffer=256"), ask("spans=1"), recorder.look_again()
+        ask("buffer=256"), ask("spans=1")
         with stalled(recorder):
             deadline = time.monotonic() + 60
             while ask("enabled"):
                 assert time.monotonic() < deadline
                 ask("spans=10000"), time.sleep(0.1)
+        until(lambda: ask("enabled"))
         ask("begin=after"), ask("end")
-    assert finished("r.fxt")["after"] == 1 and "recorder was stalled" in recorder.said[-1]
+    assert finished("r.fxt")["after"] == 1 and "recorder was stalled" in recorder.said
 
 
 def test_a_second_recorder_takes_over_only_from_a_dead_one():
     with conversing(TRACED) as ask:
-        with attached(ask.process.pid, "first.fxt") as first:
+        with attached(ask.process.pid, trace="first.fxt") as first:
             ask("spans=1")
-            with attached(ask.process.pid, "second.fxt") as second:
+            with attached(ask.process.pid, trace="second.fxt") as second:
                 ask("spans=1")
-            first.kill()
+            first.kill(), first.wait()
         assert ask("spans=1") == 0
-        with attached(ask.process.pid, "third.fxt"):
+        with attached(ask.process.pid, trace="third.fxt"):
             ask("spans=5")
-    assert "another recorder" in second.said[0] and finished("second.fxt") == {}
+    assert "another recorder" in second.said and finished("second.fxt") == {}
     assert finished("third.fxt") == {"work": 5}
 
 
@@ -206,7 +251,9 @@ def test_a_program_that_cannot_make_a_buffer_runs_on_and_is_named():
     with conversing("prlimit", "--fsize=1000", TRACED) as ask:
         with attached(ask.process.pid) as recorder:
             assert ask("spans=1") == 0
-    assert recorder.said == [
-        f"warning spans of process {ask.process.pid} are missing:"
+    warning = (
+        f"spans and probes of process {ask.process.pid} are missing:"
         " it cannot make a trace buffer: File too large"
-    ]
+    )
+    assert warning in recorder.said
+    assert [log["message"] for log in records("r.fxt") if log["type"] == "log"] == [warning]

@@ -3,9 +3,12 @@
 import contextlib
 import json
 import os
+import signal
+import subprocess
 from collections import Counter, defaultdict
 
 from harness import PROGRAMS, UNSPOOL, perfetto, run, started
+from probe_tools import until
 
 TRACED = PROGRAMS / "traced"
 GAP = "[events lost]"
@@ -35,6 +38,29 @@ def conversing(*command, **options):
         yield ask
 
 
+@contextlib.contextmanager
+def attached(pid, *options, trace="r.fxt", prefix=()):
+    """A recorder that has invited the process. Its last words are in `.said` afterwards."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(trace)
+    command = [*prefix, UNSPOOL, "record", "-o", trace, *options, "-p", pid]
+    with started(*command, stderr=subprocess.PIPE) as recorder:
+        until(lambda: os.path.exists(trace) or recorder.poll() is not None)
+        yield recorder
+        recorder.send_signal(signal.SIGTERM)
+        recorder.said = recorder.communicate(timeout=60)[1]
+        assert recorder.returncode in (0, -signal.SIGKILL), recorder.said
+
+
+def report(trace):
+    return json.loads(run(UNSPOOL, "report", "--json", trace).stdout)
+
+
+def events_in(trace):
+    """What the programs emitted, without what the recorder adds."""
+    return [record for record in records(trace) if "category" in record]
+
+
 def records(trace):
     result = run(UNSPOOL, "cat", "--json", trace)
     assert result.stderr == ""
@@ -44,7 +70,7 @@ def records(trace):
 def spans_in(events):
     """The beginnings, each with its "end" if it has one. An end must have a beginning."""
     spans, stacks = [], defaultdict(list)
-    for event in sorted((e for e in events if "time_ns" in e), key=lambda e: e["time_ns"]):
+    for event in sorted((e for e in events if "category" in e), key=lambda e: e["time_ns"]):
         stack = stacks[event["tid"]]
         if event["type"] == "begin":
             spans.append({**event, "parent": stack[-1]["name"] if stack else None})
@@ -74,7 +100,7 @@ def ask_perfetto(trace, **queries):
         f"select '{key}', * from ({query})" for key, query in queries.items()
     )
     answers = {key: [] for key in queries}
-    for key, row in perfetto(trace, union):
+    for key, row in perfetto(trace, " ".join(union.split())):
         answers[key].append(row)
     assert answers.pop("errors") == []
     return answers

@@ -85,6 +85,11 @@ static int check(void)
     return usp_probe_enabled(next_probe());
 }
 
+static int read_gate(void)
+{
+    return (int)next_probe()->gate->word;
+}
+
 /* A word is an integer if it can be, or else a real number, or else a string. */
 static int fire(void)
 {
@@ -187,6 +192,7 @@ static const struct {
     {"unload", unload},
     {"free", free_provider},
     {"check", check},
+    {"gate", read_gate},
     {"fire", fire},
     {"fire-every-type", fire_every_type},
     {"tick", tick},

@@ -10,5 +10,5 @@ endif()
 test_program(fxt_examples)
 target_link_libraries(fxt_examples PRIVATE unspool)
 
-test_program(collect_driver)
-target_link_libraries(collect_driver PRIVATE unspool-core)
+test_program(switcher)
+target_link_libraries(switcher PRIVATE unspool)

@@ -13,26 +13,16 @@ enum {
     EVENTS = 1000,
 };
 
-static int append(void *bytes, const void *more, size_t size)
+static ptrdiff_t take(void *fd, void *buffer, size_t size)
 {
-    g_byte_array_append(bytes, more, size);
-    return 0;
+    return read(*(int *)fd, buffer, size);
 }
 
-static ptrdiff_t take(void *context, void *buffer, size_t size)
-{
-    GByteArray *bytes = context;
-    size = MIN(size, bytes->len);
-    memcpy(buffer, bytes->data, size);
-    g_byte_array_remove_range(bytes, 0, size);
-    return size;
-}
-
-static struct source *open_source(int fd, usp_fxt_writer *writer, GError **error)
+static struct source *open_source(int fd, struct logbook *logbook, GError **error)
 {
     struct timebase timebase = {0};
     usp_timebase_mark_now(&timebase);
-    return source_new(getpid(), fd, SECRET, writer, &timebase, error);
+    return source_new(getpid(), fd, SECRET, logbook, &timebase, error);
 }
 
 static struct pool *new_pool(int *fd)
@@ -56,6 +46,14 @@ static void fill(struct lane *lane)
                               i,
                               args,
                               G_N_ELEMENTS(args)};
+        uint64_t shape = 0;
+        if (i % 5 == 0)
+            event = (struct event){USP_FXT_INSTANT,
+                                   .category = "shop",
+                                   .name = i % 2 ? "sale__end" : "sale__start",
+                                   .args = args,
+                                   .arg_count = G_N_ELEMENTS(args),
+                                   .probe_shape = &shape};
         assert_true(usp_encode(lane, &event));
     }
 }
@@ -73,14 +71,15 @@ static void scribble(GRand *random, const struct pool_view *view)
 }
 
 /* Returns the records written, which must all be valid. */
-static size_t collect_after_scribbles(int seed, int scribbles, uint64_t *lost)
+static size_t collect_after_scribbles(int seed, int scribbles, uint64_t *damaged)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    usp_fxt_writer *writer = usp_fxt_writer_new(append, bytes);
-    int fd;
+    struct logbook logbook;
+    int fd, output = memfd_create("output", 0);
+    logbook_init(&logbook);
+    logbook.outlet = outlet_new(output);
     struct lane lane = {new_pool(&fd)};
-    struct source *source = open_source(fd, writer, NULL);
+    struct source *source = open_source(fd, &logbook, NULL);
     fill(&lane);
     for (int i = 0; i < scribbles; i++) {
         scribble(random, &lane.pool->view);
@@ -91,27 +90,32 @@ static size_t collect_after_scribbles(int seed, int scribbles, uint64_t *lost)
     usp_lane_leave(&lane);
     close(fd);
     assert_true(source_has_ended(source));
-    source_finish(source, lost);
+    source_finish(source);
     source_free(source);
-    assert_int_equal(usp_fxt_writer_free(writer), 0);
+    for (struct log_entry *entry; (entry = logbook_next(&logbook)); g_free(entry))
+        *damaged += g_str_equal(entry->text, usp_loss_name(LOSS_DAMAGED)) ? entry->lost : 0;
+    outlet_free(logbook.outlet);
+    logbook_clear(&logbook);
 
     size_t count = 0;
-    usp_fxt_reader *reader = usp_fxt_reader_new(take, bytes);
+    lseek(output, 0, SEEK_SET);
+    usp_fxt_reader *reader = usp_fxt_reader_new(take, &output);
     while (usp_fxt_read(reader))
         count++;
     assert_int_equal(usp_fxt_reader_error(reader), 0);
     usp_fxt_reader_free(reader);
+    close(output);
     return count;
 }
 
 TEST(damage_is_counted_and_the_output_stays_valid_and_bounded)
 {
-    uint64_t lost[LOSS_REASONS] = {0};
-    assert_int_equal(collect_after_scribbles(0, 0, lost), EVENTS);
-    assert_int_equal(lost[LOSS_DAMAGED], 0);
+    uint64_t damaged = 0;
+    assert_int_equal(collect_after_scribbles(0, 0, &damaged), EVENTS);
+    assert_int_equal(damaged, 0);
     for (int seed = 1; seed < 400; seed++)
-        assert_in_range(collect_after_scribbles(seed, seed, lost), 0, 4 * EVENTS);
-    assert_true(lost[LOSS_DAMAGED] > 0);
+        assert_in_range(collect_after_scribbles(seed, seed, &damaged), 0, 4 * EVENTS);
+    assert_true(damaged > 0);
 }
 
 static void assert_refused(int fd, const char *words)

@@ -4,166 +4,211 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
-#include "base/error.h"
+#include "base/ration.h"
 #include "collect/inbox.h"
 #include "collect/prospect.h"
 #include "collect/source.h"
 
-enum {
-    MAX_WARNINGS = 8
-};
+#define DRAIN_INTERVAL (10 * MILLISECOND)
 
 struct collector {
-    usp_fxt_writer *writer;
-    struct invitation invitation;
-    struct inbox *inbox;
-    GHashTable *prospects; /* pid to struct prospect */
+    struct logbook *logbook;
+    struct courtship courtship;
+    struct inbox *inbox; /* NULL if `failure` says why there is none */
+    int failure;
+
+    GQueue prospects;     /* in the order in which to look at them */
+    GHashTable *followed; /* their pids */
+    struct ration ration;
+
     GPtrArray *sources;
     struct timebase timebase; /* for new sources to start from, as their events precede them */
-    uint64_t lost[LOSS_REASONS];
-    struct collector_loss losses[LOSS_REASONS + 1];
-    char *warnings[MAX_WARNINGS + 1];
+    bool has_written;
 };
-
-Collector *collector_new(usp_fxt_writer *writer, GError **error)
-{
-    struct invitation invitation;
-    struct inbox *inbox = NULL;
-    if (getrandom(&invitation, sizeof invitation, 0) == sizeof invitation)
-        inbox = inbox_new(invitation.address);
-    if (!inbox) {
-        error_set(error, errno, "cannot listen for spans: %s", g_strerror(errno));
-        return NULL;
-    }
-    Collector *collector = g_new(Collector, 1);
-    *collector = (Collector){
-        .writer = writer,
-        .invitation = invitation,
-        .inbox = inbox,
-        .prospects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)prospect_free),
-        .sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free),
-    };
-    usp_timebase_mark_now(&collector->timebase);
-    return collector;
-}
-
-static void close_sources(Collector *collector)
-{
-    for (guint i = 0; i < collector->sources->len; i++)
-        source_close(collector->sources->pdata[i]);
-}
-
-void collector_free(Collector *collector)
-{
-    if (!collector)
-        return;
-    g_hash_table_unref(collector->prospects);
-    inbox_free(collector->inbox);
-    close_sources(collector);
-    g_ptr_array_unref(collector->sources);
-    for (char **warning = collector->warnings; *warning; warning++)
-        g_free(*warning);
-    g_free(collector);
-}
-
-char **collector_environ(const Collector *collector, char **environment)
-{
-    g_autofree char *value = g_strdup_printf("%" PRIx64 ":%" PRIx64, collector->invitation.address,
-                                             collector->invitation.secret);
-    return g_environ_setenv(environment, RECORDER_VARIABLE, value, TRUE);
-}
-
-void collector_notice(Collector *collector, pid_t pid)
-{
-    struct prospect *prospect = g_hash_table_lookup(collector->prospects, GINT_TO_POINTER(pid));
-    if (prospect)
-        prospect_changed(prospect);
-    else
-        g_hash_table_insert(collector->prospects, GINT_TO_POINTER(pid),
-                            prospect_new(pid, collector->invitation));
-}
 
 static void warn(void *context, pid_t pid, const char *cause)
 {
-    Collector *collector = context;
-    char *line = g_strdup_printf("spans of process %d are missing: %s", pid, cause);
-    guint count = g_strv_length(collector->warnings);
-    if (count < MAX_WARNINGS && !g_strv_contains(collector_warnings(collector), line))
-        collector->warnings[count] = line;
-    else
-        g_free(line);
+    struct collector *collector = context;
+    logbook_warn(collector->logbook, pid, "spans and probes of process %d are missing: %s", pid,
+                 cause);
 }
 
 static void adopt_pool(void *context, pid_t pid, int fd)
 {
-    Collector *collector = context;
+    struct collector *collector = context;
     for (guint i = 0; i < collector->sources->len; i++)
         if (source_is_file(collector->sources->pdata[i], fd))
             return;
     g_autoptr(GError) error = NULL;
-    struct source *source = source_new(pid, fd, collector->invitation.secret, collector->writer,
-                                       &collector->timebase, &error);
+    struct source *source = source_new(pid, fd, collector->courtship.invitation.secret,
+                                       collector->logbook, &collector->timebase, &error);
     if (source)
         g_ptr_array_add(collector->sources, source);
     else
         warn(collector, pid, error->message);
+    collector->courtship.has_met_library = true;
 }
 
-static gboolean pursue(gpointer pid G_GNUC_UNUSED, gpointer prospect, gpointer collector)
+struct collector *collector_new(const char *probes, struct logbook *logbook)
 {
-    return !prospect_pursue(prospect, &(struct prospect_listener){adopt_pool, warn, collector});
+    struct collector *collector = g_new(struct collector, 1);
+    *collector = (struct collector){
+        .logbook = logbook,
+        .courtship = {.probes = probes, adopt_pool, warn, collector},
+        .followed = g_hash_table_new(NULL, NULL),
+        .sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free),
+    };
+    struct invitation *invitation = &collector->courtship.invitation;
+    if (getrandom(invitation, sizeof *invitation, 0) == sizeof *invitation)
+        collector->inbox = inbox_new(invitation->address);
+    collector->failure = collector->inbox ? 0 : errno;
+    usp_timebase_mark_now(&collector->timebase);
+    return collector;
 }
 
-static void finish_source(Collector *collector, guint index)
+void collector_free(struct collector *collector)
+{
+    g_queue_clear_full(&collector->prospects, (GDestroyNotify)prospect_free);
+    g_hash_table_unref(collector->followed);
+    g_clear_pointer(&collector->inbox, inbox_free);
+    g_ptr_array_unref(collector->sources);
+    g_free(collector);
+}
+
+char **collector_environ(const struct collector *collector, char **environment)
+{
+    const struct courtship *courtship = &collector->courtship;
+    g_autofree char *value =
+        g_strdup_printf("%" PRIx64 ":%" PRIx64 ":%s", courtship->invitation.address,
+                        courtship->invitation.secret, courtship->probes);
+    return g_environ_setenv(environment, RECORDER_VARIABLE, value, TRUE);
+}
+
+bool collector_follow(struct collector *collector, pid_t pid)
+{
+    struct prospect *prospect = g_hash_table_contains(collector->followed, GINT_TO_POINTER(pid))
+                                    ? NULL
+                                    : prospect_new(pid, &collector->courtship);
+    if (!prospect)
+        return false;
+    g_hash_table_insert(collector->followed, GINT_TO_POINTER(pid), prospect);
+    g_queue_push_head(&collector->prospects, prospect);
+    return true;
+}
+
+GArray *collector_processes(const struct collector *collector)
+{
+    GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    for (const GList *link = collector->prospects.head; link; link = link->next)
+        g_array_append_vals(pids, &(pid_t){prospect_pid(link->data)}, 1);
+    return pids;
+}
+
+/* However many processes there are, they take only a share of our time, and each gets its turn. */
+static uint64_t pursue_prospects(struct collector *collector)
+{
+    uint64_t due = NEVER;
+    for (guint left = collector->prospects.length; left > 0; left--) {
+        uint64_t now = clock_now();
+        if (!ration_allows(&collector->ration, now))
+            return now + DRAIN_INTERVAL;
+        struct prospect *prospect = g_queue_pop_head(&collector->prospects);
+        uint64_t next = prospect_pursue(prospect, now);
+        if (next == NEVER) {
+            g_hash_table_remove(collector->followed, GINT_TO_POINTER(prospect_pid(prospect)));
+            prospect_free(prospect);
+        } else {
+            g_queue_push_tail(&collector->prospects, prospect);
+        }
+        due = MIN(due, next);
+        ration_spend(&collector->ration, now);
+    }
+    return due;
+}
+
+static void finish_source(struct collector *collector, guint index)
 {
     struct source *source = collector->sources->pdata[index];
-    if (source_was_abandoned(source)) {
-        warn(collector, source_pid(source), "it stopped tracing while the recorder was stalled");
-        collector_notice(collector, source_pid(source));
-    }
-    source_finish(source, collector->lost);
+    pid_t pid = source_pid(source);
+    if (source_was_abandoned(source))
+        warn(collector, pid, "it stopped tracing while the recorder was stalled");
+    /* It may have to be invited again, even if its code looks the same. */
+    struct prospect *prospect = g_hash_table_lookup(collector->followed, GINT_TO_POINTER(pid));
+    if (prospect)
+        prospect_changed(prospect);
+    collector->courtship.matched |= source_matches(source);
+    source_finish(source);
+    collector->has_written |= source_has_written(source);
     g_ptr_array_remove_index_fast(collector->sources, index);
 }
 
-bool collector_drain(Collector *collector)
+uint64_t collector_run(struct collector *collector)
 {
-    g_hash_table_foreach_remove(collector->prospects, pursue, collector);
-    inbox_receive(collector->inbox, adopt_pool, collector);
+    if (!collector->inbox)
+        return NEVER;
+    uint64_t due = pursue_prospects(collector);
+    bool awaits_callers = inbox_receive(collector->inbox, adopt_pool, collector);
     usp_timebase_mark_now(&collector->timebase);
+    if (awaits_callers || collector_has_sources(collector))
+        due = MIN(due, clock_now() + (awaits_callers ? MILLISECOND : DRAIN_INTERVAL));
 
-    bool more = false;
     for (guint i = collector->sources->len; i-- > 0;) {
         struct source *source = collector->sources->pdata[i];
-        if (source_drain(source))
-            more = true;
+        bool has_more = source_drain(source);
+        collector->has_written |= source_has_written(source);
+        if (has_more)
+            due = 0;
         else if (source_has_ended(source))
             finish_source(collector, i);
     }
-    return more;
+    return due;
 }
 
-void collector_finish(Collector *collector)
+int collector_fd(const struct collector *collector)
 {
-    g_hash_table_foreach_remove(collector->prospects, pursue, collector);
-    g_hash_table_remove_all(collector->prospects);
+    return collector->inbox ? inbox_fd(collector->inbox) : -1;
+}
+
+static void warn_of_unmatched_patterns(const struct collector *collector)
+{
+    const struct courtship *courtship = &collector->courtship;
+    g_auto(GStrv) patterns = g_strsplit(courtship->probes, ",", 0);
+    for (unsigned i = 0; patterns[i]; i++)
+        if (!(courtship->matched >> i & 1))
+            logbook_warn(collector->logbook, 0, "no probe matched --probe '%s'; %s", patterns[i],
+                         courtship->has_met_library
+                             ? "`unspool probes -p PID` lists those that a program has"
+                             : "the program did not load libunspool");
+}
+
+void collector_finish(struct collector *collector)
+{
+    if (!collector->inbox) {
+        logbook_warn(collector->logbook, 0,
+                     "spans and probes are missing: cannot listen for them: %s",
+                     g_strerror(collector->failure));
+        return;
+    }
+    for (struct prospect *prospect; (prospect = g_queue_pop_head(&collector->prospects));) {
+        prospect_conclude(prospect);
+        prospect_free(prospect);
+    }
+    g_hash_table_remove_all(collector->followed);
     inbox_close(collector->inbox, adopt_pool, collector);
     /* All at once, so that no program's buffer overflows while another's is being written. */
-    close_sources(collector);
-    while (collector->sources->len > 0)
+    for (guint i = 0; i < collector->sources->len; i++)
+        source_close(collector->sources->pdata[i]);
+    while (collector_has_sources(collector))
         finish_source(collector, 0);
-
-    struct collector_loss *loss = collector->losses;
-    for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
-        if (collector->lost[reason] > 0)
-            *loss++ = (struct collector_loss){usp_loss_name(reason), collector->lost[reason]};
+    warn_of_unmatched_patterns(collector);
 }
 
-const struct collector_loss *collector_losses(const Collector *collector)
+bool collector_has_sources(const struct collector *collector)
 {
-    return collector->losses;
+    return collector->sources->len > 0;
 }
 
-const char *const *collector_warnings(const Collector *collector)
+bool collector_has_written(const struct collector *collector)
 {
-    return (const char *const *)collector->warnings;
+    return collector->has_written;
 }

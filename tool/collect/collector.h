@@ -1,46 +1,42 @@
 /*
- * Collects the events of programs that use libunspool, for a recorder's single-threaded loop.
- * lib/trace/handshake.h tells how. No call waits for a program, and none needs to be told of an
- * exit: the collector sees that for itself.
+ * Collects the spans and probes of programs that use libunspool. lib/trace/handshake.h tells how.
+ * No call waits for a program, and none needs to be told of an exec, a new library or an exit: the
+ * collector sees those for itself.
  */
 #pragma once
 
-#include <glib.h>
 #include <stdbool.h>
-#include <sys/types.h>
 
-#include <unspool/fxt.h>
+#include "collect/logbook.h"
 
-typedef struct collector Collector;
+struct collector;
 
-/* Events go to the writer, with times in CLOCK_MONOTONIC nanoseconds. */
-Collector *collector_new(usp_fxt_writer *writer, GError **error);
-void collector_free(Collector *collector);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
+/* `probes` is from probe_patterns_join(). Both arguments must outlast the collector. */
+struct collector *collector_new(const char *probes, struct logbook *logbook);
+void collector_free(struct collector *collector);
 
 /* As g_environ_setenv(): adds what makes a command and its children trace from their start. */
-char **collector_environ(const Collector *collector, char **environment);
-
-/* Call this when a process is first seen, has exec'd, or has mapped a file's code. It is cheap. */
-void collector_notice(Collector *collector, pid_t pid);
+char **collector_environ(const struct collector *collector, char **environment);
 
 /*
- * Writes what the programs have emitted, spending a few milliseconds at most on each. Returns
- * whether more is waiting, in which case the loop should not sleep. Otherwise call it every 10 ms
- * or so: a program gives up on a recorder that is silent for many seconds.
+ * Watches a process until it exits, for a library that the environment has not reached. Returns
+ * whether it is alive, and new to the collector.
  */
-bool collector_drain(Collector *collector);
+bool collector_follow(struct collector *collector, pid_t pid);
 
-/* Writes the rest, and leaves every program untraced. Only the calls below may follow. */
-void collector_finish(Collector *collector);
+/* The pid_t of those that were alive when last looked at. */
+GArray *collector_processes(const struct collector *collector);
 
-struct collector_loss {
-    const char *reason;
-    uint64_t count;
-};
+/*
+ * Writes what the programs have emitted, spending a few milliseconds at most on each. Returns when
+ * to call it again, unless collector_fd() is readable sooner. It must always be the same thread
+ * that calls, and programs stop tracing when that thread ends.
+ */
+uint64_t collector_run(struct collector *collector);
+int collector_fd(const struct collector *collector);
 
-/* The events lost, for each reason that has any, ending with a NULL reason. */
-const struct collector_loss *collector_losses(const Collector *collector);
+/* Writes the rest, and leaves every program untraced. */
+void collector_finish(struct collector *collector);
 
-/* Lines about programs whose events could not be collected, ending with NULL. */
-const char *const *collector_warnings(const Collector *collector);
+bool collector_has_sources(const struct collector *collector);
+bool collector_has_written(const struct collector *collector);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 #include "sys/handover_linux.h"
@@ -15,6 +14,7 @@ enum {
 struct inbox {
     int listener;
     bool closing;
+    bool is_stuck;  /* a caller could not be accepted, as when descriptors have run out */
     GQueue callers; /* sockets that have connected and sent nothing yet, oldest first */
 };
 
@@ -45,6 +45,11 @@ void inbox_free(struct inbox *inbox)
         close(next_caller(inbox));
     close(inbox->listener);
     g_free(inbox);
+}
+
+int inbox_fd(const struct inbox *inbox)
+{
+    return inbox->is_stuck ? -1 : inbox->listener;
 }
 
 /* Returns false if the caller may yet send something. */
@@ -86,16 +91,19 @@ static void serve(struct inbox *inbox, int caller, inbox_handler *handler, void 
         close(next_caller(inbox));
 }
 
-void inbox_receive(struct inbox *inbox, inbox_handler *handler, void *context)
+bool inbox_receive(struct inbox *inbox, inbox_handler *handler, void *context)
 {
     for (guint waiting = inbox->callers.length; waiting > 0; waiting--)
         serve(inbox, next_caller(inbox), handler, context);
+    guint silent_before = inbox->callers.length;
     for (int accepted = 0; accepted <= BACKLOG; accepted++) {
         int caller = accept4(inbox->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        inbox->is_stuck = caller < 0 && errno != EAGAIN;
         if (caller < 0)
             break;
         serve(inbox, caller, handler, context);
     }
+    return inbox->callers.length > silent_before;
 }
 
 void inbox_close(struct inbox *inbox, inbox_handler *handler, void *context)

@@ -1,6 +1,7 @@
 /* The socket to which programs send their pools. Anyone on the machine can connect to it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,8 +14,11 @@ typedef void inbox_handler(void *context, pid_t pid, int fd);
 struct inbox *inbox_new(uint64_t address);
 void inbox_free(struct inbox *inbox);
 
-/* Handles what has arrived, and never waits. */
-void inbox_receive(struct inbox *inbox, inbox_handler *handler, void *context);
+/* Is readable when someone calls. */
+int inbox_fd(const struct inbox *inbox);
+
+/* Handles what has arrived, and never waits. Returns whether a new caller has yet to speak. */
+bool inbox_receive(struct inbox *inbox, inbox_handler *handler, void *context);
 
 /* Handles what has arrived, after making sure that every later sender gets an error. */
 void inbox_close(struct inbox *inbox, inbox_handler *handler, void *context);

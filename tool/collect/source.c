@@ -4,12 +4,13 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "collect/lease.h"
+#include "collect/pairs.h"
 #include "collect/thread_ids.h"
 #include "sys/sys.h"
 #include "trace/drain.h"
@@ -25,6 +26,9 @@ struct source {
     struct pool_view view;
     struct thread_ids *thread_ids; /* NULL in the recorder's own namespace */
     struct drain drain;
+    struct logbook *logbook;
+    struct pairs *pairs;
+    bool has_written;
 };
 
 static bool refuse(GError **error)
@@ -56,8 +60,8 @@ static bool map_pool(struct source *source, int fd, GError **error)
         (uint64_t)status.st_size < POOL_MIN_SIZE || (uint64_t)status.st_size > POOL_MAX_SIZE)
         return refuse(error);
 
-    void *memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, source->fd, 0);
-    if (memory == MAP_FAILED)
+    void *memory = lease_map(source->fd, status.st_size);
+    if (!memory)
         return cannot_map(error);
     source->view = pool_view_of(memory, status.st_size);
     source->file = (struct usp_file_id){status.st_dev, status.st_ino};
@@ -72,33 +76,65 @@ static bool check_header(const struct pool_header *header, uint64_t secret, GErr
            FAIL(error, EPROTO, "its libunspool is of another version; use the matching unspool");
 }
 
-static uint64_t translate_tid(void *thread_ids, uint64_t tid)
+static uint64_t translate_tid(void *context, uint64_t tid)
 {
-    return thread_ids_translate(thread_ids, tid);
+    struct source *source = context;
+    return source->thread_ids ? thread_ids_translate(source->thread_ids, tid) : tid;
 }
 
-struct source *source_new(pid_t pid, int fd, uint64_t secret, usp_fxt_writer *writer,
+static void name_thread(void *context, uint64_t tid, const char *name)
+{
+    struct source *source = context;
+    outlet_name_thread(source->logbook->outlet, source->pid, tid, name, NAME_FROM_PROGRAM);
+}
+
+static int write_event(void *context, usp_fxt_record *event)
+{
+    struct source *source = context;
+    source->has_written = true;
+    return pairs_write_event(source->pairs, event);
+}
+
+static void write_hit(void *context, const usp_fxt_record *hit)
+{
+    struct source *source = context;
+    source->has_written = true;
+    pairs_add_hit(source->pairs, hit);
+}
+
+static void interrupt(void *context, uint64_t tid)
+{
+    pairs_interrupt(((struct source *)context)->pairs, tid);
+}
+
+static bool start_draining(struct source *source, const struct timebase *timebase, GError **error)
+{
+    static const struct transcript_ops ops = {translate_tid, name_thread, write_event, write_hit,
+                                              interrupt};
+    uint64_t inner_pid = source->view.header->pid;
+    if (inner_pid != (uint64_t)source->pid)
+        source->thread_ids = thread_ids_new(source->pid, inner_pid);
+    source->pairs = pairs_new(outlet_writer(source->logbook->outlet));
+    struct transcriber transcriber = {
+        .view = source->view,
+        .pid = source->pid,
+        .ops = &ops,
+        .context = source,
+        .uses_counter = source->view.header->uses_counter,
+        .timebase = *timebase,
+    };
+    lease_take(source->view.header);
+    return usp_drain_init(&source->drain, &transcriber) == 0 || cannot_map(error);
+}
+
+struct source *source_new(pid_t pid, int fd, uint64_t secret, struct logbook *logbook,
                           const struct timebase *timebase, GError **error)
 {
     struct source *source = g_new(struct source, 1);
-    *source = (struct source){.pid = pid, .fd = -1};
-    if (map_pool(source, fd, error) && check_header(source->view.header, secret, error)) {
-        uint64_t inner_pid = source->view.header->pid;
-        if (inner_pid != (uint64_t)pid)
-            source->thread_ids = thread_ids_new(pid, inner_pid);
-        struct transcriber transcriber = {
-            .view = source->view,
-            .writer = writer,
-            .pid = pid,
-            .translate_tid = source->thread_ids ? translate_tid : NULL,
-            .context = source->thread_ids,
-            .uses_counter = source->view.header->uses_counter,
-            .timebase = *timebase,
-        };
-        if (usp_drain_init(&source->drain, &transcriber) == 0)
-            return source;
-        cannot_map(error);
-    }
+    *source = (struct source){.pid = pid, .fd = -1, .logbook = logbook};
+    if (map_pool(source, fd, error) && check_header(source->view.header, secret, error) &&
+        start_draining(source, timebase, error))
+        return source;
     source_free(source);
     return NULL;
 }
@@ -106,9 +142,10 @@ struct source *source_new(pid_t pid, int fd, uint64_t secret, usp_fxt_writer *wr
 void source_free(struct source *source)
 {
     usp_drain_destroy(&source->drain);
+    g_clear_pointer(&source->pairs, pairs_free);
     g_clear_pointer(&source->thread_ids, thread_ids_free);
     if (source->view.header)
-        munmap(source->view.header, source->view.size);
+        lease_unmap(source->view.header, source->view.size);
     if (source->fd >= 0)
         close(source->fd);
     g_free(source);
@@ -124,11 +161,36 @@ bool source_is_file(const struct source *source, int fd)
     return usp_sys_is_file(fd, source->file);
 }
 
+static void log_losses(struct source *source)
+{
+    uint64_t *lost = source->drain.transcriber.lost;
+    if (lost[LOSS_BUFFER_FULL])
+        logbook_warn(source->logbook, source->pid,
+                     "spans or probes came faster than they could be written; UNSPOOL_BUFFER_MB "
+                     "gives a program a larger trace buffer");
+    for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++) {
+        logbook_lose(source->logbook, usp_loss_name(reason), lost[reason]);
+        lost[reason] = 0;
+    }
+}
+
 bool source_drain(struct source *source)
 {
     if (source->thread_ids)
         thread_ids_may_have_changed(source->thread_ids);
-    return usp_drain_some(&source->drain, CHUNKS_PER_DRAIN);
+    bool has_more = usp_drain_some(&source->drain, CHUNKS_PER_DRAIN);
+    log_losses(source);
+    return has_more;
+}
+
+bool source_has_written(const struct source *source)
+{
+    return source->has_written;
+}
+
+uint64_t source_matches(const struct source *source)
+{
+    return source->view.header->matched;
 }
 
 bool source_has_ended(const struct source *source)
@@ -143,16 +205,15 @@ bool source_was_abandoned(const struct source *source)
 
 void source_close(struct source *source)
 {
-    atomic_compare_exchange_strong(&source->view.header->status, &(uint32_t){POOL_OPEN},
-                                   POOL_CLOSED);
+    source->view.header->status &= ~POOL_OPEN;
 }
 
-void source_finish(struct source *source, uint64_t lost[LOSS_REASONS])
+void source_finish(struct source *source)
 {
     source_drain(source);
     usp_drain_finish(&source->drain);
-    for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
-        lost[reason] += source->drain.transcriber.lost[reason];
+    pairs_finish(source->pairs);
+    log_losses(source);
     /* An idle program would not notice for a long time. */
     fallocate(source->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, source->view.size);
 }

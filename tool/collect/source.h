@@ -4,12 +4,13 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "collect/logbook.h"
 #include "trace/transcribe.h"
 
 struct source;
 
 /* Does not keep `fd`, which may be an O_PATH descriptor. The timebase is copied. */
-struct source *source_new(pid_t pid, int fd, uint64_t secret, usp_fxt_writer *writer,
+struct source *source_new(pid_t pid, int fd, uint64_t secret, struct logbook *logbook,
                           const struct timebase *timebase, GError **error);
 void source_free(struct source *source);
 
@@ -19,6 +20,11 @@ bool source_is_file(const struct source *source, int fd);
 /* Writes a bounded batch of events. Returns whether more are waiting. */
 bool source_drain(struct source *source);
 
+bool source_has_written(const struct source *source);
+
+/* A bit for each of the recorder's patterns that the program has seen match a probe. */
+uint64_t source_matches(const struct source *source);
+
 /* Whether the program has exited, exec'd or let go of the pool. */
 bool source_has_ended(const struct source *source);
 bool source_was_abandoned(const struct source *source);
@@ -26,5 +32,5 @@ bool source_was_abandoned(const struct source *source);
 /* Tells the program to stop. */
 void source_close(struct source *source);
 
-/* Closes, writes what is left, adds the losses to `lost`, and gives the program its memory back. */
-void source_finish(struct source *source, uint64_t lost[LOSS_REASONS]);
+/* Closes, writes what is left, and gives the program its memory back. */
+void source_finish(struct source *source);

@@ -1,0 +1,101 @@
+"""When threads ran, as Perfetto shows it."""
+
+import os
+import time
+
+import pytest
+from harness import AS_USER, PROGRAMS, UNSPOOL, run, started
+from timeline import ask_perfetto, attached, records, report
+
+SWITCHER = PROGRAMS / "switcher"
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+# The time that a thread spent in each state during the spans of each name.
+STATES_IN_SPANS = """
+    select slice.name || ' ' || state || ' ' ||
+           sum(min(slice.ts + slice.dur, s.ts + s.dur) - max(slice.ts, s.ts))
+    from slice join thread_track on track_id = thread_track.id join thread_state s using (utid)
+    where s.dur > 0 and s.ts < slice.ts + slice.dur and slice.ts < s.ts + s.dur
+    group by slice.name, state"""
+OVERLAPS = """
+    select ts from (select ts, dur, lead(ts) over (partition by cpu order by ts) as next from sched)
+    where dur < 0 or ts + dur > next"""
+
+
+def launch(*words, prefix=()):
+    return run(*prefix, UNSPOOL, "record", "-o", "r.fxt", *words).stderr
+
+
+def switches():
+    return [record for record in records("r.fxt") if record["type"] == "context_switch"]
+
+
+def milliseconds(rows):
+    return {key: int(value) / 1e6 for key, value in (row.rsplit(" ", 1) for row in rows)}
+
+
+@pytest.mark.parametrize("engine", ["perf", "pause"])
+def test_states_agree_with_what_an_ordinary_users_program_did(engine):
+    launch("--engine", engine, "--scheduling", "--", SWITCHER, "naps", 10, prefix=AS_USER)
+    answers = ask_perfetto(
+        "r.fxt",
+        states=STATES_IN_SPANS,
+        overlaps=OVERLAPS,
+        threads="select name from thread where tid > 0",
+    )
+    spent = milliseconds(answers["states"])
+    assert spent["busy Running"] >= 180 and spent["nap S"] >= 180
+    assert spent["nap Running"] < spent["nap S"] / 4
+    assert engine == "pause" or "busy S" not in spent
+    assert answers["overlaps"] == [] and answers["threads"] == ["switcher"]
+
+
+def test_threads_of_a_child_that_wait_for_the_cpu_and_die():
+    launch("--scheduling", "--", "sh", "-c", f"'{SWITCHER}' rivals 100; true")
+    ours = "from thread_state join thread using (utid) where name = 'switcher'"
+    answers = ask_perfetto(
+        "r.fxt",
+        states=f"select state || ' ' || sum(dur) {ours} group by state",
+        dead=f"select tid {ours} and state = 'X'",
+        overlaps=OVERLAPS,
+    )
+    spent = milliseconds(answers["states"])
+    assert spent["Running"] >= 195 and spent["R"] >= 100
+    assert len(answers["dead"]) == 2 and answers["overlaps"] == []
+
+
+def test_it_comes_with_spans_or_wall_and_not_with_a_plain_profile():
+    for words, expected in (
+        ([SWITCHER, "naps", 5], True),
+        (["--no-scheduling", SWITCHER, "naps", 1], False),
+        (["--wall", "sleep", 0.1], True),
+        ([SWITCHER, "rivals", 500], False),
+    ):
+        launch(*words)
+        assert bool(switches()) == expected, words
+    assert os.path.getsize("r.fxt") <= 64 * report("r.fxt")["samples"]
+
+
+def test_attaching_to_threads_that_are_already_running():
+    with started(SWITCHER, "rivals", 30000) as program, attached(program.pid, "--scheduling"):
+        time.sleep(0.3)
+    answers = ask_perfetto("r.fxt", threads="select distinct utid from sched", overlaps=OVERLAPS)
+    assert len(answers["threads"]) == 2 and answers["overlaps"] == []
+
+
+def test_a_storm_of_switches_is_bounded_and_marked():
+    said = launch("--scheduling", "--", SWITCHER, "rally", 300000)
+    summary = report("r.fxt")
+    reason = "milliseconds of scheduling (too many switches)"
+    assert f"{summary['lost'][reason]} lost: {reason}" in said
+    assert os.path.getsize("r.fxt") < 9e6 + 1.8e6 * summary["duration_ns"] / 1e9
+    answers = ask_perfetto(
+        "r.fxt",
+        states=STATES_IN_SPANS,
+        overlaps=OVERLAPS,
+        invented="select s.ts from slice join sched s on s.ts < slice.ts + slice.dur"
+        " and s.ts + s.dur > slice.ts where slice.name = '[scheduling lost]'",
+    )
+    assert answers["overlaps"] == answers["invented"] == []
+    assert milliseconds(answers["states"])["nap S"] > 0

@@ -1,0 +1,216 @@
+/*
+ * An FXT context switch names two threads, but we see only our own. The other side is written as
+ * the idle thread, which Perfetto knows by its weight and does not draw.
+ *
+ * Perfetto keeps a thread in its state until the next record, and the format has no state for
+ * "unknown". Gaps use "suspended", which is used for nothing else.
+ */
+#include "collect/occupancy.h"
+
+#include <stdlib.h>
+
+struct thread {
+    struct moment last; /* change */
+    bool is_on_cpu;
+    uint16_t state; /* otherwise */
+};
+
+struct cpu {
+    struct thread *occupant;
+    bool has_changed; /* since the beginning */
+};
+
+struct occupancy {
+    struct outlet *outlet;
+    bool is_writing;
+    uint64_t began_at;
+    GHashTable *threads; /* by tid */
+    size_t cpu_count;
+    struct cpu cpus[];
+};
+
+struct occupancy *occupancy_new(size_t cpu_count, struct outlet *outlet)
+{
+    struct occupancy *self = g_malloc0(sizeof *self + cpu_count * sizeof *self->cpus);
+    *self = (struct occupancy){outlet, .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                               .cpu_count = cpu_count};
+    return self;
+}
+
+void occupancy_free(struct occupancy *self)
+{
+    g_hash_table_unref(self->threads);
+    g_free(self);
+}
+
+/* Scheduling records have no pid, so Perfetto must have met the thread before its first. */
+static void introduce(struct occupancy *self, struct process id)
+{
+    if (!self->is_writing)
+        return;
+    g_autofree char *name = process_thread_name(&id);
+    outlet_name_thread(self->outlet, id.pid, id.tid, name ? name : "", NAME_GUESSED);
+}
+
+static void write_change(struct occupancy *self, const struct thread *thread)
+{
+    if (!self->is_writing)
+        return;
+    usp_fxt_arg idle = {usp_fxt_text(thread->is_on_cpu ? "outgoing_weight" : "incoming_weight"),
+                        USP_FXT_INT32,
+                        {.i = INT32_MIN}};
+    usp_fxt_record record = {USP_FXT_CONTEXT_SWITCH, .cpu = thread->last.cpu,
+                             .time = thread->last.time, .args = &idle, .arg_count = 1};
+    if (thread->is_on_cpu) {
+        record.kind = USP_FXT_THREAD_RUNNING;
+        record.id = thread->last.thread.tid;
+    } else {
+        record.kind = thread->state;
+        record.tid = thread->last.thread.tid;
+    }
+    if (record.kind == USP_FXT_THREAD_NEW) {
+        record.type = USP_FXT_WAKEUP;
+        record.arg_count = 0;
+    }
+    usp_fxt_write(outlet_writer(self->outlet), &record);
+}
+
+static int compare_changes(const void *one, const void *other)
+{
+    uint64_t first = ((const struct thread *)one)->last.time;
+    uint64_t second = ((const struct thread *)other)->last.time;
+    return (first > second) - (first < second);
+}
+
+void occupancy_start_writing(struct occupancy *self)
+{
+    self->is_writing = true;
+    g_autoptr(GList) threads = g_list_sort(g_hash_table_get_values(self->threads), compare_changes);
+    for (const GList *link = threads; link; link = link->next) {
+        introduce(self, ((struct thread *)link->data)->last.thread);
+        write_change(self, link->data);
+    }
+}
+
+void occupancy_begin(struct occupancy *self, uint64_t time)
+{
+    self->began_at = time;
+}
+
+static struct thread *find_thread(const struct occupancy *self, pid_t tid)
+{
+    return g_hash_table_lookup(self->threads, GINT_TO_POINTER(tid));
+}
+
+static struct thread *add_thread(struct occupancy *self, const struct moment *moment)
+{
+    struct thread *thread = g_new(struct thread, 1);
+    *thread = (struct thread){*moment, .state = USP_FXT_THREAD_NEW};
+    g_hash_table_insert(self->threads, GINT_TO_POINTER(moment->thread.tid), thread);
+    introduce(self, moment->thread);
+    return thread;
+}
+
+static void set_state(struct occupancy *self, struct thread *thread, uint64_t time, uint16_t state)
+{
+    if (thread->is_on_cpu)
+        self->cpus[thread->last.cpu].occupant = NULL;
+    thread->is_on_cpu = false;
+    thread->state = state;
+    thread->last.time = MAX(thread->last.time, time);
+    write_change(self, thread);
+}
+
+void occupancy_enter(struct occupancy *self, const struct moment *moment)
+{
+    struct cpu *cpu = &self->cpus[moment->cpu];
+    if (moment->thread.tid <= 0) /* it is in a pid namespace that we cannot see */
+        return;
+    struct thread *thread = find_thread(self, moment->thread.tid) ?: add_thread(self, moment);
+    if (cpu->occupant == thread)
+        return;
+    /* Whoever seems to be there has taken another id, by an exec. */
+    if (cpu->occupant)
+        set_state(self, cpu->occupant, moment->time, USP_FXT_THREAD_DEAD);
+    if (thread->is_on_cpu)
+        set_state(self, thread, moment->time, USP_FXT_THREAD_RUNNING);
+    *thread = (struct thread){*moment, .is_on_cpu = true};
+    *cpu = (struct cpu){thread, true};
+    write_change(self, thread);
+}
+
+/* A thread that is found on a CPU which has had no change has been there from the beginning. */
+static void catch_up(struct occupancy *self, const struct moment *moment)
+{
+    const struct cpu *cpu = &self->cpus[moment->cpu];
+    if (!cpu->has_changed && !find_thread(self, moment->thread.tid))
+        occupancy_enter(self, &(struct moment){self->began_at, moment->cpu, moment->thread});
+    else if (cpu->occupant)
+        occupancy_enter(self, moment);
+}
+
+void occupancy_create(struct occupancy *self, const struct moment *parent, struct process child)
+{
+    catch_up(self, parent);
+    if (child.tid > 0 && !find_thread(self, child.tid))
+        write_change(self, add_thread(self, &(struct moment){parent->time, parent->cpu, child}));
+}
+
+void occupancy_leave(struct occupancy *self, const struct moment *moment, uint16_t state)
+{
+    catch_up(self, moment);
+    struct thread *thread = self->cpus[moment->cpu].occupant;
+    if (!thread)
+        return;
+    set_state(self, thread, moment->time, state);
+    if (state == USP_FXT_THREAD_DEAD)
+        g_hash_table_remove(self->threads, GINT_TO_POINTER(thread->last.thread.tid));
+}
+
+size_t occupancy_forget(struct occupancy *self, uint64_t time)
+{
+    size_t count = g_hash_table_size(self->threads);
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, self->threads);
+    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
+        set_state(self, thread, time, USP_FXT_THREAD_SUSPENDED);
+    g_hash_table_remove_all(self->threads);
+    memset(self->cpus, 0, self->cpu_count * sizeof *self->cpus);
+    return count;
+}
+
+/* The CPU that a runnable thread last had, or -1. */
+static long cpu_if_runnable(struct process thread)
+{
+    enum {
+        STATE_TO_PROCESSOR = 39 - 3 /* fields, in proc_pid_stat(5) */
+    };
+    g_autofree char *name = g_strdup_printf("task/%d/stat", thread.tid);
+    g_autofree char *stat = process_file(&thread, name, NULL);
+    const char *state = stat ? strrchr(stat, ')') : NULL;
+    if (!state || !g_str_has_prefix(state, ") R "))
+        return -1;
+    g_auto(GStrv) fields = g_strsplit(state + strlen(") "), " ", 0);
+    return g_strv_length(fields) > STATE_TO_PROCESSOR ? strtol(fields[STATE_TO_PROCESSOR], NULL, 10)
+                                                      : -1;
+}
+
+static void find_unswitched(struct occupancy *self, pid_t pid)
+{
+    g_autoptr(GArray) tids = process_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        struct process thread = {pid, g_array_index(tids, pid_t, i)};
+        long cpu = find_thread(self, thread.tid) ? -1 : cpu_if_runnable(thread);
+        if (cpu >= 0 && (size_t)cpu < self->cpu_count && !self->cpus[cpu].has_changed)
+            catch_up(self, &(struct moment){self->began_at, cpu, thread});
+    }
+}
+
+void occupancy_end(struct occupancy *self, uint64_t time, const GArray *processes)
+{
+    for (guint i = 0; self->is_writing && i < processes->len; i++)
+        find_unswitched(self, g_array_index(processes, pid_t, i));
+    for (size_t cpu = 0; cpu < self->cpu_count; cpu++)
+        if (self->cpus[cpu].occupant)
+            set_state(self, self->cpus[cpu].occupant, time, USP_FXT_THREAD_RUNNING);
+}

@@ -1,0 +1,168 @@
+#include "record/timeline.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "collect/collector.h"
+#include "collect/schedule.h"
+
+#define LONGEST_SLEEP (100 * MILLISECOND)
+
+struct newcomer {
+    pid_t pid;
+    bool is_target; /* and so may have inherited no perf events */
+};
+
+struct timeline {
+    struct timeline_options options;
+    bool is_attached;
+    struct logbook logbook;
+    struct collector *collector;
+    struct schedule_log *schedule; /* NULL if it is off */
+
+    GThread *thread;
+    GAsyncQueue *newcomers;
+    int alarm;       /* wakes the thread */
+    int has_started; /* is readable after its first round */
+    int should_stop;
+};
+
+Timeline *timeline_new(const struct timeline_options *options)
+{
+    Timeline *self = g_new(Timeline, 1);
+    *self = (Timeline){*options, .newcomers = g_async_queue_new_full(g_free),
+                       .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                       .has_started = eventfd(0, EFD_CLOEXEC)};
+    logbook_init(&self->logbook);
+    self->collector = collector_new(options->probes, &self->logbook);
+    return self;
+}
+
+void timeline_free(Timeline *self)
+{
+    collector_free(self->collector);
+    g_clear_pointer(&self->schedule, schedule_log_free);
+    logbook_clear(&self->logbook);
+    g_async_queue_unref(self->newcomers);
+    close(self->alarm);
+    close(self->has_started);
+    g_free(self);
+}
+
+char **timeline_environ(const Timeline *self)
+{
+    return collector_environ(self->collector, g_get_environ());
+}
+
+void timeline_connect(Timeline *self, const struct capture_plan *plan, struct outlet *outlet)
+{
+    self->logbook.outlet = outlet;
+    self->is_attached = !plan->command->pid;
+    if (self->is_attached)
+        collector_follow(self->collector, plan->target.pid);
+    if (self->options.scheduling == SCHEDULING_WITH_EVENTS && plan->wall)
+        self->options.scheduling = SCHEDULING_ON;
+    if (self->options.scheduling != SCHEDULING_OFF)
+        self->schedule = schedule_log_new(plan->target.pid, &self->logbook);
+}
+
+/* A program that merely links the library must not get scheduling, but its first span should. */
+static enum schedule_need need_for_scheduling(const Timeline *self)
+{
+    if (self->options.scheduling == SCHEDULING_ON || collector_has_written(self->collector))
+        return SCHEDULE_WANTED;
+    return collector_has_sources(self->collector) ? SCHEDULE_LIKELY : SCHEDULE_UNWANTED;
+}
+
+/* Returns when the next round is due. */
+static uint64_t do_round(Timeline *self, bool is_last)
+{
+    outlet_take(self->logbook.outlet);
+    for (struct newcomer *next; (next = g_async_queue_try_pop(self->newcomers)); g_free(next))
+        if (collector_follow(self->collector, next->pid) && next->is_target && self->schedule)
+            schedule_log_add(self->schedule, next->pid);
+    uint64_t due = collector_run(self->collector);
+    g_autoptr(GArray) processes = is_last ? collector_processes(self->collector) : NULL;
+    if (is_last)
+        collector_finish(self->collector);
+    if (self->schedule) {
+        uint64_t next = schedule_log_run(self->schedule, need_for_scheduling(self));
+        due = MIN(due, next);
+        if (is_last)
+            schedule_log_finish(self->schedule, processes);
+    }
+    outlet_release(self->logbook.outlet);
+    return due;
+}
+
+static void sleep_until(const Timeline *self, uint64_t due)
+{
+    struct pollfd sources[] = {{self->alarm, POLLIN},
+                               {collector_fd(self->collector), POLLIN},
+                               {self->schedule ? schedule_log_fd(self->schedule) : -1, POLLIN}};
+    uint64_t now = clock_now(), wait = due > now ? MIN(due - now, LONGEST_SLEEP) : 0;
+    ppoll(sources, G_N_ELEMENTS(sources), &(struct timespec){.tv_nsec = (long)wait}, NULL);
+    if (sources[0].revents)
+        eventfd_read(self->alarm, &(eventfd_t){0});
+}
+
+static void *run_thread(void *context)
+{
+    Timeline *self = context;
+    uint64_t due = do_round(self, false);
+    eventfd_write(self->has_started, 1);
+    for (bool is_last = false; !is_last;) {
+        sleep_until(self, due);
+        is_last = g_atomic_int_get(&self->should_stop);
+        due = do_round(self, is_last);
+    }
+    return NULL;
+}
+
+void timeline_start(Timeline *self)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    self->thread = g_thread_new("timeline", run_thread, self);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    eventfd_read(self->has_started, &(eventfd_t){0});
+}
+
+void timeline_stop(Timeline *self)
+{
+    g_atomic_int_set(&self->should_stop, true);
+    eventfd_write(self->alarm, 1);
+    g_clear_pointer(&self->thread, g_thread_join);
+}
+
+/* A launched program's children need no hurry, as they find us through their environment. */
+static void announce(Timeline *self, struct newcomer newcomer)
+{
+    g_async_queue_push(self->newcomers, g_memdup2(&newcomer, sizeof newcomer));
+    if (self->is_attached)
+        eventfd_write(self->alarm, 1);
+}
+
+void timeline_add(Timeline *self, pid_t pid)
+{
+    announce(self, (struct newcomer){pid, true});
+}
+
+void timeline_follow(Timeline *self, pid_t pid)
+{
+    announce(self, (struct newcomer){pid, false});
+}
+
+void timeline_report(Timeline *self, struct tally *tally)
+{
+    for (struct log_entry *entry; (entry = logbook_next(&self->logbook)); g_free(entry)) {
+        if (entry->lost)
+            tally_lose(tally, entry->text, entry->lost);
+        else
+            tally_notice(tally, entry->text);
+    }
+}

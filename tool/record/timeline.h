@@ -1,0 +1,49 @@
+/*
+ * What a recording has beside samples: the programs' spans and probes, and when their threads ran.
+ * A thread of its own gathers them, so that neither a paused thread nor a ring of samples waits
+ * for that, and it does not wait for symbols. These calls are all for the sampling thread.
+ */
+#pragma once
+
+#include "capture/engine.h"
+#include "profile/outlet.h"
+#include "record/tally.h"
+
+enum scheduling {
+    SCHEDULING_OFF = FALSE,
+    SCHEDULING_ON = TRUE,
+    SCHEDULING_WITH_EVENTS, /* once a program has emitted one, or if blocked threads are sampled */
+};
+
+struct timeline_options {
+    const char *probes; /* from probe_patterns_join() */
+    enum scheduling scheduling;
+};
+
+typedef struct timeline Timeline;
+
+/* Nothing here fails. What cannot be recorded becomes a notice. */
+Timeline *timeline_new(const struct timeline_options *options);
+void timeline_free(Timeline *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
+
+/* The environment for a command. */
+char **timeline_environ(const Timeline *self);
+
+/* Call it after the engine has been opened, which so has first claim on locked memory. */
+void timeline_connect(Timeline *self, const struct capture_plan *plan, struct outlet *outlet);
+
+/* Returns once a program that is already running has been invited. */
+void timeline_start(Timeline *self);
+
+/* Writes what is left, and is done with the outlet. It need not have been started. */
+void timeline_stop(Timeline *self);
+
+/* Tells of another target, before the engine has. */
+void timeline_add(Timeline *self, pid_t pid);
+
+/* Tells of a process that the engine has met. */
+void timeline_follow(Timeline *self, pid_t pid);
+
+/* Adds the losses and notices that are new. */
+void timeline_report(Timeline *self, struct tally *tally);
