@@ -119,11 +119,11 @@ static int open_threads(struct perf_events *events, pid_t pid)
     return failure || events->threads->len ? failure : ESRCH;
 }
 
-static int try_ring_size(struct perf_events *events, const struct capture_plan *plan,
-                         size_t ring_size)
+static int try_ring_size(struct perf_events *events, const struct perf_event_attr *attributes,
+                         pid_t pid, size_t ring_size)
 {
     *events = (struct perf_events){
-        .attributes = choose_attributes(plan),
+        .attributes = *attributes,
         .cpu_count = get_nprocs_conf(),
         .ring_size = ring_size,
         .fds = g_array_new(FALSE, FALSE, sizeof(int)),
@@ -136,7 +136,9 @@ static int try_ring_size(struct perf_events *events, const struct capture_plan *
     /* A sample takes its full size in the ring, so a small ring means a short copy. */
     events->attributes.sample_stack_user =
         CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, MAX_COPY);
-    int failure = open_threads(events, plan->target.pid);
+    if (attributes->watermark)
+        events->attributes.wakeup_watermark = ring_size / 4;
+    int failure = open_threads(events, pid);
     if (failure)
         perf_events_close(events);
     return failure;
@@ -164,6 +166,17 @@ static bool explain_failure(int failure, GError **error)
                 g_strerror(failure));
 }
 
+bool perf_events_open_as(struct perf_events *events, const struct perf_event_attr *attributes,
+                         pid_t pid, size_t ring_size, GError **error)
+{
+    size_t least = attributes->sample_type & PERF_SAMPLE_STACK_USER ? MIN_RING : PAGE;
+    int failure;
+    while ((failure = try_ring_size(events, attributes, pid, ring_size)) == ENOBUFS &&
+           ring_size > least)
+        ring_size /= 2;
+    return failure == 0 || explain_failure(failure, error);
+}
+
 bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error)
 {
     /* Room for a tenth of a second, if the limit on locked memory allows. */
@@ -173,10 +186,8 @@ bool perf_events_open(struct perf_events *events, const struct capture_plan *pla
     while (size > MIN_RING && size * get_nprocs_conf() > MAX_ALL_RINGS)
         size /= 2;
 
-    int failure;
-    while ((failure = try_ring_size(events, plan, size)) == ENOBUFS && size > MIN_RING)
-        size /= 2;
-    return failure == 0 || explain_failure(failure, error);
+    struct perf_event_attr attributes = choose_attributes(plan);
+    return perf_events_open_as(events, &attributes, plan->target.pid, size, error);
 }
 
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error)

@@ -29,6 +29,11 @@ struct perf_identity {
 };
 
 bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error);
+
+/* Opens other events than the engine's, with rings of `ring_size` bytes, or less if need be. */
+bool perf_events_open_as(struct perf_events *events, const struct perf_event_attr *attributes,
+                         pid_t pid, size_t ring_size, GError **error);
+
 /* Opens them on another process too, appending to `threads`. They too must be enabled. */
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "collect/probe_patterns.h"
 
 enum {
 
@@ -42,6 +43,8 @@ static int run(int argc, char **argv)
     int frequency = DEFAULT_FREQUENCY;
     double seconds = NO_DURATION;
     gboolean wall = FALSE, sets_up = TRUE;
+    g_auto(GStrv) patterns = NULL;
+    gboolean scheduling = SCHEDULING_WITH_EVENTS;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here, not to " DEFAULT_RECORDING,
          "FILE"},
@@ -50,6 +53,12 @@ static int run(int argc, char **argv)
         {"duration", 'd', 0, G_OPTION_ARG_DOUBLE, &seconds,
          "Stop after this long, ending a COMMAND", "SECONDS"},
         {"wall", 0, 0, G_OPTION_ARG_NONE, &wall, "Sample blocked threads too"},
+        {"probe", 0, 0, G_OPTION_ARG_STRING_ARRAY, &patterns,
+         "Record these probes, such as 'shop:*'; may be repeated", "PROVIDER:NAME"},
+        {"scheduling", 0, 0, G_OPTION_ARG_NONE, &scheduling,
+         "Record when each thread ran (implied by spans, probes and --wall)"},
+        {"no-scheduling", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &scheduling,
+         "Never record that"},
         {"engine", 0, 0, G_OPTION_ARG_STRING, &engine, "How to take samples (auto)", engines},
         {"no-setup", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &sets_up,
          "Add no settings for Node or .NET to the COMMAND's environment"},
@@ -70,6 +79,10 @@ static int run(int argc, char **argv)
         return MISUSE("-F must be from 1 to %d", MAX_FREQUENCY);
     if (seconds != NO_DURATION && !(seconds > 0 && seconds <= MAX_SECONDS))
         return MISUSE("-d must be a positive number of seconds");
+    g_autoptr(GError) error = NULL;
+    g_autofree char *probes = probe_patterns_join(patterns, &error);
+    if (!probes)
+        return MISUSE("%s", error->message);
 
     struct record_options options = {
         .path = path ? path : DEFAULT_RECORDING,
@@ -77,6 +90,7 @@ static int run(int argc, char **argv)
         .frequency = frequency,
         .duration = seconds == NO_DURATION ? 0 : (uint64_t)(seconds * SECOND) + 1,
         .wall = wall,
+        .timeline = {probes, scheduling},
         .pids = (pid_t *)pids->data,
         .pid_count = pids->len,
         .cgroup = cgroup,

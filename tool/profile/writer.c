@@ -1,8 +1,5 @@
 #include "profile/writer.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "profile/format.h"
 #include "profile/perfetto.pb-c.h"
 
@@ -16,31 +13,19 @@ enum {
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 
 struct recording_writer {
-    int fd;
-    usp_fxt_writer *fxt;
+    struct outlet *outlet;
     GByteArray *packets;
     GHashTable *names; /* to their ids */
     uint64_t last_time;
 };
 
-static int write_all(void *context, const void *bytes, size_t size)
-{
-    const struct recording_writer *writer = context;
-    for (size_t done = 0; done < size;) {
-        ssize_t count =
-            TEMP_FAILURE_RETRY(write(writer->fd, (const char *)bytes + done, size - done));
-        if (count < 0)
-            return -errno;
-        done += count;
-    }
-    return 0;
-}
-
 static void write_blob(struct recording_writer *writer, const char *name, uint16_t kind,
                        const void *bytes, size_t size)
 {
-    usp_fxt_write(writer->fxt, &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name),
-                                                 .data = {bytes, size}});
+    usp_fxt_write(
+        outlet_take(writer->outlet),
+        &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name), .data = {bytes, size}});
+    outlet_release(writer->outlet);
 }
 
 static void write_packets(struct recording_writer *writer)
@@ -99,10 +84,8 @@ struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool w
 {
     struct recording_writer *writer = g_new(struct recording_writer, 1);
     *writer =
-        (struct recording_writer){fd, usp_fxt_writer_new(write_all, writer), g_byte_array_new(),
+        (struct recording_writer){outlet_new(fd), g_byte_array_new(),
                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    if (!writer->fxt)
-        g_error("out of memory");
     json_auto_t *facts =
         json_pack("{si si sb}", "version", RECORDING_VERSION, "frequency", frequency, "wall", wall);
     recording_add_facts(writer, facts);
@@ -112,7 +95,7 @@ struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool w
 
 void recording_writer_free(struct recording_writer *writer)
 {
-    usp_fxt_writer_free(writer->fxt);
+    outlet_free(writer->outlet);
     g_byte_array_unref(writer->packets);
     g_hash_table_unref(writer->names);
     g_free(writer);
@@ -121,12 +104,14 @@ void recording_writer_free(struct recording_writer *writer)
 int recording_flush(struct recording_writer *writer)
 {
     write_packets(writer);
-    return -usp_fxt_writer_flush(writer->fxt);
+    int failure = -usp_fxt_writer_flush(outlet_take(writer->outlet));
+    outlet_release(writer->outlet);
+    return failure;
 }
 
-usp_fxt_writer *recording_fxt(struct recording_writer *writer)
+struct outlet *recording_outlet(struct recording_writer *writer)
 {
-    return writer->fxt;
+    return writer->outlet;
 }
 
 void recording_add_facts(struct recording_writer *writer, const json_t *facts)

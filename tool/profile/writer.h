@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
-#include <unspool/fxt.h>
 
 #include "profile/frame.h"
+#include "profile/outlet.h"
 
 struct recorded_module {
     uint32_t id;
@@ -30,8 +30,8 @@ void recording_writer_free(struct recording_writer *writer);
 /* Returns 0, or the errno value of the first write that failed. */
 int recording_flush(struct recording_writer *writer);
 
-/* For the records that are not samples: names of threads, spans and the like. */
-usp_fxt_writer *recording_fxt(struct recording_writer *writer);
+/* For the records that are not samples, such as names and spans. Any thread may use it. */
+struct outlet *recording_outlet(struct recording_writer *writer);
 
 void recording_add_facts(struct recording_writer *writer, const json_t *facts);
 void recording_add_module(struct recording_writer *writer, const struct recorded_module *module);

@@ -13,6 +13,7 @@ struct target {
 struct pipeline {
     struct sink sink;
     struct scribe *scribe;
+    struct timeline *timeline; /* or NULL */
     struct catalog *catalog;
     struct files *files;
     GHashTable *targets; /* by pid */
@@ -113,6 +114,8 @@ static void thread_started(struct sink *sink, struct process thread, pid_t paren
         executed(sink, thread); /* in case the id is one that we knew */
         layout_inherit(&find_target(self, thread)->code->layout, &parent->code->layout);
     }
+    if (self->timeline && thread.tid == thread.pid)
+        timeline_follow(self->timeline, thread.pid);
     g_autofree char *name = process_thread_name(&thread);
     if (!name && parent)
         name = g_strdup(g_hash_table_lookup(parent->threads, GINT_TO_POINTER(parent_pid)));
@@ -169,6 +172,11 @@ void pipeline_connect(struct pipeline *self, struct scribe *scribe)
 {
     self->scribe = scribe;
     self->catalog = catalog_new(scribe);
+}
+
+void pipeline_inform(struct pipeline *self, struct timeline *timeline)
+{
+    self->timeline = timeline;
 }
 
 struct sink *pipeline_sink(struct pipeline *self)

@@ -5,6 +5,7 @@
 #include "capture/sink.h"
 #include "record/scribe.h"
 #include "record/tally.h"
+#include "record/timeline.h"
 
 struct pipeline;
 
@@ -13,6 +14,9 @@ void pipeline_free(struct pipeline *self);
 
 /* Engines may be given the sink at once, but must not use it before this. */
 void pipeline_connect(struct pipeline *self, struct scribe *scribe);
+
+/* Has the timeline told of each process that an engine meets. */
+void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 
 struct sink *pipeline_sink(struct pipeline *self);
 struct tally *pipeline_tally(struct pipeline *self);

@@ -25,6 +25,7 @@ struct recorder {
     struct engine *engine;
     struct scribe *scribe;
     struct setup *setup;
+    struct timeline *timeline;
     uint64_t started_at, ended_at;
     uint64_t noted_losses;
 };
@@ -61,8 +62,10 @@ static bool set_up(struct recorder *self, GError **error)
     struct recording_writer *writer =
         recording_writer_new(self->output.fd, options->frequency, options->wall);
     int failure = recording_flush(writer);
+    timeline_connect(self->timeline, &plan, recording_outlet(writer));
     self->scribe = scribe_new(writer);
     pipeline_connect(self->pipeline, self->scribe);
+    pipeline_inform(self->pipeline, self->timeline);
     return failure == 0 || output_fail(&self->output, failure, error);
 }
 
@@ -74,6 +77,7 @@ static void admit_newcomers(struct recorder *self)
         struct process process = g_array_index(newcomers, struct process, 0);
         g_autoptr(GError) error = NULL;
         pipeline_prepare(self->pipeline, process);
+        timeline_add(self->timeline, process.pid);
         if (!self->engine->ops->add(self->engine, process, &error) && error->code != ESRCH)
             tally_notice(pipeline_tally(self->pipeline), error->message);
     }
@@ -85,6 +89,7 @@ static bool start(struct recorder *self, GError **error)
         pipeline_prepare(self->pipeline, self->target);
     setup_watch(self->setup);
     self->started_at = clock_now();
+    timeline_start(self->timeline);
     if (self->command.pid && !command_release(&self->command, error))
         return false;
     self->engine->ops->start(self->engine);
@@ -100,7 +105,8 @@ static bool start(struct recorder *self, GError **error)
 /* Returns false once the file cannot be written. */
 static bool keep_up(struct recorder *self, uint64_t now)
 {
-    const struct tally *tally = pipeline_tally(self->pipeline);
+    struct tally *tally = pipeline_tally(self->pipeline);
+    timeline_report(self->timeline, tally);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
     if (tally->losses != self->noted_losses)
         note_facts(self, json_pack("{so}", "lost", json_deep_copy(tally->lost)));
@@ -209,6 +215,8 @@ static int run(struct recorder *self)
         sample(self);
         has_ended_command = end_command(self);
     }
+    timeline_stop(self->timeline);
+    timeline_report(self->timeline, pipeline_tally(self->pipeline));
     bool could_not_run = error && self->command.has_exited;
     if (self->scribe)
         finish_file(self, error ? NULL : &error);
@@ -232,7 +240,7 @@ static bool find_targets(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
     if (options->command) {
-        g_auto(GStrv) environment = g_get_environ();
+        g_auto(GStrv) environment = timeline_environ(self->timeline);
         if (options->sets_up)
             self->setup = setup_new(&environment, options->command);
         if (!command_prepare(&self->command, options->command, environment, error))
@@ -251,7 +259,8 @@ static bool find_targets(struct recorder *self, GError **error)
 
 int record(const struct record_options *options)
 {
-    struct recorder self = {.options = options, .output.fd = -1};
+    g_autoptr(Timeline) timeline = timeline_new(&options->timeline);
+    struct recorder self = {.options = options, .output.fd = -1, .timeline = timeline};
     roster_init(&self.roster);
     g_autoptr(GError) error = NULL;
     if (!find_targets(&self, &error)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/engine.h"
+#include "record/timeline.h"
 
 struct record_options {
     const char *path;
@@ -9,6 +10,7 @@ struct record_options {
     unsigned frequency;
     uint64_t duration; /* 0 for as long as the target lives */
     bool wall;
+    struct timeline_options timeline;
     char **command; /* or, if NULL, these: */
     const pid_t *pids;
     size_t pid_count;

@@ -100,11 +100,11 @@ static void write_frame(struct scribe *scribe, struct note *note, GArray *reques
 
 static void write_thread_name(struct scribe *scribe, struct note *note)
 {
-    usp_fxt_writer *fxt = recording_fxt(scribe->writer);
-    make_printable(&note->thread.name);
-    if (note->thread.tid == note->thread.pid)
-        usp_fxt_name_process(fxt, note->thread.pid, note->thread.name);
-    usp_fxt_name_thread(fxt, note->thread.pid, note->thread.tid, note->thread.name);
+    struct outlet *outlet = recording_outlet(scribe->writer);
+    outlet_take(outlet);
+    outlet_name_thread(outlet, note->thread.pid, note->thread.tid, note->thread.name,
+                       NAME_FROM_SYSTEM);
+    outlet_release(outlet);
 }
 
 static void write_note(struct scribe *scribe, struct note *note, GArray *requests)
