@@ -2,7 +2,7 @@
 file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.c)
 list(TRANSFORM targets REPLACE "\\.c$" "")
 
-add_library(fuzz-common STATIC EXCLUDE_FROM_ALL fuzz.c)
+add_library(fuzz-common STATIC EXCLUDE_FROM_ALL fuzz.c ../programs/jit_kit.c)
 target_link_libraries(fuzz-common PUBLIC unspool-core)
 add_custom_target(fuzz-targets)
 foreach(target ${targets})
@@ -16,7 +16,10 @@ endforeach()
 target_link_options(dscript_fuzz PRIVATE -Wl,--wrap=command_run)
 target_link_options(jit_fuzz PRIVATE
                     -Wl,--wrap=process_vm_readv,--wrap=source_symbol,--wrap=source_section)
-target_sources(jit_fuzz PRIVATE ../programs/jit_kit.c)
+foreach(target jitdump_fuzz perf_map_fuzz)
+  target_sources(${target} PRIVATE journal.c)
+  target_link_options(${target} PRIVATE -Wl,--wrap=source_symbol)
+endforeach()
 
 # Where the processor allows it, libelf points into a file whose tables are out of line. Refusing
 # those would lose the names of a JIT that packs its objects tightly.

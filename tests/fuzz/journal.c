@@ -1,0 +1,66 @@
+#include "journal.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "code/code_map.h"
+#include "code/journal.h"
+#include "fuzz.h"
+#include "modules.h"
+#include "runtimes/runtimes.h"
+
+const char *const announced_names[] = {
+    "JS:*leaf file:///srv/app.js:12:34",
+    "JS:~ /srv/app.js:1:1",
+    "JS:$sum-7-liftoff",
+    "int32 [shop] Shop.Cart`1[System.String]::Total(int32)[OptimizedTier1]",
+    "julia_pushNOT._16402",
+    "_ZN4shop4CartIiE5totalEv",
+    NULL,
+};
+
+/* The linker puts this in place of the real one, so that every runtime finds itself. */
+uint64_t __wrap_source_symbol(const struct source *source, const char *name);
+uint64_t __wrap_source_symbol(const struct source *source G_GNUC_UNUSED,
+                              const char *name G_GNUC_UNUSED)
+{
+    return 1;
+}
+
+static struct source *add_source(struct layout *layout, const struct source_type *type)
+{
+    struct source *source = g_malloc0(type->size);
+    source->type = type;
+    source->library = code_new(module_new_bare(FRAME_NATIVE, "/runtime"), TENURE_PERMANENT);
+    layer_init(&source->layer, &layout->space);
+    g_assert_true(type->open(source));
+    g_ptr_array_add(layout->sources, source);
+    return source;
+}
+
+static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *context)
+{
+    struct source *source = context;
+    uint64_t address = GPOINTER_TO_SIZE(end) - 1;
+    journal_search(source, address);
+    const struct code *code = layer_find(&source->layer, address);
+    if (code)
+        question_module(code->module, address - code->bias);
+    return FALSE;
+}
+
+void fuzz_journal(const struct source_type *type, const uint8_t *bytes, size_t size)
+{
+    struct code_map *map = code_map_new((struct process){getpid(), getpid()}, NULL, NULL);
+    map->layout.space.time = NEVER;
+    add_source(&map->layout, size % 2 ? &node_source : &dotnet_source);
+    struct journal *journal = (struct journal *)add_source(&map->layout, type);
+    journal_use_file(journal, open(fuzz_file(bytes, 0), O_RDONLY | O_CLOEXEC));
+    for (size_t half = 1; half <= 2; half++) {
+        fuzz_file(bytes, size * half / 2);
+        journal_read(journal);
+        journal_advance(&journal->source);
+        g_tree_foreach(journal->holdings, question_holding, journal);
+    }
+    code_map_free(map);
+}
