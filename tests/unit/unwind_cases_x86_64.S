@@ -114,6 +114,14 @@ place in_vfork
     .cfi_endproc
 end like_vfork
 
+/* glibc ends its table before the system call, since no rule fits both parent and child. */
+function like_clone
+    mov $435, %eax
+    syscall
+place in_clone
+    ret
+end like_clone
+
 /* As in musl, it has no table. */
 function restorer
     mov $15, %rax

@@ -6,9 +6,10 @@
 #include "code/code_map.h"
 #include "unit.h"
 
-extern const char in_root[], in_task_root[], plain[], in_plain[], in_framed[], framed_returning[],
-    neighbour[], stub[], stub_has_pushed[], endless_expression[], in_vfork[], restorer[],
-    in_sigreturn[], in_lying_table[], in_realigning[], in_nameless[], before_abort[], in_opaque[];
+extern const char in_root[], in_clone[], in_task_root[], plain[], in_plain[], in_framed[],
+    framed_returning[], neighbour[], stub[], stub_has_pushed[], endless_expression[], in_vfork[],
+    restorer[], in_sigreturn[], in_lying_table[], in_realigning[], in_nameless[], before_abort[],
+    in_opaque[];
 
 #define BASE UINT64_C(0x7000000000)
 #define SLOT(index) (BASE + (index)*UINT64_C(8))
@@ -126,6 +127,15 @@ TEST(vfork_keeps_its_return_address_in_a_register)
     registers.value[X86_RDI] = AT(in_plain);
     UNWIND(in_vfork, JUNK, AT(in_root));
     EXPECT(OUTCOME_OK, in_vfork, in_plain, in_root);
+}
+
+TEST(a_newborn_thread_has_no_caller_but_its_parent_has)
+{
+    UNWIND(in_clone, AT(in_root));
+    EXPECT(OUTCOME_OK, in_clone);
+    registers.value[REGISTER_RESULT] = 1234;
+    UNWIND(in_clone, AT(in_root));
+    EXPECT(OUTCOME_OK, in_clone, in_root);
 }
 
 static void put_signal_frame(size_t slot, const void *pc, size_t sp_slot)
@@ -251,6 +261,7 @@ int main(void)
         CASE(a_missing_frame_pointer_is_worked_out_from_the_prologue),
         CASE(plt_stubs_use_an_expression),
         CASE(an_endless_expression_ends),
+        CASE(a_newborn_thread_has_no_caller_but_its_parent_has),
         CASE(vfork_keeps_its_return_address_in_a_register),
         CASE(nested_signals_may_lead_to_a_lower_stack_and_to_a_first_instruction),
         CASE(a_thread_inside_sigreturn_still_has_its_signal_frame),

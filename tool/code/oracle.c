@@ -194,6 +194,8 @@ static bool describe(void *context, struct site *site)
     }
     if (key_is_return(site->key))
         site->arrival = explain_return(self, reader);
+    else if (site->rule.kind == RULE_NONE)
+        site->follows_clone = arch_follows_clone(reader, key_pc(site->key));
     if (!self->described)
         self->described = code_ref(self->named);
     if (site->rule.kind == RULE_NONE && !ask_runtimes(context, self, reader))

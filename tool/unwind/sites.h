@@ -60,6 +60,7 @@ struct site {
     struct site *last_caller;
     struct rule rule;
     uint8_t arrival;
+    bool follows_clone; /* a new thread is born here, with no caller; its parent has one */
     bool has_second_rule;
     struct rule second_rule; /* from the instructions, for when `rule` leads nowhere */
 };

@@ -177,6 +177,10 @@ static enum outcome walk_from(struct sites *sites, const struct snapshot *snapsh
                               struct site *site, struct frame_state *frame, struct walk *walk)
 {
     walk->frames[walk->depth++] = (struct walked_frame){site, frame->registers.value[REGISTER_SP]};
+    uint64_t result;
+    if (site->follows_clone && frame_register(frame, REGISTER_RESULT, &result) == OUTCOME_OK &&
+        result == 0)
+        return OUTCOME_OK;
     while (site->rule.kind != RULE_ROOT) {
         struct move move;
         bool is_last = false;

@@ -92,6 +92,17 @@ bool arch_is_thread_start(const struct code_reader *code, uint64_t address)
            memmem(bytes + BEFORE, AFTER, exits, sizeof exits);
 }
 
+bool arch_follows_clone(const struct code_reader *code, uint64_t address)
+{
+    /* mov $SYS_clone or $SYS_clone3, %eax; syscall. Then come a test and two branches. */
+    static const uint8_t clone[] = {0xb8, 0x38, 0, 0, 0, 0x0f, 0x05},
+                         clone3[] = {0xb8, 0xb3, 1, 0, 0, 0x0f, 0x05};
+    uint8_t bytes[sizeof clone + 5];
+    return code->read(code->context, address - sizeof bytes, bytes, sizeof bytes) == sizeof bytes &&
+           (memmem(bytes, sizeof bytes, clone, sizeof clone) ||
+            memmem(bytes, sizeof bytes, clone3, sizeof clone3));
+}
+
 static bool may_end_function(const ZydisDecodedInstruction *instruction)
 {
     ZydisInstructionCategory category = instruction->meta.category;

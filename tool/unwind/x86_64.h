@@ -28,6 +28,7 @@ enum {
     REGISTER_SP = X86_RSP,
     REGISTER_FP = X86_RBP,
     REGISTER_PC = X86_RIP,
+    REGISTER_RESULT = X86_RAX,
 };
 
 #define REGISTER_BIT(number) (UINT32_C(1) << (number))
@@ -60,6 +61,9 @@ uint64_t arch_signal_frame_offset(unsigned number);
 
 /* Whether this return address is in the code that calls a new thread's function and then exits. */
 bool arch_is_thread_start(const struct code_reader *code, uint64_t address);
+
+/* Whether the instruction is one of the few that both sides of a clone system call run. */
+bool arch_follows_clone(const struct code_reader *code, uint64_t address);
 
 /* Where the nearest prologue before an instruction begins, or 0. This is a guess. */
 uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address);
