@@ -6,7 +6,11 @@ from measuring import TOOLS, output
 from runtimes import WORKLOADS, PerfSetup, Runtime
 
 DEBIAN = Path("/usr/lib/jvm/java-17-openjdk-amd64")
-MODES = {"": [], ", C1 alone": ["-XX:TieredStopAtLevel=1"], ", -Xint": ["-Xint"]}
+MODES: dict[str, list[str]] = {
+    "": [],
+    ", C1 alone": ["-XX:TieredStopAtLevel=1"],
+    ", -Xint": ["-Xint"],
+}
 FOR_PERF = [
     "-XX:+PreserveFramePointer",
     "-XX:+UnlockDiagnosticVMOptions",
@@ -20,7 +24,7 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
     for java in [DEBIAN / "bin/java", *sorted(TOOLS.glob("openjdk-*/bin/java"))]:
         version = re.findall(r"\d[\d.]*", output(java, "--version"))[0]
         for mode, flags in MODES.items():
-            program = [*flags, "-cp", folder, "Chain"]
+            program: list[object] = [*flags, "-cp", folder, "Chain"]
             yield Runtime(
                 f"HotSpot {version}{mode}",
                 [java, *program],
