@@ -1,0 +1,33 @@
+# Compiles each NAME.bpf.c into the command, as `struct bpf_image NAME_bpf`. Without clang or
+# libbpf, capture/without_bpf.c takes the place of every bpf*.c.
+option(UNSPOOL_BPF "Build the bpf engine, if clang and libbpf are installed" ON)
+find_program(BPF_CLANG clang)
+pkg_check_modules(LIBBPF IMPORTED_TARGET libbpf>=1.1)
+
+if(NOT (UNSPOOL_BPF AND BPF_CLANG AND LIBBPF_FOUND))
+  message(STATUS "Building without the bpf engine, which needs clang and libbpf 1.1")
+  find_sources(left_out */bpf*.c)
+  set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
+  return()
+endif()
+
+set_source_files_properties(capture/without_bpf.c PROPERTIES HEADER_FILE_ONLY ON)
+target_link_libraries(unspool-core PUBLIC PkgConfig::LIBBPF)
+
+find_sources(programs */*.bpf.c)
+foreach(program ${programs})
+  get_filename_component(name ${program} NAME_WE)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  # -g gives the type information that libbpf relocates by.
+  add_custom_command(OUTPUT ${object} DEPENDS ${program} DEPFILE ${object}.d COMMAND_EXPAND_LISTS
+                     COMMAND ${BPF_CLANG} -target bpf -ffreestanding -O2 -g -Wall
+                             $<$<BOOL:${UNSPOOL_WERROR}>:-Werror> ${LIBBPF_CFLAGS}
+                             -I ${CMAKE_CURRENT_SOURCE_DIR}
+                             -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+                             -MD -MF ${object}.d -o ${object}
+                             -c ${CMAKE_CURRENT_SOURCE_DIR}/${program})
+  configure_file(capture/bpf_image.S.in ${name}_bpf.S @ONLY)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}_bpf.S
+                              PROPERTIES OBJECT_DEPENDS ${object})
+  target_sources(unspool-core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}_bpf.S)
+endforeach()

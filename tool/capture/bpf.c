@@ -1,0 +1,311 @@
+/*
+ * The bpf engine is the perf engine with a program of ours in place of the kernel's own sampling
+ * (sampler.bpf.c). The program is attached to the events of the recorded threads, which their
+ * children inherit, so it never runs for anybody else, and it goes when our descriptors do.
+ *
+ *   clock events   ->  mappings, tasks and switches  ->  a perf ring for each CPU  -+-  merged
+ *   clock events   ->  on_tick    -+                                                |   by time
+ *   switch events  ->  on_switch  -+-  copies of stacks  ->  one BPF ring  ---------+
+ *
+ * Switches matter only to --wall (bpf_resting.c).
+ */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/sysinfo.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/bpf_names.h"
+#include "capture/bpf_programs.h"
+#include "capture/bpf_resting.h"
+#include "capture/perf.h"
+
+#define WAKE_INTERVAL (3 * MILLISECOND)
+#define HURRY_TIME (20 * MILLISECOND) /* of waking for each sample, when code is coming and going \
+                                       */
+
+enum {
+    LARGEST_COPY = 8 << 20,
+    LARGEST_ASSISTED_COPY = 512 << 10, /* beyond it, a pause costs the thread less */
+    USUAL_COPY = 32 << 10,
+    MIN_RING = 16 << 20,
+    MAX_RING = 128 << 20,
+    RECORDS_RING = 256 << 10,
+    SWITCH_RECORDS_RING = 2 << 20,
+};
+
+extern const struct bpf_image sampler_bpf;
+
+struct bpf_engine {
+    struct perf_engine base;
+    struct bpf_programs programs;
+    struct module *kernel;
+    GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
+    uint64_t hurry_until, drained_at;
+
+    /* For --wall. */
+    struct perf_events switches;
+    struct resting *resting;
+};
+
+static void set_wanted(struct bpf_engine *self, pid_t pid, const GArray *ranges)
+{
+    if (!ranges) {
+        if (g_hash_table_remove(self->wanted, GINT_TO_POINTER(pid)))
+            bpf_map_delete_elem(bpf_programs_fd(&self->programs, "wanted"), &pid);
+        return;
+    }
+    struct wanted_list list = {MIN(ranges->len, MAX_WANTED)};
+    for (size_t i = 0; i < list.count; i++) {
+        struct range range = g_array_index(ranges, struct range, i);
+        list.stretches[i].address = range.start;
+        list.stretches[i].size = range.end - range.start;
+    }
+    const struct wanted_list *old = g_hash_table_lookup(self->wanted, GINT_TO_POINTER(pid));
+    if (old && memcmp(old, &list, sizeof list) == 0)
+        return;
+    bpf_map_update_elem(bpf_programs_fd(&self->programs, "wanted"), &pid, &list, BPF_ANY);
+    g_hash_table_insert(self->wanted, GINT_TO_POINTER(pid), g_memdup2(&list, sizeof list));
+}
+
+/* Does what it can so that the next copy like this one is enough. */
+static void learn(struct bpf_engine *self, const struct copy_record *copy,
+                  const struct snapshot *snapshot, const struct verdict *verdict)
+{
+    set_wanted(self, snapshot->pid, verdict->wanted);
+    if (verdict->outcome == OUTCOME_CODE_CHANGED)
+        self->hurry_until = snapshot->time + HURRY_TIME;
+    bool will_improve = verdict->outcome == OUTCOME_COPY_TOO_SHORT &&
+                        bpf_programs_reach_further(&self->programs, copy);
+    if (self->base.handover && snapshot->stack->size > 0 && !will_improve)
+        handover_consider(self->base.handover, (struct process){snapshot->pid, snapshot->tid},
+                          verdict);
+}
+
+static void handle_copy(void *context, const struct copy_record *copy, struct snapshot *snapshot)
+{
+    struct bpf_engine *self = context;
+    struct sink *sink = self->base.plan.sink;
+    bool is_tick = copy->header.kind == RECORD_TICK, in_kernel = copy->flags & COPY_IN_KERNEL;
+    if (!perf_engine_admit(&self->base, snapshot, is_tick ? copy->event : 0, in_kernel))
+        return;
+    struct verdict verdict = sink->unwind(sink, snapshot);
+    uint64_t addresses[MAX_KERNEL_FRAMES];
+    struct kernel_stack kernel =
+        kernel_stack_of(self->kernel, (const struct sample_record *)copy, addresses);
+    struct tick tick = {snapshot->time, snapshot->pid,
+                        snapshot->tid,  sink->keep_stack(sink, &kernel),
+                        copy->cpu,      in_kernel};
+    if (is_tick) {
+        sink->count(sink, &tick);
+        if (self->resting)
+            resting_forget(self->resting, tick.tid);
+    } else if (self->resting) {
+        resting_begin(self->resting, (struct process){tick.pid, tick.tid}, tick.time);
+        resting_set_stack(self->resting, tick.tid, tick.stack,
+                          !outcome_needs_pause(verdict.outcome));
+    }
+    learn(self, copy, snapshot, &verdict);
+}
+
+static void follow_scheduler(struct bpf_engine *self, const struct perf_event_header *record,
+                             const struct perf_identity *identity)
+{
+    struct process thread = {(pid_t)identity->pid, (pid_t)identity->tid};
+    if (record->type == PERF_RECORD_SWITCH && (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+        resting_begin(self->resting, thread, identity->time);
+    else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT)
+        resting_end(self->resting, thread.tid, identity->time);
+    else if (record->type == PERF_RECORD_LOST)
+        resting_doubt_all(self->resting, identity->time);
+}
+
+static void handle_record(void *context, const struct perf_event_header *record,
+                          const struct perf_identity *identity, unsigned cpu)
+{
+    struct bpf_engine *self = context;
+    bpf_ring_drain(&self->programs.ring, identity->time, handle_copy, self);
+    if (self->resting)
+        follow_scheduler(self, record, identity);
+    if (record->type == PERF_RECORD_EXIT && identity->pid == identity->tid)
+        set_wanted(self, (pid_t)identity->pid, NULL);
+    if (record->type == PERF_RECORD_LOST) /* what was lost was no sample */
+        self->base.plan.sink->missed_mappings(self->base.plan.sink, 0);
+    else if (record->type != PERF_RECORD_SAMPLE) /* from an event inherited before its program */
+        perf_engine_handle(&self->base, record, identity, cpu);
+}
+
+static void drain(struct perf_engine *base)
+{
+    struct bpf_engine *self = (struct bpf_engine *)base;
+    uint64_t now = self->drained_at = clock_now();
+    bpf_programs_wake_at(&self->programs, now < self->hurry_until ? now : now + WAKE_INTERVAL);
+    perf_events_drain(&base->events, handle_record, self);
+    bpf_ring_drain(&self->programs.ring, now, handle_copy, self);
+    if (self->resting)
+        resting_catch_up(self->resting, now);
+    uint64_t lost = bpf_programs_take_lost(&self->programs);
+    if (lost)
+        base->plan.sink->lost(base->plan.sink, "ring was full", lost);
+}
+
+/* After the clock events, without whose records a rest would seem never to end. */
+static void begin_switches(struct bpf_engine *self, pid_t pid)
+{
+    GArray *threads = self->switches.threads;
+    if (!self->base.plan.command->pid) {
+        perf_events_enable(&self->switches, true);
+        for (guint i = 0; i < threads->len; i++)
+            resting_presume(self->resting, (struct process){pid, g_array_index(threads, pid_t, i)},
+                            clock_now());
+    }
+    g_array_set_size(threads, 0);
+}
+
+static void start(struct engine *engine)
+{
+    struct bpf_engine *self = (struct bpf_engine *)engine;
+    perf_engine_ops.start(engine);
+    self->hurry_until = clock_now() + HURRY_TIME;
+    if (self->resting)
+        begin_switches(self, self->base.plan.target.pid);
+}
+
+static bool add(struct engine *engine, struct process process, GError **error)
+{
+    struct bpf_engine *self = (struct bpf_engine *)engine;
+    guint earlier_events = self->base.events.fds->len;
+    if (!perf_engine_ops.add(engine, process, error))
+        return false;
+    if (!self->resting || self->base.events.fds->len == earlier_events)
+        return true;
+    bool is_added = perf_events_add(&self->switches, process.pid, error);
+    begin_switches(self, process.pid);
+    return is_added;
+}
+
+static void stop(struct engine *engine)
+{
+    struct bpf_engine *self = (struct bpf_engine *)engine;
+    if (self->resting) {
+        drain(&self->base);
+        perf_events_enable(&self->switches, false);
+        drain(&self->base);
+        resting_finish(self->resting, self->drained_at);
+        g_clear_pointer(&self->resting, resting_free);
+    }
+    perf_engine_ops.stop(engine);
+}
+
+static void free_engine(struct engine *engine)
+{
+    struct bpf_engine *self = (struct bpf_engine *)engine;
+    g_clear_pointer(&self->resting, resting_free);
+    if (self->switches.fds)
+        perf_events_close(&self->switches);
+    bpf_programs_unload(&self->programs);
+    module_unref(self->kernel);
+    g_hash_table_unref(self->wanted);
+    perf_engine_ops.free(engine);
+}
+
+static bool load_programs(struct bpf_programs *programs, const struct capture_plan *plan,
+                          GError **error)
+{
+    static const char *const wall_programs[] = {"on_switch", "describe_resting", NULL};
+    /* Room for a quarter of a second in which every CPU is busy. */
+    size_t size = plan->wall ? 2 * MIN_RING : MIN_RING;
+    while (size < MAX_RING && size < (size_t)plan->frequency * get_nprocs() * USUAL_COPY / 4)
+        size *= 2;
+    struct bpf_request request = {"the bpf engine", &sampler_bpf, plan->wall ? NULL : wall_programs,
+                                  size};
+    if (!bpf_programs_load(programs, &request, error))
+        return false;
+    programs->controls->period = SECOND / plan->frequency;
+    if (!plan->wall || resting_is_possible(bpf_programs_fd(programs, "describe_resting")))
+        return true;
+    bpf_programs_unload(programs);
+    return FAIL(error, ENOSYS, "the bpf engine needs Linux 6.1 for --wall");
+}
+
+static struct perf_event_attr clock_attributes(const struct capture_plan *plan)
+{
+    struct perf_event_attr attributes = perf_events_attributes(plan);
+    attributes.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    attributes.context_switch = plan->wall;
+    attributes.watermark = true;
+    return attributes;
+}
+
+static bool open_switches(struct bpf_engine *self, GError **error)
+{
+    const struct capture_plan *plan = &self->base.plan;
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+        .sample_period = 1,
+        .disabled = 1,
+        .enable_on_exec = plan->command->pid != 0,
+        .inherit = 1,
+    };
+    struct perf_events switches;
+    if (!perf_events_open_running(&switches, &attributes,
+                                  bpf_programs_fd(&self->programs, "on_switch"), plan->target.pid,
+                                  COPY_PAGE, error))
+        return false;
+    self->switches = switches;
+    self->resting = resting_new(plan, bpf_programs_fd(&self->programs, "describe_resting"),
+                                self->kernel, self->base.handover);
+    return true;
+}
+
+static struct engine *open_engine(const struct capture_plan *plan, bool is_assisted, GError **error)
+{
+    static struct engine_ops ops;
+    ops = (struct engine_ops){start, add,        perf_engine_ops.run, perf_engine_ops.let_go,
+                              stop,  free_engine};
+    struct bpf_programs programs;
+    if (!load_programs(&programs, plan, error))
+        return NULL;
+    struct perf_event_attr attributes = clock_attributes(plan);
+    struct perf_events events;
+    if (!perf_events_open_running(&events, &attributes, bpf_programs_fd(&programs, "on_tick"),
+                                  plan->target.pid, plan->wall ? SWITCH_RECORDS_RING : RECORDS_RING,
+                                  error)) {
+        bpf_programs_unload(&programs);
+        return NULL;
+    }
+    epoll_ctl(events.poller, EPOLL_CTL_ADD, programs.ring.fd,
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+
+    struct bpf_engine *self = g_new(struct bpf_engine, 1);
+    *self = (struct bpf_engine){
+        .programs = programs,
+        .kernel = kernel_module_new(bpf_programs_fd(&programs, "name_address")),
+        .wanted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    perf_engine_init(&self->base, plan, &events);
+    self->base.engine.ops = &ops;
+    self->base.engine.name = "bpf";
+    self->base.name_with_pauses = "bpf+pause";
+    self->base.drain = drain;
+    if (is_assisted)
+        perf_engine_assist(&self->base, LARGEST_ASSISTED_COPY);
+    programs.controls->largest_copy = self->base.handover ? LARGEST_ASSISTED_COPY : LARGEST_COPY;
+    if (!plan->wall || open_switches(self, error))
+        return &self->base.engine;
+    free_engine(&self->base.engine);
+    return NULL;
+}
+
+struct engine *bpf_engine_open(const struct capture_plan *plan, GError **error)
+{
+    return open_engine(plan, false, error);
+}
+
+struct engine *bpf_engine_open_assisted(const struct capture_plan *plan, GError **error)
+{
+    return open_engine(plan, true, error);
+}

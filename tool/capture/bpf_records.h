@@ -1,0 +1,77 @@
+/* What the BPF programs and the recorder have in common. Both compilers read this file. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    COPY_PAGE = 4096,
+    COPY_REGISTERS = 17,
+    COPY_KERNEL_FRAMES = 127, /* the most that the kernel gives, by default */
+    MAX_WANTED = 32,
+};
+
+enum record_kind {
+    RECORD_PIECE,
+    RECORD_TICK,   /* the thread has used another period of CPU time */
+    RECORD_SWITCH, /* it is leaving its CPU */
+    RECORD_HIT,    /* it has reached a probe */
+};
+
+/* Starts every record. The records of one copy differ only in their kind. */
+struct record_header {
+    uint64_t time;
+    uint32_t tid;
+    uint32_t kind;
+};
+
+struct piece_record {
+    struct record_header header;
+    uint64_t address, size;
+    uint8_t bytes[];
+};
+
+enum copy_flags {
+    COPY_HAS_REGISTERS = 1 << 0,
+    COPY_IS_32_BIT = 1 << 1,
+    COPY_IN_KERNEL = 1 << 2,
+    COPY_MET_REACH = 1 << 3, /* the stack's top was unknown, and there may have been more */
+    COPY_OVERFLOWED = 1 << 4,
+};
+
+/* Its pieces follow it in the ring, among those of other CPUs, and are complete once it is. */
+struct copy_record {
+    struct record_header header;
+    uint32_t pid, flags;
+    uint32_t piece_count, cpu;
+    uint64_t event;                     /* the id of the perf event, or of the probe's site */
+    uint64_t registers[COPY_REGISTERS]; /* in perf's order */
+};
+
+struct sample_record {
+    struct copy_record copy;
+    uint64_t kernel_depth;
+    uint64_t kernel_frames[COPY_KERNEL_FRAMES];
+};
+
+/* What to copy of one process besides its stacks. None is larger than a page. */
+struct wanted_list {
+    uint64_t count;
+    struct {
+        uint64_t address, size;
+    } stretches[MAX_WANTED];
+};
+
+/* Mapped by both sides. */
+struct copy_controls {
+    uint64_t pid_namespace; /* the recorder's, by inode */
+    uint64_t period;
+    uint64_t largest_copy;
+    uint64_t reach;   /* how much to copy of a stack whose top is unknown */
+    uint64_t wake_at; /* the first record from then on wakes the recorder */
+    uint64_t lost;    /* records for which the ring had no room */
+};
+
+struct name_request {
+    uint64_t address;
+    char name[512];
+};

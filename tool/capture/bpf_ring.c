@@ -1,0 +1,105 @@
+/*
+ * libbpf's reader takes each record as it comes. This one must stop at a time, to keep in step with
+ * the records of mappings, and look ahead for a copy's pieces, so that no stack is copied twice.
+ * The layout is in the kernel's Documentation/bpf/ringbuf.rst. The records are mapped twice in a
+ * row, so none is ever split.
+ */
+#include "capture/bpf_ring.h"
+
+#include <linux/bpf.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "capture/registers.h"
+
+G_STATIC_ASSERT((int)COPY_REGISTERS == REGISTER_COUNT);
+
+struct slot {
+    const struct record_header *record; /* NULL if it was discarded, or is being written */
+    bool is_busy;
+    uint64_t next;
+};
+
+bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size)
+{
+    *ring = (struct bpf_ring){
+        fd, size, mmap(NULL, COPY_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
+        mmap(NULL, COPY_PAGE + 2 * size, PROT_READ, MAP_SHARED, fd, COPY_PAGE),
+        g_array_new(FALSE, FALSE, sizeof(struct excerpt))};
+    return ring->read_position != MAP_FAILED && ring->write_position != MAP_FAILED;
+}
+
+void bpf_ring_close(struct bpf_ring *ring)
+{
+    if (!ring->excerpts)
+        return;
+    munmap(ring->read_position, COPY_PAGE);
+    munmap((void *)ring->write_position, COPY_PAGE + 2 * ring->size);
+    g_array_unref(ring->excerpts);
+}
+
+static struct slot slot_at(const struct bpf_ring *ring, uint64_t position)
+{
+    const uint32_t flags = BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT;
+    const uint8_t *start =
+        (const uint8_t *)ring->write_position + COPY_PAGE + (position & (ring->size - 1));
+    uint32_t length = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
+    return (struct slot){length & flags ? NULL : (const void *)(start + BPF_RINGBUF_HDR_SZ),
+                         length & BPF_RINGBUF_BUSY_BIT,
+                         position + BPF_RINGBUF_HDR_SZ + (((length & ~flags) + 7) & ~7U)};
+}
+
+static void gather_pieces(struct bpf_ring *ring, const struct copy_record *copy, uint64_t position)
+{
+    uint64_t end = __atomic_load_n(ring->write_position, __ATOMIC_ACQUIRE);
+    g_array_set_size(ring->excerpts, 0);
+    while (ring->excerpts->len < copy->piece_count && position < end) {
+        struct slot slot = slot_at(ring, position);
+        const struct piece_record *piece = (const struct piece_record *)slot.record;
+        if (piece && piece->header.kind == RECORD_PIECE && piece->header.tid == copy->header.tid &&
+            piece->header.time == copy->header.time)
+            g_array_append_val(ring->excerpts,
+                               ((struct excerpt){piece->address, piece->size, piece->bytes}));
+        position = slot.next;
+    }
+}
+
+struct registers copy_registers(const struct copy_record *record)
+{
+    if (!(record->flags & COPY_HAS_REGISTERS))
+        return (struct registers){0};
+    struct registers registers = registers_from_perf(record->registers);
+    registers.is_32_bit = record->flags & COPY_IS_32_BIT;
+    return registers;
+}
+
+static void deliver(struct bpf_ring *ring, struct slot slot, copy_handler *handle, void *context)
+{
+    const struct copy_record *copy = (const struct copy_record *)slot.record;
+    gather_pieces(ring, copy, slot.next);
+    struct stack_window window = {.excerpts = (const struct excerpt *)ring->excerpts->data,
+                                  .excerpt_count = ring->excerpts->len};
+    struct snapshot snapshot = {copy->header.time, (pid_t)copy->pid, (pid_t)copy->header.tid,
+                                copy_registers(copy), &window};
+    stack_seek(&window, snapshot.registers.value[REGISTER_SP]);
+    handle(context, copy, &snapshot);
+}
+
+void bpf_ring_drain(struct bpf_ring *ring, uint64_t limit, copy_handler *handle, void *context)
+{
+    uint64_t end = __atomic_load_n(ring->write_position, __ATOMIC_ACQUIRE);
+    while (*ring->read_position < end) {
+        struct slot slot = slot_at(ring, *ring->read_position);
+        /* An earlier copy may be behind it, and it takes only microseconds. */
+        if (slot.is_busy) {
+            sched_yield();
+            continue;
+        }
+        if (slot.record && slot.record->kind != RECORD_PIECE) {
+            if (slot.record->time > limit)
+                return;
+            deliver(ring, slot, handle, context);
+        }
+        __atomic_store_n(ring->read_position, slot.next, __ATOMIC_RELEASE);
+    }
+}

@@ -1,0 +1,18 @@
+/* What stands in for the bpf*.c files where clang or libbpf was missing. */
+#include <errno.h>
+
+#include "base/error.h"
+#include "capture/engine.h"
+
+#define NOT_BUILT "is not in this build, which lacked clang or libbpf"
+
+struct engine *bpf_engine_open(const struct capture_plan *plan G_GNUC_UNUSED, GError **error)
+{
+    error_set(error, ENOSYS, "the bpf engine " NOT_BUILT);
+    return NULL;
+}
+
+struct engine *bpf_engine_open_assisted(const struct capture_plan *plan, GError **error)
+{
+    return bpf_engine_open(plan, error);
+}
