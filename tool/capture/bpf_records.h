@@ -73,5 +73,5 @@ struct copy_controls {
 
 struct name_request {
     uint64_t address;
-    char name[512];
+    _Alignas(uint64_t) char name[256];
 };

@@ -13,7 +13,7 @@ enum {
     NEAR_TICK_FRACTION = 8,
     SWITCH_ACCOUNTS = 4096,
 
-    MAX_WANTING_PROCESSES = 1024,
+    MAX_WANTING_PROCESSES = 256,
 };
 
 /* These two hold the time at which what has been done so far will have been paid for. */
@@ -172,10 +172,9 @@ SEC("syscall")
 int name_address(struct name_request *request)
 {
     static const char format[] = "%ps";
-    static char name[sizeof request->name];
+    static uint64_t name[sizeof request->name / sizeof(uint64_t)];
     __u64 address = request->address;
-    bpf_snprintf(name, sizeof name, format, &address, sizeof address);
-    for (size_t i = 0; i < sizeof name; i++)
-        request->name[i] = name[i];
+    bpf_snprintf((char *)name, sizeof name, format, &address, sizeof address);
+    __builtin_memcpy(&request->name, name, sizeof name);
     return 0;
 }
