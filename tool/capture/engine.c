@@ -24,6 +24,7 @@ static const struct engine_type types[] = {
     {"auto", open_best},
     {"perf", perf_engine_open},
     {"pause", pause_engine_open},
+    {"bpf", bpf_engine_open},
 };
 
 const struct engine_type *engine_type_named(const char *name)

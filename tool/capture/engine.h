@@ -52,8 +52,10 @@ char *engine_type_names(void);
 
 void engine_free(struct engine *engine);
 
+struct engine *bpf_engine_open(const struct capture_plan *plan, GError **error);
 struct engine *pause_engine_open(const struct capture_plan *plan, GError **error);
 struct engine *perf_engine_open(const struct capture_plan *plan, GError **error);
 
-/* The perf engine, handing a thread to pause sampling while a copy of its stack is not enough. */
+/* These hand a thread to pause sampling while a copy of its stack is not enough. */
+struct engine *bpf_engine_open_assisted(const struct capture_plan *plan, GError **error);
 struct engine *perf_engine_open_assisted(const struct capture_plan *plan, GError **error);

@@ -40,7 +40,8 @@ struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_siz
 {
     struct handover *handover = g_new(struct handover, 1);
     *handover = (struct handover){
-        .pauser = pauser_new(plan, PAUSER_CPU, (struct pauser_client){handover, keeps_pausing}),
+        .pauser = pauser_new(plan, plan->wall ? PAUSER_WALL : PAUSER_CPU,
+                             (struct pauser_client){handover, keeps_pausing}),
         .copy_size = copy_size,
         .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };

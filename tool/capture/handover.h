@@ -13,7 +13,7 @@ struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_siz
 void handover_free(struct handover *handover);
 struct pauser *handover_pauser(struct handover *handover);
 
-/* Whether the pauser accounts for this thread's CPU time at that moment. */
+/* Whether the pauser accounts for this thread's time at that moment. */
 bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time);
 
 /* Tells how the walk of a copy went. */

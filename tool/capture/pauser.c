@@ -209,7 +209,7 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread, const s
     }
     struct verdict verdict = unwind(pauser, thread, thread->registers);
     tracee_release(stop);
-    thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink);
+    thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
     update_name(pauser, thread, now);
     pay(pauser, thread, now);
     return keeps_following(pauser, thread, &verdict);
@@ -261,7 +261,7 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
         return true;
     thread->is_still = true;
     thread->still_since = now;
-    thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink);
+    thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
     update_name(pauser, thread, now);
     pay(pauser, thread, now);
     return true;

@@ -1,9 +1,9 @@
 /* The perf engine: the kernel copies the top of the stack at each sample, and no thread stops. */
 #include <sys/sysmacros.h>
 
+#include "capture/perf.h"
+
 #include "base/clock.h"
-#include "capture/handover.h"
-#include "capture/perf_events.h"
 #include "capture/registers.h"
 #include "capture/tracee.h"
 
@@ -15,17 +15,6 @@ struct thread {
     pid_t opener; /* whose events count for it; 0 until its first sample */
     bool is_in_exec;
     uint64_t throttled_at;
-};
-
-struct perf_engine {
-    struct engine engine;
-    struct capture_plan plan;
-    struct perf_events events;
-    GHashTable *threads; /* by tid */
-    struct handover *handover;
-    struct pauser *pauser; /* the handover's, or one that samples blocked threads */
-    uint64_t thread_count;
-    uint64_t accounted; /* samples that were delivered or counted as lost */
 };
 
 struct sample_record {
@@ -73,7 +62,7 @@ static struct thread *find_thread(struct perf_engine *self, struct process id, p
         g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
         self->thread_count++;
         self->plan.sink->thread_started(self->plan.sink, id, parent);
-        if (self->plan.wall)
+        if (self->pauser && !self->handover)
             pauser_follow(self->pauser, id, true);
     }
     return thread;
@@ -89,6 +78,21 @@ static bool is_duplicate(struct perf_engine *self, struct thread *thread, uint64
     return thread->opener != opener;
 }
 
+bool perf_engine_admit(struct perf_engine *self, struct snapshot *snapshot, uint64_t event,
+                       bool in_kernel)
+{
+    struct process id = {snapshot->pid, snapshot->tid};
+    struct thread *thread = id.tid > 0 ? find_thread(self, id, 0) : NULL;
+    if (!thread || (event && is_duplicate(self, thread, event)) ||
+        (self->handover && handover_covers(self->handover, id.tid, snapshot->time)))
+        return false;
+    /* During an exec, the registers are still those of the program that has gone. */
+    thread->is_in_exec &= in_kernel && snapshot->stack->size == 0;
+    if (thread->is_in_exec || snapshot->registers.value[REGISTER_SP] == 0)
+        snapshot->registers.known = 0;
+    return true;
+}
+
 static void handle_sample(struct perf_engine *self, const struct sample_record *record,
                           unsigned cpu)
 {
@@ -96,11 +100,6 @@ static void handle_sample(struct perf_engine *self, const struct sample_record *
     struct tick tick = {record->identity.time, id.pid, id.tid, .cpu = cpu,
                         .in_kernel = (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
                                      PERF_RECORD_MISC_KERNEL};
-    struct thread *thread = id.tid > 0 ? find_thread(self, id, 0) : NULL;
-    if (!thread || is_duplicate(self, thread, record->identity.id) ||
-        (self->handover && handover_covers(self->handover, id.tid, tick.time)))
-        return;
-
     struct stack_window copy = {0};
     struct snapshot snapshot = {tick.time, id.pid, id.tid, .stack = &copy};
     if (record->abi != PERF_SAMPLE_REGS_ABI_NONE) {
@@ -110,14 +109,12 @@ static void handle_sample(struct perf_engine *self, const struct sample_record *
         if (record->room)
             memcpy(&copy.size, record->stack + record->room, sizeof copy.size);
     }
-    /* During an exec, the registers are still those of the program that has gone. */
-    thread->is_in_exec &= tick.in_kernel && copy.size == 0;
-    if (thread->is_in_exec || copy.start == 0)
-        snapshot.registers.known = 0;
+    if (!perf_engine_admit(self, &snapshot, record->identity.id, tick.in_kernel))
+        return;
 
     struct sink *sink = self->plan.sink;
     struct verdict verdict = sink->unwind(sink, &snapshot);
-    tick.stack = sink->keep_stack(sink);
+    tick.stack = sink->keep_stack(sink, NULL);
     sink->count(sink, &tick);
     self->accounted++;
     if (self->handover && copy.size > 0)
@@ -199,8 +196,8 @@ static void handle_throttle(struct perf_engine *self, bool begins,
                  self->events.attributes.sample_period);
 }
 
-static void handle(void *context, const struct perf_event_header *record,
-                   const struct perf_identity *identity, unsigned cpu)
+void perf_engine_handle(void *context, const struct perf_event_header *record,
+                        const struct perf_identity *identity, unsigned cpu)
 {
     struct perf_engine *self = context;
     switch (record->type) {
@@ -243,6 +240,11 @@ static void begin(struct perf_engine *self, pid_t pid)
     }
 }
 
+static void drain(struct perf_engine *self)
+{
+    perf_events_drain(&self->events, perf_engine_handle, self);
+}
+
 static void start(struct engine *engine)
 {
     struct perf_engine *self = (struct perf_engine *)engine;
@@ -252,7 +254,7 @@ static void start(struct engine *engine)
 static bool add(struct engine *engine, struct process process, GError **error)
 {
     struct perf_engine *self = (struct perf_engine *)engine;
-    perf_events_drain(&self->events, handle, self); /* it may have inherited our events */
+    self->drain(self); /* it may have inherited our events */
     if (g_hash_table_contains(self->threads, GINT_TO_POINTER(process.tid)))
         return true;
     bool is_added = perf_events_add(&self->events, process.pid, error);
@@ -263,7 +265,7 @@ static bool add(struct engine *engine, struct process process, GError **error)
 static uint64_t run(struct engine *engine)
 {
     struct perf_engine *self = (struct perf_engine *)engine;
-    perf_events_drain(&self->events, handle, self);
+    self->drain(self);
     uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER;
     return MIN(next, clock_now() + DRAIN_INTERVAL);
 }
@@ -292,12 +294,12 @@ static void stop(struct engine *engine)
 {
     struct perf_engine *self = (struct perf_engine *)engine;
     perf_events_enable(&self->events, false);
-    perf_events_drain(&self->events, handle, self);
+    self->drain(self);
     if (self->pauser)
         pauser_stop(self->pauser);
     count_kernel_time(self);
     if (self->handover && pauser_count(self->pauser))
-        engine->name = "perf+pause";
+        engine->name = self->name_with_pauses;
 }
 
 static void free_engine(struct engine *engine)
@@ -312,20 +314,38 @@ static void free_engine(struct engine *engine)
     g_free(self);
 }
 
+const struct engine_ops perf_engine_ops = {start, add, run, let_go, stop, free_engine};
+
+void perf_engine_init(struct perf_engine *self, const struct capture_plan *plan,
+                      const struct perf_events *events)
+{
+    *self = (struct perf_engine){
+        .engine = {&perf_engine_ops, events->poller, "perf"},
+        .name_with_pauses = "perf+pause",
+        .drain = drain,
+        .plan = *plan,
+        .events = *events,
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+}
+
+void perf_engine_assist(struct perf_engine *self, uint64_t copy_size)
+{
+    if (!self->pauser && tracee_is_possible()) {
+        self->handover = handover_new(&self->plan, copy_size);
+        self->pauser = handover_pauser(self->handover);
+    }
+}
+
 struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
 {
-    static const struct engine_ops ops = {start, add, run, let_go, stop, free_engine};
     struct perf_events events;
     if (!perf_events_open(&events, plan, error))
         return NULL;
     struct perf_engine *self = g_new(struct perf_engine, 1);
-    *self = (struct perf_engine){
-        .engine = {&ops, events.poller, "perf"},
-        .plan = *plan,
-        .events = events,
-        .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .pauser = plan->wall ? pauser_new(plan, PAUSER_BLOCKED, (struct pauser_client){0}) : NULL,
-    };
+    perf_engine_init(self, plan, &events);
+    if (plan->wall)
+        self->pauser = pauser_new(plan, PAUSER_BLOCKED, (struct pauser_client){0});
     if (events.attributes.exclude_kernel)
         self->engine.shortcoming = "time in the kernel is counted but not sampled; `sudo sysctl "
                                    "kernel.perf_event_paranoid=1` allows that";
@@ -335,9 +355,7 @@ struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
 struct engine *perf_engine_open_assisted(const struct capture_plan *plan, GError **error)
 {
     struct perf_engine *self = (struct perf_engine *)perf_engine_open(plan, error);
-    if (self && !self->pauser && tracee_is_possible()) {
-        self->handover = handover_new(plan, self->events.attributes.sample_stack_user);
-        self->pauser = handover_pauser(self->handover);
-    }
+    if (self)
+        perf_engine_assist(self, self->events.attributes.sample_stack_user);
     return self ? &self->engine : NULL;
 }

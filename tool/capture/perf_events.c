@@ -26,7 +26,7 @@ enum {
     WAKES_PER_SECOND = 300, /* soon enough to notice a stack that does not fit, or code that goes */
 };
 
-static struct perf_event_attr choose_attributes(const struct capture_plan *plan)
+struct perf_event_attr perf_events_attributes(const struct capture_plan *plan)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
@@ -88,6 +88,9 @@ static int open_thread(struct perf_events *events, pid_t tid)
         if (fd < 0)
             return errno == ESRCH ? 0 : errno;
         g_array_append_val(events->fds, fd);
+        /* At once, since a new thread inherits the event as it is then. */
+        if (events->program >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program) != 0)
+            return errno;
         uint64_t id;
         if (!connect_event(events, fd, cpu) || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
             return errno;
@@ -120,10 +123,11 @@ static int open_threads(struct perf_events *events, pid_t pid)
 }
 
 static int try_ring_size(struct perf_events *events, const struct perf_event_attr *attributes,
-                         pid_t pid, size_t ring_size)
+                         int program, pid_t pid, size_t ring_size)
 {
     *events = (struct perf_events){
         .attributes = *attributes,
+        .program = program,
         .cpu_count = get_nprocs_conf(),
         .ring_size = ring_size,
         .fds = g_array_new(FALSE, FALSE, sizeof(int)),
@@ -166,15 +170,21 @@ static bool explain_failure(int failure, GError **error)
                 g_strerror(failure));
 }
 
-bool perf_events_open_as(struct perf_events *events, const struct perf_event_attr *attributes,
-                         pid_t pid, size_t ring_size, GError **error)
+bool perf_events_open_running(struct perf_events *events, const struct perf_event_attr *attributes,
+                              int program, pid_t pid, size_t ring_size, GError **error)
 {
     size_t least = attributes->sample_type & PERF_SAMPLE_STACK_USER ? MIN_RING : PAGE;
     int failure;
-    while ((failure = try_ring_size(events, attributes, pid, ring_size)) == ENOBUFS &&
+    while ((failure = try_ring_size(events, attributes, program, pid, ring_size)) == ENOBUFS &&
            ring_size > least)
         ring_size /= 2;
     return failure == 0 || explain_failure(failure, error);
+}
+
+bool perf_events_open_as(struct perf_events *events, const struct perf_event_attr *attributes,
+                         pid_t pid, size_t ring_size, GError **error)
+{
+    return perf_events_open_running(events, attributes, -1, pid, ring_size, error);
 }
 
 bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error)
@@ -186,7 +196,7 @@ bool perf_events_open(struct perf_events *events, const struct capture_plan *pla
     while (size > MIN_RING && size * get_nprocs_conf() > MAX_ALL_RINGS)
         size /= 2;
 
-    struct perf_event_attr attributes = choose_attributes(plan);
+    struct perf_event_attr attributes = perf_events_attributes(plan);
     return perf_events_open_as(events, &attributes, plan->target.pid, size, error);
 }
 

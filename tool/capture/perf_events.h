@@ -13,6 +13,7 @@ struct perf_ring {
 
 struct perf_events {
     struct perf_event_attr attributes;
+    int program; /* the BPF program that takes the samples, or -1 */
     struct perf_ring *rings;
     size_t cpu_count, ring_size;
     GArray *fds;
@@ -36,6 +37,13 @@ bool perf_events_open_as(struct perf_events *events, const struct perf_event_att
 
 /* Opens them on another process too, appending to `threads`. They too must be enabled. */
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
+
+/* As perf_events_open_as(), with a BPF program in place of the kernel's own sampling. */
+bool perf_events_open_running(struct perf_events *events, const struct perf_event_attr *attributes,
+                              int program, pid_t pid, size_t ring_size, GError **error);
+
+/* What perf_events_open() asks for. */
+struct perf_event_attr perf_events_attributes(const struct capture_plan *plan);
 
 void perf_events_close(struct perf_events *events);
 void perf_events_enable(struct perf_events *events, bool enabled);

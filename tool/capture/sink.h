@@ -1,6 +1,7 @@
 /* Where an engine delivers what it sees. */
 #pragma once
 
+#include "code/module.h"
 #include "process/mappings.h"
 #include "unwind/outcome.h"
 #include "unwind/snapshot.h"
@@ -11,6 +12,8 @@ struct verdict {
     bool lacked_register;
     bool needs_pause; /* as in struct walk */
     uint64_t span;    /* the bytes of stack between the frames that are furthest apart */
+    /* Of struct range, or NULL: what a copy of this process should take in besides the stack. */
+    const GArray *wanted;
 };
 
 #define LOST_IN_KERNEL "time in the kernel"
@@ -23,13 +26,23 @@ struct tick {
     bool in_kernel;
 };
 
+struct kernel_stack {
+    struct module *module;
+    const uint64_t *addresses; /* innermost first, each within an instruction of its frame */
+    size_t depth;
+};
+
+enum {
+    MAX_KERNEL_FRAMES = 127
+};
+
 struct sink {
     /*
      * A sample takes three calls, so that a thread can be let go after the first, and a stack that
-     * has not changed can be counted again with the last alone.
+     * has not changed can be counted again with the last alone. `kernel` may be NULL.
      */
     struct verdict (*unwind)(struct sink *sink, const struct snapshot *snapshot);
-    uint32_t (*keep_stack)(struct sink *sink);
+    uint32_t (*keep_stack)(struct sink *sink, const struct kernel_stack *kernel);
     void (*count)(struct sink *sink, const struct tick *tick);
 
     /* `reason` is a constant, and a key in reports. */

@@ -7,7 +7,8 @@
  * A copied stack is unwound some milliseconds late. Its code counts only if it was seen both before
  * and after the sample. Even so, two functions that take turns at one address could fool both
  * sightings; so the code must also have outlasted several polls, and more of them once the process
- * is known to replace code. Where that is not so, the stack is cut and labelled.
+ * is known to replace code. Where that is not so, the stack is cut and labelled, unless the
+ * witnesses were copied with it (see lineup.c).
  */
 #include "code/code_map.h"
 
@@ -27,11 +28,13 @@ struct code_map *code_map_new(struct process process, struct files *files,
 {
     struct code_map *map = g_new0(struct code_map, 1);
     layout_init(&map->layout, process, sites_new(&code_oracle, &map->layout), files, sources);
+    lineup_init(&map->lineup);
     return map;
 }
 
 void code_map_free(struct code_map *map)
 {
+    lineup_clear(&map->lineup);
     layout_clear(&map->layout);
     sites_free(map->layout.space.sites);
     g_free(map);
@@ -127,6 +130,21 @@ static bool confirm(struct layout *layout, const struct snapshot *snapshot, stru
     return false;
 }
 
+/* Walks a copy again, with the code that its own moment's witnesses name. */
+static void reconsider(struct code_map *map, const struct snapshot *snapshot, struct walk *walk,
+                       size_t uncut_depth)
+{
+    struct layout *layout = &map->layout;
+    lineup_enrol(&map->lineup, walk->frames + walk->depth, uncut_depth - walk->depth,
+                 snapshot->time);
+    if (!lineup_recall(&map->lineup, snapshot, &layout->recalled))
+        return;
+    bool settled = true;
+    walk_stack(layout->space.sites, snapshot, walk);
+    confirm(layout, snapshot, walk, &settled);
+    lineup_dismiss(&layout->recalled, walk);
+}
+
 void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct walk *walk)
 {
     struct layout *layout = &map->layout;
@@ -141,12 +159,16 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
     }
     layout_advance(layout, is_live ? clock_now() : snapshot->time);
 
+    lineup_expire(&map->lineup, snapshot->time);
     g_ptr_array_set_size(layout->space.woven, 0);
     bool settled = true;
     for (int walks = 0; walks < (is_live ? MAX_WALKS : 1); walks++) {
         walk_stack(layout->space.sites, snapshot, walk);
+        size_t depth = walk->depth;
         if (confirm(layout, snapshot, walk, &settled))
             break;
+        if (snapshot->stack->excerpts)
+            reconsider(map, snapshot, walk, depth);
     }
     walk->needs_pause |= !settled;
     layout_weave(layout, snapshot, walk);

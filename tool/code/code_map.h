@@ -1,11 +1,13 @@
 /* What code was at an address, at a time, in one process; and so the stack of a snapshot. */
 #pragma once
 
+#include "code/lineup.h"
 #include "code/oracle.h"
 #include "unwind/walk.h"
 
 struct code_map {
     struct layout layout;
+    struct lineup lineup;
     uint64_t polled_at;
     uint64_t mark_address; /* of bytes that the kernel draws at random for each exec */
     uint8_t mark[16];

@@ -41,6 +41,7 @@ void layout_init(struct layout *layout, struct process process, struct sites *si
         .sources = g_ptr_array_new_with_free_func(close_source),
         .unsearched = g_ptr_array_new_with_free_func(unref_code),
     };
+    layer_init(&layout->recalled, &layout->space);
     layer_init(&layout->mappings, &layout->space);
 }
 
@@ -49,6 +50,7 @@ void layout_clear(struct layout *layout)
     g_ptr_array_unref(layout->sources);
     g_ptr_array_unref(layout->unsearched);
     g_hash_table_unref(layout->listed);
+    layer_clear(&layout->recalled);
     layer_clear(&layout->mappings);
     g_ptr_array_unref(layout->space.woven);
     g_ptr_array_unref(layout->space.notices);

@@ -10,6 +10,7 @@ struct layout {
     struct files *files;
     const struct source_type *const *source_types;
 
+    struct layer recalled; /* during one walk: code that is known to have been there at its time */
     struct layer mappings;
     GHashTable *listed; /* the lines of /proc/PID/maps that `mappings` reflects */
     struct ration rereads;

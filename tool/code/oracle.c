@@ -133,8 +133,13 @@ static bool find_code(struct layout *layout, struct code_site *self)
 {
     uint64_t address = key_address(self->site.key);
     struct code *mapping = layer_find(&layout->mappings, address);
-    if (mapping && mapping->module->kind == FRAME_JIT)
+    struct code *recalled = layer_find(&layout->recalled, address);
+    if (recalled && find_rule(recalled, address, &self->site.rule)) {
+        self->named = code_ref(recalled);
+        self->described = code_ref(recalled);
+    } else if (mapping && mapping->module->kind == FRAME_JIT) {
         ask_sources(layout, self);
+    }
     if (!self->named && (!mapping || mapping->module->kind == FRAME_JIT)) {
         /* Unless the kernel is telling us of new mappings, this may be one. */
         guint sources = layout->sources->len;

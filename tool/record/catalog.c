@@ -51,7 +51,7 @@ struct catalog *catalog_new(struct scribe *scribe)
         .scribe = scribe,
         .markers = module_new_bare(FRAME_MARKER, "[unspool]"),
         .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL),
-        .key = g_malloc(key_size(MAX_FRAMES + 1)),
+        .key = g_malloc(key_size(MAX_KERNEL_FRAMES + 1 + MAX_FRAMES + 1)),
     };
     return catalog;
 }
@@ -115,17 +115,21 @@ static uint32_t add_stack(struct catalog *catalog, const struct stack_key *key,
     return id;
 }
 
-uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk)
+uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk,
+                       const struct kernel_stack *kernel)
 {
     struct stack_key *key = catalog->key;
     uint32_t depth = 0, hash = 0;
-    for (; depth < walk->depth; depth++) {
-        key->frames[depth] = site_frame_id(catalog, (struct code_site *)walk->frames[depth].site);
-        hash = hash * 33 + key->frames[depth];
-    }
-    if (walk->outcome != OUTCOME_OK || depth == 0)
-        key->frames[depth++] = frame_id(
-            catalog, catalog->markers, walk->outcome == OUTCOME_OK ? MARKER_KERNEL : walk->outcome);
+    for (; kernel && depth < kernel->depth; depth++)
+        key->frames[depth] = frame_id(catalog, kernel->module, kernel->addresses[depth]);
+    if (depth > 0 || (walk->depth == 0 && walk->outcome == OUTCOME_OK))
+        key->frames[depth++] = frame_id(catalog, catalog->markers, MARKER_KERNEL);
+    for (size_t i = 0; i < walk->depth; i++)
+        key->frames[depth++] = site_frame_id(catalog, (struct code_site *)walk->frames[i].site);
+    if (walk->outcome != OUTCOME_OK)
+        key->frames[depth++] = frame_id(catalog, catalog->markers, walk->outcome);
+    for (uint32_t i = 0; i < depth; i++)
+        hash = hash * 33 + key->frames[i];
     key->hash = hash;
     key->depth = depth;
     key->inferred = walk->inferred;

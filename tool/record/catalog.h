@@ -2,6 +2,7 @@
  * seen. */
 #pragma once
 
+#include "capture/sink.h"
 #include "record/scribe.h"
 #include "unwind/walk.h"
 
@@ -10,8 +11,9 @@ struct catalog;
 struct catalog *catalog_new(struct scribe *scribe);
 void catalog_free(struct catalog *catalog);
 
-/* The walk's sites are struct code_site. Never 0. */
-uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk);
+/* The walk's sites are struct code_site, and `kernel` may be NULL. Never 0. */
+uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk,
+                       const struct kernel_stack *kernel);
 
 /* How the walk that gave a stack ended. It is part of the id, so that no table has to remember it.
  */

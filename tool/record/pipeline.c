@@ -72,13 +72,14 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
          g_ptr_array_remove_index(notices, 0))
         tally_notice(&self->tally, notices->pdata[0]);
     return (struct verdict){self->walk.outcome, self->walk.lacked_register, self->walk.needs_pause,
-                            is_live ? span_of(&self->walk) : 0};
+                            is_live ? span_of(&self->walk) : 0,
+                            lineup_wanted(&target->code->lineup)};
 }
 
-static uint32_t keep_stack(struct sink *sink)
+static uint32_t keep_stack(struct sink *sink, const struct kernel_stack *kernel)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    return catalog_stack(self->catalog, &self->walk);
+    return catalog_stack(self->catalog, &self->walk, kernel);
 }
 
 static void count(struct sink *sink, const struct tick *tick)

@@ -13,6 +13,13 @@ struct registers {
     bool is_32_bit;
 };
 
+/* A copy of some of the process's memory. */
+struct excerpt {
+    uint64_t start;
+    size_t size;
+    const uint8_t *bytes;
+};
+
 /* The part of the thread's memory that is at hand. */
 struct stack_window {
     uint64_t start;
@@ -21,6 +28,9 @@ struct stack_window {
     /* Moves the window onto an address. NULL for a copy, which is all that is left of its moment.
      */
     void (*move)(struct stack_window *window, uint64_t address);
+    /* A copy in several parts: all of them, the window being on one. */
+    const struct excerpt *excerpts;
+    size_t excerpt_count;
 };
 
 struct snapshot {
@@ -42,11 +52,17 @@ static inline bool stack_holds(const struct stack_window *stack, uint64_t addres
            stack->size - (address - stack->start) >= WORD_SIZE;
 }
 
+/* The part of a copy that has all of these bytes, or NULL. */
+const struct excerpt *stack_excerpt(const struct stack_window *stack, uint64_t address,
+                                    size_t size);
+
+/* Moves the window onto a word, if it can be moved. */
+void stack_seek(struct stack_window *stack, uint64_t address);
+
 static inline bool stack_read(struct stack_window *stack, uint64_t address, uint64_t *word)
 {
     if (__builtin_expect(!stack_holds(stack, address), 0)) {
-        if (stack->move)
-            stack->move(stack, address);
+        stack_seek(stack, address);
         if (!stack_holds(stack, address))
             return false;
     }
