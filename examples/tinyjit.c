@@ -15,7 +15,7 @@
 enum {
     PAGE = 4096,
     HANDLER_STACK_SIZE = 1 << 16,
-    SECONDS = 2
+    DEFAULT_SECONDS = 2
 };
 
 /* The source program: each word repeats the one before it. The first does arithmetic. */
@@ -121,8 +121,9 @@ static void handle_safepoints(void)
     timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    double seconds = argc > 1 ? strtod(argv[1], NULL) : DEFAULT_SECONDS;
     safepoint = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint8_t *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (safepoint == MAP_FAILED || code == MAP_FAILED) {
@@ -138,7 +139,7 @@ int main(void)
     mprotect(code, PAGE, PROT_READ | PROT_EXEC);
 
     handle_safepoints();
-    while (clock() < SECONDS * CLOCKS_PER_SEC)
+    while ((double)clock() < seconds * CLOCKS_PER_SEC)
         ((void (*)(void))last)();
     return EXIT_SUCCESS;
 }

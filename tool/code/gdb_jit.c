@@ -1,7 +1,10 @@
 /* The GDB JIT interface: a list of ELF objects, headed by a descriptor that any module may have. */
+#include <zlib.h>
+
 #include "code/elf_module.h"
 #include "code/jit_object.h"
 #include "code/registry.h"
+#include "jit/index.h"
 
 struct descriptor {
     uint32_t version, action;
@@ -17,19 +20,55 @@ struct gdb_jit {
     uint64_t descriptor;
 };
 
-static bool walk_list(struct registry *registry)
+/* libunspool's entries are read through its index, so this passes from their first bound to the
+ * last. */
+static void skip_indexed(const struct process *process, uint64_t at, struct list_entry *entry)
+{
+    struct usp_gdb_bounds bounds;
+    if (entry->size == sizeof(Elf64_Ehdr) && PROCESS_READ(process, at, &bounds) &&
+        bounds.magic == USP_JIT_MAGIC)
+        entry->next = (uint64_t)bounds.last.next;
+}
+
+static bool walk_from(struct registry *registry, uint64_t first)
 {
     const struct process *process = source_process(&registry->source);
-    struct descriptor descriptor;
-    if (!PROCESS_READ(process, ((struct gdb_jit *)registry)->descriptor, &descriptor))
-        return false;
-
     struct list_entry entry;
-    for (uint64_t at = descriptor.first_entry; at; at = entry.next)
+    for (uint64_t at = first; at; at = entry.next) {
         if (!PROCESS_READ(process, at, &entry) ||
             !registry_visit(registry, (struct registration){at, entry.object, entry.size}))
             return false;
+        skip_indexed(process, at, &entry);
+    }
     return true;
+}
+
+static bool walk_list(struct registry *registry)
+{
+    struct descriptor descriptor;
+    return PROCESS_READ(source_process(&registry->source), ((struct gdb_jit *)registry)->descriptor,
+                        &descriptor) &&
+           walk_from(registry, descriptor.first_entry);
+}
+
+static bool resume_list(struct registry *registry, uint64_t at)
+{
+    const struct process *process = source_process(&registry->source);
+    struct list_entry entry, previous;
+    return PROCESS_READ(process, at, &entry) && PROCESS_READ(process, entry.previous, &previous) &&
+           previous.next == at && walk_from(registry, at);
+}
+
+static uint32_t outline_object(struct registry *registry, const struct registration *entry,
+                               GArray *ranges)
+{
+    /* There cannot be very many larger ones, and reading them twice would cost more. */
+    _Alignas(Elf64_Ehdr) uint8_t object[16384];
+    if (entry->size > sizeof object ||
+        !process_read_all(source_process(&registry->source), entry->address, object, entry->size))
+        return 0;
+    jit_object_list_code(object, entry->size, ranges);
+    return crc32(0, object, entry->size);
 }
 
 /* The parts that differ when one object replaces another: its addresses, tables and names. */
@@ -74,7 +113,7 @@ static struct code *load_object(struct registry *registry, const struct registra
 
 static bool open_descriptor(struct source *source)
 {
-    static const struct registry_ops ops = {walk_list, load_object};
+    static const struct registry_ops ops = {walk_list, load_object, resume_list, outline_object};
     struct gdb_jit *self = (struct gdb_jit *)source;
     self->descriptor = source_symbol(source, "__jit_debug_descriptor");
     if (self->descriptor)

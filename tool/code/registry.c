@@ -1,9 +1,13 @@
 #include "code/registry.h"
 
-#define WHOLE_WALK_INTERVAL (50 * MILLISECOND)
+#define PASS_INTERVAL (50 * MILLISECOND)
 
 enum {
-    MAX_ENTRIES = 4 << 20
+    MAX_ENTRIES = 4 << 20,
+    LOADED_AT_ONCE = 1024,
+    /* A slice takes a few milliseconds. An entry costs 1, or more if its contents are read. */
+    SLICE = 4096,
+    COST_OF_CONTENTS = 4,
 };
 
 enum depth {
@@ -16,34 +20,65 @@ struct entry {
     struct registration registration;
     struct code *code; /* NULL if it made no sense */
     uint64_t walk_number;
-    bool is_new;
+    uint32_t digest;
+    bool is_outline, is_new;
 };
 
-static void unload(struct entry *entry)
+static void set_code(struct registry *registry, struct entry *entry, struct code *code)
 {
-    if (entry->code)
+    if (entry->code) {
         layer_remove(entry->code);
-    g_clear_pointer(&entry->code, code_unref);
+        g_hash_table_remove(registry->owners, entry->code);
+        code_unref(entry->code);
+    }
+    entry->code = code;
+    entry->is_outline = code && code->module == registry->outline_module;
+    if (code)
+        g_hash_table_insert(registry->owners, code, entry);
 }
 
-static void free_entry(void *entry)
+static void unload(struct registry *registry, struct entry *entry)
 {
-    unload(entry);
-    g_free(entry);
+    registry->source.layer.space->has_lost_code |= entry->is_outline;
+    set_code(registry, entry, NULL);
 }
 
 void registry_init(struct registry *registry, const struct registry_ops *ops)
 {
     registry->ops = ops;
-    registry->entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry);
-    registry->visited = g_ptr_array_new();
+    registry->entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    registry->owners = g_hash_table_new(NULL, NULL);
+    registry->outline_module = module_new_bare(FRAME_JIT, JIT_PATH);
+    registry->walk.visited = g_ptr_array_new();
+    layer_init(&registry->outlines, registry->source.layer.space);
+}
+
+static gboolean unload_if_not_passed(void *key G_GNUC_UNUSED, void *entry, void *context)
+{
+    struct registry *registry = context;
+    bool is_gone = ((struct entry *)entry)->walk_number < registry->pass.first_walk;
+    if (is_gone)
+        unload(registry, entry);
+    return is_gone;
 }
 
 void registry_close(struct source *source)
 {
     struct registry *registry = (struct registry *)source;
+    registry->pass.first_walk = UINT64_MAX;
+    g_hash_table_foreach_remove(registry->entries, unload_if_not_passed, registry);
     g_hash_table_unref(registry->entries);
-    g_ptr_array_unref(registry->visited);
+    g_hash_table_unref(registry->owners);
+    g_ptr_array_unref(registry->walk.visited);
+    layer_clear(&registry->outlines);
+    module_unref(registry->outline_module);
+}
+
+static bool fits_outline(struct registry *registry, const struct entry *entry)
+{
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    return registry->ops->outline(registry, &entry->registration, ranges) == entry->digest &&
+           ranges->len > 0;
 }
 
 static bool is_same(struct registry *registry, struct entry *entry, const struct registration *now)
@@ -51,91 +86,179 @@ static bool is_same(struct registry *registry, struct entry *entry, const struct
     if (memcmp(&entry->registration, now, sizeof *now) != 0)
         return false;
     if (!entry->code)
-        return registry->depth != WITH_WITNESSES;
-    return registry->depth == WHOLE_LIST
-               ? !entry->code->is_broken
-               : code_is_unchanged(entry->code, source_process(&registry->source));
+        return registry->walk.depth != WITH_WITNESSES;
+    if (registry->walk.depth == WHOLE_LIST || entry->code->is_broken)
+        return !entry->code->is_broken;
+    registry->walk.allowance -= COST_OF_CONTENTS;
+    return entry->is_outline ? fits_outline(registry, entry)
+                             : code_is_unchanged(entry->code, source_process(&registry->source));
+}
+
+/* No sample is ever given an outline, so its going is no loss of code: hence its tenure. */
+static struct code *read_outline(struct registry *registry, struct entry *entry)
+{
+    if (!registry->ops->outline || g_hash_table_size(registry->entries) <= LOADED_AT_ONCE)
+        return NULL;
+    g_autoptr(Code) code = code_new(module_ref(registry->outline_module), TENURE_PERMANENT);
+    entry->digest = registry->ops->outline(registry, &entry->registration, code->ranges);
+    return code->ranges->len ? g_steal_pointer(&code) : NULL;
 }
 
 bool registry_visit(struct registry *registry, struct registration registration)
 {
     struct entry *entry =
         g_hash_table_lookup(registry->entries, GSIZE_TO_POINTER(registration.entry));
-    if (entry ? entry->walk_number == registry->walk_number
+    if (entry ? entry->walk_number == registry->walk.number
               : g_hash_table_size(registry->entries) >= MAX_ENTRIES)
         return false;
+    if (registry->walk.allowance-- <= 0) {
+        registry->walk.stopped_at = registration.entry;
+        return false;
+    }
     if (!entry) {
         entry = g_new0(struct entry, 1);
         g_hash_table_insert(registry->entries, GSIZE_TO_POINTER(registration.entry), entry);
     }
-    entry->walk_number = registry->walk_number;
+    entry->walk_number = registry->walk.number;
     entry->is_new = !is_same(registry, entry, &registration);
     if (entry->is_new) {
-        unload(entry);
+        unload(registry, entry);
         entry->registration = registration;
-        entry->code = registry->ops->load(registry, &registration);
+        struct code *outline = read_outline(registry, entry);
+        set_code(registry, entry, outline ? outline : registry->ops->load(registry, &registration));
+        registry->walk.allowance -= COST_OF_CONTENTS;
     }
-    g_ptr_array_add(registry->visited, entry);
-    registry->heads = registry->heads * 31 + registration.entry + entry->is_new;
-    return entry->is_new || registry->depth != UNTIL_KNOWN;
+    g_ptr_array_add(registry->walk.visited, entry);
+    registry->walk.heads = registry->walk.heads * 31 + registration.entry + entry->is_new;
+    return entry->is_new || registry->walk.depth != UNTIL_KNOWN;
+}
+
+/* Some code or outline that the entry's overlaps, or NULL. */
+static struct code *find_rival(struct registry *registry, const struct entry *entry)
+{
+    struct code *rival = NULL;
+    for (guint i = 0; !rival && i < entry->code->ranges->len; i++) {
+        struct range range = g_array_index(entry->code->ranges, struct range, i);
+        if (!(rival = layer_first(&registry->source.layer, range.start, range.end)))
+            rival = layer_first(&registry->outlines, range.start, range.end);
+    }
+    return rival;
+}
+
+/* False if it has to give way to an entry that an earlier slice of this pass has met. */
+static bool place(struct registry *registry, struct entry *entry, bool is_resumed)
+{
+    for (struct code *rival; (rival = find_rival(registry, entry));) {
+        const struct entry *owner = g_hash_table_lookup(registry->owners, rival);
+        if (is_resumed && owner->walk_number >= registry->pass.first_walk &&
+            owner->walk_number < registry->walk.number)
+            return false;
+        registry->source.layer.space->has_lost_code = true;
+        layer_remove(rival);
+    }
+    layer_add(entry->is_outline ? &registry->outlines : &registry->source.layer, entry->code);
+    return true;
 }
 
 /* Oldest first, so that where a JIT has left an old entry in place, the newer one wins. */
-static void add_visited(struct registry *registry)
+static void place_visited(struct registry *registry, bool is_resumed)
 {
     bool has_added = false;
-    for (guint i = registry->visited->len; i-- > 0;) {
-        struct entry *entry = registry->visited->pdata[i];
-        if (entry->code && !entry->code->layer && (entry->is_new || has_added)) {
-            layer_add(&registry->source.layer, entry->code);
-            has_added = true;
-        }
+    for (guint i = registry->walk.visited->len; i-- > 0;) {
+        struct entry *entry = registry->walk.visited->pdata[i];
+        if (entry->code && !entry->code->layer && (entry->is_new || has_added))
+            has_added |= place(registry, entry, is_resumed);
     }
-    g_ptr_array_set_size(registry->visited, 0);
+    g_ptr_array_set_size(registry->walk.visited, 0);
 }
 
-static bool walk(struct registry *registry, enum depth depth)
+/* From the head, or from an entry. Returns whether it reached the end. */
+static bool walk(struct registry *registry, enum depth depth, uint64_t from)
 {
-    registry->depth = depth;
-    registry->walk_number++;
-    registry->heads = 0;
-    bool followed = registry->ops->walk(registry);
-    add_visited(registry);
-    return followed;
+    /* Polls that no sample has prompted are the preparations for attaching, and can take long. */
+    const struct space *space = registry->source.layer.space;
+    bool is_sliced = registry->ops->resume && (space->time || space->polls <= 1);
+    registry->walk.number++;
+    registry->walk.heads = registry->walk.stopped_at = 0;
+    registry->walk.depth = depth;
+    registry->walk.allowance = is_sliced ? SLICE : INT64_MAX;
+    bool has_ended = from ? registry->ops->resume(registry, from) : registry->ops->walk(registry);
+    place_visited(registry, from);
+    return has_ended;
 }
 
-static gboolean was_not_visited(void *key G_GNUC_UNUSED, void *entry, void *registry)
+static void begin_pass(struct registry *registry, uint64_t first_walk)
 {
-    return ((struct entry *)entry)->walk_number != ((struct registry *)registry)->walk_number;
+    registry->pass.first_walk = first_walk;
+    registry->pass.depth = registry->has_doubts ? WITH_WITNESSES : WHOLE_LIST;
+    registry->may_have_changed = registry->has_doubts = false;
 }
 
-static void walk_whole(struct registry *registry, enum depth depth, uint64_t now)
+/* If there is more that is new than fits in a slice, a pass takes up the rest. */
+static void walk_newest(struct registry *registry)
 {
-    if (!ration_allows(&registry->ration, now))
+    walk(registry, UNTIL_KNOWN, 0);
+    if (registry->walk.stopped_at) {
+        begin_pass(registry, registry->walk.number);
+        registry->pass.next_entry = registry->walk.stopped_at;
+        registry->pass.is_urgent = true;
+    }
+}
+
+static void advance_pass(struct registry *registry)
+{
+    uint64_t now = clock_now();
+    if (!registry->pass.is_urgent && !ration_allows(&registry->ration, now))
         return;
-    if (walk(registry, depth))
-        g_hash_table_foreach_remove(registry->entries, was_not_visited, registry);
-    registry->walked_whole_at = now;
-    registry->may_have_changed = false;
-    ration_spend(&registry->ration, now);
+    if (!registry->pass.next_entry)
+        begin_pass(registry, registry->walk.number + 1);
+    bool has_ended = walk(registry, registry->pass.depth, registry->pass.next_entry);
+    if (has_ended)
+        g_hash_table_foreach_remove(registry->entries, unload_if_not_passed, registry);
+    if (!registry->pass.is_urgent)
+        ration_spend(&registry->ration, now);
+    registry->pass.next_entry = registry->walk.stopped_at;
+    registry->pass.is_urgent &= registry->pass.next_entry != 0;
+    registry->pass.ended_at = now;
 }
 
 void registry_poll(struct source *source)
 {
     struct registry *registry = (struct registry *)source;
-    walk(registry, UNTIL_KNOWN);
-    registry->may_have_changed |= registry->heads != registry->last_heads;
-    registry->last_heads = registry->heads;
+    walk_newest(registry);
+    registry->may_have_changed |= registry->walk.heads != registry->last_heads;
+    registry->last_heads = registry->walk.heads;
+    if (registry->may_have_changed || registry->pass.next_entry ||
+        clock_now() - registry->pass.ended_at > PASS_INTERVAL)
+        advance_pass(registry);
+}
 
-    uint64_t now = clock_now();
-    if (registry->may_have_changed || now - registry->walked_whole_at > WHOLE_WALK_INTERVAL)
-        walk_whole(registry, WHOLE_LIST, now);
+/* Whether the address has code now. What is loaded has been there for as long as its outline. */
+static bool fill_in(struct registry *registry, uint64_t address)
+{
+    struct code *outline = layer_find(&registry->outlines, address);
+    struct entry *entry = outline ? g_hash_table_lookup(registry->owners, outline) : NULL;
+    g_autoptr(Code) code = entry ? registry->ops->load(registry, &entry->registration) : NULL;
+    if (code && fits_outline(registry, entry)) {
+        uint64_t first_poll = outline->first_poll;
+        code->first_seen = outline->first_seen;
+        set_code(registry, entry, code_ref(code));
+        place(registry, entry, false);
+        code->first_poll = first_poll;
+    } else if (outline) {
+        outline->is_broken = registry->source.layer.space->has_lost_code = true;
+        layer_remove(outline);
+    }
+    return layer_find(&registry->source.layer, address);
 }
 
 void registry_search(struct source *source, uint64_t address)
 {
     struct registry *registry = (struct registry *)source;
-    walk(registry, UNTIL_KNOWN);
-    if (!layer_find(&source->layer, address))
-        walk_whole(registry, WITH_WITNESSES, clock_now());
+    walk_newest(registry);
+    if (fill_in(registry, address))
+        return;
+    registry->has_doubts = true;
+    advance_pass(registry);
+    fill_in(registry, address);
 }

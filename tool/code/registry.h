@@ -2,8 +2,11 @@
  * Follows a list of registered code that lives in the process and changes while it is read.
  *
  * Reading a long list before every sample would cost too much, so a poll reads from the newest end
- * only until it meets an entry that is known and unchanged. The whole list is read, as far as a
- * ration of time allows, after any change, now and then, and when an address is not found.
+ * only until it meets an entry that is known and unchanged. A pass over the whole list is made, as
+ * far as a ration of time allows, after any change, now and then, and when an address is not found.
+ *
+ * Two things keep a list of any length from holding up the samples. A pass goes in slices, one to a
+ * poll. And past the first thousand entries, only an outline of each is kept until its code runs.
  */
 #pragma once
 
@@ -24,21 +27,39 @@ struct registry_ops {
     bool (*walk)(struct registry *registry);
     /* NULL if the entry makes no sense. */
     struct code *(*load)(struct registry *registry, const struct registration *registration);
+
+    /* The rest are optional. As `walk`, from an entry that may have been removed since. */
+    bool (*resume)(struct registry *registry, uint64_t entry);
+    /* Appends the ranges that `load` would give, and returns a digest of all that it would read. */
+    uint32_t (*outline)(struct registry *registry, const struct registration *registration,
+                        GArray *ranges);
 };
 
 struct registry {
     struct source source;
     const struct registry_ops *ops;
-    GHashTable *entries;
+    GHashTable *entries; /* by address */
+    GHashTable *owners;  /* a code to its entry */
+    struct layer outlines;
+    struct module *outline_module;
     struct ration ration;
-    uint64_t walked_whole_at;
     uint64_t last_heads;
-    bool may_have_changed;
+    bool may_have_changed, has_doubts;
 
-    /* The walk under way. */
-    int depth;
-    uint64_t walk_number, heads;
-    GPtrArray *visited;
+    struct {
+        uint64_t first_walk, ended_at;
+        uint64_t next_entry; /* 0 unless one is under way */
+        int depth;
+        bool is_urgent; /* it has new entries ahead, so it is not rationed */
+    } pass;
+
+    struct {
+        uint64_t number, heads;
+        uint64_t stopped_at; /* the entry that did not fit in the slice, or 0 */
+        int64_t allowance;
+        int depth;
+        GPtrArray *visited;
+    } walk;
 };
 
 void registry_init(struct registry *registry, const struct registry_ops *ops);
