@@ -9,5 +9,8 @@
  */
 struct module *jit_object_load(void *bytes, size_t size, GArray *ranges);
 
+/* Appends the struct range of each code section that has an address, with no other work. */
+void jit_object_list_code(void *bytes, size_t size, GArray *ranges);
+
 /* For an object that does not say where its code is: gives one section its address. */
 bool jit_object_place_section(void *bytes, size_t size, uint64_t index, struct range place);

@@ -110,6 +110,19 @@ static void relocate(const struct object *object)
     elf_image_clear(&original);
 }
 
+void jit_object_list_code(void *bytes, size_t size, GArray *ranges)
+{
+    struct object object;
+    if (!open_object(&object, bytes, size))
+        return;
+    for (size_t i = 0; i < object.count; i++) {
+        const section_header *section = &object.sections[i];
+        if (is_loaded_code(section))
+            g_array_append_val(
+                ranges, ((struct range){section->sh_addr, section->sh_addr + section->sh_size}));
+    }
+}
+
 struct module *jit_object_load(void *bytes, size_t size, GArray *ranges)
 {
     struct object object;
@@ -117,12 +130,7 @@ struct module *jit_object_load(void *bytes, size_t size, GArray *ranges)
         g_free(bytes);
         return NULL;
     }
-    for (size_t i = 0; i < object.count; i++) {
-        const section_header *section = &object.sections[i];
-        if (is_loaded_code(section))
-            g_array_append_val(
-                ranges, ((struct range){section->sh_addr, section->sh_addr + section->sh_size}));
-    }
+    jit_object_list_code(bytes, size, ranges);
     if (((const Elf64_Ehdr *)bytes)->e_type == ET_REL) {
         place_the_rest(&object);
         relocate(&object);
