@@ -1,0 +1,116 @@
+"""<unspool/jit.h>, as unspool, gdb and perf see it, and long lists of generated functions."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import BUILD, PROGRAMS, ROOT, perfetto, run, started, tool
+from probe_tools import compiled, gdb, library_built_with
+from recordings import has_run, is_whole, record
+
+ANNOUNCER = PROGRAMS / "announcer"
+CHAIN = ("run_announced", "outer", "inner", "leaf")
+EACH_DESCRIPTION = pytest.mark.parametrize("how", ["steps", "table"])
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def assert_chain(recording, chain=CHAIN):
+    right = recording.count(lambda stack: stack[0] == "_start" and has_run(stack, *chain))
+    assert right == recording.count(lambda stack: is_whole(stack) and chain[-1] in stack) > 50
+
+
+def assert_gdb_shows_chain(*command, stop_at="leaf"):
+    commands = ["set breakpoint pending on", f"break {stop_at}", "run", "backtrace"]
+    result = run(*gdb("--args", *command, commands=commands))
+    assert re.search(
+        r"#1 .* inner \(\) at second.lang:70\n#2 .* outer .*\n#3 .* run_announced ", result.stdout
+    )
+    assert "JIT" not in result.stderr
+    return result.stdout
+
+
+@EACH_DESCRIPTION
+def test_unspool_and_gdb(how):
+    recording = record("--engine", "perf", "--", ANNOUNCER, how, 0.2)
+    assert_chain(recording)
+    assert recording.report["inferred"] < recording.samples / 10
+    assert os.listdir() == ["unspool.fxt"]
+    assert " main " in assert_gdb_shows_chain(ANNOUNCER, how, 1)
+
+
+def test_a_stripped_program_that_describes_no_frames():
+    program = compiled("cc", "announcer", BUILD / "lib", "-static", "-s")
+    stack = record("--", program, "nothing", 0.2).stacks.most_common(1)[0][0]
+    assert is_whole(stack) and stack[-3:-1] == ("outer", "inner")
+    query = (
+        "select distinct source_file, line_number from stack_profile_symbol where name = 'outer'"
+    )
+    assert ["second.lang", "70"] in perfetto("unspool.fxt", query)
+
+
+def test_gdb_attaches():
+    with started(PROGRAMS / "crowded_jit", "library", 10, 60) as process:
+        process.stdout.readline()
+        result = run(*gdb("-p", process.pid, commands=["maintenance info jit"]))
+    # Ten, or nine in the middle of a replacement, and the two that bound them.
+    assert len(re.findall(r"^0x\w+ +0x\w+ +\d+", result.stdout, re.M)) in (11, 12)
+    assert "JIT" not in result.stderr
+
+
+def test_with_musl():
+    library = library_built_with("musl", f"-DCMAKE_C_COMPILER={tool('musl-gcc')}")
+    assert_gdb_shows_chain(compiled("musl-gcc", "announcer", library, "-static"), "steps", 1)
+
+
+def test_beside_llvm():
+    """Each JIT's code calls the other's."""
+    Path("hosted.c").write_text(
+        """void run_announced(const char *, double, void (*)(void));
+           void by_llvm(void) { for (volatile int i = 0; i < 100000; i++); }
+           int main(void) { run_announced("steps", 0.3, by_llvm); return 0; }"""
+    )
+    run(tool("clang"), "-O1", "-S", "-emit-llvm", "hosted.c")
+    library = compiled("cc", "announcer", BUILD / "lib", "-shared", "-fPIC")
+    command = ["env", "JITDUMPDIR=.", tool("lli-14"), f"--dlopen={library}", "hosted.ll"]
+    assert_chain(record("--", *command), ("main", *CHAIN[:-1], "by_llvm"))
+    assert re.search(r"#4 .* main ", assert_gdb_shows_chain(*command, stop_at="by_llvm"))
+
+
+@pytest.mark.parametrize("kind", ["map", "jitdump"])
+def test_perf(kind):
+    perf = [tool("perf"), "--buildid-dir", "cache"]
+    settings = {**os.environ, "UNSPOOL_JIT_PERF": kind, "JITDUMPDIR": os.getcwd()}
+    sample = ["record", "-qN", "-k1", "-ecpu-clock:u", "-F5000", "-o", "perf.data"]
+    run(*perf, *sample, "--", BUILD / "examples/tinyjit", 0.2, env=settings)
+    if kind == "jitdump":
+        run(*perf, "inject", "--jit", "-i", "perf.data", "-o", "injected")
+        os.replace("injected", "perf.data")
+    script = run(*perf, "script", "-F", "pid,ip,sym" + ",srcline" * (kind == "jitdump")).stdout
+    perf_map = Path(f"/tmp/perf-{script.split()[0]}.map")
+    assert perf_map.exists() == (kind == "map")
+    perf_map.unlink(missing_ok=True)
+
+    assert script.count("mix_bits") > 100
+    source = (ROOT / "examples/tinyjit.c").read_text()
+    line = source[: source.index('"mix_bits"')].count("\n") + 1
+    assert kind == "map" or re.search(rf"mix_bits\n +tinyjit.c:{line}\n", script)
+
+
+@pytest.mark.parametrize("way", ["library", "gdb"])
+@pytest.mark.parametrize("engine", ["auto", "pause"])
+def test_many_functions_that_keep_being_replaced(way, engine):
+    command = [PROGRAMS / "crowded_jit", way, 6000]
+    if engine == "auto":
+        recording = record("--", *command, 0.7)
+    else:
+        with started(*command, 60) as process:
+            process.stdout.readline()
+            recording = record("--engine", engine, "-d", 1, "-p", process.pid)
+    for kind in "ab":
+        right = ("main", f"jit_{kind}", f"leaf_{kind}")
+        callers = {s[-3:] for s in recording.stacks if s[-1] == right[-1] and is_whole(s)}
+        assert right in callers and not any(s[1].startswith("jit_") for s in callers - {right})
+    named = recording.count(lambda s: is_whole(s) and s[-2:-1] in [("jit_a",), ("jit_b",)])
+    assert named > 0.9 * (recording.total("leaf_a") + recording.total("leaf_b"))

@@ -1,0 +1,86 @@
+"""Go, Rust and C++, with and without their symbols."""
+
+import os
+import re
+
+import pytest
+from harness import BUILD, ROOT, TOOLS, missing, perfetto, run, started, tool
+from recordings import has_run, is_whole, record, record_as_user
+
+WORKLOADS = ROOT / "tests" / "workloads"
+GO_CHAIN = ("runtime.goexit", "main.main.func1", *(f"main.level{n}" for n in range(1, 5)))
+# One for each version of the table's format.
+GO = {"1.19": "/usr/lib/go-1.19/bin/go", "current": TOOLS / "go/bin/go"}
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def built_by_go(version, source, *options):
+    go = GO[version] if os.path.exists(GO[version]) else missing(f"Go {version}")
+    settings = {"GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "1", "CC": "gcc"}
+    os.mkdir("built")
+    command = [go, "build", "-o", "built/program", *options, WORKLOADS / source]
+    run(*command, env={**os.environ, **settings}, timeout=300)
+    return "built/program"
+
+
+@pytest.mark.parametrize("version", GO)
+def test_stripped_go_has_names_lines_and_inlined_calls(version):
+    recording = record_as_user(program=[built_by_go(version, "chain.go", "-ldflags=-s -w"), 0.5])
+    assert "no symbols" in run("nm", "program").stderr
+    right = recording.count(lambda stack: stack[: len(GO_CHAIN)] == GO_CHAIN)
+    assert right >= 0.99 * recording.total("main.level4") > 0
+    assert recording.count(lambda stack: has_run(stack, "main.level4", "main.inlined")) > 0
+
+    source = (WORKLOADS / "chain.go").read_text().splitlines()
+    query = "select distinct source_file, line_number from stack_profile_symbol where name = '%s'"
+    [[file, line]] = perfetto("unspool.fxt", query % "main.level2")
+    assert file.endswith("/chain.go") and source[int(line) - 1].startswith("func level2")
+
+
+@pytest.mark.parametrize("version", GO)
+def test_go_is_followed_from_stack_to_stack(version):
+    with started(built_by_go(version, "switches.go"), 60) as process:
+        recording = record("--wall", "-d", 1, "-p", process.pid)
+    recording.assert_whole(0.98)
+    into_c = ("main.callsC", "main._Cfunc_c_caller", "runtime.cgocall", "runtime.asmcgocall")
+    expected = {
+        "c_spin": (*into_c, "c_caller"),
+        "main.spin": (*into_c, "c_caller", "crosscall2", "main.goCallback"),
+        "time.Now": ("main.main",),
+    }
+    for leaf, callers in expected.items():
+        stacks = [s for s in recording.stacks if leaf in s and "main.main" in s or s[-1] == leaf]
+        assert stacks
+        for stack in filter(is_whole, stacks):
+            assert stack[:3] == ("runtime.goexit", "runtime.main", "main.main")
+            assert tuple(frame for frame in stack if frame in callers) == callers
+    switched = [stack for stack in recording.stacks if "runtime.systemstack" in stack]
+    assert any(stack[0] == "runtime.goexit" for stack in switched)
+
+
+@pytest.mark.parametrize(
+    "compiler, source, chain",
+    [
+        ("rustc", "chain.rs", "chain::level1 chain::level2 chain::level3 chain::level4"),
+        (
+            "g++",
+            "chain.cpp",
+            "chain::level1 chain::level2 chain::Last::level3 chain::level4<300000>",
+        ),
+    ],
+)
+def test_rust_and_cpp_stripped_or_not(compiler, source, chain):
+    run(tool(compiler), "-O", WORKLOADS / source, "-o", "named")
+    chain = tuple(chain.split())
+    recording = record("--", "./named", 0.3)
+    right = recording.count(lambda stack: is_whole(stack) and stack[-4:] == chain)
+    assert right == recording.count(lambda stack: stack[-1] == chain[-1]) > 0
+
+    run("strip", "named", "-o", "stripped")
+    recording = record("--", "./stripped", 0.3)
+    recording.assert_whole(0.99, at_least=10)
+    symbols = re.findall(r"^0*(\w+) [tTW] .*level(\d)", run("nm", "named").stdout, re.M)
+    starts = sorted(symbols, key=lambda symbol: symbol[1])
+    labels = tuple(f"[stripped+0x{address}]" for address, _ in starts)
+    assert recording.stacks.most_common(1)[0][0][-4:] == labels
