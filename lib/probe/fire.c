@@ -85,17 +85,19 @@ void usp_probe_fire(const usp_probe *probe, ...)
     uint64_t bits[USP_ARGUMENTS_MAX];
     va_list args;
     va_start(args, probe);
-    for (unsigned i = 0; i < probe->signature->count; i++) {
-        enum usp_type type = probe->signature->types[i];
-        usp_value value;
-        if (type == USP_TYPE_FLOAT || type == USP_TYPE_DOUBLE)
-            value.real = va_arg(args, double);
+    const struct usp_signature *signature = probe->signature;
+    for (unsigned i = 0; i < signature->count; i++) {
+        enum usp_type type = signature->types[i];
+        if (type == USP_TYPE_INT64 || type == USP_TYPE_UINT64)
+            bits[i] = va_arg(args, uint64_t);
+        else if (type == USP_TYPE_INT32)
+            bits[i] = va_arg(args, int);
         else if (type == USP_TYPE_STRING || type == USP_TYPE_POINTER)
-            value.pointer = va_arg(args, const void *);
+            bits[i] = (uintptr_t)va_arg(args, const void *);
+        else if (type == USP_TYPE_FLOAT || type == USP_TYPE_DOUBLE)
+            bits[i] = bits_of((usp_value){.real = va_arg(args, double)}, type);
         else
-            value.integer =
-                usp_types[type].size == 8 ? va_arg(args, int64_t) : (int64_t)va_arg(args, int);
-        bits[i] = bits_of(value, type);
+            bits[i] = bits_of((usp_value){va_arg(args, int)}, type);
     }
     va_end(args);
     fire(probe, audience, bits);
