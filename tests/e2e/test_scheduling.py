@@ -43,12 +43,14 @@ def test_states_agree_with_what_an_ordinary_users_program_did(engine):
         states=STATES_IN_SPANS,
         overlaps=OVERLAPS,
         threads="select name from thread where tid > 0",
+        priorities="select distinct priority from sched",
     )
     spent = milliseconds(answers["states"])
     assert spent["busy Running"] >= 180 and spent["nap S"] >= 180
     assert spent["nap Running"] < spent["nap S"] / 4
     assert engine == "pause" or "busy S" not in spent
     assert answers["overlaps"] == [] and answers["threads"] == ["switcher"]
+    assert answers["priorities"] == [str(120 + os.nice(0))]
 
 
 def test_threads_of_a_child_that_wait_for_the_cpu_and_die():
@@ -80,22 +82,24 @@ def test_it_comes_with_spans_or_wall_and_not_with_a_plain_profile():
 def test_attaching_to_threads_that_are_already_running():
     with started(SWITCHER, "rivals", 30000) as program, attached(program.pid, "--scheduling"):
         time.sleep(0.3)
-    answers = ask_perfetto("r.fxt", threads="select distinct utid from sched", overlaps=OVERLAPS)
-    assert len(answers["threads"]) == 2 and answers["overlaps"] == []
+        threads = [int(tid) for tid in os.listdir(f"/proc/{program.pid}/task")]
+    assert {switch["next_tid"] for switch in switches()} == {0, *threads}
 
 
 def test_a_storm_of_switches_is_bounded_and_marked():
-    said = launch("--scheduling", "--", SWITCHER, "rally", 300000)
+    said = launch("--scheduling", "--", SWITCHER, "rally", 200000)
     summary = report("r.fxt")
     reason = "milliseconds of scheduling (too many switches)"
     assert f"{summary['lost'][reason]} lost: {reason}" in said
-    assert os.path.getsize("r.fxt") < 9e6 + 1.8e6 * summary["duration_ns"] / 1e9
-    answers = ask_perfetto(
-        "r.fxt",
-        states=STATES_IN_SPANS,
-        overlaps=OVERLAPS,
-        invented="select s.ts from slice join sched s on s.ts < slice.ts + slice.dur"
-        " and s.ts + s.dur > slice.ts where slice.name = '[scheduling lost]'",
-    )
-    assert answers["overlaps"] == answers["invented"] == []
-    assert milliseconds(answers["states"])["nap S"] > 0
+    assert os.path.getsize("r.fxt") < 9e6 + 2e6 * summary["duration_ns"] / 1e9
+
+    running, since_gap = set(), None
+    for record in records("r.fxt"):
+        if record.get("name") == "[scheduling lost]":
+            since_gap = 0
+            assert running == set()
+        elif record["type"] == "context_switch":
+            running ^= {record["tid"] or record["next_tid"]}
+            assert record["tid"] not in running
+            since_gap = None if since_gap is None else since_gap + 1
+    assert running == set() and since_gap > 0

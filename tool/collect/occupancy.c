@@ -9,10 +9,24 @@
 
 #include <stdlib.h>
 
+/* Fields of proc_pid_stat(5), counted from the one after the name. */
+enum {
+    STAT_STATE = 0,
+    STAT_PRIORITY = 15,
+    STAT_PROCESSOR = 36,
+};
+
+/* Perfetto has the kernel's scale of priorities, and hatches those of real-time threads. */
+enum {
+    PRIORITY_OFFSET = 100,
+    USUAL_PRIORITY = 120,
+};
+
 struct thread {
     struct moment last; /* change */
     bool is_on_cpu;
     uint16_t state; /* otherwise */
+    int priority;
 };
 
 struct cpu {
@@ -43,35 +57,52 @@ void occupancy_free(struct occupancy *self)
     g_free(self);
 }
 
+/* NULL if the thread has gone. */
+static char **read_stat(struct process thread)
+{
+    g_autofree char *name = g_strdup_printf("task/%d/stat", thread.tid);
+    g_autofree char *stat = process_file(&thread, name, NULL);
+    const char *rest = stat ? g_strrstr(stat, ") ") : NULL;
+    g_auto(GStrv) fields = rest ? g_strsplit(rest + strlen(") "), " ", 0) : NULL;
+    return fields && g_strv_length(fields) > STAT_PROCESSOR ? g_steal_pointer(&fields) : NULL;
+}
+
 /* Scheduling records have no pid, so Perfetto must have met the thread before its first. */
-static void introduce(struct occupancy *self, struct process id)
+static void introduce(struct occupancy *self, struct thread *thread)
 {
     if (!self->is_writing)
         return;
+    struct process id = thread->last.thread;
     g_autofree char *name = process_thread_name(&id);
     outlet_name_thread(self->outlet, id.pid, id.tid, name ? name : "", NAME_GUESSED);
+    g_auto(GStrv) stat = read_stat(id);
+    thread->priority =
+        stat ? PRIORITY_OFFSET + (int)strtol(stat[STAT_PRIORITY], NULL, 10) : USUAL_PRIORITY;
+}
+
+static usp_fxt_arg weight(const char *name, int32_t value)
+{
+    return (usp_fxt_arg){usp_fxt_text(name), USP_FXT_INT32, {.i = value}};
 }
 
 static void write_change(struct occupancy *self, const struct thread *thread)
 {
     if (!self->is_writing)
         return;
-    usp_fxt_arg idle = {usp_fxt_text(thread->is_on_cpu ? "outgoing_weight" : "incoming_weight"),
-                        USP_FXT_INT32,
-                        {.i = INT32_MIN}};
-    usp_fxt_record record = {USP_FXT_CONTEXT_SWITCH, .cpu = thread->last.cpu,
-                             .time = thread->last.time, .args = &idle, .arg_count = 1};
-    if (thread->is_on_cpu) {
-        record.kind = USP_FXT_THREAD_RUNNING;
-        record.id = thread->last.thread.tid;
-    } else {
-        record.kind = thread->state;
-        record.tid = thread->last.thread.tid;
-    }
-    if (record.kind == USP_FXT_THREAD_NEW) {
-        record.type = USP_FXT_WAKEUP;
-        record.arg_count = 0;
-    }
+    const usp_fxt_arg weights[] = {
+        weight("incoming_weight", thread->is_on_cpu ? thread->priority : INT32_MIN),
+        weight("outgoing_weight", INT32_MIN),
+    };
+    pid_t tid = thread->last.thread.tid;
+    usp_fxt_record record = {USP_FXT_WAKEUP, .tid = tid};
+    if (thread->is_on_cpu)
+        record = (usp_fxt_record){USP_FXT_CONTEXT_SWITCH, USP_FXT_THREAD_RUNNING, .id = tid,
+                                  .args = weights, .arg_count = 2};
+    else if (thread->state != USP_FXT_THREAD_NEW)
+        record = (usp_fxt_record){USP_FXT_CONTEXT_SWITCH, thread->state, .tid = tid,
+                                  .args = weights, .arg_count = 1};
+    record.time = thread->last.time;
+    record.cpu = thread->last.cpu;
     usp_fxt_write(outlet_writer(self->outlet), &record);
 }
 
@@ -87,7 +118,7 @@ void occupancy_start_writing(struct occupancy *self)
     self->is_writing = true;
     g_autoptr(GList) threads = g_list_sort(g_hash_table_get_values(self->threads), compare_changes);
     for (const GList *link = threads; link; link = link->next) {
-        introduce(self, ((struct thread *)link->data)->last.thread);
+        introduce(self, link->data);
         write_change(self, link->data);
     }
 }
@@ -107,7 +138,7 @@ static struct thread *add_thread(struct occupancy *self, const struct moment *mo
     struct thread *thread = g_new(struct thread, 1);
     *thread = (struct thread){*moment, .state = USP_FXT_THREAD_NEW};
     g_hash_table_insert(self->threads, GINT_TO_POINTER(moment->thread.tid), thread);
-    introduce(self, moment->thread);
+    introduce(self, thread);
     return thread;
 }
 
@@ -134,7 +165,8 @@ void occupancy_enter(struct occupancy *self, const struct moment *moment)
         set_state(self, cpu->occupant, moment->time, USP_FXT_THREAD_DEAD);
     if (thread->is_on_cpu)
         set_state(self, thread, moment->time, USP_FXT_THREAD_RUNNING);
-    *thread = (struct thread){*moment, .is_on_cpu = true};
+    thread->last = *moment;
+    thread->is_on_cpu = true;
     *cpu = (struct cpu){thread, true};
     write_change(self, thread);
 }
@@ -179,30 +211,17 @@ size_t occupancy_forget(struct occupancy *self, uint64_t time)
     return count;
 }
 
-/* The CPU that a runnable thread last had, or -1. */
-static long cpu_if_runnable(struct process thread)
-{
-    enum {
-        STATE_TO_PROCESSOR = 39 - 3 /* fields, in proc_pid_stat(5) */
-    };
-    g_autofree char *name = g_strdup_printf("task/%d/stat", thread.tid);
-    g_autofree char *stat = process_file(&thread, name, NULL);
-    const char *state = stat ? strrchr(stat, ')') : NULL;
-    if (!state || !g_str_has_prefix(state, ") R "))
-        return -1;
-    g_auto(GStrv) fields = g_strsplit(state + strlen(") "), " ", 0);
-    return g_strv_length(fields) > STATE_TO_PROCESSOR ? strtol(fields[STATE_TO_PROCESSOR], NULL, 10)
-                                                      : -1;
-}
-
 static void find_unswitched(struct occupancy *self, pid_t pid)
 {
     g_autoptr(GArray) tids = process_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         struct process thread = {pid, g_array_index(tids, pid_t, i)};
-        long cpu = find_thread(self, thread.tid) ? -1 : cpu_if_runnable(thread);
-        if (cpu >= 0 && (size_t)cpu < self->cpu_count && !self->cpus[cpu].has_changed)
-            catch_up(self, &(struct moment){self->began_at, cpu, thread});
+        g_auto(GStrv) stat = find_thread(self, thread.tid) ? NULL : read_stat(thread);
+        if (!stat || !g_str_equal(stat[STAT_STATE], "R"))
+            continue;
+        size_t cpu = strtoul(stat[STAT_PROCESSOR], NULL, 10);
+        if (cpu < self->cpu_count && !self->cpus[cpu].has_changed)
+            occupancy_enter(self, &(struct moment){self->began_at, cpu, thread});
     }
 }
 

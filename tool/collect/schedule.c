@@ -3,7 +3,7 @@
  * from the engine's, so they work with every engine, and cannot crowd samples out of a ring.
  *
  * Two threads that pass a message back and forth can switch a million times a second, which would
- * be 80 MB of records. So records are paid for from a budget. When that is spent, or a ring fills,
+ * be 88 MB of records. So records are paid for from a budget. When that is spent, or a ring fills,
  * the events are disabled until there is enough for a useful stretch, and the gap is marked.
  */
 #include "collect/schedule.h"
@@ -13,7 +13,7 @@
 #include "collect/occupancy.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
-#define RECORD_PRICE (25 * MICROSECOND) /* so 40,000 records, or 1.6 MB, a second */
+#define RECORD_PRICE (25 * MICROSECOND) /* so 40,000 records, or 1.8 MB, a second */
 #define LARGEST_DEBT (5 * SECOND)
 #define GAP_LENGTH SECOND
 
