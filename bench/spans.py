@@ -1,13 +1,21 @@
-"""What a span costs, on and off, and how fast its file is read."""
+"""What a span or a recorded probe costs, and how fast its file is read."""
 
+import contextlib
+import json
+import os
+import signal
+import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from measuring import BUILD, Figure, output
+from measuring import BUILD, TOOLS, UNSPOOL, Figure, output
 
 BURST = 500_000
+LTTNG = TOOLS / "lttng-tools/usr"
+NOBODY = 65534
 
 
 class Reading(NamedTuple):
@@ -43,6 +51,50 @@ def measure_enabled(folder: Path) -> Iterator[Figure]:
     yield ratio("instant with two integers / two reads", on["instant"], on["counter"])
 
 
+@contextlib.contextmanager
+def lttng_session(home: Path) -> Iterator[list[object]]:
+    """Runs a private session daemon, and gives a prefix for the commands that it is to trace."""
+    helpers = next(LTTNG.glob("lib/*/lttng/libexec"))
+    prefix: list[object] = ["env", f"LTTNG_HOME={home}"]
+    if os.geteuid() == 0:  # Root's daemon would be the whole machine's.
+        os.chown(home, NOBODY, NOBODY)
+        prefix += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    command = [
+        *prefix,
+        LTTNG / "bin/lttng-sessiond",
+        "--no-kernel",
+        "--quiet",
+        f"--consumerd64-path={helpers}/lttng-consumerd",
+    ]
+    lttng = [*prefix, LTTNG / "bin/lttng", "--no-sessiond"]
+    with subprocess.Popen(list(map(str, command))) as daemon:
+        try:
+            while subprocess.run([*map(str, lttng), "list"], capture_output=True).returncode:
+                if daemon.poll() is not None:
+                    raise SystemExit("bench: LTTng's session daemon did not start")
+                time.sleep(0.1)
+            output(*lttng, "create", "bench", f"--output={home}/trace")
+            output(*lttng, "enable-channel", "-u", "--subbuf-size=4M", "--num-subbuf=8", "large")
+            output(*lttng, "enable-event", "-u", "--channel=large", "span_cost:work")
+            output(*lttng, "start")
+            yield prefix
+        finally:
+            daemon.send_signal(signal.SIGTERM)
+
+
+def measure_probe(folder: Path) -> Iterator[Figure]:
+    rounds, hits, recording = 9, 200_000, folder / "probe.fxt"
+    with lttng_session(folder) as prefix:
+        record = [UNSPOOL, "record", "-o", recording, "-F", 1, "--probe", "bench:*"]
+        printed = output(*prefix, *record, BUILD / "bench/recorded-probe", rounds, hits)
+    ours, theirs = map(float, printed.split())
+    detail = f"{theirs:.1f} ns, {ours:.1f} ns"
+    yield Figure("LTTng-UST event / probe into the recorder", theirs / ours, detail, at_least=4)
+    (recorded,) = json.loads(output(UNSPOOL, "report", "--json", recording))["instants"]
+    missing = rounds * hits - recorded["count"]
+    yield Figure("hits dropped", missing, f"in {rounds} bursts of {hits:,}", at_most=0)
+
+
 def measure_reader(folder: Path) -> Iterator[Figure]:
     small, large = folder / "span-0.fxt", folder / "large.fxt"
     with large.open("wb") as joined:
@@ -63,3 +115,5 @@ def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         yield from measure_enabled(Path(folder))
         yield from measure_reader(Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        yield from measure_probe(Path(folder))
