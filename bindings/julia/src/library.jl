@@ -27,7 +27,7 @@ end
 """
     Unspool.available() -> Bool
 
-Whether libunspool was found. If not, probes do nothing. `UNSPOOL_LIBRARY` can give its path.
+Whether libunspool was found. If not, probes and spans do nothing. `UNSPOOL_LIBRARY` can name it.
 """
 available()::Bool = LIBRARY[] != C_NULL
 

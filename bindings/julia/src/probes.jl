@@ -79,7 +79,7 @@ end
     @probe provider name arguments...
 
 Fire the USDT probe `provider:name`. Its first run defines it, with the types of these values.
-After that the arguments are evaluated only while a tracer is attached.
+After that the arguments are evaluated only while a tracer or recorder is attached.
 
 An argument is an integer, `Bool`, float, `Char`, enum, pointer, string or `Symbol`. It takes the
 name of its variable, or the one given by `name = value`.

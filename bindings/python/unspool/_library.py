@@ -31,7 +31,7 @@ library = _open()
 
 
 def available() -> bool:
-    """Whether libunspool was found. If not, probes do nothing; UNSPOOL_LIBRARY can name it."""
+    """Whether libunspool was found. If not, nothing is traced; UNSPOOL_LIBRARY can name it."""
     return library is not None
 
 

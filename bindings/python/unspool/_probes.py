@@ -124,7 +124,7 @@ class Probe:
                 f"probe {self.provider.name}:{self.name} takes {len(self._parameters)} arguments, "
                 f"not {len(arguments)}"
             )
-        if self._gate[0]:
+        if self._gate[0] and _probe_is_enabled(self._handle):
             self._fire(arguments)
 
     def _fire(self, arguments: tuple[Argument, ...]) -> None:
