@@ -86,20 +86,24 @@ def test_attaching_to_threads_that_are_already_running():
     assert {switch["next_tid"] for switch in switches()} == {0, *threads}
 
 
-def test_a_storm_of_switches_is_bounded_and_marked():
-    said = launch("--scheduling", "--", SWITCHER, "rally", 200000)
-    summary = report("r.fxt")
-    reason = "milliseconds of scheduling (too many switches)"
-    assert f"{summary['lost'][reason]} lost: {reason}" in said
-    assert os.path.getsize("r.fxt") < 9e6 + 2e6 * summary["duration_ns"] / 1e9
+def test_a_storm_of_switches_is_bounded():
+    began = time.monotonic()
+    launch("--scheduling", "-F", 1, "--", SWITCHER, "rally", 100000)
+    turns_allowed = 100000 + 20000 * (time.monotonic() - began)
+    assert os.path.getsize("r.fxt") < 88 * turns_allowed + 100000
 
-    running, since_gap = set(), None
-    for record in records("r.fxt"):
-        if record.get("name") == "[scheduling lost]":
-            since_gap = 0
-            assert running == set()
-        elif record["type"] == "context_switch":
-            running ^= {record["tid"] or record["next_tid"]}
-            assert record["tid"] not in running
-            since_gap = None if since_gap is None else since_gap + 1
-    assert running == set() and since_gap > 0
+
+def test_what_a_stalled_recorder_missed_is_counted_and_not_drawn():
+    said = launch("--scheduling", "--engine", "perf", "--", SWITCHER, "jam", 20000)
+    reason = "milliseconds of scheduling (too many switches)"
+    assert f"{report('r.fxt')['lost'][reason]} lost: {reason}" in said
+    answers = ask_perfetto(
+        "r.fxt",
+        states=STATES_IN_SPANS,
+        overlaps=OVERLAPS,
+        in_gap="select distinct state from slice join thread_state s"
+        " on s.ts < slice.ts + slice.dur and (s.dur < 0 or s.ts + s.dur > slice.ts)"
+        " where slice.name = '[scheduling lost]'",
+    )
+    assert answers["overlaps"] == [] and answers["in_gap"] == ["T"]
+    assert milliseconds(answers["states"])["nap S"] > 0

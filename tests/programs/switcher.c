@@ -3,11 +3,13 @@
  *
  *     switcher naps N       N times, computes in a span "busy" and sleeps in a span "nap"
  *     switcher rivals MS    two threads compute on one CPU, and emit nothing
- *     switcher rally N      two threads wake each other N times; then one rests, and naps
+ *     switcher rally N      two threads wake each other N times
+ *     switcher jam N        the same while the parent is stopped, and then naps
  */
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -62,27 +64,9 @@ static void *opponent(void *unused __attribute__((unused)))
     return NULL;
 }
 
-int main(int argc, char **argv)
+static void rally(void)
 {
-    alarm(TIME_LIMIT);
-    if (argc != 3)
-        return EXIT_FAILURE;
-    amount = strtol(argv[2], NULL, 10);
-    if (strcmp(argv[1], "naps") == 0) {
-        naps(amount);
-        return 0;
-    }
-
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    sched_setaffinity(0, sizeof one, &one);
     pthread_t other;
-    if (strcmp(argv[1], "rivals") == 0) {
-        pthread_create(&other, NULL, rival, NULL);
-        compute(amount);
-        return pthread_join(other, NULL);
-    }
     sem_init(&served, 0, 0);
     sem_init(&returned, 0, 0);
     pthread_create(&other, NULL, opponent, NULL);
@@ -90,7 +74,34 @@ int main(int argc, char **argv)
         sem_post(&served);
         sem_wait(&returned);
     }
-    sleep(1);
-    naps(20);
+}
+
+int main(int argc, char **argv)
+{
+    alarm(TIME_LIMIT);
+    if (argc != 3)
+        return EXIT_FAILURE;
+    amount = strtol(argv[2], NULL, 10);
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (strcmp(argv[1], "naps") != 0)
+        sched_setaffinity(0, sizeof one, &one);
+
+    pthread_t other;
+    if (strcmp(argv[1], "naps") == 0) {
+        naps(amount);
+    } else if (strcmp(argv[1], "rivals") == 0) {
+        pthread_create(&other, NULL, rival, NULL);
+        compute(amount);
+        pthread_join(other, NULL);
+    } else if (strcmp(argv[1], "rally") == 0) {
+        rally();
+    } else {
+        kill(getppid(), SIGSTOP);
+        rally();
+        kill(getppid(), SIGCONT);
+        naps(15);
+    }
     return 0;
 }
