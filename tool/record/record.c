@@ -10,6 +10,7 @@
 #include "record/progress.h"
 #include "record/roster.h"
 #include "record/setup.h"
+#include "runtimes/postgresql.h"
 
 #define SEND_INTERVAL (100 * MILLISECOND)
 #define PATIENCE (500 * MILLISECOND) /* before saying what we are waiting for */
@@ -25,6 +26,7 @@ struct recorder {
     struct engine *engine;
     struct scribe *scribe;
     struct setup *setup;
+    GStrv server_command; /* the command with a setting added, or NULL */
     struct timeline *timeline;
     uint64_t started_at, ended_at;
     uint64_t noted_losses;
@@ -224,6 +226,8 @@ static int run(struct recorder *self)
     /* Our words come after the command's last, unless it means to go on. */
     wait_for_command(self, clock_now() + PATIENCE);
     setup_report(self->setup, pipeline_tally(self->pipeline));
+    if (self->server_command)
+        tally_notice(pipeline_tally(self->pipeline), POSTGRESQL_NOTICE);
     if (error)
         say("%s", error->message);
     else
@@ -241,9 +245,12 @@ static bool find_targets(struct recorder *self, GError **error)
     const struct record_options *options = self->options;
     if (options->command) {
         g_auto(GStrv) environment = timeline_environ(self->timeline);
-        if (options->sets_up)
+        if (options->sets_up) {
             self->setup = setup_new(&environment, options->command);
-        if (!command_prepare(&self->command, options->command, environment, error))
+            self->server_command = postgresql_set_up(options->command);
+        }
+        char **words = self->server_command ? self->server_command : options->command;
+        if (!command_prepare(&self->command, words, environment, error))
             return false;
         roster_watch(&self->roster, (struct process){self->command.pid, self->command.pid});
     }
@@ -267,6 +274,7 @@ int record(const struct record_options *options)
         say("%s", error->message);
         roster_clear(&self.roster);
         setup_finish(self.setup);
+        g_strfreev(self.server_command);
         return EXIT_OWN_FAILURE;
     }
     events_open(&self.events, self.roster.exits);
@@ -278,5 +286,6 @@ int record(const struct record_options *options)
     events_close(&self.events);
     roster_clear(&self.roster);
     setup_finish(self.setup);
+    g_strfreev(self.server_command);
     return status;
 }
