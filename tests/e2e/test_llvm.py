@@ -53,10 +53,24 @@ def test_jitlink_without_debug_information_is_whole_and_says_how_to_get_names():
     assert recording.result.stderr.count("clang -g") == 1
 
 
-def test_postgresql(scratch):
+@pytest.fixture
+def cluster():
     if not POSTGRES.exists():
         missing("PostgreSQL")
     run(*AS_USER, POSTGRES / "initdb", "-NA", "trust", "-U", "owner", "--no-locale", "-D", "data")
+
+
+def test_postgresql_launched(cluster):
+    server = [*AS_USER, POSTGRES / "postgres", "--single", "-D", "data", "-c", "jit_above_cost=0"]
+    for options, is_named in [((), True), (("--no-setup",), False)]:
+        recording = record(*options, "--", *server, "postgres", input=QUERY.replace("\n", " "))
+        assert any("evalexpr_" in stack[-1] for stack in recording.stacks) == is_named
+        assert ("added -c jit_debugging_support" in recording.result.stderr) == is_named
+    for command in [[POSTGRES / "postgres", "--version"], ["echo", "postgres", "-D", "data"]]:
+        assert "jit_debugging" not in record("--", *command).result.stderr
+
+
+def test_postgresql_attached(cluster, scratch):
     server = [
         POSTGRES / "postgres",
         "-D",
