@@ -41,6 +41,21 @@ static char *find_name(struct module *module, uint64_t address G_GNUC_UNUSED)
     return *name ? g_strdup(name) : NULL;
 }
 
+static void add_inlined(const struct announced *self, uint64_t address, GArray *found)
+{
+    const struct inlined_stretch *stretches = (struct inlined_stretch *)self->stretches->data;
+    uint32_t number = 0;
+    for (guint i = 0; i < self->stretches->len && stretches[i].offset <= address; i++)
+        number = stretches[i].call;
+    for (guint place = found->len; number > 0;) {
+        const struct inlined_call *call =
+            &g_array_index(self->calls, struct inlined_call, number - 1);
+        struct source_line line = {g_strdup(call->name), g_strdup(call->file), call->line};
+        g_array_insert_val(found, place, line);
+        number = call->caller;
+    }
+}
+
 static void find_lines(struct module *module, uint64_t address, GArray *found)
 {
     const struct announced *self = (struct announced *)module;
@@ -53,6 +68,22 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     }
     if (best.file)
         g_array_append_val(found, ((struct source_line){NULL, g_strdup(best.file), best.line}));
+    if (best.file && self->calls)
+        add_inlined(self, address, found);
+}
+
+static void clear_call(void *element)
+{
+    struct inlined_call *call = element;
+    g_free(call->name);
+    g_free(call->file);
+}
+
+GArray *inlined_calls_new(void)
+{
+    GArray *calls = g_array_new(FALSE, FALSE, sizeof(struct inlined_call));
+    g_array_set_clear_func(calls, clear_call);
+    return calls;
 }
 
 static void free_function(struct module *module)
@@ -62,6 +93,8 @@ static void free_function(struct module *module)
     g_free(self->name);
     g_free(self->file);
     g_clear_pointer(&self->lines, g_array_unref);
+    g_clear_pointer(&self->calls, g_array_unref);
+    g_clear_pointer(&self->stretches, g_array_unref);
     g_clear_pointer(&self->files, g_string_chunk_free);
     g_clear_pointer(&self->eh_frame, g_bytes_unref);
     g_clear_pointer(&self->table, module_unref);

@@ -284,3 +284,22 @@ void journal_search(struct source *source, uint64_t address)
     layer_add(&source->layer, code);
     holding->code = code;
 }
+
+struct journal *journal_of(const struct code *code)
+{
+    if (code->tenure != TENURE_ANNOUNCED || !code->layer)
+        return NULL;
+    return (struct journal *)((char *)code->layer - offsetof(struct journal, source.layer));
+}
+
+const struct announced *journal_latest(struct journal *journal, uint64_t start)
+{
+    const struct holding *holding = first_holding(journal, (struct range){start, start + 1});
+    struct announced *function = holding && holding->origin == start ? holding->function : NULL;
+    for (const GList *link = journal->queue.head; link; link = link->next)
+        if (((struct entry *)link->data)->start == start)
+            function = ((struct entry *)link->data)->function;
+    if (function)
+        announced_interpret(function, journal->source.layer.space->dialect);
+    return function;
+}

@@ -60,6 +60,12 @@ void journal_load(struct journal *journal, uint64_t time, uint64_t start,
                   struct announced *function);
 void journal_move(struct journal *journal, uint64_t time, uint64_t from, uint64_t to);
 
+/* The journal that announced some code, or NULL. The code's module is then a struct announced. */
+struct journal *journal_of(const struct code *code);
+
+/* The function that starts at an address by the latest word, with its name; or NULL. */
+const struct announced *journal_latest(struct journal *journal, uint64_t start);
+
 /* For struct source_type. */
 void journal_advance(struct source *source);
 void journal_search(struct source *source, uint64_t address);

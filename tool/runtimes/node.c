@@ -4,10 +4,10 @@
  */
 #include <unistd.h>
 
-#include "code/announced.h"
 #include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
 #include "runtimes/v8_frames.h"
+#include "runtimes/v8_inlining.h"
 
 /* Spelt as no user would, to tell it from one that a script sets for purposes of its own. */
 #define MAP_FLAG "--perf_basic-prof"
@@ -20,13 +20,23 @@
     "(^|\\s)--(perf[-_](basic[-_])?prof|(ll[-_])?prof([-_]cpp)?(\\s|$)|log(?![-_]?(level|file)))"
 #define DECIDES_ON_INTERPRETER "(^|\\s)--(jitless|(no[-_]?)?interpreted[-_]frames)"
 
-/* "JS:*name /path/file.js:12:34". The mark is the tier, and an anonymous function has no name. */
+/* "JS:*name /path/file.js:12:34". The mark is the tier. The name and column may be missing. */
 #define SCRIPT_PATTERN                                                                 \
     "^(?:JS|LazyCompile|Function|Eval|Script|(InterpretedFunction)):(?:o?([~^+*])'?)?" \
-    "(?|(.*?) ((?:/|\\[|\\w+:).*)|(.*) (.*)):(\\d+):\\d+$"
+    "(?|(.*?) ((?:/|\\[|\\w+:).*?)|(.*) (.*?)):(\\d+)(?::\\d+)?$"
 
 /* "JS:name-7-liftoff", where 7 is the function's index. */
 #define WASM_PATTERN "^(?:JS|Function):\\$?(.+)-\\d+-(?:(liftoff)|turbofan)$"
+
+enum {
+    FAILURES_TO_GIVE_NOTICE = 8 /* one alone may be a collection that moved what we were reading */
+};
+
+struct node {
+    struct source source;
+    struct v8_layout layout;
+    unsigned successes, failures; /* at finding inlined calls */
+};
 
 static GStrv match(const char *pattern, GRegex **compiled, const char *text)
 {
@@ -90,12 +100,33 @@ static void read_name(struct announced *function)
         function->name = g_strdup(function->text + strlen("JS:"));
 }
 
+static void find_inlined_calls(struct node *self, const struct code *code)
+{
+    struct journal *journal = journal_of(code);
+    struct announced *function = (struct announced *)code->module;
+    if (!journal || function->is_examined || !function->file || function->lines ||
+        function->eh_frame ||
+        (code->module->tier != TIER_OPTIMIZED && code->module->tier != TIER_INTERMEDIATE))
+        return;
+    function->is_examined = true;
+    bool has_read = v8_read_inlining(&self->layout, journal, code->bias, function);
+    self->successes += has_read;
+    if (!has_read && ++self->failures == FAILURES_TO_GIVE_NOTICE && self->successes == 0)
+        source_notice(&self->source, "cannot tell what this Node has inlined, so an inlined "
+                                     "function counts as its caller");
+    if (function->calls && function->calls->len > 0 && function->stretches->len == 0)
+        source_notice(&self->source,
+                      "V8's middle tier does not say where it has inlined a function, "
+                      "so that counts as its caller; `node --no-maglev-inlining` avoids that");
+}
+
 /* The builtins are in Node's own file, where they are the only code without unwind tables. */
 static bool unwind(struct source *source, const struct code *code, const struct code_reader *reader,
                    site_key key, struct rule *rule)
 {
     if (code->module->kind == FRAME_NATIVE && code->module != source->library->module)
         return false;
+    find_inlined_calls((struct node *)source, code);
     v8_frame_rule(reader, key, rule);
     if (code->tenure == TENURE_UNANNOUNCED && rule->kind != RULE_NONE &&
         !source->layer.space->has_journal)
@@ -111,11 +142,12 @@ static bool open_node(struct source *source)
 {
     if (!source_symbol(source, "_ZN4node5StartEiPPc"))
         return false;
+    v8_read_layout(source, &((struct node *)source)->layout);
     source->layer.space->dialect = read_name;
     return true;
 }
 
-const struct source_type node_source = {sizeof(struct source), open_node, .unwind = unwind};
+const struct source_type node_source = {sizeof(struct node), open_node, .unwind = unwind};
 
 static bool has_flag(const char *pattern, const char *options, char **arguments)
 {
