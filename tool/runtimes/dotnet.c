@@ -65,6 +65,12 @@ static bool read_image(const struct process *process, uint64_t image, struct reg
     if (!PROCESS_READ(process, image, &first) || memcmp(first.magic, "MZ", 2) != 0 ||
         !PROCESS_READ(process, image + first.next, &second) || memcmp(second.magic, "PE\0", 4) != 0)
         return false;
+    /* The mapping of a section can start with a copy of the headers too, which leads nowhere. */
+    struct runtime_function function;
+    if (!PROCESS_READ(process, image + second.exceptions.offset, &function) ||
+        function.start >= function.end || image + function.start < region->range.start ||
+        image + function.end > region->range.end)
+        return false;
     region->image = image;
     region->functions =
         process_copy(process, image + second.exceptions.offset, second.exceptions.size);
@@ -103,30 +109,32 @@ static const struct region *find_region(struct dotnet *self, uint64_t address)
     return ranges_find(self->regions, address);
 }
 
-/* Offsets count from the start of the method's heap, so a real header leads to a page's start. */
+/* A header is within reach of 32 bits from its method. */
 static bool read_header(const struct process *process, uint64_t address, uint64_t start,
                         struct code_header *header)
 {
     return address % WORD_SIZE == 0 && address - start + UINT32_MAX < 2 * (uint64_t)UINT32_MAX &&
            PROCESS_READ(process, address, header) && header->part_count > 0 &&
-           header->part_count <= MAX_PARTS && header->first_part.start < header->first_part.end &&
-           header->first_part.start > 0 && (start - header->first_part.start) % PAGE == 0;
+           header->part_count <= MAX_PARTS && header->first_part.start > 0 &&
+           header->first_part.start < header->first_part.end;
 }
 
-/* Gives the address of the header of the last method that starts no later than `start`, or 0. */
-static uint64_t find_header(const struct process *process, uint64_t *start,
-                            struct code_header *header)
+/*
+ * The start of the last method before an address, or 0. A word is taken for a header's address only
+ * if the offsets there count from the start of a page, as they do in all but dynamic methods.
+ */
+static uint64_t search_back(const struct process *process, uint64_t address)
 {
     uint8_t bytes[PAGE + WORD_SIZE];
-    uint64_t lowest = *start - MAX_METHOD, word;
-    for (*start -= *start % CODE_ALIGNMENT; *start > lowest;) {
-        uint64_t page = (*start - WORD_SIZE) / PAGE * PAGE;
-        if (!process_read_all(process, page, bytes, *start - page))
+    for (uint64_t start = address - address % CODE_ALIGNMENT; address - start < MAX_METHOD;) {
+        uint64_t page = (start - WORD_SIZE) / PAGE * PAGE, word;
+        if (!process_read_all(process, page, bytes, start - page))
             return 0;
-        for (; *start >= page + WORD_SIZE; *start -= CODE_ALIGNMENT) {
-            memcpy(&word, bytes + (*start - WORD_SIZE - page), sizeof word);
-            if (read_header(process, word, *start, header))
-                return word;
+        for (struct code_header header; start >= page + WORD_SIZE; start -= CODE_ALIGNMENT) {
+            memcpy(&word, bytes + (start - WORD_SIZE - page), sizeof word);
+            if (read_header(process, word, start, &header) &&
+                (start - header.first_part.start) % PAGE == 0)
+                return start;
         }
     }
     return 0;
@@ -135,10 +143,12 @@ static uint64_t find_header(const struct process *process, uint64_t *start,
 static bool unwind_compiled(const struct process *process, const struct code *code,
                             const struct code_reader *reader, site_key key, struct rule *rule)
 {
+    uint64_t start =
+        code->tenure == TENURE_ANNOUNCED ? code->bias : search_back(process, key_address(key));
+    uint64_t address;
     struct code_header header;
-    uint64_t start = code->tenure == TENURE_ANNOUNCED ? code->bias : key_address(key);
-    uint64_t address = find_header(process, &start, &header);
-    if (!address)
+    if (!PROCESS_READ(process, start - WORD_SIZE, &address) ||
+        !read_header(process, address, start, &header))
         return false;
     g_autofree struct runtime_function *parts =
         process_copy(process, address + offsetof(struct code_header, first_part),
@@ -147,6 +157,17 @@ static bool unwind_compiled(const struct process *process, const struct code *co
     const struct runtime_function *part =
         runtime_function_find(parts, parts ? header.part_count : 0, key_address(key) - heap);
     return part && runtime_function_rule(reader, heap, part, key, rule);
+}
+
+/* Where methods are announced, the rest are stubs, which jump on without making a frame. */
+static bool unwind_stub(const struct source *source, const struct code *code, site_key key,
+                        struct rule *rule)
+{
+    if (!source->layer.space->has_journal || code->tenure != TENURE_UNANNOUNCED ||
+        key_is_return(key))
+        return false;
+    *rule = (struct rule){RULE_OFFSET, REGISTER_SP, .inferred = true, .offset = WORD_SIZE};
+    return true;
 }
 
 static bool unwind(struct source *source, const struct code *code, const struct code_reader *reader,
@@ -162,7 +183,8 @@ static bool unwind(struct source *source, const struct code *code, const struct 
                       ".NET names its methods only if asked to when it starts: run it "
                       "under `unspool record`, or with DOTNET_PerfMapEnabled=2" STUB_SETTING);
     if (!region->image)
-        return unwind_compiled(source_process(source), code, reader, key, rule);
+        return unwind_compiled(source_process(source), code, reader, key, rule) ||
+               unwind_stub(source, code, key, rule);
     const struct runtime_function *function =
         runtime_function_find(region->functions, region->count, key_address(key) - region->image);
     return function && runtime_function_rule(reader, region->image, function, key, rule);

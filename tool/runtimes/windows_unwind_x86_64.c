@@ -18,6 +18,8 @@ enum {
     STEP_ALLOCATE_LARGE = 1,
     STEP_ALLOCATE_SMALL = 2,
     STEP_SET_FRAME = 3,
+    STEP_SAVE = 4,
+    STEP_SAVE_FAR = 5,
     STEP_SET_FRAME_LARGE = 11, /* .NET's own */
 };
 
@@ -43,10 +45,15 @@ static unsigned dwarf_number(unsigned encoding)
     return encoding < 8 ? first_eight[encoding] : encoding;
 }
 
-static void pop(struct undoing *undoing, unsigned encoding)
+static void restore(struct undoing *undoing, unsigned encoding, int64_t place)
 {
     undoing->pushed |= REGISTER_BIT(dwarf_number(encoding));
-    undoing->pushed_at[dwarf_number(encoding)] = undoing->depth;
+    undoing->pushed_at[dwarf_number(encoding)] = place;
+}
+
+static void pop(struct undoing *undoing, unsigned encoding)
+{
+    restore(undoing, encoding, undoing->depth);
     undoing->depth += WORD_SIZE;
 }
 
@@ -92,15 +99,23 @@ static bool undo_epilogue(const struct code_reader *memory, uint64_t pc, uint64_
     return at > bytes || leaves(at, pc, start, end);
 }
 
+static unsigned slots_taken(unsigned step, unsigned operand)
+{
+    if (step == STEP_SET_FRAME_LARGE || step == STEP_SAVE_FAR)
+        return 3;
+    return step == STEP_ALLOCATE_LARGE ? 2 + (operand != 0) : 1 + (step == STEP_SAVE);
+}
+
 static bool undo_prologue(const struct unwind_info *info, uint64_t offset, struct undoing *undoing)
 {
+    int64_t bottom = 0; /* of the frame, from the base register */
     for (const uint16_t *slot = info->slots; slot < info->slots + info->slot_count;) {
         unsigned done_at = *slot & 0xff, step = *slot >> 8 & 0xf, operand = *slot >> 12;
-        bool is_long = step == STEP_SET_FRAME_LARGE || (step == STEP_ALLOCATE_LARGE && operand);
+        bool is_long = slots_taken(step, operand) == 3;
         int64_t amount = is_long ? slot[1] | (int64_t)slot[2] << 16 : slot[1];
-        slot += is_long ? 3 : step == STEP_ALLOCATE_LARGE ? 2 : 1;
-        if (step > STEP_SET_FRAME && step != STEP_SET_FRAME_LARGE)
-            return false; /* .NET saves registers in no other way here */
+        slot += slots_taken(step, operand);
+        if (step > STEP_SAVE_FAR && step != STEP_SET_FRAME_LARGE)
+            return false; /* the rest are for registers that Linux does not preserve */
         if (done_at > offset)
             continue;
         if (step == STEP_PUSH) {
@@ -109,9 +124,11 @@ static bool undo_prologue(const struct unwind_info *info, uint64_t offset, struc
             undoing->depth += (int64_t)(operand + 1) * WORD_SIZE;
         } else if (step == STEP_ALLOCATE_LARGE) {
             undoing->depth += is_long ? amount : amount * WORD_SIZE;
+        } else if (step == STEP_SAVE || step == STEP_SAVE_FAR) {
+            restore(undoing, operand, bottom + (is_long ? amount : amount * WORD_SIZE));
         } else {
             undoing->rule.base = dwarf_number(info->frame_register);
-            undoing->depth = -16 * (is_long ? amount : info->frame_offset);
+            undoing->depth = bottom = -16 * (is_long ? amount : info->frame_offset);
         }
     }
     return true;
