@@ -1,0 +1,107 @@
+"""Jitdumps and perf maps: names from the right moment, and only from the process's own files."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import AS_USER, NOBODY, PROGRAMS, need_root, perfetto, started
+from recordings import as_user, has_run, record, wait_until
+
+JIT = PROGRAMS / "journal_jit"
+NAMES = ("first one", "second one")
+CHAINS = [("call_first", "first one", "leaf"), ("call_second", "second one", "leaf")]
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def named_rightly(recording):
+    """The share of the samples in `leaf` that have a right chain. None may have a wrong one."""
+    for stack in recording.stacks:
+        for chain in CHAINS:
+            assert chain[1] not in stack or has_run(stack, *chain[:2]), stack
+    right = recording.count(lambda stack: any(has_run(stack, *chain) for chain in CHAINS))
+    assert recording.total("leaf") > 100
+    return right / recording.total("leaf")
+
+
+@pytest.mark.parametrize("kind", ["jitdump", "jitdump-cycles", "jitdump-moves"])
+def test_times_decide_between_functions_at_one_address(kind):
+    recording = record("--engine", "perf", "--", JIT, kind, "jit-%d.dump", 0.5)
+    assert named_rightly(recording) > 0.9
+    assert len(list(Path().glob("jit-*.dump"))) == 1
+
+
+@pytest.mark.parametrize(
+    "kind, file", [("map", "perf-%d.map"), ("jitdump-realtime", "jit-%d.dump")]
+)
+def test_without_times_a_doubtful_sample_is_labelled(kind, file):
+    recording = record("--engine", "perf", "--", JIT, kind, file, 0.5)
+    named_rightly(recording)
+    assert recording.report["incomplete"]["code changed"] > 0
+    paused = record("--engine", "pause", "--", JIT, kind, file, 0.3)
+    assert named_rightly(paused) > 0.9
+
+
+def test_lines_and_unwind_records_are_used():
+    recording = record("--", JIT, "jitdump", "jit-%d.dump", 0.3)
+    assert recording.report["inferred"] < 0.1 * recording.samples
+    query = "select distinct name, line_number from stack_profile_symbol where source_file = "
+    assert sorted(perfetto("unspool.fxt", query + "'toy.src'")) == [
+        ["first one", "10"],
+        ["second one", "11"],
+    ]
+
+
+def attach_in_namespaces(tamper):
+    """Records an ordinary user's JIT that is process 1 and has a /tmp of its own."""
+    need_root()
+    (program,) = as_user(JIT)
+    Path("tmp").mkdir()
+    Path("tmp").chmod(0o777)
+    script = 'mount --bind tmp /tmp && exec "$@"'
+    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", script, "-"]
+    jit = [f"./{Path(program).name}", "map", "/tmp/perf-%d.map", 20]
+    with started(*unshare, *AS_USER, *jit) as outer:
+        file = Path("tmp/perf-1.map")
+        wait_until(lambda: file.exists() and "second one" in file.read_text())
+        pid = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
+        try:
+            tamper(file)
+            return record("--engine", "pause", "-d", 0.3, "-p", pid)
+        finally:
+            os.kill(int(pid), 9)
+
+
+def is_named(recording):
+    assert recording.total("leaf") > 0
+    return any(recording.total(name) for name in NAMES)
+
+
+def test_the_map_is_found_in_the_namespaces_of_the_process():
+    assert is_named(attach_in_namespaces(lambda file: None))
+
+
+def test_a_deleted_map_is_still_read():
+    assert is_named(attach_in_namespaces(Path.unlink))
+
+
+def test_the_map_of_a_third_user_is_ignored():
+    recording = attach_in_namespaces(lambda file: os.chown(file, NOBODY - 1, -1))
+    assert not is_named(recording)
+    assert re.search("ignored /tmp/perf-1.map: .* user", recording.result.stderr)
+
+
+def test_a_link_in_place_of_the_map_is_not_followed():
+    def replace_with_link(file):
+        file.symlink_to(file.rename("tmp/other").name)
+
+    assert not is_named(attach_in_namespaces(replace_with_link))
+
+
+def test_a_map_from_before_the_process_is_ignored():
+    def replace_with_old(file):
+        file.write_text(file.rename("tmp/other").read_text())
+        os.utime(file, (0, 0))
+
+    assert not is_named(attach_in_namespaces(replace_with_old))
