@@ -89,8 +89,7 @@ static usp_fxt_arg argument_of(const struct usp_signature *signature, unsigned i
     usp_fxt_arg argument = {
         name.size ? name : usp_fxt_text(numbered[index]), types[type], {.u = bits}};
     if (type == USP_TYPE_STRING) {
-        const char *text = (const char *)bits;
-        argument.value.s = (usp_fxt_string){text, text ? strnlen(text, CHUNK_WORDS * FXT_WORD) : 0};
+        argument.value.s = usp_recorder_string((const char *)bits, CHUNK_WORDS * FXT_WORD);
     } else if (type == USP_TYPE_FLOAT) {
         float real;
         memcpy(&real, &(uint32_t){bits}, sizeof real);

@@ -1,5 +1,6 @@
 #include "sys/handover_linux.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
 #include <string.h>
@@ -58,6 +59,14 @@ int usp_sys_send_file(int socket, int fd)
                              .msg_controllen = sizeof control};
     long sent = USP_SYSCALL(sendmsg, socket, &message, MSG_NOSIGNAL);
     return sent < 0 ? sent : 0;
+}
+
+/* The kernel copies the set before it rejects the operation. Sandboxes allow this call, as libc
+ * needs it. */
+bool usp_sys_is_readable(const void *address)
+{
+    const int no_operation = -1;
+    return USP_SYSCALL(rt_sigprocmask, no_operation, address, NULL, sizeof(uint64_t)) != -EFAULT;
 }
 
 int usp_sys_shareable_memory(const char *name, uint64_t size)

@@ -1,6 +1,7 @@
 /* Handing shared memory to a recorder. The rules of sys.h hold here too. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -12,6 +13,9 @@ socklen_t usp_sys_recorder_address(uint64_t recorder, struct sockaddr_un *addres
 int usp_sys_connect_recorder(uint64_t recorder);
 
 int usp_sys_send_file(int socket, int fd);
+
+/* Whether the eight bytes at an address, which is not NULL, can be read without a fault. */
+bool usp_sys_is_readable(const void *address);
 
 /*
  * Returns a descriptor of memory that cannot shrink under a reader, and that holds a shared

@@ -14,6 +14,12 @@ const char *usp_recorder_probes(void)
     return "";
 }
 
+usp_fxt_string usp_recorder_string(const char *text __attribute__((unused)),
+                                   size_t limit __attribute__((unused)))
+{
+    return usp_fxt_text(NULL);
+}
+
 void usp_recorder_after_fork(void)
 {
 }

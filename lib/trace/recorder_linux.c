@@ -123,6 +123,25 @@ const char *usp_recorder_probes(void)
     return usp_anchor.probes;
 }
 
+/* Tracers survive a `char *` that is no string, so programs pass them, and must survive us too. */
+usp_fxt_string usp_recorder_string(const char *text, size_t limit)
+{
+    enum {
+        SMALLEST_PAGE = 4096
+    };
+    size_t size = 0;
+    while (size < limit) {
+        uintptr_t at = (uintptr_t)text + size, page = at - at % SMALLEST_PAGE;
+        if (!page || !usp_sys_is_readable((const void *)page))
+            break;
+        size_t room = page + SMALLEST_PAGE - at, length = strnlen((const char *)at, room);
+        size += length;
+        if (length < room)
+            return (usp_fxt_string){text, size};
+    }
+    return size || !text ? (usp_fxt_string){text, size} : usp_fxt_text("[unreadable]");
+}
+
 void usp_recorder_after_fork(void)
 {
     bool was_observed = __atomic_load_n(&usp_trace_gate, __ATOMIC_SEQ_CST) & ~GATE_OWN;

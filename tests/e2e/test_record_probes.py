@@ -43,12 +43,20 @@ def test_arguments_of_every_type_for_an_ordinary_user(flags):
     ]
 
 
-def test_a_null_string_and_more_arguments_than_the_format_takes():
-    shop = provider("shop", "null char *s", "wide " + ", ".join(["int"] * 20), flags=WIDE)
-    wide = "fire wide " + " ".join(map(str, range(20)))
-    launch(["shop"], *shop, "fire null 0", wide, wide)
-    first = {f"arg{i}": i for i in range(15)}
-    assert hits() == [("shop:null", {"s": ""}), ("shop:wide", first), ("shop:wide", first)]
+def test_strings_that_are_none_do_the_program_no_harm():
+    with hosting() as host:
+        host.do(*provider("shop", "said char *text"))
+        edge = host.do("edge")
+        with attached(host.pid, "--probe", "shop"):
+            host.do(*(f"fire said {address}" for address in (0, 1, edge, edge + 3, 2**64 - 1)))
+    bad = "[unreadable]"
+    assert [args["text"] for _, args in hits()] == ["", bad, "xxx", bad, bad]
+
+
+def test_more_arguments_than_the_format_takes():
+    shop = provider("shop", "wide " + ", ".join(["int"] * 20), flags=WIDE)
+    launch(["shop"], *shop, *["fire wide " + " ".join(map(str, range(20)))] * 2)
+    assert hits() == [("shop:wide", {f"arg{i}": i for i in range(15)})] * 2
 
 
 @either_kind

@@ -79,6 +79,12 @@ def test_it_comes_with_spans_or_wall_and_not_with_a_plain_profile():
     assert os.path.getsize("r.fxt") <= 64 * report("r.fxt")["samples"]
 
 
+def test_spans_are_recorded_where_perf_events_are_refused():
+    said = launch("--", SWITCHER, "naps", 2, prefix=[PROGRAMS / "deny", "perf_event_open"])
+    assert "scheduling is missing: perf events are refused" in said
+    assert [span["count"] for span in report("r.fxt")["spans"]] == [2, 2]
+
+
 def test_attaching_to_threads_that_are_already_running():
     with started(SWITCHER, "rivals", 30000) as program, attached(program.pid, "--scheduling"):
         time.sleep(0.3)

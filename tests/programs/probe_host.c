@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -115,6 +116,18 @@ static int fire_every_type(void)
     return 0;
 }
 
+/* Returns the address of three letters that are followed by no terminator, and no memory. */
+static int map_edge(void)
+{
+    char *wanted = (char *)(1 << 30);
+    char *page =
+        mmap(wanted, 2 * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page != wanted)
+        abort();
+    mprotect(page + getpagesize(), getpagesize(), PROT_NONE);
+    return (int)(intptr_t)memset(page + getpagesize() - 3, 'x', 3);
+}
+
 static void on_tick(int signal)
 {
     if (usp_probe_enabled(ticking))
@@ -195,6 +208,7 @@ static const struct {
     {"gate", read_gate},
     {"fire", fire},
     {"fire-every-type", fire_every_type},
+    {"edge", map_edge},
     {"tick", tick},
     {"close-all", close_all},
     {"open", open_file},
