@@ -19,6 +19,7 @@
 
 #define NAME_INTERVAL (100 * MILLISECOND)
 #define CLOCK_STALENESS (50 * MILLISECOND) /* a running thread's is updated now and then */
+#define LONGEST_DELAY (100 * MILLISECOND)  /* of a tick, past which later stacks say too little */
 #define LAST_STOP_TIMEOUT (5 * SECOND)
 
 enum {
@@ -49,6 +50,7 @@ struct pauser {
     enum pauser_mode mode;
     struct pauser_client client;
     uint64_t period, next_tick, ticks, count;
+    bool was_starved;    /* before this tick */
     GHashTable *threads; /* by tid */
     GHashTable *awaited; /* the tids of those asked to stop */
     struct live_stack live;
@@ -309,7 +311,7 @@ static gboolean tick_thread(void *tid, void *value, void *context)
 {
     struct pauser *pauser = context;
     struct thread *thread = value;
-    if (pauser->mode == PAUSER_CPU && thread->idle_ticks++ > MAX_ARREARS &&
+    if (pauser->mode == PAUSER_CPU && thread->idle_ticks++ > MAX_ARREARS && !pauser->was_starved &&
         (pauser->ticks + GPOINTER_TO_UINT(tid)) % MAX_IDLE_STRIDE)
         return false;
 
@@ -327,6 +329,8 @@ static gboolean tick_thread(void *tid, void *value, void *context)
         return false;
     struct schedule before = thread->seen;
     thread->seen = now;
+    if (pauser->mode == PAUSER_CPU && pauser->was_starved)
+        write_off(pauser, thread, periods_owed(pauser, thread, 0), "recorder was late");
     thread->looked_at = pauser->next_tick - pauser->period;
     uint64_t waited = now.waiting / pauser->period - before.waiting / pauser->period;
     if (pauser->mode == PAUSER_BLOCKED && waited > 0)
@@ -341,10 +345,15 @@ static gboolean tick_thread(void *tid, void *value, void *context)
 uint64_t pauser_run(struct pauser *pauser)
 {
     collect_stops(pauser);
-    if (g_hash_table_size(pauser->threads) == 0)
+    if (g_hash_table_size(pauser->threads) == 0) {
+        pauser->next_tick = 0;
         return NEVER;
+    }
     uint64_t now = clock_now();
     if (now >= pauser->next_tick) {
+        pauser->was_starved =
+            pauser->next_tick &&
+            now - pauser->next_tick > MAX(LONGEST_DELAY, MAX_ARREARS * pauser->period);
         pauser->next_tick = now - now % pauser->period + pauser->period;
         pauser->ticks++;
         g_hash_table_foreach_remove(pauser->threads, tick_thread, pauser);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/series.h"
 #include "collect/probe_patterns.h"
 
 enum {
@@ -68,7 +69,9 @@ static int run(int argc, char **argv)
          "PATH"},
         {NULL},
     };
-    if (!cli_parse(&record_verb, entries, &argc, &argv))
+    Series series = SERIES_INIT;
+    g_autofree GOptionEntry *all_entries = series_add_options(&series, entries);
+    if (!cli_parse(&record_verb, all_entries, &argc, &argv))
         return EXIT_OWN_FAILURE;
     g_autoptr(GArray) pids = parse_pids(pid_lists);
     if (!pids)
@@ -81,11 +84,16 @@ static int run(int argc, char **argv)
         return MISUSE("-d must be a positive number of seconds");
     g_autoptr(GError) error = NULL;
     g_autofree char *probes = probe_patterns_join(patterns, &error);
-    if (!probes)
+    if (!probes || !series_prepare(&series, &error))
         return MISUSE("%s", error->message);
 
     struct record_options options = {
-        .path = path ? path : DEFAULT_RECORDING,
+        .files =
+            {
+                path ? path : DEFAULT_RECORDING,
+                series.period,
+                series.keep,
+            },
         .engine = engine_type_named(engine ? engine : "auto"),
         .frequency = frequency,
         .duration = seconds == NO_DURATION ? 0 : (uint64_t)(seconds * SECOND) + 1,

@@ -41,8 +41,8 @@ struct module {
     char *path;
     GBytes *build_id; /* or NULL */
 
-    /* The recording's, for the ids that it has given out. */
-    uint32_t id;
+    /* The recording's, for the ids that it has given out in one of its files. */
+    uint32_t file, id;
     GHashTable *frame_ids;
 };
 

@@ -32,7 +32,7 @@ struct thread {
 };
 
 struct pairs {
-    usp_fxt_writer *writer;
+    struct outlet *outlet;
     GHashTable *threads; /* those that have fired a start, by tid */
     GHashTable *ended;   /* the stems that have had an end */
     GString *name;
@@ -44,10 +44,10 @@ static void free_thread(void *thread)
     g_free(thread);
 }
 
-struct pairs *pairs_new(usp_fxt_writer *writer)
+struct pairs *pairs_new(struct outlet *outlet)
 {
     struct pairs *pairs = g_new(struct pairs, 1);
-    *pairs = (struct pairs){writer, g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+    *pairs = (struct pairs){outlet, g_hash_table_new_full(NULL, NULL, NULL, free_thread),
                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                             g_string_new(NULL)};
     return pairs;
@@ -127,7 +127,7 @@ static struct start *copy_start(const usp_fxt_record *hit, size_t stem, int64_t 
 static void write_oldest_as_instant(struct pairs *pairs, struct thread *thread)
 {
     g_autofree struct start *start = g_queue_pop_tail(&thread->waiting);
-    usp_fxt_write(pairs->writer, &start->hit);
+    outlet_write_event(pairs->outlet, &start->hit);
 }
 
 /* `end` is NULL for a span that is unfinished. */
@@ -137,14 +137,14 @@ static void write_span(struct pairs *pairs, const struct start *start, const usp
     event.type = start->is_crossed ? USP_FXT_ASYNC_BEGIN : USP_FXT_BEGIN;
     event.id = event.time ^ event.tid << 40;
     event.name.size = start->stem;
-    usp_fxt_write(pairs->writer, &event);
+    outlet_write_event(pairs->outlet, &event);
     if (!end)
         return;
     event.type = start->is_crossed ? USP_FXT_ASYNC_END : USP_FXT_END;
     event.time = end->time;
     event.args = end->args;
     event.arg_count = end->arg_count;
-    usp_fxt_write(pairs->writer, &event);
+    outlet_write_event(pairs->outlet, &event);
 }
 
 static void add_start(struct pairs *pairs, struct thread *thread, usp_fxt_record *hit, size_t stem)
@@ -213,7 +213,7 @@ void pairs_add_hit(struct pairs *pairs, const usp_fxt_record *hit)
         keep_order(thread, &event, false);
     stem = thread ? stem_before(event.name, ends) : 0;
     if (!stem || !add_end(pairs, thread, &event, stem))
-        usp_fxt_write(pairs->writer, &event);
+        outlet_write_event(pairs->outlet, &event);
 }
 
 int pairs_write_event(struct pairs *pairs, usp_fxt_record *event)
@@ -230,7 +230,7 @@ int pairs_write_event(struct pairs *pairs, usp_fxt_record *event)
             start->is_crossed = true;
         }
     }
-    return usp_fxt_write(pairs->writer, event);
+    return outlet_write_event(pairs->outlet, event);
 }
 
 void pairs_interrupt(struct pairs *pairs, uint64_t tid)
@@ -251,7 +251,7 @@ static void finish_thread(void *tid G_GNUC_UNUSED, void *value, void *context)
         if (g_hash_table_contains(pairs->ended, stem))
             write_span(pairs, start, NULL);
         else
-            usp_fxt_write(pairs->writer, &start->hit);
+            outlet_write_event(pairs->outlet, &start->hit);
     }
 }
 

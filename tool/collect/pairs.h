@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include <unspool/fxt.h>
+#include "profile/outlet.h"
 
 struct pairs;
 
-struct pairs *pairs_new(usp_fxt_writer *writer);
+struct pairs *pairs_new(struct outlet *outlet);
 void pairs_free(struct pairs *pairs);
 
 /* A hit is an instant with the provider as its category. Each thread's come in order of time. */

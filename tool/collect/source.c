@@ -114,7 +114,7 @@ static bool start_draining(struct source *source, const struct timebase *timebas
     uint64_t inner_pid = source->view.header->pid;
     if (inner_pid != (uint64_t)source->pid)
         source->thread_ids = thread_ids_new(source->pid, inner_pid);
-    source->pairs = pairs_new(outlet_writer(source->logbook->outlet));
+    source->pairs = pairs_new(source->logbook->outlet);
     struct transcriber transcriber = {
         .view = source->view,
         .pid = source->pid,

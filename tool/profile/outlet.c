@@ -7,24 +7,25 @@
 #include "base/text.h"
 
 struct outlet {
-    int fd;
     usp_fxt_writer *writer;
+    struct open_spans *spans; /* NULL unless more files are expected */
     GMutex lock;
     GMutex queue;      /* held while waiting for the lock, which alone would not be fair */
     GHashTable *names; /* of threads, by pid and tid, and of processes, by pid alone */
 };
 
 struct name {
+    uint64_t pid, tid; /* the second is 0 for a process */
+    bool has_died;
     enum name_origin origin;
     char text[];
 };
 
-static int write_all(void *context, const void *bytes, size_t size)
+static int write_all(void *fd, const void *bytes, size_t size)
 {
-    const struct outlet *outlet = context;
     for (size_t done = 0; done < size;) {
         ssize_t count =
-            TEMP_FAILURE_RETRY(write(outlet->fd, (const char *)bytes + done, size - done));
+            TEMP_FAILURE_RETRY(write(GPOINTER_TO_INT(fd), (const char *)bytes + done, size - done));
         if (count < 0)
             return -errno;
         done += count;
@@ -35,7 +36,7 @@ static int write_all(void *context, const void *bytes, size_t size)
 struct outlet *outlet_new(int fd)
 {
     struct outlet *outlet = g_new(struct outlet, 1);
-    *outlet = (struct outlet){fd, usp_fxt_writer_new(write_all, outlet),
+    *outlet = (struct outlet){usp_fxt_writer_new(write_all, GINT_TO_POINTER(fd)),
                               .names = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (!outlet->writer)
         g_error("out of memory");
@@ -47,6 +48,7 @@ struct outlet *outlet_new(int fd)
 void outlet_free(struct outlet *outlet)
 {
     usp_fxt_writer_free(outlet->writer);
+    g_clear_pointer(&outlet->spans, open_spans_free);
     g_mutex_clear(&outlet->lock);
     g_mutex_clear(&outlet->queue);
     g_hash_table_unref(outlet->names);
@@ -71,27 +73,73 @@ usp_fxt_writer *outlet_writer(const struct outlet *outlet)
     return outlet->writer;
 }
 
-/* Returns whether the name is to be written. */
-static bool remember(struct outlet *outlet, uint64_t key, const char *text, enum name_origin origin)
+int outlet_write_event(struct outlet *outlet, const usp_fxt_record *event)
 {
-    const struct name *known = g_hash_table_lookup(outlet->names, GSIZE_TO_POINTER(key));
-    if (known &&
+    return outlet->spans ? open_spans_write(outlet->spans, outlet->writer, event)
+                         : usp_fxt_write(outlet->writer, event);
+}
+
+static void write_name(struct outlet *outlet, const struct name *name)
+{
+    if (name->tid)
+        usp_fxt_name_thread(outlet->writer, name->pid, name->tid, name->text);
+    else
+        usp_fxt_name_process(outlet->writer, name->pid, name->text);
+}
+
+static void add_name(struct outlet *outlet, uint64_t pid, uint64_t tid, const char *text,
+                     enum name_origin origin)
+{
+    void *key = GSIZE_TO_POINTER(pid << 32 ^ tid);
+    const struct name *known = g_hash_table_lookup(outlet->names, key);
+    if (known && !known->has_died &&
         (known->origin > origin || (known->origin == origin && g_str_equal(known->text, text))))
-        return false;
+        return;
     size_t size = strlen(text) + 1;
     struct name *name = g_malloc(sizeof *name + size);
-    name->origin = origin;
+    *name = (struct name){pid, tid, .origin = origin};
     memcpy(name->text, text, size);
-    g_hash_table_insert(outlet->names, GSIZE_TO_POINTER(key), name);
-    return true;
+    g_hash_table_insert(outlet->names, key, name);
+    write_name(outlet, name);
 }
 
 void outlet_name_thread(struct outlet *outlet, uint64_t pid, uint64_t tid, const char *name,
                         enum name_origin origin)
 {
     g_autofree char *text = text_printable(name, -1);
-    if (tid == pid && origin != NAME_FROM_PROGRAM && remember(outlet, pid, text, origin))
-        usp_fxt_name_process(outlet->writer, pid, text);
-    if (remember(outlet, pid << 32 ^ tid, text, origin))
-        usp_fxt_name_thread(outlet->writer, pid, tid, text);
+    if (tid == pid && origin != NAME_FROM_PROGRAM)
+        add_name(outlet, pid, 0, text, origin);
+    add_name(outlet, pid, tid, text, origin);
+}
+
+void outlet_expect_more_files(struct outlet *outlet)
+{
+    outlet->spans = open_spans_new();
+}
+
+/* A thread that has died is named once more, for those of its samples that are still on the way. */
+static void repeat_names(struct outlet *outlet, thread_test *exists)
+{
+    GHashTableIter names;
+    g_hash_table_iter_init(&names, outlet->names);
+    for (struct name *name; g_hash_table_iter_next(&names, NULL, (void **)&name);) {
+        if (name->has_died) {
+            g_hash_table_iter_remove(&names);
+        } else {
+            name->has_died = !exists(name->pid, name->tid ? name->tid : name->pid);
+            write_name(outlet, name);
+        }
+    }
+}
+
+struct outlet *outlet_move_on(struct outlet *outlet, int fd, uint64_t time, thread_test *exists)
+{
+    struct outlet *left = outlet_new(fd);
+    usp_fxt_writer *last = outlet_take(outlet);
+    open_spans_end_file(outlet->spans, last, time, exists);
+    outlet->writer = left->writer;
+    left->writer = last;
+    repeat_names(outlet, exists);
+    outlet_release(outlet);
+    return left;
 }

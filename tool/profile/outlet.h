@@ -1,13 +1,22 @@
 /* The FXT writer of a recording, which several threads take turns at. */
 #pragma once
 
-#include <unspool/fxt.h>
+#include "profile/open_spans.h"
 
 struct outlet;
 
 /* Does not take the descriptor. */
 struct outlet *outlet_new(int fd);
 void outlet_free(struct outlet *outlet);
+
+/* Before any event, if other files are to follow. */
+void outlet_expect_more_files(struct outlet *outlet);
+
+/*
+ * Turns to a file that begins at `time`, with the threads' names and open spans. Returns another
+ * outlet, for the file that it has left.
+ */
+struct outlet *outlet_move_on(struct outlet *outlet, int fd, uint64_t time, thread_test *exists);
 
 /* A thread that waits is next, however soon the one that releases comes back. */
 usp_fxt_writer *outlet_take(struct outlet *outlet);
@@ -20,9 +29,12 @@ enum name_origin {
     NAME_FROM_PROGRAM,
 };
 
-/* These two are for the thread that has taken the outlet. */
+/* These are for the thread that has taken the outlet, and until it releases it. */
 
 usp_fxt_writer *outlet_writer(const struct outlet *outlet);
+
+/* As usp_fxt_write(), for what may begin or end a span. */
+int outlet_write_event(struct outlet *outlet, const usp_fxt_record *event);
 
 /* The system's name for a main thread also names its process. */
 void outlet_name_thread(struct outlet *outlet, uint64_t pid, uint64_t tid, const char *name,

@@ -5,6 +5,7 @@
 
 enum {
     BLOB_SIZE = 16384,
+    MAX_REMEMBERED_NAMES = 32768, /* one that comes again is written again */
     SEQUENCE = 1,
     STATE_CLEARED = 1,
     COUNTER_CPU_CLOCK = 1,
@@ -16,23 +17,29 @@ struct recording_writer {
     struct outlet *outlet;
     GByteArray *packets;
     GHashTable *names; /* to their ids */
+    unsigned frequency;
+    bool wall;
     uint64_t last_time;
+    uint64_t unwritten_samples;
 };
 
-static void write_blob(struct recording_writer *writer, const char *name, uint16_t kind,
+/* Each goes to the file at once, so that a failure is known to have lost it. */
+static bool write_blob(struct recording_writer *writer, const char *name, uint16_t kind,
                        const void *bytes, size_t size)
 {
-    usp_fxt_write(
-        outlet_take(writer->outlet),
-        &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name), .data = {bytes, size}});
+    usp_fxt_writer *fxt = outlet_take(writer->outlet);
+    usp_fxt_write(fxt, &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name),
+                                         .data = {bytes, size}});
+    bool is_written = usp_fxt_writer_flush(fxt) == 0;
     outlet_release(writer->outlet);
+    return is_written;
 }
 
 static void write_packets(struct recording_writer *writer)
 {
-    if (writer->packets->len > 0)
-        write_blob(writer, SAMPLES_BLOB, USP_FXT_BLOB_PERFETTO, writer->packets->data,
-                   writer->packets->len);
+    if (writer->packets->len > 0 && write_blob(writer, SAMPLES_BLOB, USP_FXT_BLOB_PERFETTO,
+                                               writer->packets->data, writer->packets->len))
+        writer->unwritten_samples = 0;
     g_byte_array_set_size(writer->packets, 0);
 }
 
@@ -80,17 +87,31 @@ static void add_defaults(struct recording_writer *writer, unsigned frequency, bo
     add_packet(writer, &packet);
 }
 
-struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall)
+static struct recording_writer *begin_file(struct outlet *outlet, unsigned frequency, bool wall)
 {
     struct recording_writer *writer = g_new(struct recording_writer, 1);
-    *writer =
-        (struct recording_writer){outlet_new(fd), g_byte_array_new(),
-                                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *writer = (struct recording_writer){
+        outlet, g_byte_array_new(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        frequency, wall};
     json_auto_t *facts =
         json_pack("{si si sb}", "version", RECORDING_VERSION, "frequency", frequency, "wall", wall);
     recording_add_facts(writer, facts);
     add_defaults(writer, frequency, wall);
     return writer;
+}
+
+struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall)
+{
+    return begin_file(outlet_new(fd), frequency, wall);
+}
+
+struct recording_writer *recording_writer_follow(struct recording_writer *last, int fd,
+                                                 uint64_t time, thread_test *exists)
+{
+    struct outlet *outlet = last->outlet;
+    last->outlet = outlet_move_on(outlet, fd, time, exists);
+    recording_flush(last);
+    return begin_file(outlet, last->frequency, last->wall);
 }
 
 void recording_writer_free(struct recording_writer *writer)
@@ -107,6 +128,11 @@ int recording_flush(struct recording_writer *writer)
     int failure = -usp_fxt_writer_flush(outlet_take(writer->outlet));
     outlet_release(writer->outlet);
     return failure;
+}
+
+uint64_t recording_unwritten_samples(const struct recording_writer *writer)
+{
+    return writer->unwritten_samples;
 }
 
 struct outlet *recording_outlet(struct recording_writer *writer)
@@ -168,6 +194,8 @@ void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t 
     uint32_t name_id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->names, name));
     if (!name_id) {
         name_id = id;
+        if (g_hash_table_size(writer->names) >= MAX_REMEMBERED_NAMES)
+            g_hash_table_remove_all(writer->names);
         g_hash_table_insert(writer->names, g_strdup(name), GUINT_TO_POINTER(name_id));
         data.n_function_names = 1;
     }
@@ -215,6 +243,7 @@ void recording_add_sample(struct recording_writer *writer, const struct recorded
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     SET(packet, timestamp, sample->time);
     packet.perf_sample = &message;
+    writer->unwritten_samples++;
     add_packet(writer, &packet);
     writer->last_time = MAX(writer->last_time, sample->time);
 }

@@ -27,8 +27,15 @@ struct recording_writer;
 struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall);
 void recording_writer_free(struct recording_writer *writer);
 
+/* A writer for the next file, which takes over the outlet. The last one can still add lines. */
+struct recording_writer *recording_writer_follow(struct recording_writer *last, int fd,
+                                                 uint64_t time, thread_test *exists);
+
 /* Returns 0, or the errno value of the first write that failed. */
 int recording_flush(struct recording_writer *writer);
+
+/* After a flush: the samples that a failure has kept out of the file. */
+uint64_t recording_unwritten_samples(const struct recording_writer *writer);
 
 /* For the records that are not samples, such as names and spans. Any thread may use it. */
 struct outlet *recording_outlet(struct recording_writer *writer);

@@ -4,7 +4,8 @@
 
 /* Past this, known stacks are forgotten; one that comes again is written again, with a new id. */
 enum {
-    MAX_REMEMBERED_BYTES = 32 << 20
+    MAX_REMEMBERED_BYTES = 16 << 20,
+    BYTES_BESIDE_KEY = 48, /* in the table and the allocator */
 };
 
 enum {
@@ -21,7 +22,8 @@ struct stack_key {
 
 struct catalog {
     struct scribe *scribe;
-    uint32_t module_count, frame_count, stack_count;
+    uint32_t file, module_count, frame_count;
+    uint32_t stack_count, stacks_before; /* counted on across files, so that an old id shows */
     struct module *markers;
     GHashTable *stacks; /* a key to its id */
     size_t remembered_bytes;
@@ -49,6 +51,7 @@ struct catalog *catalog_new(struct scribe *scribe)
     struct catalog *catalog = g_new(struct catalog, 1);
     *catalog = (struct catalog){
         .scribe = scribe,
+        .file = 1,
         .markers = module_new_bare(FRAME_MARKER, "[unspool]"),
         .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL),
         .key = g_malloc(key_size(MAX_KERNEL_FRAMES + 1 + MAX_FRAMES + 1)),
@@ -64,6 +67,25 @@ void catalog_free(struct catalog *catalog)
     g_free(catalog);
 }
 
+uint32_t catalog_file(const struct catalog *catalog)
+{
+    return catalog->file;
+}
+
+static void forget_stacks(struct catalog *catalog)
+{
+    g_hash_table_remove_all(catalog->stacks);
+    catalog->remembered_bytes = 0;
+}
+
+void catalog_next_file(struct catalog *catalog)
+{
+    catalog->file++;
+    catalog->module_count = catalog->frame_count = 0;
+    catalog->stacks_before = catalog->stack_count %= INT32_MAX / OUTCOME_COUNT;
+    forget_stacks(catalog);
+}
+
 static char *marker_name(uint64_t marker)
 {
     if (marker == MARKER_SIGNAL || marker == MARKER_KERNEL)
@@ -73,10 +95,13 @@ static char *marker_name(uint64_t marker)
 
 static uint32_t frame_id(struct catalog *catalog, struct module *module, uint64_t address)
 {
-    if (!module->id) {
+    if (module->file != catalog->file) {
+        module->file = catalog->file;
         module->id = ++catalog->module_count;
+        g_clear_pointer(&module->frame_ids, g_hash_table_unref);
         module->frame_ids = g_hash_table_new(NULL, NULL);
-        scribe_add(catalog->scribe, (struct note){NOTE_MODULE, .place = {module_ref(module)}});
+        scribe_add(catalog->scribe,
+                   (struct note){NOTE_MODULE, .place = {module_ref(module), module->id}});
     }
     uint32_t id =
         GPOINTER_TO_UINT(g_hash_table_lookup(module->frame_ids, GSIZE_TO_POINTER(address)));
@@ -84,18 +109,21 @@ static uint32_t frame_id(struct catalog *catalog, struct module *module, uint64_
         id = ++catalog->frame_count;
         g_hash_table_insert(module->frame_ids, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(id));
         char *name = module == catalog->markers ? marker_name(address) : NULL;
-        scribe_add(catalog->scribe,
-                   (struct note){NOTE_FRAME, id, .place = {module_ref(module), address, name}});
+        scribe_add(catalog->scribe, (struct note){NOTE_FRAME, id,
+                                                  .place = {module_ref(module), module->id,
+                                                            catalog->file, address, name}});
     }
     return id;
 }
 
 static uint32_t site_frame_id(struct catalog *catalog, struct code_site *site)
 {
-    if (G_UNLIKELY(!site->frame_id))
+    if (G_UNLIKELY(site->file != catalog->file)) {
+        site->file = catalog->file;
         site->frame_id = rule_interrupts(&site->site.rule)
                              ? frame_id(catalog, catalog->markers, MARKER_SIGNAL)
                              : frame_id(catalog, site->module, site->address);
+    }
     return site->frame_id;
 }
 
@@ -103,10 +131,9 @@ static uint32_t add_stack(struct catalog *catalog, const struct stack_key *key,
                           enum outcome outcome)
 {
     size_t size = key_size(key->depth);
-    if ((catalog->remembered_bytes += size) > MAX_REMEMBERED_BYTES) {
-        g_hash_table_remove_all(catalog->stacks);
-        catalog->remembered_bytes = size;
-    }
+    if (catalog->remembered_bytes > MAX_REMEMBERED_BYTES)
+        forget_stacks(catalog);
+    catalog->remembered_bytes += size + BYTES_BESIDE_KEY;
     uint32_t id = ++catalog->stack_count * OUTCOME_COUNT + outcome;
     g_hash_table_insert(catalog->stacks, g_memdup2(key, size), GUINT_TO_POINTER(id));
     uint32_t *frames = g_memdup2(key->frames, key->depth * sizeof *frames);
@@ -118,6 +145,8 @@ static uint32_t add_stack(struct catalog *catalog, const struct stack_key *key,
 uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk,
                        const struct kernel_stack *kernel)
 {
+    if (scribe_is_swamped(catalog->scribe))
+        return STACK_UNWRITTEN;
     struct stack_key *key = catalog->key;
     uint32_t depth = 0, hash = 0;
     for (; kernel && depth < kernel->depth; depth++)
@@ -136,6 +165,12 @@ uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk,
 
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->stacks, key));
     return id ? id : add_stack(catalog, key, walk->outcome);
+}
+
+bool catalog_has_stack(const struct catalog *catalog, uint32_t stack)
+{
+    uint32_t number = stack / OUTCOME_COUNT;
+    return number > catalog->stacks_before && number <= catalog->stack_count;
 }
 
 enum outcome catalog_outcome(uint32_t stack)

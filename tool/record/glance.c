@@ -64,7 +64,7 @@ static Profile *record_into_memory(struct engine *engine, struct process process
                                    struct pipeline *pipeline, GError **error)
 {
     int file = memfd_create("unspool", MFD_CLOEXEC);
-    struct scribe *scribe = scribe_new(recording_writer_new(file, FREQUENCY, true));
+    struct scribe *scribe = scribe_new(recording_writer_new(file, FREQUENCY, true), NULL);
     pipeline_connect(pipeline, scribe);
     pipeline_prepare(pipeline, process);
     take_samples(engine, process.pid, pipeline);

@@ -6,8 +6,10 @@
 
 struct output {
     const char *path;
-    char *temporary; /* its name until it is put in place */
+    char *temporary; /* its name until it is put in place, if it cannot do without one */
+    bool is_nameless;
     int fd;
+    int failure; /* to create it or put it in place, as an errno value */
 };
 
 bool output_create(struct output *output, const char *path, GError **error);

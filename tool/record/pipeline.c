@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "code/code_map.h"
-#include "record/catalog.h"
+#include "record/still_stacks.h"
 #include "runtimes/runtimes.h"
 
 struct target {
@@ -15,9 +15,12 @@ struct pipeline {
     struct scribe *scribe;
     struct timeline *timeline; /* or NULL */
     struct catalog *catalog;
+    struct still_stacks *still; /* or NULL */
     struct files *files;
     GHashTable *targets; /* by pid */
     struct tally tally;
+    pid_t walked_tid;
+    bool walked_live;
     struct walk walk;
 };
 
@@ -68,6 +71,8 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     if (is_live && snapshot->registers.known && code_map_is_outdated(target->code, thread.tid))
         executed(sink, thread);
     code_map_walk(target->code, snapshot, &self->walk);
+    self->walked_tid = snapshot->tid;
+    self->walked_live = is_live;
     for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
          g_ptr_array_remove_index(notices, 0))
         tally_notice(&self->tally, notices->pdata[0]);
@@ -79,16 +84,26 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
 static uint32_t keep_stack(struct sink *sink, const struct kernel_stack *kernel)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    return catalog_stack(self->catalog, &self->walk, kernel);
+    uint32_t stack = catalog_stack(self->catalog, &self->walk, kernel);
+    if (self->still)
+        still_stacks_keep(self->still, self->walked_tid, self->walked_live, &self->walk, kernel,
+                          stack);
+    return stack;
 }
 
 static void count(struct sink *sink, const struct tick *tick)
 {
     struct pipeline *self = (struct pipeline *)sink;
+    uint32_t stack =
+        self->still ? still_stacks_renew(self->still, tick->tid, tick->stack) : tick->stack;
+    if (scribe_is_swamped(self->scribe) || !catalog_has_stack(self->catalog, stack)) {
+        tally_lose(&self->tally, "writing fell behind", 1);
+        return;
+    }
     self->tally.samples++;
-    self->tally.outcomes[catalog_outcome(tick->stack)]++;
+    self->tally.outcomes[catalog_outcome(stack)]++;
     scribe_add(self->scribe,
-               (struct note){NOTE_SAMPLE, .sample = {tick->time, tick->pid, tick->tid, tick->stack,
+               (struct note){NOTE_SAMPLE, .sample = {tick->time, tick->pid, tick->tid, stack,
                                                      tick->cpu, tick->in_kernel}});
 }
 
@@ -128,6 +143,8 @@ static void thread_ended(struct sink *sink, struct process thread)
     struct pipeline *self = (struct pipeline *)sink;
     GHashTable *threads = find_target(self, thread)->threads;
     g_hash_table_remove(threads, GINT_TO_POINTER(thread.tid));
+    if (self->still)
+        still_stacks_forget(self->still, thread.tid);
     if (g_hash_table_size(threads) == 0)
         g_hash_table_remove(self->targets, GINT_TO_POINTER(thread.pid));
 }
@@ -164,6 +181,7 @@ void pipeline_free(struct pipeline *self)
 {
     g_hash_table_unref(self->targets);
     files_free(self->files);
+    g_clear_pointer(&self->still, still_stacks_free);
     g_clear_pointer(&self->catalog, catalog_free);
     tally_clear(&self->tally);
     g_free(self);
@@ -178,6 +196,17 @@ void pipeline_connect(struct pipeline *self, struct scribe *scribe)
 void pipeline_inform(struct pipeline *self, struct timeline *timeline)
 {
     self->timeline = timeline;
+}
+
+void pipeline_expect_still_threads(struct pipeline *self)
+{
+    self->still = still_stacks_new(self->catalog);
+}
+
+void pipeline_next_file(struct pipeline *self)
+{
+    catalog_next_file(self->catalog);
+    json_object_clear(self->tally.lost_in_file);
 }
 
 struct sink *pipeline_sink(struct pipeline *self)

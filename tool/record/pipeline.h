@@ -18,6 +18,12 @@ void pipeline_connect(struct pipeline *self, struct scribe *scribe);
 /* Has the timeline told of each process that an engine meets. */
 void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 
+/* For engines that count a stack again while its thread is still. Call it once connected. */
+void pipeline_expect_still_threads(struct pipeline *self);
+
+/* Call it once the scribe has been told to begin another file. */
+void pipeline_next_file(struct pipeline *self);
+
 struct sink *pipeline_sink(struct pipeline *self);
 struct tally *pipeline_tally(struct pipeline *self);
 

@@ -72,6 +72,8 @@ void progress_summarize(const struct tally *tally, uint64_t elapsed, const struc
             strcmp(reason, LOST_IN_KERNEL) == 0 ? " (sample it with --engine pause, or as root)"
                                                 : "");
 
+    if (!path)
+        return;
     g_autofree char *quoted =
         strpbrk(path, " \t'\"\\$&;|<>()*?") ? g_shell_quote(path) : g_strdup(path);
     bool is_default = strcmp(path, DEFAULT_RECORDING) == 0;

@@ -1,11 +1,11 @@
 #include "record/record.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "record/events.h"
-#include "record/output.h"
 #include "record/pipeline.h"
 #include "record/progress.h"
 #include "record/roster.h"
@@ -21,7 +21,7 @@ struct recorder {
     struct roster roster;
     struct process target; /* the first */
     struct events events;
-    struct output output;
+    struct archive *archive;
     struct pipeline *pipeline;
     struct engine *engine;
     struct scribe *scribe;
@@ -30,6 +30,7 @@ struct recorder {
     struct timeline *timeline;
     uint64_t started_at, ended_at;
     uint64_t noted_losses;
+    char *description;
 };
 
 static char *describe_target(const struct recorder *self)
@@ -50,6 +51,19 @@ static void note_facts(struct recorder *self, json_t *facts)
     scribe_add(self->scribe, (struct note){NOTE_FACTS, .facts = facts});
 }
 
+static json_t *first_facts(const struct recorder *self, uint64_t time)
+{
+    return json_pack("{ss ss sI}", "engine", self->engine->name, "command", self->description,
+                     "start", (json_int_t)time);
+}
+
+static json_t *last_facts(const struct recorder *self, uint64_t time)
+{
+    return json_pack("{ss so sI sb}", "engine", self->engine->name, "lost",
+                     json_deep_copy(pipeline_tally(self->pipeline)->lost_in_file), "end",
+                     (json_int_t)time, "finished", true);
+}
+
 /* Everything that can go wrong does so here, before a command has run or a file has been replaced.
  */
 static bool set_up(struct recorder *self, GError **error)
@@ -58,17 +72,21 @@ static bool set_up(struct recorder *self, GError **error)
     struct capture_plan plan = {self->target, &self->command, options->frequency, options->wall,
                                 pipeline_sink(self->pipeline)};
     self->engine = options->engine->open(&plan, error);
-    if (!self->engine || !output_create(&self->output, options->path, error))
+    int fd = self->engine ? archive_open(self->archive, error) : -1;
+    if (fd < 0)
         return false;
 
-    struct recording_writer *writer =
-        recording_writer_new(self->output.fd, options->frequency, options->wall);
+    struct recording_writer *writer = recording_writer_new(fd, options->frequency, options->wall);
     int failure = recording_flush(writer);
+    if (options->files.period)
+        outlet_expect_more_files(recording_outlet(writer));
     timeline_connect(self->timeline, &plan, recording_outlet(writer));
-    self->scribe = scribe_new(writer);
+    self->scribe = scribe_new(writer, self->archive);
     pipeline_connect(self->pipeline, self->scribe);
+    if (options->wall)
+        pipeline_expect_still_threads(self->pipeline);
     pipeline_inform(self->pipeline, self->timeline);
-    return failure == 0 || output_fail(&self->output, failure, error);
+    return failure == 0 || archive_fail(self->archive, failure, error);
 }
 
 /* One that cannot be observed is no reason to stop observing the others. */
@@ -98,10 +116,28 @@ static bool start(struct recorder *self, GError **error)
     admit_newcomers(self);
 
     g_autofree char *description = describe_target(self);
-    g_autofree char *command = text_printable(description, -1);
-    note_facts(self, json_pack("{ss ss sI}", "engine", self->engine->name, "command", command,
-                               "start", (json_int_t)self->started_at));
-    return output_put_in_place(&self->output, error);
+    self->description = text_printable(description, -1);
+    note_facts(self, first_facts(self, self->started_at));
+    return archive_put_in_place(self->archive, error);
+}
+
+static void count_unwritten(struct recorder *self)
+{
+    uint64_t count = archive_take_losses(self->archive);
+    if (count)
+        tally_lose(pipeline_tally(self->pipeline), "file could not be written", count);
+}
+
+/* Returns when the new period ends. Periods that passed while we had no CPU get no file. */
+static uint64_t begin_period(struct recorder *self, uint64_t now)
+{
+    note_facts(self, last_facts(self, now));
+    scribe_add(self->scribe,
+               (struct note){NOTE_NEXT_FILE, .facts = first_facts(self, now), .time = now});
+    scribe_send(self->scribe);
+    pipeline_next_file(self->pipeline);
+    uint64_t period = self->options->files.period;
+    return now + period - (now - self->started_at) % period;
 }
 
 /* Returns false once the file cannot be written. */
@@ -109,9 +145,10 @@ static bool keep_up(struct recorder *self, uint64_t now)
 {
     struct tally *tally = pipeline_tally(self->pipeline);
     timeline_report(self->timeline, tally);
+    count_unwritten(self);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
     if (tally->losses != self->noted_losses)
-        note_facts(self, json_pack("{so}", "lost", json_deep_copy(tally->lost)));
+        note_facts(self, json_pack("{so}", "lost", json_deep_copy(tally->lost_in_file)));
     self->noted_losses = tally->losses;
     progress_show(tally, now - self->started_at);
     return scribe_send(self->scribe) == 0;
@@ -137,7 +174,8 @@ static void suspend_if_asked(struct recorder *self)
 static void sample(struct recorder *self)
 {
     uint64_t end = self->options->duration ? self->started_at + self->options->duration : NEVER;
-    uint64_t send_due = self->started_at + SEND_INTERVAL;
+    uint64_t send_due = self->started_at + SEND_INTERVAL, period = self->options->files.period;
+    uint64_t period_end = period ? self->started_at + period : NEVER;
     while (!self->events.ending_signal && !self->command.has_exited) {
         uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
         if (now >= send_due || self->events.has_exits) {
@@ -150,7 +188,10 @@ static void sample(struct recorder *self)
         }
         if (now >= end)
             break;
-        events_wait(&self->events, self->engine->fd, MIN(next, MIN(send_due, end)));
+        if (now >= period_end)
+            period_end = begin_period(self, now);
+        events_wait(&self->events, self->engine->fd,
+                    MIN(MIN(next, send_due), MIN(period_end, end)));
         suspend_if_asked(self);
     }
     self->engine->ops->stop(self->engine);
@@ -186,11 +227,25 @@ static bool finish_file(struct recorder *self, GError **error)
         suspend_if_asked(self);
     }
     progress_clear();
-    json_t *facts = json_pack("{ss so sI sb}", "engine", self->engine->name, "lost",
-                              json_deep_copy(pipeline_tally(self->pipeline)->lost), "end",
-                              (json_int_t)self->ended_at, "finished", true);
-    int failure = scribe_finish(g_steal_pointer(&self->scribe), facts);
-    return failure == 0 || output_fail(&self->output, failure, error);
+    count_unwritten(self);
+    int failure = scribe_finish(g_steal_pointer(&self->scribe), last_facts(self, self->ended_at));
+    if (failure == 0)
+        return true;
+    archive_fail(self->archive, failure, error);
+    g_prefix_error(error, "stopped after %.1f s, with the last %" PRIu64 " samples lost: ",
+                   (double)(self->ended_at - self->started_at) / SECOND,
+                   archive_take_losses(self->archive));
+    return false;
+}
+
+static void finish_series(struct recorder *self)
+{
+    const struct archive_options *files = &self->options->files;
+    count_unwritten(self);
+    if (files->keep > 0) {
+        g_autofree char *kept = archive_summarize(self->archive);
+        say("%s", kept);
+    }
 }
 
 /* Returns whether it has told a command to end, because the time was up. */
@@ -228,11 +283,13 @@ static int run(struct recorder *self)
     setup_report(self->setup, pipeline_tally(self->pipeline));
     if (self->server_command)
         tally_notice(pipeline_tally(self->pipeline), POSTGRESQL_NOTICE);
+    if (!error && self->options->files.period)
+        finish_series(self);
     if (error)
         say("%s", error->message);
     else
         progress_summarize(pipeline_tally(self->pipeline), self->ended_at - self->started_at,
-                           self->engine, self->options->wall, self->options->path);
+                           self->engine, self->options->wall, archive_newest(self->archive));
     wait_for_command(self, NEVER);
 
     if (error && !could_not_run)
@@ -267,7 +324,7 @@ static bool find_targets(struct recorder *self, GError **error)
 int record(const struct record_options *options)
 {
     g_autoptr(Timeline) timeline = timeline_new(&options->timeline);
-    struct recorder self = {.options = options, .output.fd = -1, .timeline = timeline};
+    struct recorder self = {.options = options, .timeline = timeline};
     roster_init(&self.roster);
     g_autoptr(GError) error = NULL;
     if (!find_targets(&self, &error)) {
@@ -279,10 +336,12 @@ int record(const struct record_options *options)
     }
     events_open(&self.events, self.roster.exits);
     self.pipeline = pipeline_new();
+    self.archive = archive_new(&options->files);
     int status = run(&self);
     g_clear_pointer(&self.engine, engine_free);
     pipeline_free(self.pipeline);
-    output_close(&self.output);
+    archive_free(self.archive);
+    g_free(self.description);
     events_close(&self.events);
     roster_clear(&self.roster);
     setup_finish(self.setup);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "capture/engine.h"
+#include "record/archive.h"
 #include "record/timeline.h"
 
 struct record_options {
-    const char *path;
+    struct archive_options files;
     const struct engine_type *engine;
     unsigned frequency;
     uint64_t duration; /* 0 for as long as the target lives */

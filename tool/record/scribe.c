@@ -1,5 +1,6 @@
 #include "record/scribe.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -8,12 +9,23 @@
 
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 
+enum {
+    MAX_WAITING_BYTES = 64 << 20, /* of notes */
+    MAX_WAITING_LINES = 65536,    /* further addresses go without */
+    MAX_OPEN_FILES = 8,           /* the oldest is then closed without the rest of its lines */
+};
+
 struct scribe {
     GArray *unsent;
+    int waiting_bytes;
     GAsyncQueue *batches; /* arrays of notes; an empty one is the last */
     GThread *thread;
     GThreadPool *slow_thread;
-    struct recording_writer *writer;
+    struct archive *archive;
+    struct recording_writer *writer; /* the newest */
+    GPtrArray *writers;              /* of the open files, oldest first */
+    int first_file;                  /* the number of the oldest */
+    int waiting_lines;
     int failure;
     int unfinished; /* batches that either thread has yet to deal with */
     int is_abandoned;
@@ -30,9 +42,15 @@ static void clear_note(void *element)
         g_free(note->stack.frames);
     } else if (note->type == NOTE_THREAD_NAME) {
         g_free(note->thread.name);
-    } else if (note->type == NOTE_FACTS) {
+    } else if (note->type == NOTE_FACTS || note->type == NOTE_NEXT_FILE) {
         json_decref(note->facts);
     }
+}
+
+static int weigh(const struct note *note)
+{
+    return (int)(sizeof *note +
+                 (note->type == NOTE_STACK ? note->stack.depth * sizeof(uint32_t) : 0));
 }
 
 static GArray *batch_new(void)
@@ -70,14 +88,18 @@ static void run_slow_thread(void *requests, void *context)
 {
     struct scribe *scribe = context;
     GArray *batch = requests;
-    for (guint i = 0; i < batch->len && !g_atomic_int_get(&scribe->is_abandoned); i++)
-        find_lines(&g_array_index(batch, struct note, i));
+    for (guint i = 0; i < batch->len && !g_atomic_int_get(&scribe->is_abandoned); i++) {
+        struct note *note = &g_array_index(batch, struct note, i);
+        if (note->type == NOTE_LINES &&
+            (int)note->place.file >= g_atomic_int_get(&scribe->first_file))
+            find_lines(note);
+    }
     g_async_queue_push(scribe->batches, batch);
 }
 
 static struct recorded_module recorded(const struct note *note)
 {
-    return (struct recorded_module){note->place.module->id, note->place.module->path,
+    return (struct recorded_module){note->place.module_id, note->place.module->path,
                                     note->place.module->build_id};
 }
 
@@ -90,12 +112,56 @@ static void write_frame(struct scribe *scribe, struct note *note, GArray *reques
                                                 : NULL;
     g_autofree char *shown = name ? g_strdup(name) : module_label(module, address);
     make_printable(&shown);
-    recording_add_frame(scribe->writer, note->id, module->id, address, shown, module->kind,
-                        module->tier);
-    if (module->ops->lines)
-        g_array_append_val(requests,
-                           ((struct note){NOTE_LINES, .place = {module_ref(module), address,
-                                                                g_steal_pointer(&name)}}));
+    recording_add_frame(scribe->writer, note->id, note->place.module_id, address, shown,
+                        module->kind, module->tier);
+    if (!module->ops->lines || scribe->waiting_lines >= MAX_WAITING_LINES)
+        return;
+    struct note request = {NOTE_LINES, .place = note->place};
+    request.place.module = module_ref(module);
+    request.place.name = g_steal_pointer(&name);
+    g_array_append_val(requests, request);
+    scribe->waiting_lines++;
+}
+
+static void write_lines(struct scribe *scribe, const struct note *note)
+{
+    scribe->waiting_lines--;
+    struct recorded_module module = recorded(note);
+    int index = (int)note->place.file - scribe->first_file;
+    if (index >= 0 && note->place.lines && note->place.lines->len > 0)
+        recording_add_lines(scribe->writers->pdata[index], &module, note->place.address,
+                            note->place.lines);
+}
+
+static void close_oldest_file(struct scribe *scribe)
+{
+    struct recording_writer *writer = g_ptr_array_steal_index(scribe->writers, 0);
+    g_atomic_int_inc(&scribe->first_file);
+    int failure = recording_flush(writer);
+    uint64_t unwritten = recording_unwritten_samples(writer);
+    recording_writer_free(writer);
+    if (scribe->archive)
+        archive_close(scribe->archive, failure, unwritten);
+}
+
+static bool thread_exists(uint64_t pid, uint64_t tid)
+{
+    return tgkill((pid_t)pid, (pid_t)tid, 0) == 0 || errno == EPERM;
+}
+
+/* A file that cannot be made gets a writer all the same, to count what is lost. */
+static void begin_file(struct scribe *scribe, const struct note *note, GArray *requests)
+{
+    struct note last_request = {NOTE_NO_MORE_LINES, scribe->first_file + scribe->writers->len - 1};
+    g_array_append_val(requests, last_request);
+    scribe->writer = recording_writer_follow(scribe->writer, archive_open(scribe->archive, NULL),
+                                             note->time, thread_exists);
+    g_ptr_array_add(scribe->writers, scribe->writer);
+    recording_add_facts(scribe->writer, note->facts);
+    if (recording_flush(scribe->writer) == 0)
+        archive_put_in_place(scribe->archive, NULL);
+    if (scribe->writers->len > MAX_OPEN_FILES)
+        close_oldest_file(scribe);
 }
 
 static void write_thread_name(struct scribe *scribe, struct note *note)
@@ -131,10 +197,15 @@ static void write_note(struct scribe *scribe, struct note *note, GArray *request
     case NOTE_FACTS:
         recording_add_facts(scribe->writer, note->facts);
         break;
+    case NOTE_NEXT_FILE:
+        begin_file(scribe, note, requests);
+        break;
     case NOTE_LINES:
-        module = recorded(note);
-        if (note->place.lines && note->place.lines->len > 0)
-            recording_add_lines(scribe->writer, &module, note->place.address, note->place.lines);
+        write_lines(scribe, note);
+        break;
+    case NOTE_NO_MORE_LINES:
+        if ((int)note->id == scribe->first_file)
+            close_oldest_file(scribe);
         break;
     }
 }
@@ -142,8 +213,13 @@ static void write_note(struct scribe *scribe, struct note *note, GArray *request
 static void write_batch(struct scribe *scribe, GArray *batch)
 {
     g_autoptr(GArray) requests = batch_new();
-    for (guint i = 0; i < batch->len; i++)
-        write_note(scribe, &g_array_index(batch, struct note, i), requests);
+    int bytes = 0;
+    for (guint i = 0; i < batch->len; i++) {
+        struct note *note = &g_array_index(batch, struct note, i);
+        bytes += note->type < NOTE_LINES ? weigh(note) : 0;
+        write_note(scribe, note, requests);
+    }
+    g_atomic_int_add(&scribe->waiting_bytes, -bytes);
     if (requests->len > 0)
         g_thread_pool_push(scribe->slow_thread, g_steal_pointer(&requests), NULL);
     else
@@ -161,18 +237,27 @@ static void *run_writing_thread(void *context)
         if (batch)
             write_batch(scribe, batch);
         if (is_last || clock_now() >= flush_due) {
-            g_atomic_int_set(&scribe->failure, recording_flush(scribe->writer));
+            int failure = recording_flush(scribe->writer);
+            if (!scribe->archive || !archive_is_series(scribe->archive))
+                g_atomic_int_set(&scribe->failure, failure);
             flush_due = clock_now() + FLUSH_INTERVAL;
         }
     }
+    while (scribe->writers->len > 0)
+        close_oldest_file(scribe);
     return NULL;
 }
 
-struct scribe *scribe_new(struct recording_writer *writer)
+struct scribe *scribe_new(struct recording_writer *writer, struct archive *archive)
 {
     struct scribe *scribe = g_new(struct scribe, 1);
-    *scribe =
-        (struct scribe){.unsent = batch_new(), .batches = g_async_queue_new(), .writer = writer};
+    *scribe = (struct scribe){.unsent = batch_new(),
+                              .batches = g_async_queue_new(),
+                              .archive = archive,
+                              .writer = writer,
+                              .writers = g_ptr_array_new(),
+                              .first_file = 1};
+    g_ptr_array_add(scribe->writers, writer);
     /* Signals are for the sampling thread, but for the fault on a file that has been truncated. */
     sigset_t all, previous;
     sigfillset(&all);
@@ -187,6 +272,12 @@ struct scribe *scribe_new(struct recording_writer *writer)
 void scribe_add(struct scribe *scribe, struct note note)
 {
     g_array_append_val(scribe->unsent, note);
+    g_atomic_int_add(&scribe->waiting_bytes, weigh(&note));
+}
+
+bool scribe_is_swamped(const struct scribe *scribe)
+{
+    return g_atomic_int_get(&scribe->waiting_bytes) > MAX_WAITING_BYTES;
 }
 
 int scribe_send(struct scribe *scribe)
@@ -216,7 +307,7 @@ int scribe_finish(struct scribe *scribe, json_t *facts)
     scribe_send(scribe);
     g_async_queue_push(scribe->batches, scribe->unsent);
     g_thread_join(scribe->thread);
-    recording_writer_free(scribe->writer);
+    g_ptr_array_unref(scribe->writers);
 
     int failure = scribe->failure;
     /* A download cannot be cancelled, so a thread that is still busy keeps what it is using. */

@@ -6,13 +6,15 @@ enum {
 
 void tally_init(struct tally *tally)
 {
-    *tally =
-        (struct tally){.lost = json_object(), .notices = g_ptr_array_new_with_free_func(g_free)};
+    *tally = (struct tally){.lost = json_object(),
+                            .lost_in_file = json_object(),
+                            .notices = g_ptr_array_new_with_free_func(g_free)};
 }
 
 void tally_clear(struct tally *tally)
 {
     json_decref(tally->lost);
+    json_decref(tally->lost_in_file);
     g_ptr_array_unref(tally->notices);
 }
 
@@ -23,9 +25,15 @@ void tally_notice(struct tally *tally, const char *notice)
         g_ptr_array_add(tally->notices, g_strdup(notice));
 }
 
+static void add_count(json_t *counts, const char *reason, uint64_t count)
+{
+    json_int_t before = json_integer_value(json_object_get(counts, reason));
+    json_object_set_new(counts, reason, json_integer(before + (json_int_t)count));
+}
+
 void tally_lose(struct tally *tally, const char *reason, uint64_t count)
 {
     tally->losses += count;
-    json_int_t before = json_integer_value(json_object_get(tally->lost, reason));
-    json_object_set_new(tally->lost, reason, json_integer(before + (json_int_t)count));
+    add_count(tally->lost, reason, count);
+    add_count(tally->lost_in_file, reason, count);
 }

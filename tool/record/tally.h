@@ -11,7 +11,7 @@ struct tally {
     uint64_t samples;
     uint64_t outcomes[OUTCOME_COUNT];
     uint64_t losses;
-    json_t *lost; /* a reason to a count */
+    json_t *lost, *lost_in_file; /* a reason to a count */
     GPtrArray *notices;
 };
 

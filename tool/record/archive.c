@@ -1,0 +1,172 @@
+#include "record/archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/profile.h"
+#include "record/output.h"
+
+#define SUFFIX ".fxt"
+
+/* In UTC, so that names sort by time. Only a file with such a name is ever removed. */
+#define STAMP_FORMAT "%Y%m%dT%H%M%S"
+#define STAMP_PATTERN "^-\\d{8}T\\d{6}\\.\\d{3}Z\\" SUFFIX "\\z"
+
+struct file {
+    struct output output;
+    char *path;
+    bool is_in_place;
+};
+
+struct archive {
+    struct archive_options options;
+    char *stem;  /* of a series' paths */
+    GQueue open; /* struct file, oldest first */
+    GQueue kept; /* paths, oldest first */
+    bool has_begun;
+    _Atomic uint64_t losses;
+    int failure; /* of the last file to be closed */
+};
+
+static int compare_paths(const void *one, const void *other, void *unused G_GNUC_UNUSED)
+{
+    return strcmp(one, other);
+}
+
+/* A service that restarts must not leave its earlier files behind for ever. */
+static void adopt_earlier_files(struct archive *self)
+{
+    const char *slash = strrchr(self->stem, '/'), *prefix = slash ? slash + 1 : self->stem;
+    g_autofree char *folder = slash ? g_strndup(self->stem, prefix - self->stem) : g_strdup(".");
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        if (g_str_has_prefix(name, prefix) &&
+            g_regex_match_simple(STAMP_PATTERN, name + strlen(prefix), G_REGEX_RAW, 0))
+            g_queue_push_tail(&self->kept, g_strconcat(self->stem, name + strlen(prefix), NULL));
+    g_queue_sort(&self->kept, compare_paths, NULL);
+}
+
+struct archive *archive_new(const struct archive_options *options)
+{
+    struct archive *self = g_new(struct archive, 1);
+    *self = (struct archive){*options};
+    if (!options->period)
+        return self;
+    bool is_folder =
+        g_str_has_suffix(options->path, "/") || g_file_test(options->path, G_FILE_TEST_IS_DIR);
+    self->stem = is_folder ? g_build_filename(options->path, DEFAULT_RECORDING, NULL)
+                           : g_strdup(options->path);
+    if (g_str_has_suffix(self->stem, SUFFIX))
+        self->stem[strlen(self->stem) - strlen(SUFFIX)] = '\0';
+    if (options->keep > 0)
+        adopt_earlier_files(self);
+    return self;
+}
+
+void archive_free(struct archive *self)
+{
+    while (self->open.length > 0)
+        archive_close(self, 0, 0);
+    g_queue_clear_full(&self->kept, g_free);
+    g_free(self->stem);
+    g_free(self);
+}
+
+bool archive_is_series(const struct archive *self)
+{
+    return self->stem;
+}
+
+/* Two can begin within a millisecond, when the writing thread catches up. */
+static char *name_next_file(const struct archive *self)
+{
+    for (int64_t milliseconds = g_get_real_time() / 1000;; milliseconds++) {
+        g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(milliseconds / 1000);
+        g_autofree char *stamp = g_date_time_format(time, STAMP_FORMAT);
+        g_autofree char *path =
+            g_strdup_printf("%s-%s.%03dZ" SUFFIX, self->stem, stamp, (int)(milliseconds % 1000));
+        if (lstat(path, &(struct stat){0}) != 0)
+            return g_steal_pointer(&path);
+    }
+}
+
+int archive_open(struct archive *self, GError **error)
+{
+    struct file *file = g_new0(struct file, 1);
+    file->path = self->stem ? name_next_file(self) : g_strdup(self->options.path);
+    g_queue_push_tail(&self->open, file);
+    struct stat given;
+    if (self->stem && stat(self->options.path, &given) == 0 && !S_ISREG(given.st_mode) &&
+        !S_ISDIR(given.st_mode)) {
+        file->output = (struct output){file->path, .fd = -1, .failure = EINVAL};
+        error_set(error, EINVAL, "a file for each period cannot go to %s; give -o a folder",
+                  self->options.path);
+    } else {
+        output_create(&file->output, file->path, error);
+    }
+    return file->output.fd;
+}
+
+bool archive_put_in_place(struct archive *self, GError **error)
+{
+    struct file *file = self->open.tail->data;
+    bool is_wanted = !self->stem || self->options.keep > 0;
+    file->is_in_place = !is_wanted || output_put_in_place(&file->output, error);
+    self->has_begun |= file->is_in_place;
+    return file->is_in_place;
+}
+
+bool archive_fail(const struct archive *self, int failure, GError **error)
+{
+    const char *path = self->open.tail ? ((struct file *)self->open.tail->data)->path : NULL;
+    return output_fail(&(struct output){path ? path : self->options.path}, failure, error);
+}
+
+/* Speaks only of changes, so that a log stays short however long a disk is full. */
+static void note_failure(struct archive *self, const struct file *file, int failure)
+{
+    if (failure && failure != self->failure)
+        say("cannot write %s: %s; recording goes on, and counts the samples that this loses",
+            file->path, g_strerror(failure));
+    else if (!failure && self->failure)
+        say("files can be written again");
+    self->failure = failure;
+}
+
+void archive_close(struct archive *self, int failure, uint64_t unwritten_samples)
+{
+    self->losses += unwritten_samples;
+    g_autofree struct file *file = g_queue_pop_head(&self->open);
+    if (self->stem && self->has_begun)
+        note_failure(self, file, file->output.failure ?: failure);
+    output_close(&file->output);
+    if (!file->is_in_place || (self->stem && self->options.keep == 0)) {
+        g_free(file->path);
+        return;
+    }
+    g_queue_push_tail(&self->kept, file->path);
+    while (self->stem && self->kept.length > self->options.keep) {
+        g_autofree char *oldest = g_queue_pop_head(&self->kept);
+        unlink(oldest);
+    }
+}
+
+uint64_t archive_take_losses(struct archive *self)
+{
+    return atomic_exchange(&self->losses, 0);
+}
+
+const char *archive_newest(const struct archive *self)
+{
+    return self->kept.tail ? self->kept.tail->data : NULL;
+}
+
+char *archive_summarize(const struct archive *self)
+{
+    return g_strdup_printf("kept %u files: %s-*" SUFFIX, self->kept.length, self->stem);
+}
