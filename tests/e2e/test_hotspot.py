@@ -167,11 +167,18 @@ def set_jvm_variable(pid, symbol, value):
 
 
 @pytest.mark.parametrize("version", [17])
-def test_an_unknown_version_gives_a_notice_and_no_names(java):
+@pytest.mark.parametrize(
+    "symbol, notice",
+    [
+        ("_ZN19Abstract_VM_Version17_vm_major_versionE", "HotSpot 99 is not a version"),
+        ("_ZN12StubRoutines25_call_stub_return_addressE", "does not match its description"),
+    ],
+)
+def test_a_jvm_that_is_not_understood_gives_a_notice_and_no_names(java, symbol, notice):
     with started(*java, "Chain", 60) as program:
         program.stdout.readline()
-        set_jvm_variable(program.pid, "_ZN19Abstract_VM_Version17_vm_major_versionE", 99)
+        set_jvm_variable(program.pid, symbol, 99)
         recording = record("-d", 0.3, "-p", program.pid)
-    assert recording.result.stderr.count("HotSpot 99 is not a version") == 1
+    assert recording.result.stderr.count(notice) == 1
     assert recording.samples > 0
     assert not any("Chain" in frame for stack in recording.stacks for frame in stack)

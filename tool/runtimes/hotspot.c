@@ -53,13 +53,33 @@ static void poll_eras(struct source *source)
     era_update(&jvm->methods.era, &jvm->vm);
 }
 
-/* The library can be found before its constructors have filled in its tables. */
+/* The tables are tried on the first code that the JVM makes: the stub through which it calls Java.
+ */
+static enum jvm_state examine(struct hotspot *jvm)
+{
+    const struct hotspot_vm *vm = &jvm->vm;
+    if (!hotspot_vm_read(&jvm->vm))
+        return JVM_STARTING;
+    if (!hotspot_vm_check(vm))
+        return JVM_REFUSED;
+    uint64_t call_stub = hotspot_read(vm, 0, VM_CALL_STUB_RETURN);
+    struct blob *blob;
+    struct moment now = {clock_now(), .is_held = true};
+    if (code_cache_find(&jvm->cache, call_stub, now, &blob) == OUTCOME_OK &&
+        blob->kind == BLOB_ROUTINES)
+        return JVM_UNDERSTOOD;
+    if (!call_stub || !hotspot_read(vm, 0, VM_CALL_STUB_RETURN)) /* not yet made, or exited */
+        return JVM_STARTING;
+    hotspot_vm_refuse(vm, "has a code cache that does not match its description");
+    return JVM_REFUSED;
+}
+
+/* The library is found as soon as it is mapped, when its tables are not yet filled in. */
 static bool is_understood(struct hotspot *jvm)
 {
     uint64_t now = clock_now();
     if (jvm->state == JVM_STARTING && ration_allows(&jvm->attempts, now)) {
-        if (hotspot_vm_read(&jvm->vm))
-            jvm->state = hotspot_vm_check(&jvm->vm) ? JVM_UNDERSTOOD : JVM_REFUSED;
+        jvm->state = examine(jvm);
         ration_spend(&jvm->attempts, now);
     }
     return jvm->state == JVM_UNDERSTOOD;

@@ -12,12 +12,12 @@
 
 enum {
     MAX_STEPS = 1500,
-    NEAR = 24, /* instructions */
+    NEAR = 24,
 };
 
 struct path {
     struct machine_state state;
-    unsigned length;
+    unsigned length; /* in instructions, but nothing beyond a loop is near */
 };
 
 struct search {
@@ -87,9 +87,10 @@ static int32_t advance(struct search *search, struct path *path, enum flow *flow
         return search->blob->frame_size;
     if (*flow == FLOW_JUMP || *flow == FLOW_BRANCH)
         add_path(&search->paths, path, target);
+    bool leaves_loop = *flow == FLOW_BRANCH && target < start;
+    path->length += leaves_loop ? NEAR : 0;
     if (*flow != FLOW_JUMP)
-        add_path(*flow == FLOW_BRANCH && target < start ? &search->exits : &search->paths, path,
-                 next);
+        add_path(leaves_loop ? &search->exits : &search->paths, path, next);
     return 0;
 }
 

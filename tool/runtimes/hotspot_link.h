@@ -41,9 +41,6 @@ enum entrance {
 bool link_from_entrance(const struct code_reader *reader, struct range code, enum entrance entrance,
                         uint64_t pc, struct link *link);
 
-/* Follows a routine from the pc to its return. */
-bool link_from_return(const struct code_reader *reader, site_key key, struct link *link);
-
 /* The first point with scopes that compiled code can reach. */
 struct next_point {
     uint64_t pc;  /* 0 if it would sooner return */

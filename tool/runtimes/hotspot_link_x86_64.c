@@ -239,19 +239,3 @@ bool link_from_entrance(const struct code_reader *reader, struct range code, enu
     }
     return link_of_state(&state, entrance, link);
 }
-
-bool link_from_return(const struct code_reader *reader, site_key key, struct link *link)
-{
-    struct rule rule;
-    struct range seen;
-    if (!infer_from_return(reader, key_pc(key), key_is_return(key), &rule, &seen) ||
-        rule.kind != RULE_OFFSET)
-        return false;
-    *link = link_ending_at(rule.base, rule.offset);
-    link->fp = rule.lost_mask & REGISTER_BIT(X86_RBP) ? (struct spot){0} : value_at(X86_RBP, 0);
-    for (unsigned i = 0; i < rule.saved_count; i++)
-        if (rule.saved[i].number == X86_RBP)
-            link->fp = word_at(rule.base, rule.offset + rule.saved[i].words * WORD_SIZE);
-    link->inferred = true;
-    return true;
-}

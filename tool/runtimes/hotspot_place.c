@@ -146,7 +146,9 @@ static void describe_routine(const struct inquiry *inquiry, struct place *place)
         place->is_barrier = true;
     } else if (routine && continuation_is_thawed_by(routine->name)) {
         place->is_thawing = true;
-    } else if (!link_from_return(&inquiry->reader, inquiry->key, &place->link) && routine) {
+    } else if (!infer_from_return(&inquiry->reader, inquiry->pc, key_is_return(inquiry->key),
+                                  &place->rule, &(struct range){0}) &&
+               routine) {
         follow_from_entrance(inquiry, routine->code, ENTRANCE_CALL, place);
     }
 }

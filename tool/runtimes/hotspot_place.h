@@ -6,15 +6,17 @@
 #include "runtimes/hotspot_method.h"
 #include "runtimes/hotspot_pieces.h"
 
+enum jvm_state {
+    JVM_STARTING,
+    JVM_UNDERSTOOD,
+    JVM_REFUSED
+};
+
 /* One JVM. */
 struct hotspot {
     struct source source;
     struct hotspot_vm vm;
-    enum {
-        JVM_STARTING,
-        JVM_UNDERSTOOD,
-        JVM_REFUSED
-    } state;
+    enum jvm_state state;
     struct ration attempts;  /* to read its tables */
     struct range code_range; /* empty until a stack has held code there */
     struct code_cache cache;
@@ -26,6 +28,7 @@ struct hotspot {
 
 struct place {
     struct link link; /* its `pc` does not exist if the caller cannot be found from here */
+    struct rule rule; /* instead, for a routine that preserves registers as C functions do */
     enum blob_kind kind;
     enum frame_tier tier;
     uint64_t frame; /* its address in that tier's module, unless the link has a method */

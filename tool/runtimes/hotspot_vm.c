@@ -189,31 +189,34 @@ static bool is_known_version(int version)
 
 bool hotspot_vm_read(struct hotspot_vm *vm)
 {
+    if (vm->version)
+        return true;
     memset(vm->fields, 0, sizeof vm->fields);
     read_members(vm);
     read_sizes(vm);
     vm->version = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
-    return vm->version != 0;
+    return vm->version;
+}
+
+void hotspot_vm_refuse(const struct hotspot_vm *vm, const char *fault)
+{
+    source_notice(vm->source,
+                  "HotSpot %d %s, so Java methods are named only if it writes a perf map",
+                  vm->version, fault);
 }
 
 bool hotspot_vm_check(const struct hotspot_vm *vm)
 {
-    struct source *source = vm->source;
+    size_t field = 0;
+    while (field < FIRST_OPTIONAL_FIELD && vm->fields[field].exists)
+        field++;
     if (!is_known_version(vm->version)) {
-        source_notice(source,
-                      "HotSpot %d is not a version that unspool can read (17, 21 and 25 are), so "
-                      "its methods are named only if it writes a perf map",
-                      vm->version);
+        hotspot_vm_refuse(vm, "is not a version that unspool can read (17, 21 and 25 are)");
         return false;
     }
-    for (size_t i = 0; i < FIRST_OPTIONAL_FIELD; i++) {
-        if (!vm->fields[i].exists) {
-            source_notice(source,
-                          "this HotSpot %d does not describe %s, so its methods are named only if "
-                          "it writes a perf map",
-                          vm->version, field_names[i][0]);
-            return false;
-        }
+    if (field < FIRST_OPTIONAL_FIELD) {
+        g_autofree char *fault = g_strconcat("does not describe ", field_names[field][0], NULL);
+        hotspot_vm_refuse(vm, fault);
     }
-    return true;
+    return field == FIRST_OPTIONAL_FIELD;
 }

@@ -95,6 +95,9 @@ bool hotspot_vm_read(struct hotspot_vm *vm);
 /* False, after a notice, unless this is a version that is understood. */
 bool hotspot_vm_check(const struct hotspot_vm *vm);
 
+/* Tells the user why this JVM is left to the general sources. */
+void hotspot_vm_refuse(const struct hotspot_vm *vm, const char *fault);
+
 static inline const struct process *hotspot_process(const struct hotspot_vm *vm)
 {
     return source_process(vm->source);

@@ -5,6 +5,8 @@
  */
 #include "runtimes/hotspot_walk.h"
 
+#include "unwind/step.h"
+
 struct walker {
     struct hotspot *jvm;
     pid_t tid;
@@ -76,7 +78,7 @@ static enum outcome add_frame(const struct walker *self, const struct place *pla
     struct module *module = self->jvm->frames[is_interpreted ? TIER_INTERPRETED : place->tier];
     walk->frames[walk->depth++] = (struct walked_frame){
         source_frame(&self->jvm->source, module, shown), self->frame->registers.value[REGISTER_SP]};
-    walk->inferred |= place->link.inferred;
+    walk->inferred |= place->link.inferred || place->rule.inferred;
     return OUTCOME_OK;
 }
 
@@ -175,7 +177,11 @@ static enum outcome find_caller(struct walker *self, struct place *place, bool *
     const uint64_t *pc = &self->frame->registers.value[REGISTER_PC];
     struct place callee = *place;
     enum outcome outcome =
-        callee.is_thawing ? step_to_entry(self) : step_to_caller(self->frame, &callee.link);
+        callee.is_thawing ? step_to_entry(self)
+        : callee.rule.kind != RULE_NONE
+            ? step(&callee.rule, &(struct frame_state){self->frame->registers, self->frame->stack},
+                   self->frame)
+            : step_to_caller(self->frame, &callee.link);
     if (outcome != OUTCOME_OK)
         return outcome;
     if (callee.kind == BLOB_NATIVE && !self->native_return)
