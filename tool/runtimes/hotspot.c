@@ -5,17 +5,17 @@
  * to us. We hand it back at the first native caller, so JNI and the JVM's own frames fall in
  * between Java's as they are on the stack.
  *
- *   hotspot_walk    steps from frame to frame, and checks each step
- *   hotspot_continuation  the frames of a virtual thread that are in the heap
- *   hotspot_place   what one pc means, from these:
- *   hotspot_blob      the code that it is in
- *   hotspot_pieces    which part of that, if it has parts
- *   hotspot_link      how to find the caller from there
- *   hotspot_scope     the methods that are inlined there
- *   hotspot_method    their names and lines
- *   hotspot_era     whether all that was so at the time of the sample
- *   hotspot_vm      the layout of the JVM's structures
- *   hotspot_frames  what the recording shows
+ * The other files, each less "hotspot_":
+ *
+ *   walk            steps from frame to frame, and checks each step
+ *   continuation    the frames of a virtual thread that are in the heap
+ *   place           what one pc means, put together from:
+ *     blob, pieces    the code that it is in
+ *     link, compiled  how to find the caller from there
+ *     scope, method   the methods that are inlined there, with their names and lines
+ *   era             whether all that was so at the time of the sample
+ *   vm              the layout of the JVM's structures
+ *   frames          what the recording shows
  */
 #include "runtimes/hotspot_frames.h"
 #include "runtimes/hotspot_walk.h"
@@ -53,8 +53,7 @@ static void poll_eras(struct source *source)
     era_update(&jvm->methods.era, &jvm->vm);
 }
 
-/* The tables are tried on the first code that the JVM makes: the stub through which it calls Java.
- */
+/* Tries the tables on some of the first code that a JVM makes: the stub that calls Java. */
 static enum jvm_state examine(struct hotspot *jvm)
 {
     const struct hotspot_vm *vm = &jvm->vm;

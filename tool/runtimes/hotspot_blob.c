@@ -135,6 +135,11 @@ static struct nmethod read_nmethod(const struct hotspot_object *header)
     };
 }
 
+static bool has_code_at(const struct blob *blob, uint64_t address)
+{
+    return blob && blob->code.start <= address && address < blob->code.end;
+}
+
 static struct blob *read_blob(const struct hotspot_vm *vm, uint64_t address)
 {
     struct hotspot_object header;
@@ -149,8 +154,8 @@ static struct blob *read_blob(const struct hotspot_vm *vm, uint64_t address)
         .frame_size = (int32_t)CLAMP(frame_words, 0, MAX_FRAME_WORDS) * WORD_SIZE,
         .sightings = NO_SIGHTINGS,
     };
-    bool is_sound = start < blob.code.start && blob.code.start <= address &&
-                    address < blob.code.end && blob.code.end <= blob.extent.end;
+    bool is_sound =
+        start < blob.code.start && has_code_at(&blob, address) && blob.code.end <= blob.extent.end;
     if (!is_sound || !(blob.name = hotspot_string(vm, hotspot_object_get(&header, BLOB_NAME))))
         return NULL;
     blob.kind = kind_of(blob.name);
@@ -177,17 +182,21 @@ static struct blob *first_blob(const struct code_cache *cache, struct range rang
 
 static void add_blob(struct code_cache *cache, struct blob *blob)
 {
-    for (const struct blob *old; (old = first_blob(cache, blob->extent));)
+    for (const struct blob *old; (old = first_blob(cache, blob->extent));) {
         g_tree_remove(cache->blobs, GSIZE_TO_POINTER(old->extent.end));
+        memset(cache->recent, 0, sizeof cache->recent);
+    }
     g_tree_insert(cache->blobs, GSIZE_TO_POINTER(blob->extent.end), blob);
 }
 
 enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct moment moment,
                              struct blob **blob)
 {
-    *blob = first_blob(cache, (struct range){address, address + 1});
-    if (*blob && era_vouches(&cache->era, (*blob)->sightings, moment) &&
-        (*blob)->code.start <= address && address < (*blob)->code.end)
+    struct blob **recent = &cache->recent[address % G_N_ELEMENTS(cache->recent)];
+    if (!has_code_at(*recent, address))
+        *recent = first_blob(cache, (struct range){address, address + 1});
+    *blob = *recent;
+    if (has_code_at(*blob, address) && era_vouches(&cache->era, (*blob)->sightings, moment))
         return OUTCOME_OK;
 
     struct blob *current = read_blob(cache->vm, address);

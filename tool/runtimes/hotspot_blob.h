@@ -38,7 +38,8 @@ struct blob {
 struct code_cache {
     const struct hotspot_vm *vm;
     struct era era;
-    GTree *blobs; /* by their ends */
+    GTree *blobs;              /* by their ends */
+    struct blob *recent[4093]; /* in front of the tree, by a remainder of the address */
 };
 
 void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm);

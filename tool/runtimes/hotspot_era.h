@@ -33,7 +33,7 @@ struct moment {
     bool is_held;
 };
 
-/* The first and last samples whose stacks are known to have referred to something. */
+/* When something is first known to have been there, and the last sample that referred to it. */
 struct sightings {
     uint64_t first, last;
 };
@@ -53,8 +53,10 @@ static inline bool era_admits(struct era *era, const struct hotspot_vm *vm,
 {
     if (!moment.is_held && sightings->first > moment.time) {
         era_update(era, vm);
-        if (era->since > moment.time)
+        if (era->since > moment.time) {
+            sightings->first = MIN(sightings->first, clock_now());
             return false;
+        }
     }
     *sightings = (struct sightings){MIN(sightings->first, moment.time), moment.time};
     return true;

@@ -20,10 +20,11 @@ static enum outcome evaluate(const struct frame_state *frame, struct spot spot, 
 {
     if (!spot.exists)
         return OUTCOME_RUNTIME_IN_FLUX;
-    enum outcome outcome = frame_register(frame, spot.base, value);
+    uint64_t base;
+    enum outcome outcome = frame_register(frame, spot.base, &base);
     if (outcome != OUTCOME_OK)
         return outcome;
-    *value += spot.offset;
+    *value = base + spot.offset;
     return spot.in_memory ? frame_load(frame, *value, value) : OUTCOME_OK;
 }
 
@@ -82,13 +83,12 @@ static enum outcome add_frame(const struct walker *self, const struct place *pla
     return OUTCOME_OK;
 }
 
-static enum outcome step_to_caller(struct frame_state *frame, const struct link *link)
+static enum outcome step_by_link(struct frame_state *frame, const struct link *link)
 {
     struct registers caller = {.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP)};
-    enum outcome outcome = OUTCOME_OK;
-    uint64_t sp = frame->registers.value[REGISTER_SP];
-    if (link->own_sp.exists && (outcome = evaluate(frame, link->own_sp, &sp)) == OUTCOME_OK)
-        frame->registers.value[REGISTER_SP] = sp;
+    enum outcome outcome = link->own_sp.exists
+                               ? evaluate(frame, link->own_sp, &frame->registers.value[REGISTER_SP])
+                               : OUTCOME_OK;
     if (outcome == OUTCOME_OK)
         outcome = evaluate(frame, link->pc, &caller.value[REGISTER_PC]);
     if (outcome == OUTCOME_OK)
@@ -103,8 +103,7 @@ static enum outcome step_to_caller(struct frame_state *frame, const struct link 
     return OUTCOME_OK;
 }
 
-/* A frame that is to be deoptimised returns to a handler instead, and keeps its real pc in a slot.
- */
+/* A deoptimised frame returns to a handler instead, and keeps its real pc in a slot. */
 static enum outcome find_place(const struct walker *self, site_key key, struct place *place)
 {
     const struct place *found;
@@ -144,6 +143,16 @@ static enum outcome step_to_entry(const struct walker *self)
                : OUTCOME_FRAMES_NOT_COPIED;
 }
 
+static enum outcome step_from(const struct walker *self, const struct place *place)
+{
+    if (place->is_thawing)
+        return step_to_entry(self);
+    if (place->rule.kind == RULE_NONE)
+        return step_by_link(self->frame, &place->link);
+    struct frame_state callee = *self->frame;
+    return step(&place->rule, &callee, self->frame);
+}
+
 /* Adds the frames that a virtual thread has in the heap, from the entry that it runs in. */
 static enum outcome add_frozen_frames(const struct walker *self)
 {
@@ -160,10 +169,12 @@ static enum outcome add_frozen_frames(const struct walker *self)
 
     while (frozen.chunk) {
         struct place place;
-        if (find_place(&in_heap, key_of_return(frame.registers.value[REGISTER_PC]), &place) !=
-                OUTCOME_OK ||
-            !place.resumes_method || add_frame(&in_heap, &place) != OUTCOME_OK)
-            return self->walk->depth == MAX_FRAMES - 1 ? OUTCOME_TOO_DEEP : OUTCOME_RUNTIME_IN_FLUX;
+        site_key key = key_of_return(frame.registers.value[REGISTER_PC]);
+        if (find_place(&in_heap, key, &place) != OUTCOME_OK || !place.resumes_method)
+            return OUTCOME_RUNTIME_IN_FLUX;
+        enum outcome outcome = add_frame(&in_heap, &place);
+        if (outcome != OUTCOME_OK)
+            return outcome;
         self->walk->frames[self->walk->depth - 1].sp = entry;
         if (!frozen_frames_next(&frozen, &place.link, &frame))
             return OUTCOME_RUNTIME_IN_FLUX;
@@ -176,12 +187,7 @@ static enum outcome find_caller(struct walker *self, struct place *place, bool *
 {
     const uint64_t *pc = &self->frame->registers.value[REGISTER_PC];
     struct place callee = *place;
-    enum outcome outcome =
-        callee.is_thawing ? step_to_entry(self)
-        : callee.rule.kind != RULE_NONE
-            ? step(&callee.rule, &(struct frame_state){self->frame->registers, self->frame->stack},
-                   self->frame)
-            : step_to_caller(self->frame, &callee.link);
+    enum outcome outcome = step_from(self, &callee);
     if (outcome != OUTCOME_OK)
         return outcome;
     if (callee.kind == BLOB_NATIVE && !self->native_return)
