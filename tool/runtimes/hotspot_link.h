@@ -26,8 +26,7 @@ struct link link_of_sized_frame(int32_t size);
 struct link link_of_interpreted_frame(void);
 struct link link_of_call_stub(void);
 
-/* The places where the interpreter keeps its bytecode pointer. The second is stale while it runs.
- */
+/* Where the interpreter keeps its bytecode pointer. The second is stale while it runs. */
 extern const struct spot current_bytecode, saved_bytecode;
 
 /* What holds where a stretch of code is entered. */

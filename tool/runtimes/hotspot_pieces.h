@@ -1,5 +1,4 @@
-/* Some blobs hold many pieces of code: the interpreter's codelets, and the JVM's shared routines.
- */
+/* Some blobs hold many pieces of code: the interpreter's codelets, and shared routines. */
 #pragma once
 
 #include "runtimes/hotspot_vm.h"

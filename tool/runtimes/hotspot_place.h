@@ -43,7 +43,6 @@ struct place {
 enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment moment,
                                 const struct place **place);
 
-/* The address that shows an interpreted frame. `bytecode` is an address, or 0 if it has none yet.
- */
+/* The address that shows an interpreted frame. `bytecode` is an address, or 0 for none. */
 uint64_t hotspot_interpreted_frame(struct hotspot *jvm, struct java_method *method,
                                    uint64_t bytecode);
