@@ -12,11 +12,7 @@ PERF = PerfSetup(
 
 def runtimes(folder: Path) -> Iterator[Runtime]:
     version = output("node", "--version").strip("v\n")
-    for label, mode, name in [
-        ("", "plain", "level"),
-        (", inlined calls", "inlined", "level"),
-        (", WebAssembly", "wasm", "wasm"),
-    ]:
+    for label, mode, name in [("", "plain", "level"), (", WebAssembly", "wasm", "wasm")]:
         yield Runtime(
             f"Node {version}{label}",
             ["node", WORKLOADS / "chain.js", mode],

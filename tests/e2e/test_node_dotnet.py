@@ -71,7 +71,9 @@ def test_javascript(node, engine):
 
 
 def test_inlined_javascript(node):
-    assert_chain(record("--", *node, "inlined", 0.6), *JS_CHAIN)
+    recording = record("--", node[0], "--no-maglev", node[1], "inlined", 0.8)
+    assert_chain(recording, *JS_CHAIN)
+    assert recording.total("level4") > 0.8 * recording.total("(anonymous chain.js:1)")
 
 
 def test_interpreted_javascript(node):
@@ -155,6 +157,7 @@ def test_under_npm_with_a_worker_in_another_folder():
     Path("package.json").write_text(json.dumps({"scripts": {"go": "cd inner && node main.js"}}))
     result = run(UNSPOOL, "record", "--", tool("npm"), "--no-update-notifier", "-s", "run", "go")
     assert litter(result.stdout.strip()) == []
+    assert "only if asked" not in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -294,6 +294,7 @@ struct journal *journal_of(const struct code *code)
 
 const struct announced *journal_latest(struct journal *journal, uint64_t start)
 {
+    journal_read(journal);
     const struct holding *holding = first_holding(journal, (struct range){start, start + 1});
     struct announced *function = holding && holding->origin == start ? holding->function : NULL;
     for (const GList *link = journal->queue.head; link; link = link->next)

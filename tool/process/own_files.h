@@ -20,6 +20,9 @@ struct identity {
 /* False if the process is gone. */
 bool process_identify(const struct process *process, struct identity *identity);
 
+/* The strings in "environ" or "cmdline", which say what files it was asked for. Never NULL. */
+GStrv process_words(const struct process *process, const char *name);
+
 /* An O_PATH descriptor of the folder that the process knows by an absolute path, or -1. */
 int process_open_folder(const struct process *process, const char *path);
 

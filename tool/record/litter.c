@@ -9,16 +9,6 @@ enum {
     SIGNATURE_REACH = 4096,
 };
 
-static GStrv read_words(const struct process *process, const char *name)
-{
-    size_t size = 0;
-    g_autofree char *text = process_file(process, name, &size);
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
-        g_strv_builder_add(words, text + at);
-    return g_strv_builder_end(words);
-}
-
 static char *path_of(int fd)
 {
     return g_strdup_printf("/proc/self/fd/%d", fd);
@@ -58,8 +48,8 @@ struct litter *litter_find(const struct process *process, const struct launch_se
     struct identity identity;
     if (!process_identify(process, &identity))
         return NULL;
-    g_auto(GStrv) environment = read_words(process, "environ");
-    g_auto(GStrv) arguments = read_words(process, "cmdline");
+    g_auto(GStrv) environment = process_words(process, "environ");
+    g_auto(GStrv) arguments = process_words(process, "cmdline");
     struct caused_files files = setting->files(added, environment, arguments, identity.inner_pid);
     g_autofree char *path = files.journal;
     struct litter *litter = g_new(struct litter, 1);

@@ -10,6 +10,7 @@
 #include "code/announced.h"
 #include "code/ranges.h"
 #include "process/mappings.h"
+#include "process/own_files.h"
 #include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
 #include "runtimes/windows_unwind.h"
@@ -47,6 +48,7 @@ struct region {
 struct dotnet {
     struct source source;
     GArray *regions;
+    bool lacks_setting;
 };
 
 /* The exception table is the fourth of a PE32+ file's directories. */
@@ -178,7 +180,7 @@ static bool unwind(struct source *source, const struct code *code, const struct 
                                       : find_region((struct dotnet *)source, key_address(key));
     if (!region)
         return false;
-    if (!source->layer.space->has_journal)
+    if (((struct dotnet *)source)->lacks_setting && !source->layer.space->has_journal)
         source_notice(source,
                       ".NET names its methods only if asked to when it starts: run it "
                       "under `unspool record`, or with DOTNET_PerfMapEnabled=2" STUB_SETTING);
@@ -215,6 +217,14 @@ static void read_name(struct announced *function)
     function->module.tier = tier_of(tag + 1);
 }
 
+static const char *find_setting(char **environment, const char *name)
+{
+    g_autofree char *variable = g_strconcat("DOTNET_", name, NULL);
+    g_autofree char *old_variable = g_strconcat("COMPlus_", name, NULL);
+    const char *value = g_environ_getenv(environment, variable);
+    return value ? value : g_environ_getenv(environment, old_variable);
+}
+
 static bool open_runtime(struct source *source)
 {
     /* A program published as a single file has the runtime linked in. */
@@ -222,6 +232,8 @@ static bool open_runtime(struct source *source)
         !source_symbol(source, "DotNetRuntimeInfo"))
         return false;
     struct dotnet *self = (struct dotnet *)source;
+    g_auto(GStrv) environment = process_words(source_process(source), "environ");
+    self->lacks_setting = environment[0] && !find_setting(environment, "PerfMapEnabled");
     self->regions = g_array_new(FALSE, FALSE, sizeof(struct region));
     g_array_set_clear_func(self->regions, clear_region);
     source->layer.space->dialect = read_name;
@@ -235,14 +247,6 @@ static void close_runtime(struct source *source)
 
 const struct source_type dotnet_source = {sizeof(struct dotnet), open_runtime,
                                           .close = close_runtime, .unwind = unwind};
-
-static const char *find_setting(char **environment, const char *name)
-{
-    g_autofree char *variable = g_strconcat("DOTNET_", name, NULL);
-    g_autofree char *old_variable = g_strconcat("COMPlus_", name, NULL);
-    const char *value = g_environ_getenv(environment, variable);
-    return value ? value : g_environ_getenv(environment, old_variable);
-}
 
 static char *add_settings(GStrv *environment, char **command G_GNUC_UNUSED)
 {

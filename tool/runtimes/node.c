@@ -36,6 +36,7 @@ struct node {
     struct source source;
     struct v8_layout layout;
     unsigned successes, failures; /* at finding inlined calls */
+    bool lacks_flags;
 };
 
 static GStrv match(const char *pattern, GRegex **compiled, const char *text)
@@ -128,7 +129,7 @@ static bool unwind(struct source *source, const struct code *code, const struct 
         return false;
     find_inlined_calls((struct node *)source, code);
     v8_frame_rule(reader, key, rule);
-    if (code->tenure == TENURE_UNANNOUNCED && rule->kind != RULE_NONE &&
+    if (code->tenure == TENURE_UNANNOUNCED && ((struct node *)source)->lacks_flags &&
         !source->layer.space->has_journal)
         source_notice(
             source,
@@ -138,23 +139,29 @@ static bool unwind(struct source *source, const struct code *code, const struct 
     return true;
 }
 
-static bool open_node(struct source *source)
-{
-    if (!source_symbol(source, "_ZN4node5StartEiPPc"))
-        return false;
-    v8_read_layout(source, &((struct node *)source)->layout);
-    source->layer.space->dialect = read_name;
-    return true;
-}
-
-const struct source_type node_source = {sizeof(struct node), open_node, .unwind = unwind};
-
 static bool has_flag(const char *pattern, const char *options, char **arguments)
 {
     g_autofree char *words = g_strjoinv(" ", arguments);
     return g_regex_match_simple(pattern, options, G_REGEX_RAW, 0) ||
            g_regex_match_simple(pattern, words, G_REGEX_RAW, 0);
 }
+
+static bool open_node(struct source *source)
+{
+    if (!source_symbol(source, "_ZN4node5StartEiPPc"))
+        return false;
+    struct node *self = (struct node *)source;
+    /* A child that is about to exec has no map of its own, and is no reason to ask for flags. */
+    g_auto(GStrv) environment = process_words(source_process(source), "environ");
+    g_auto(GStrv) arguments = process_words(source_process(source), "cmdline");
+    const char *options = g_environ_getenv(environment, "NODE_OPTIONS");
+    self->lacks_flags = arguments[0] && !has_flag(ASKS_FOR_MAP, options ? options : "", arguments);
+    v8_read_layout(source, &self->layout);
+    source->layer.space->dialect = read_name;
+    return true;
+}
+
+const struct source_type node_source = {sizeof(struct node), open_node, .unwind = unwind};
 
 static char *add_options(GStrv *environment, char **command)
 {
