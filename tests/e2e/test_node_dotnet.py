@@ -53,9 +53,15 @@ def launch_as_user(engine, *command):
     return recording
 
 
+def cpu_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11])
+
+
 def attach(*command):
     with started(*command, 30) as process:
         assert process.stdout.readline() == "ready\n"
+        warm = cpu_ticks(process.pid) + 20
+        wait_until(lambda: cpu_ticks(process.pid) > warm)
         recording = record("--engine", "pause", "-d", 1, "-p", process.pid)
         process.terminate()
         process.wait()
@@ -71,7 +77,8 @@ def test_javascript(node, engine):
 
 
 def test_inlined_javascript(node):
-    recording = record("--", node[0], "--no-maglev", node[1], "inlined", 0.8)
+    flags = ["--no-maglev"] if "--maglev " in run(node[0], "--v8-options").stdout else []
+    recording = record("--", node[0], *flags, node[1], "inlined", 0.8)
     assert_chain(recording, *JS_CHAIN)
     assert recording.total("level4") > 0.8 * recording.total("(anonymous chain.js:1)")
 
