@@ -1,5 +1,5 @@
 # Compiles each NAME.bpf.c into the command, as `struct bpf_image NAME_bpf`. Without clang or
-# libbpf, capture/without_bpf.c takes the place of every bpf*.c.
+# libbpf, each folder's without_bpf.c takes the place of its bpf*.c.
 option(UNSPOOL_BPF "Build the bpf engine, if clang and libbpf are installed" ON)
 find_program(BPF_CLANG clang)
 pkg_check_modules(LIBBPF IMPORTED_TARGET libbpf>=1.1)
@@ -11,7 +11,8 @@ if(NOT (UNSPOOL_BPF AND BPF_CLANG AND LIBBPF_FOUND))
   return()
 endif()
 
-set_source_files_properties(capture/without_bpf.c PROPERTIES HEADER_FILE_ONLY ON)
+find_sources(left_out */without_bpf.c)
+set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
 target_link_libraries(unspool-core PUBLIC PkgConfig::LIBBPF)
 
 find_sources(programs */*.bpf.c)

@@ -22,8 +22,9 @@
 #include "capture/perf.h"
 
 #define WAKE_INTERVAL (3 * MILLISECOND)
-#define HURRY_TIME (20 * MILLISECOND) /* of waking for each sample, when code is coming and going \
-                                       */
+#define HURRY_TIME                                                                 \
+    (20 * MILLISECOND) /* of waking for each sample, when code is coming and going \
+                        */
 
 enum {
     LARGEST_COPY = 8 << 20,
@@ -235,6 +236,7 @@ static struct perf_event_attr clock_attributes(const struct capture_plan *plan)
     attributes.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     attributes.context_switch = plan->wall;
     attributes.watermark = true;
+    attributes.wakeup_watermark = 0;
     return attributes;
 }
 

@@ -102,25 +102,42 @@ static __always_inline struct copying begin_copying(const struct copy_record *co
     return (struct copying){{copy->header.time, copy->header.tid, RECORD_PIECE}};
 }
 
-/* The verifier needs `room` to be a constant. */
+/* The verifier needs `room` to be a constant. NULL if the ring is full. */
+static __always_inline struct piece_record *begin_piece(struct copying *copying, uint64_t address,
+                                                        const uint64_t room)
+{
+    struct piece_record *piece = bpf_ringbuf_reserve(&ring, sizeof *piece + room, 0);
+    if (piece) {
+        piece->header = copying->header;
+        piece->address = address;
+    } else {
+        copying->flags |= COPY_OVERFLOWED;
+    }
+    return piece;
+}
+
+/* `size` is not positive if it could not be read. */
+static __always_inline void end_piece(struct copying *copying, struct piece_record *piece,
+                                      long size)
+{
+    piece->size = size;
+    if (size > 0) {
+        bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+        copying->piece_count++;
+    } else {
+        bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
+    }
+}
+
 static __always_inline void copy_piece_in(struct copying *copying, uint64_t address, uint64_t size,
                                           const uint64_t room)
 {
-    struct piece_record *piece = bpf_ringbuf_reserve(&ring, sizeof *piece + room, 0);
-    if (!piece) {
-        copying->flags |= COPY_OVERFLOWED;
+    struct piece_record *piece = begin_piece(copying, address, room);
+    if (!piece)
         return;
-    }
-    piece->header = copying->header;
-    piece->address = address;
-    piece->size = size;
     barrier_var(size);
-    if (size > room || bpf_probe_read_user(piece->bytes, size, (void *)address) != 0) {
-        bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
-        return;
-    }
-    bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
-    copying->piece_count++;
+    bool is_read = size <= room && bpf_probe_read_user(piece->bytes, size, (void *)address) == 0;
+    end_piece(copying, piece, is_read ? (long)size : 0);
 }
 
 static __always_inline void copy_piece(struct copying *copying, uint64_t address, uint64_t size)

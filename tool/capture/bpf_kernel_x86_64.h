@@ -18,6 +18,7 @@ struct mm_struct {
 
 struct vm_area_struct {
     unsigned long vm_end;
+    struct file *vm_file;
 };
 
 struct ns_common {

@@ -52,12 +52,17 @@ static bool explain_failure(const struct bpf_request *request, int failure, GErr
                 request->user, g_strerror(failure));
 }
 
+void *bpf_programs_map(const struct bpf_programs *programs, const char *name)
+{
+    void *page = mmap(NULL, COPY_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      bpf_programs_fd(programs, name), 0);
+    return page == MAP_FAILED ? NULL : page;
+}
+
 static bool open_shared_memory(struct bpf_programs *programs, const struct bpf_request *request)
 {
     struct stat namespace;
-    void *controls = mmap(NULL, sizeof *programs->controls, PROT_READ | PROT_WRITE, MAP_SHARED,
-                          bpf_programs_fd(programs, "controls"), 0);
-    programs->controls = controls == MAP_FAILED ? NULL : controls;
+    programs->controls = bpf_programs_map(programs, "controls");
     if (!programs->controls || stat("/proc/self/ns/pid", &namespace) != 0)
         return false;
     *programs->controls = (struct copy_controls){namespace.st_ino, .reach = FIRST_REACH};
@@ -75,6 +80,9 @@ static bool load(struct bpf_programs *programs, const struct bpf_request *reques
         return false;
     for (const char *const *name = request->skipped; name && *name; name++)
         bpf_program__set_autoload(bpf_object__find_program_by_name(programs->object, *name), false);
+    for (struct bpf_program *program = NULL;
+         request->attach_type && (program = bpf_object__next_program(programs->object, program));)
+        bpf_program__set_expected_attach_type(program, request->attach_type);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(programs->object, "ring"),
                              request->ring_size);
     return bpf_object__load(programs->object) == 0 && open_shared_memory(programs, request);
@@ -97,7 +105,7 @@ void bpf_programs_unload(struct bpf_programs *programs)
 {
     bpf_ring_close(&programs->ring);
     if (programs->controls)
-        munmap(programs->controls, sizeof *programs->controls);
+        munmap(programs->controls, COPY_PAGE);
     bpf_object__close(programs->object);
 }
 

@@ -15,6 +15,7 @@ struct bpf_request {
     const struct bpf_image *object;
     const char *const *skipped; /* the programs not to load, ending with NULL; or NULL */
     size_t ring_size;           /* a power of two */
+    int attach_type; /* of them all, if libbpf cannot tell it from their sections; or 0 */
 };
 
 struct bpf_programs {
@@ -31,6 +32,9 @@ void bpf_programs_unload(struct bpf_programs *programs);
 
 /* The descriptor of a program or a map, which stays theirs. */
 int bpf_programs_fd(const struct bpf_programs *programs, const char *name);
+
+/* Maps the first page of an array, until it is unmapped. NULL if it cannot. */
+void *bpf_programs_map(const struct bpf_programs *programs, const char *name);
 
 /* Has the first record from that time on wake whoever polls the ring. */
 static inline void bpf_programs_wake_at(struct bpf_programs *programs, uint64_t time)

@@ -4,11 +4,9 @@
 #include "base/error.h"
 #include "capture/engine.h"
 
-#define NOT_BUILT "is not in this build, which lacked clang or libbpf"
-
 struct engine *bpf_engine_open(const struct capture_plan *plan G_GNUC_UNUSED, GError **error)
 {
-    error_set(error, ENOSYS, "the bpf engine " NOT_BUILT);
+    error_set(error, ENOSYS, "the bpf engine needs a build with clang and libbpf");
     return NULL;
 }
 

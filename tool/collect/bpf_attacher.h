@@ -1,0 +1,23 @@
+/* Keeps the matching static probes attached to the recorded processes, as those change. */
+#pragma once
+
+#include "capture/engine.h"
+#include "collect/bpf_sites.h"
+
+struct attacher;
+
+/* Takes neither the programs nor the sites. */
+struct attacher *attacher_new(const struct capture_plan *plan, const struct bpf_programs *programs,
+                              struct probe_sites *sites, GError **error);
+
+/* Attaches to the target, and starts a thread for what comes later. */
+void attacher_start(struct attacher *self);
+
+/* Tells of another target. */
+void attacher_add(struct attacher *self, pid_t pid);
+
+/* The oldest line for the user, to be freed with g_free(), or NULL. */
+char *attacher_next_warning(struct attacher *self);
+
+/* Detaches from every process. */
+void attacher_free(struct attacher *self);
