@@ -148,10 +148,13 @@ int on_hit(void *registers)
 struct hold {
     volatile struct hold_controls *controls;
     uint64_t since;
+    const void *stack;
 };
 
 static long is_released(uint32_t index __attribute__((unused)), struct hold *hold)
 {
+    /* This helper offers the CPU to others, even where the kernel is not preempted. */
+    bpf_copy_from_user_task(&(uint8_t){0}, 1, hold->stack, bpf_get_current_task_btf(), 0);
     return hold->controls->attached_until > hold->since ||
            bpf_ktime_get_ns() - hold->since > LONGEST_HOLD;
 }
@@ -162,9 +165,10 @@ static long is_released(uint32_t index __attribute__((unused)), struct hold *hol
  * dies.
  */
 SEC("uprobe.s")
-int on_load(void *registers __attribute__((unused)))
+int on_load(struct user_registers *registers)
 {
-    struct hold hold = {bpf_map_lookup_elem(&holds, &(uint32_t){0}), bpf_ktime_get_ns()};
+    struct hold hold = {bpf_map_lookup_elem(&holds, &(uint32_t){0}), bpf_ktime_get_ns(),
+                        (const void *)registers->sp};
     /* A recorder that has been suspended costs the program one wait, not one for each library. */
     if (!hold.controls || hold.controls->gave_up_at > hold.controls->attached_until)
         return 0;
