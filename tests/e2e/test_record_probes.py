@@ -85,7 +85,7 @@ def test_mistakes():
     ):
         assert words in run(UNSPOOL, "record", "--probe", pattern, "--", "true", status=125).stderr
     said = run(UNSPOOL, "record", "--probe", "shop:*", "--", "true").stderr
-    assert "no probe matched --probe 'shop:*'; the program did not load libunspool" in said
+    assert "no probe matched --probe 'shop:*'" in said
 
 
 @either_kind

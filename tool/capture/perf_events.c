@@ -140,7 +140,7 @@ static int try_ring_size(struct perf_events *events, const struct perf_event_att
     /* A sample takes its full size in the ring, so a small ring means a short copy. */
     events->attributes.sample_stack_user =
         CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, MAX_COPY);
-    if (attributes->watermark)
+    if (attributes->watermark && !attributes->wakeup_watermark)
         events->attributes.wakeup_watermark = ring_size / 4;
     int failure = open_threads(events, pid);
     if (failure)

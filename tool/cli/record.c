@@ -43,7 +43,7 @@ static int run(int argc, char **argv)
     g_auto(GStrv) pid_lists = NULL;
     int frequency = DEFAULT_FREQUENCY;
     double seconds = NO_DURATION;
-    gboolean wall = FALSE, sets_up = TRUE;
+    gboolean wall = FALSE, probe_stacks = FALSE, sets_up = TRUE;
     g_auto(GStrv) patterns = NULL;
     gboolean scheduling = SCHEDULING_WITH_EVENTS;
     const GOptionEntry entries[] = {
@@ -56,6 +56,8 @@ static int run(int argc, char **argv)
         {"wall", 0, 0, G_OPTION_ARG_NONE, &wall, "Sample blocked threads too"},
         {"probe", 0, 0, G_OPTION_ARG_STRING_ARRAY, &patterns,
          "Record these probes, such as 'shop:*'; may be repeated", "PROVIDER:NAME"},
+        {"probe-stacks", 0, 0, G_OPTION_ARG_NONE, &probe_stacks,
+         "Record the stack at each hit of a static probe"},
         {"scheduling", 0, 0, G_OPTION_ARG_NONE, &scheduling,
          "Record when each thread ran (implied by spans, probes and --wall)"},
         {"no-scheduling", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &scheduling,
@@ -86,6 +88,8 @@ static int run(int argc, char **argv)
     g_autofree char *probes = probe_patterns_join(patterns, &error);
     if (!probes || !series_prepare(&series, &error))
         return MISUSE("%s", error->message);
+    if (probe_stacks && !*probes)
+        return MISUSE("--probe-stacks needs --probe");
 
     struct record_options options = {
         .files =
@@ -98,7 +102,7 @@ static int run(int argc, char **argv)
         .frequency = frequency,
         .duration = seconds == NO_DURATION ? 0 : (uint64_t)(seconds * SECOND) + 1,
         .wall = wall,
-        .timeline = {probes, scheduling},
+        .timeline = {probes, scheduling, probe_stacks},
         .pids = (pid_t *)pids->data,
         .pid_count = pids->len,
         .cgroup = cgroup,

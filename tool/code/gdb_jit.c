@@ -45,10 +45,16 @@ static bool walk_from(struct registry *registry, uint64_t first)
 
 static bool walk_list(struct registry *registry)
 {
+    enum {
+        JIT_UNREGISTER_FN = 2
+    };
     struct descriptor descriptor;
-    return PROCESS_READ(source_process(&registry->source), ((struct gdb_jit *)registry)->descriptor,
-                        &descriptor) &&
-           walk_from(registry, descriptor.first_entry);
+    if (!PROCESS_READ(source_process(&registry->source), ((struct gdb_jit *)registry)->descriptor,
+                      &descriptor))
+        return false;
+    /* It may be code that we never saw, and that a copied stack still holds. */
+    registry->source.layer.space->has_lost_code |= descriptor.action == JIT_UNREGISTER_FN;
+    return walk_from(registry, descriptor.first_entry);
 }
 
 static bool resume_list(struct registry *registry, uint64_t at)

@@ -169,16 +169,18 @@ int collector_fd(const struct collector *collector)
     return collector->inbox ? inbox_fd(collector->inbox) : -1;
 }
 
-static void warn_of_unmatched_patterns(const struct collector *collector)
+void collector_warn_of_unmatched(const struct collector *collector, uint64_t matched_static,
+                                 const char *obstacle)
 {
     const struct courtship *courtship = &collector->courtship;
     g_auto(GStrv) patterns = g_strsplit(courtship->probes, ",", 0);
     for (unsigned i = 0; patterns[i]; i++)
-        if (!(courtship->matched >> i & 1))
-            logbook_warn(collector->logbook, 0, "no probe matched --probe '%s'; %s", patterns[i],
-                         courtship->has_met_library
-                             ? "`unspool probes -p PID` lists those that a program has"
-                             : "the program did not load libunspool");
+        if (!((courtship->matched | matched_static) >> i & 1))
+            logbook_warn(collector->logbook, 0, "no probe matched --probe '%s'; %s%s", patterns[i],
+                         courtship->has_met_library || !obstacle
+                             ? ""
+                             : "the program did not load libunspool, and ",
+                         obstacle ?: "`unspool probes -p PID` lists those that a program has");
 }
 
 void collector_finish(struct collector *collector)
@@ -200,7 +202,6 @@ void collector_finish(struct collector *collector)
         source_close(collector->sources->pdata[i]);
     while (collector_has_sources(collector))
         finish_source(collector, 0);
-    warn_of_unmatched_patterns(collector);
 }
 
 bool collector_has_sources(const struct collector *collector)

@@ -38,5 +38,12 @@ int collector_fd(const struct collector *collector);
 /* Writes the rest, and leaves every program untraced. */
 void collector_finish(struct collector *collector);
 
+/*
+ * After that, warns of each pattern that has matched no probe, here or among the static ones.
+ * `obstacle` says why those could not be looked for, or is NULL.
+ */
+void collector_warn_of_unmatched(const struct collector *collector, uint64_t matched_static,
+                                 const char *obstacle);
+
 bool collector_has_sources(const struct collector *collector);
 bool collector_has_written(const struct collector *collector);

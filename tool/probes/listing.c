@@ -30,6 +30,7 @@ static void free_probe(void *data)
     g_free(probe->provider);
     g_free(probe->name);
     g_free(probe->path);
+    g_free(probe->operands);
     g_array_unref(probe->arguments);
     g_free(probe);
 }

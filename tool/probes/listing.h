@@ -31,6 +31,8 @@ struct listed_probe {
     char *path;         /* of the file that tracers read, or NULL */
     int error;          /* why it could not be published, or 0 */
     uint64_t semaphore; /* its address, or 0 */
+    uint64_t site;      /* from an SDT note: its address, */
+    char *operands;     /* and the arguments as the assembler wrote them */
 };
 
 /* An array of struct listed_probe. */

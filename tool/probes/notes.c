@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "probes/dof.h"
 
 enum {
@@ -69,8 +70,11 @@ static bool add_note(const struct notes *notes, const char *bytes, size_t size)
     struct listed_probe *probe = listing_add(notes->listing, strings[0], strings[1], notes->path);
     add_arguments(probe, strings[2]);
     probe->semaphore = address_at(notes->elf, bytes, 2);
-    if (probe->semaphore && notes->base)
-        probe->semaphore += notes->base - address_at(notes->elf, bytes, 1);
+    uint64_t moved = notes->base ? notes->base - address_at(notes->elf, bytes, 1) : 0;
+    if (probe->semaphore)
+        probe->semaphore += moved;
+    probe->site = address_at(notes->elf, bytes, 0) + moved;
+    probe->operands = text_printable(strings[2], -1);
     return true;
 }
 

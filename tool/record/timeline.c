@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "collect/collector.h"
 #include "collect/schedule.h"
+#include "collect/static_probes.h"
 
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
@@ -22,6 +23,8 @@ struct timeline {
     struct logbook logbook;
     struct collector *collector;
     struct schedule_log *schedule; /* NULL if it is off */
+    struct static_probes *statics; /* NULL without --probe, or if `obstacle` says why */
+    GError *obstacle;
 
     GThread *thread;
     GAsyncQueue *newcomers;
@@ -45,6 +48,8 @@ void timeline_free(Timeline *self)
 {
     collector_free(self->collector);
     g_clear_pointer(&self->schedule, schedule_log_free);
+    g_clear_pointer(&self->statics, static_probes_free);
+    g_clear_error(&self->obstacle);
     logbook_clear(&self->logbook);
     g_async_queue_unref(self->newcomers);
     close(self->alarm);
@@ -67,14 +72,42 @@ void timeline_connect(Timeline *self, const struct capture_plan *plan, struct ou
         self->options.scheduling = SCHEDULING_ON;
     if (self->options.scheduling != SCHEDULING_OFF)
         self->schedule = schedule_log_new(plan->target.pid, &self->logbook);
+    if (*self->options.probes)
+        self->statics = static_probes_new(plan, self->options.probes, self->options.probe_stacks,
+                                          &self->logbook, &self->obstacle);
+}
+
+static uint64_t matched_statics(const Timeline *self)
+{
+    return self->statics ? static_probes_matched(self->statics) : 0;
 }
 
 /* A program that merely links the library must not get scheduling, but its first span should. */
 static enum schedule_need need_for_scheduling(const Timeline *self)
 {
-    if (self->options.scheduling == SCHEDULING_ON || collector_has_written(self->collector))
+    if (self->options.scheduling == SCHEDULING_ON || collector_has_written(self->collector) ||
+        matched_statics(self))
         return SCHEDULE_WANTED;
     return collector_has_sources(self->collector) ? SCHEDULE_LIKELY : SCHEDULE_UNWANTED;
+}
+
+static void admit(Timeline *self, const struct newcomer *newcomer)
+{
+    if (!collector_follow(self->collector, newcomer->pid) || !newcomer->is_target)
+        return;
+    if (self->schedule)
+        schedule_log_add(self->schedule, newcomer->pid);
+    if (self->statics)
+        static_probes_add(self->statics, newcomer->pid);
+}
+
+static void finish_probes(Timeline *self)
+{
+    collector_finish(self->collector);
+    if (self->statics)
+        static_probes_finish(self->statics);
+    collector_warn_of_unmatched(self->collector, matched_statics(self),
+                                self->obstacle ? self->obstacle->message : NULL);
 }
 
 /* Returns when the next round is due. */
@@ -82,12 +115,15 @@ static uint64_t do_round(Timeline *self, bool is_last)
 {
     outlet_take(self->logbook.outlet);
     for (struct newcomer *next; (next = g_async_queue_try_pop(self->newcomers)); g_free(next))
-        if (collector_follow(self->collector, next->pid) && next->is_target && self->schedule)
-            schedule_log_add(self->schedule, next->pid);
+        admit(self, next);
     uint64_t due = collector_run(self->collector);
+    if (self->statics) {
+        uint64_t next = static_probes_run(self->statics);
+        due = MIN(due, next);
+    }
     g_autoptr(GArray) processes = is_last ? collector_processes(self->collector) : NULL;
     if (is_last)
-        collector_finish(self->collector);
+        finish_probes(self);
     if (self->schedule) {
         uint64_t next = schedule_log_run(self->schedule, need_for_scheduling(self));
         due = MIN(due, next);
@@ -127,6 +163,8 @@ void timeline_start(Timeline *self)
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
+    if (self->statics)
+        static_probes_start(self->statics);
     self->thread = g_thread_new("timeline", run_thread, self);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     eventfd_read(self->has_started, &(eventfd_t){0});

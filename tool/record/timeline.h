@@ -18,6 +18,7 @@ enum scheduling {
 struct timeline_options {
     const char *probes; /* from probe_patterns_join() */
     enum scheduling scheduling;
+    bool probe_stacks;
 };
 
 typedef struct timeline Timeline;
