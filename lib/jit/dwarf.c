@@ -35,11 +35,9 @@ enum {
     DW_LNE_set_address = 2,
 };
 
-/* Where perf puts it, just after the code, so that the same table suits a jitdump. */
 uint64_t usp_jit_frame_address(const usp_jit_function *function)
 {
-    return function->eh_frame_size ? (uintptr_t)function->eh_frame
-                                   : (uintptr_t)function->code + (function->code_size + 7) / 8 * 8;
+    return (uintptr_t)(function->eh_frame_size ? function->eh_frame : function->code);
 }
 
 static void put_step(struct usp_bytes *out, usp_jit_step step)
@@ -89,8 +87,7 @@ static void put_steps(struct usp_bytes *out, const usp_jit_function *function)
     put_common_entry(out);
     size_t begun = usp_begin_length(out);
     usp_put_number(out, begun - table, 4);
-    uint64_t here = usp_jit_frame_address(function) + (out->size - table);
-    usp_put_number(out, (uintptr_t)function->code - here, 4);
+    usp_put_number(out, table - out->size, 4); /* the table is said to be where the code is */
     usp_put_number(out, function->code_size, 4);
     usp_put_leb(out, 0);
     for (size_t i = 0, offset = 0; i < function->step_count; offset = function->steps[i++].offset) {

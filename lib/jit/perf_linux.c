@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "jit/dwarf.h"
+#include "jit/bytes.h"
 #include "jit/machine.h"
 #include "sys/clock.h"
 #include "sys/environment.h"
@@ -20,7 +20,6 @@ enum {
     JITDUMP_HEADER_SIZE = 40,
     RECORD_LOAD = 0,
     RECORD_LINES = 2,
-    RECORD_UNWINDING = 4,
 };
 
 struct file {
@@ -124,30 +123,6 @@ static void put_lines(struct usp_bytes *out, const struct announcement *announce
     usp_align(out);
 }
 
-/* The table, and then an .eh_frame_hdr whose one row leads to it. */
-static void put_unwinding(struct usp_bytes *out, const struct announcement *announcement)
-{
-    enum {
-        INDEX_SIZE = 20
-    };
-    const usp_jit_function *function = announcement->function;
-    struct usp_bytes table = {0};
-    usp_jit_put_frame(&table, function);
-    /* None of it counts as mapped, or it would hide the functions that follow this one. */
-    usp_put(out, (uint64_t[]){table.size + INDEX_SIZE, INDEX_SIZE, 0}, 24);
-    size_t start = out->size;
-    usp_jit_put_frame(out, function);
-
-    uint32_t common_size = 0;
-    if (out->start)
-        memcpy(&common_size, out->start + start, sizeof common_size);
-    uint32_t to_table = -table.size;
-    uint32_t to_code = to_table - (usp_jit_frame_address(function) - (uintptr_t)function->code);
-    usp_put(out, "\x01\x1b\x03\x3b", 4); /* version 1, and 32-bit numbers */
-    usp_put(out, (uint32_t[]){to_table - 4, 1, to_code, to_table + 4 + common_size}, 16);
-    usp_align(out);
-}
-
 static void put_load(struct usp_bytes *out, const struct announcement *announcement)
 {
     const usp_jit_function *function = announcement->function;
@@ -158,12 +133,11 @@ static void put_load(struct usp_bytes *out, const struct announcement *announcem
     usp_put(out, function->code, function->code_size);
 }
 
+/* No unwind table: perf would take it to lie just after the code, over the next function. */
 static void put_records(struct usp_bytes *out, const struct announcement *announcement)
 {
     if (announcement->function->line_count)
         put_record(out, RECORD_LINES, put_lines, announcement);
-    if (announcement->function->step_count)
-        put_record(out, RECORD_UNWINDING, put_unwinding, announcement);
     put_record(out, RECORD_LOAD, put_load, announcement);
 }
 

@@ -16,7 +16,8 @@ enum {
 struct cpython {
     struct source source;
     struct cpython_layout layout;
-    GArray *loop; /* its pieces, as addresses in the library */
+    GArray *loop;         /* its pieces, as addresses in the library */
+    struct range opening; /* where it links a new frame in, by stores in any order */
     struct cpython_reader *reader;
     struct cpython_codes *codes;
     bool has_worked;
@@ -40,13 +41,27 @@ static void find_activations(struct cpython *self, const struct walk *walk)
     }
 }
 
+static bool is_in_flux(const struct cpython *self, const struct activation *activation,
+                       struct walked_frame native)
+{
+    uint64_t address = ((const struct code_site *)native.site)->address;
+    if (!key_is_return(native.site->key) && self->opening.start <= address &&
+        address < self->opening.end)
+        return true;
+    /*
+     * On its way in or out, the loop has no Python frame and calls nothing. That the thread state
+     * accounts for the outer calls is what tells this from a state that was not found.
+     */
+    if (activation->state == ACTIVATION_UNCLAIMED)
+        return activation->index > 0 || self->stack.activations->len == 1;
+    return activation->state == ACTIVATION_BROKEN;
+}
+
 /* Appends what stands for one native frame of the loop. False if that is not known. */
 static bool weave_activation(struct cpython *self, const struct activation *activation,
                              struct walked_frame native, uint64_t time)
 {
-    /* On its way in or out, the loop has no Python frame. It calls nothing at those times. */
-    if (activation->state != ACTIVATION_READ &&
-        (activation->state == ACTIVATION_BROKEN || activation->index > 0))
+    if (is_in_flux(self, activation, native))
         return false;
     guint before = self->woven->len;
     for (guint i = activation->first; i < activation->first + activation->count; i++) {
@@ -132,8 +147,9 @@ static bool open_interpreter(struct source *source)
     if (!may_be_python(source) || !source_symbol(source, "Py_GetVersion") ||
         !cpython_layout_find(source, &self->layout))
         return false;
-    uint64_t loop = source_symbol(source, "_PyEval_EvalFrameDefault");
-    self->loop = function_pieces(source->library->module, loop - source->library->bias);
+    uint64_t loop = source_symbol(source, "_PyEval_EvalFrameDefault") - source->library->bias;
+    self->loop = function_pieces(source->library->module, loop);
+    self->opening = function_opening(source->library->module, loop, self->loop);
     self->reader = cpython_reader_new(source_process(source), &self->layout,
                                       source_symbol(source, "_PyRuntime"));
     self->codes = cpython_codes_new(source_process(source), &self->layout);

@@ -1,0 +1,32 @@
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import TOOLS, output
+from runtimes import PerfSetup, Runtime
+
+PROGRAMS = TOOLS / "postgresql/usr/lib/postgresql/15/bin"
+# It refuses to run as root.
+AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+QUERY = "select sum(i # j) from generate_series(1, 90000) i, generate_series(1, 50000) j"
+# Runs the server with its last argument as a time limit.
+WRAPPER = f'exec "${{@:1:$#-1}}" -c statement_timeout="${{!#}}"s postgres <<<"{QUERY}" 2>/dev/null'
+
+
+def runtimes(folder: Path) -> Iterator[Runtime]:
+    folder.chmod(0o777)
+    data = folder / "data"
+    output(*AS_USER, PROGRAMS / "initdb", "-NA", "trust", "--no-locale", "-D", data)
+    server = [*AS_USER, PROGRAMS / "postgres", "--single", "-D", data]
+    command = ["bash", "-c", WRAPPER, "bash", *server]
+    yield Runtime(
+        "PostgreSQL 15",
+        command,
+        ["PostgresMain", "PortalRun", "standard_ExecutorRun", "evalexpr_0_9"],
+        adjacent=False,
+        warm_up=0.5,
+        named_on_attach=False,
+        perf=PerfSetup(
+            [*command, "-c", "jit_profiling_support=on"], {"JITDUMPDIR": str(folder)}, inject=True
+        ),
+    )
