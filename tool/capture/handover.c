@@ -11,7 +11,7 @@ enum {
 struct history {
     uint64_t from, until;
     uint64_t calm, calm_needed;
-    bool cannot_pause;
+    bool cannot_pause, is_interpreted;
 };
 
 struct handover {
@@ -77,9 +77,18 @@ void handover_consider(struct handover *handover, struct process thread,
         return;
     struct history next = {clock_now(), NEVER,
                            .calm_needed =
-                               last ? last->calm_needed * CALM_GROWTH : FIRST_CALM_SAMPLES};
+                               last ? last->calm_needed * CALM_GROWTH : FIRST_CALM_SAMPLES,
+                           .is_interpreted = verdict->outcome == OUTCOME_FRAMES_NOT_COPIED};
     g_hash_table_insert(handover->histories, GINT_TO_POINTER(thread.tid),
                         g_memdup2(&next, sizeof next));
+}
+
+void handover_inherit(struct handover *handover, struct process thread, pid_t creator)
+{
+    const struct history *history =
+        g_hash_table_lookup(handover->histories, GINT_TO_POINTER(creator));
+    if (history && history->is_interpreted && history->until == NEVER)
+        handover_consider(handover, thread, &(struct verdict){OUTCOME_FRAMES_NOT_COPIED});
 }
 
 void handover_forget(struct handover *handover, pid_t tid)

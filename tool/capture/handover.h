@@ -20,4 +20,7 @@ bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time);
 void handover_consider(struct handover *handover, struct process thread,
                        const struct verdict *verdict);
 
+/* A thread that an interpreter starts may be too short-lived to learn of by a first, cut sample. */
+void handover_inherit(struct handover *handover, struct process thread, pid_t creator);
+
 void handover_forget(struct handover *handover, pid_t tid);

@@ -171,10 +171,13 @@ static void handle_comm(struct perf_engine *self, const struct comm_record *reco
 static void handle_task(struct perf_engine *self, const struct task_record *record)
 {
     struct process id = {(pid_t)record->pid, (pid_t)record->tid};
-    if (record->header.type == PERF_RECORD_FORK)
+    if (record->header.type == PERF_RECORD_FORK) {
         find_thread(self, id, (pid_t)record->parent_pid);
-    else if (g_hash_table_remove(self->threads, GINT_TO_POINTER(id.tid)))
+        if (self->handover && record->pid == record->parent_pid)
+            handover_inherit(self->handover, id, (pid_t)record->parent_tid);
+    } else if (g_hash_table_remove(self->threads, GINT_TO_POINTER(id.tid))) {
         end_thread(self, id);
+    }
 }
 
 static void lose(struct perf_engine *self, const char *reason, uint64_t samples)
