@@ -48,6 +48,7 @@ void code_map_prepare(struct code_map *map)
         g_usleep(PREPARATION_POLL_MICROSECONDS);
         layout_poll(&map->layout);
     }
+    layout_advance(&map->layout, clock_now());
 }
 
 bool code_map_is_outdated(struct code_map *map, pid_t tid)
