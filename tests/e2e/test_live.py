@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, run, started
+from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, run, started, tool
 from recordings import as_user, wait_until
 
 KNOWN = PROGRAMS / "known_stacks"
@@ -67,3 +67,42 @@ def test_doctor_on_a_process():
         shown = run(UNSPOOL, "doctor", "-p", program.pid).stdout
     assert re.search(r"stacks +yes +1 of 1", shown) and re.search(r"names +partly +0 of", shown)
     assert "no process" in run(UNSPOOL, "doctor", "-p", program.pid, status=1).stdout
+
+
+def functions_in(table):
+    return re.findall(r"^ +[\d.]+% +[\d.]+% +(\S+)", table, re.M)
+
+
+def test_top_prints_plain_tables_when_piped(scratch):
+    with started(KNOWN, "recurse", 60, 3) as program:
+        shown = run(UNSPOOL, "top", "-p", program.pid, "-d", 1.5, env={"TMPDIR": str(scratch)})
+    assert "\033" not in shown.stdout and shown.stderr == "" and os.listdir() == []
+    assert shown.stdout.count("self   total  function") >= 2
+    assert functions_in(shown.stdout)[0] == "leaf_a"
+    assert "no process" in run(UNSPOOL, "top", "-p", program.pid, status=1).stderr
+
+
+def test_top_sorts_and_survives_a_resize(scratch):
+    def tmux(*words):
+        return run(tool("tmux"), "-f", "/dev/null", "-S", scratch / "tmux", *words).stdout
+
+    def screen():
+        return tmux("capture-pane", "-p")
+
+    with started(KNOWN, "recurse", 60, 3) as program:
+        command = f"{UNSPOOL} top -p {program.pid}; echo status $?; sleep 60"
+        tmux("new-session", "-d", "-x", 100, "-y", 30, command)
+        try:
+            wait_until(lambda: functions_in(screen())[:1] == ["leaf_a"])
+            assert "known_stacks" in screen().splitlines()[4]
+            tmux("send-keys", "n")
+            names = wait_until(lambda: "by name" in (shown := screen()) and functions_in(shown))
+            assert names == sorted(names) and len(names) > 3
+            tmux("resize-window", "-x", 45, "-y", 8)
+            wait_until(
+                lambda: "module" not in (shown := screen()) and len(functions_in(shown)) == 3
+            )
+            tmux("send-keys", "q")
+            wait_until(lambda: "status 0" in screen())
+        finally:
+            tmux("kill-server")

@@ -80,12 +80,14 @@ static bool set_up(struct recorder *self, GError **error)
     int failure = recording_flush(writer);
     if (options->files.period)
         outlet_expect_more_files(recording_outlet(writer));
-    timeline_connect(self->timeline, &plan, recording_outlet(writer));
+    if (!options->samples_only) {
+        timeline_connect(self->timeline, &plan, recording_outlet(writer));
+        pipeline_inform(self->pipeline, self->timeline);
+    }
     self->scribe = scribe_new(writer, self->archive);
     pipeline_connect(self->pipeline, self->scribe);
     if (options->wall)
         pipeline_expect_still_threads(self->pipeline);
-    pipeline_inform(self->pipeline, self->timeline);
     return failure == 0 || archive_fail(self->archive, failure, error);
 }
 
@@ -97,7 +99,8 @@ static void admit_newcomers(struct recorder *self)
         struct process process = g_array_index(newcomers, struct process, 0);
         g_autoptr(GError) error = NULL;
         pipeline_prepare(self->pipeline, process);
-        timeline_add(self->timeline, process.pid);
+        if (!self->options->samples_only)
+            timeline_add(self->timeline, process.pid);
         if (!self->engine->ops->add(self->engine, process, &error) && error->code != ESRCH)
             tally_notice(pipeline_tally(self->pipeline), error->message);
     }
@@ -109,7 +112,8 @@ static bool start(struct recorder *self, GError **error)
         pipeline_prepare(self->pipeline, self->target);
     setup_watch(self->setup);
     self->started_at = clock_now();
-    timeline_start(self->timeline);
+    if (!self->options->samples_only)
+        timeline_start(self->timeline);
     if (self->command.pid && !command_release(&self->command, error))
         return false;
     self->engine->ops->start(self->engine);

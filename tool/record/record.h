@@ -12,7 +12,8 @@ struct record_options {
     uint64_t duration; /* 0 for as long as the target lives */
     bool wall;
     struct timeline_options timeline;
-    char **command; /* or, if NULL, these: */
+    bool samples_only; /* leaves programs untraced */
+    char **command;    /* or, if NULL, these: */
     const pid_t *pids;
     size_t pid_count;
     const char *cgroup;

@@ -1,0 +1,57 @@
+#include "top/screen.h"
+
+#include <curses.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define KEYS "s self  t total  n name  a last period or all  q quit"
+
+bool screen_open(void)
+{
+    if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) ||
+        g_strcmp0(g_getenv("TERM"), "dumb") == 0 || !newterm(NULL, stdout, stdin))
+        return false;
+    cbreak();
+    noecho();
+    nodelay(stdscr, TRUE);
+    keypad(stdscr, TRUE);
+    curs_set(0);
+    return true;
+}
+
+void screen_close(void)
+{
+    endwin();
+}
+
+void screen_draw(const struct board *board)
+{
+    char *text;
+    size_t size;
+    FILE *page = open_memstream(&text, &size);
+    board_print(board, COLS - 1, LINES - 1, page);
+    fclose(page);
+
+    erase();
+    char *rest = text;
+    for (int row = 0; row < LINES - 1 && rest; row++)
+        mvaddstr(row, 0, strsep(&rest, "\n"));
+    free(text);
+    mvchgat(BOARD_HEADING_LINES - 1, 0, -1, A_REVERSE, 0, NULL);
+    mvaddnstr(LINES - 1, 0, KEYS, COLS - 1);
+    refresh();
+}
+
+bool screen_read_keys(struct board *board, bool *has_changed)
+{
+    for (int key; (key = getch()) != ERR;) {
+        *has_changed = true;
+        for (enum board_order order = 0; order < ORDER_COUNT; order++)
+            if (key == board_order_names[order][0])
+                board->order = order;
+        board->shows_all ^= key == 'a';
+        if (key == 'q')
+            return false;
+    }
+    return true;
+}

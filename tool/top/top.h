@@ -1,0 +1,7 @@
+/* A live table of the hottest functions: on a terminal, or else one plain table after another. */
+#pragma once
+
+#include "record/record.h"
+#include "top/board.h"
+
+bool top(const struct record_options *options, enum board_order order, GError **error);
