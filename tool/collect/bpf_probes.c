@@ -124,7 +124,7 @@ static void write_hit(void *context, const struct copy_record *copy, struct snap
         return;
     }
     if (!process->pairs)
-        process->pairs = pairs_new(outlet_writer(self->logbook->outlet));
+        process->pairs = pairs_new(self->logbook->outlet);
     notice_losses(process, hit);
 
     struct probe_site *site = probe_sites_get(self->sites, copy->event);
