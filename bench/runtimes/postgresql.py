@@ -8,7 +8,7 @@ from runtimes import PerfSetup, Runtime
 PROGRAMS = TOOLS / "postgresql/usr/lib/postgresql/15/bin"
 # It refuses to run as root.
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
-QUERY = "select sum(i # j) from generate_series(1, 90000) i, generate_series(1, 50000) j"
+QUERY = "select sum(i % j % 97 % 13) from generate_series(1, 50000) i, generate_series(1, 50000) j"
 # Runs the server with its last argument as a time limit.
 WRAPPER = f'exec "${{@:1:$#-1}}" -c statement_timeout="${{!#}}"s postgres <<<"{QUERY}" 2>/dev/null'
 
@@ -22,7 +22,7 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
     yield Runtime(
         "PostgreSQL 15",
         command,
-        ["PostgresMain", "PortalRun", "standard_ExecutorRun", "evalexpr_0_9"],
+        ["PostgresMain", "PortalRun", "standard_ExecutorRun", "evalexpr_0_8"],
         adjacent=False,
         warm_up=0.5,
         named_on_attach=False,
