@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, UNSPOOL, perfetto, run
+from made_up import MS, START, MadeUp, shop
 from timeline import GAP, losses, records, traced
 
 FOREIGN = ROOT.parent / "shared/data/fxt"
@@ -46,6 +47,28 @@ def test_self_time_leaves_out_the_spans_directly_inside(scratch):
     assert outer["self_ns"] == outer["total_ns"] - middle["total_ns"]
     assert middle["self_ns"] == middle["total_ns"] - inner["total_ns"]
     assert inner["self_ns"] == inner["total_ns"]
+
+
+def test_percentiles_of_events_that_are_out_of_order(scratch):
+    made = MadeUp()
+    for length in range(200, 0, -1):
+        made.event(3, "", START + length * MS + length)
+        made.event(2, "step", START + length * MS)
+    made.event(3, "", START)
+    made.event(2, "step", START + 300 * MS)
+    (row,) = report(made.write())["spans"]
+    assert (row["count"], row["unfinished"], row["total_ns"]) == (201, 1, 20100)
+    assert (row["median_ns"], row["p99_ns"], row["max_ns"]) == (100, 198, 200)
+
+
+def test_each_threads_share_counts_nested_spans_once(scratch):
+    made = shop()
+    made.span("gc", START + 500 * MS, START + 550 * MS, tid=2)
+    made.span("gc", START + 300 * MS, START + 400 * MS)
+    rows = report(made.write(), "--threads")["spans"]
+    assert [(r["tid"], r["count"]) for r in rows if r["name"] == "gc"] == [(1, 1), (2, 2)]
+    lines = run(UNSPOOL, "report", "--threads").stdout.splitlines()
+    assert [line.split()[-2] for line in lines if line.endswith(" gc")] == ["10.0%", "14.9%"]
 
 
 @pytest.mark.skipif(not FOREIGN.exists(), reason="needs traces from another writer")

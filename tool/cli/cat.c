@@ -20,7 +20,7 @@ static int run(int argc, char **argv)
         return cli_misuse(&cat_verb, "cat reads one file");
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(FxtFile) file = fxt_file_open(argc > 1 ? argv[1] : DEFAULT_RECORDING, &error);
+    g_autoptr(FxtFile) file = fxt_file_open(cli_recording(argc, argv), &error);
     if (!file)
         return cli_fail(error);
     cat_print(file, json ? CAT_JSON : CAT_TEXT, stdout);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -100,9 +101,19 @@ Profile *cli_load_operand(const struct verb *verb, int argc, char **argv, const 
         *status = cli_misuse(verb, "%s takes one recording", verb->name);
         return NULL;
     }
-    Profile *profile = cli_load(argc > 1 ? argv[1] : DEFAULT_RECORDING, filter);
+    Profile *profile = cli_load(cli_recording(argc, argv), filter);
     *status = profile ? EXIT_SUCCESS : EXIT_FAILURE;
     return profile;
+}
+
+bool cli_would_overwrite(const char *output, const char *recording)
+{
+    struct stat one, other;
+    bool is_same = output && stat(output, &one) == 0 && stat(recording, &other) == 0 &&
+                   one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+    if (is_same)
+        say("%s is the recording itself; choose another name with -o", output);
+    return is_same;
 }
 
 int cli_fail(const GError *error)

@@ -29,12 +29,24 @@ bool cli_parse_filtered(const struct verb *verb, const GOptionEntry *options, Fi
 /* Explains a misuse of the verb. Returns EXIT_USAGE. */
 int cli_misuse(const struct verb *verb, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The verb's one optional operand. */
+static inline const char *cli_recording(int argc, char **argv)
+{
+    return argc > 1 ? argv[1] : DEFAULT_RECORDING;
+}
+
 /* Loads and filters a recording, and says what is amiss. NULL if it cannot be read. */
 Profile *cli_load(const char *path, const Filter *filter);
 
 /* The same for the verb's one optional operand. Sets the exit status. */
 Profile *cli_load_operand(const struct verb *verb, int argc, char **argv, const Filter *filter,
                           int *status);
+
+/* Whether writing to `output`, which may be NULL, would destroy the recording. If so, says so. */
+bool cli_would_overwrite(const char *output, const char *recording);
+
+/* What `unspool view PATH` does, for a verb whose standard output is not its own. */
+void cli_view(const char *path);
 
 /* Prints the error. Returns EXIT_FAILURE. */
 int cli_fail(const GError *error);

@@ -1,11 +1,16 @@
 #include <errno.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
+
+enum {
+    MAX_TYPOS = 2
+};
 
 extern const struct verb __attribute__((weak)) record_verb, report_verb, export_verb, view_verb,
     diff_verb, cat_verb, top_verb, stacks_verb, doctor_verb, probes_verb, dtrace_verb;
@@ -23,7 +28,49 @@ static void print_usage(FILE *out)
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
         if (verbs[i])
             fprintf(out, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
-    fputs("\n`unspool VERB --help` gives the options and an example.\n", out);
+    fputs("\nExample:\n  unspool record -- julia script.jl && unspool view\n"
+          "\n`unspool VERB --help` gives the options and an example.\n",
+          out);
+}
+
+/* How many letters must be added, dropped or changed. */
+static size_t edit_distance(const char *typed, const char *name)
+{
+    size_t length = strlen(name);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t changed = diagonal + (g_ascii_tolower(*typed) != name[i - 1]);
+            diagonal = row[i];
+            row[i] = MIN(changed, MIN(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static int run_verb(int argc, char **argv)
+{
+    const char *nearest = NULL;
+    size_t least = MAX_TYPOS + 1;
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (!verbs[i])
+            continue;
+        if (strcmp(argv[0], verbs[i]->name) == 0)
+            return verbs[i]->run(argc, argv);
+        size_t distance = edit_distance(argv[0], verbs[i]->name);
+        if (distance < least && distance < strlen(argv[0])) {
+            least = distance;
+            nearest = verbs[i]->name;
+        }
+    }
+    if (nearest)
+        say("there is no verb `%s`; did you mean `unspool %s`?", argv[0], nearest);
+    else
+        say("there is no verb `%s`; see `unspool --help`", argv[0]);
+    return EXIT_USAGE;
 }
 
 static int dispatch(int argc, char **argv)
@@ -32,7 +79,9 @@ static int dispatch(int argc, char **argv)
         print_usage(stderr);
         return EXIT_USAGE;
     }
-    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
+    if (g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0])) {
+        if (argc > 1)
+            return run_verb(2, (char *[]){argv[1], "--help", NULL});
         print_usage(stdout);
         return EXIT_SUCCESS;
     }
@@ -40,12 +89,7 @@ static int dispatch(int argc, char **argv)
         puts("unspool " UNSPOOL_VERSION);
         return EXIT_SUCCESS;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        if (verbs[i])
-            if (strcmp(argv[0], verbs[i]->name) == 0)
-                return verbs[i]->run(argc, argv);
-    say("there is no verb `%s`; see `unspool --help`", argv[0]);
-    return EXIT_USAGE;
+    return run_verb(argc, argv);
 }
 
 int main(int argc, char **argv)
@@ -55,9 +99,11 @@ int main(int argc, char **argv)
     /* Under the name `dtrace`, build systems call that verb directly. */
     bool as_dtrace = argc > 0 && strcmp(program_invocation_short_name, "dtrace") == 0;
     int status = as_dtrace ? dtrace_verb.run(argc, argv) : dispatch(argc - 1, argv + 1);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        say("cannot write the output: %s", g_strerror(errno));
-        return EXIT_FAILURE;
-    }
-    return status;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    /* A closed pipe ends us quietly, whether or not we were started with its signal ignored. */
+    if (errno == EPIPE)
+        return 128 + SIGPIPE;
+    say("cannot write the output: %s", g_strerror(errno));
+    return EXIT_FAILURE;
 }

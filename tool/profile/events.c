@@ -101,17 +101,6 @@ void event_log_widen(const struct event_log *log, uint64_t *first, uint64_t *las
     *last = MAX(*last, log->last);
 }
 
-static int compare_edges(const void *one, const void *other)
-{
-    return compare_ascending(((const struct edge *)one)->time, ((const struct edge *)other)->time);
-}
-
-static int compare_instants(const void *one, const void *other)
-{
-    return compare_ascending(((const struct instant *)one)->time,
-                             ((const struct instant *)other)->time);
-}
-
 static int compare_spans(const void *left, const void *right)
 {
     const struct span *one = left, *other = right;
@@ -183,11 +172,11 @@ static void add_loss(void *reason, void *count, void *context)
 void event_log_finish(struct event_log *log)
 {
     Profile *profile = log->profile;
-    g_array_sort(log->edges, compare_edges);
+    sort_by_time(log->edges);
     pair_edges(log);
     g_array_unref(log->edges);
     g_array_sort(profile->spans, compare_spans);
-    g_array_sort(profile->instants, compare_instants);
+    sort_by_time(profile->instants);
     find_self_times(profile);
     if (!*profile->engine)
         g_hash_table_foreach(log->gaps, add_loss, profile);

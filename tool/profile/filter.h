@@ -11,10 +11,7 @@ typedef struct filter {
     double from, to; /* in seconds from the start */
 } Filter;
 
-#define FILTER_INIT    \
-    {                  \
-        .to = INFINITY \
-    }
+#define FILTER_INIT ((Filter){.to = INFINITY})
 
 void filter_clear(Filter *filter);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/error.h"
+#include "base/meter.h"
 
 struct fxt_file {
     char *path;
@@ -14,6 +16,7 @@ struct fxt_file {
     const usp_fxt_record *first; /* read to check the file, and not yet handed out */
     usp_fxt_record in_nanoseconds;
     bool bad_compression;
+    uint64_t size; /* on disk; 0 if unknown */
 };
 
 static ptrdiff_t read_stream(void *context, void *buffer, size_t size)
@@ -44,6 +47,8 @@ FxtFile *fxt_file_open(const char *path, GError **error)
     bool is_stdin = g_str_equal(path, "-");
     file->path = g_strdup(is_stdin ? "standard input" : path);
     file->stream = is_stdin ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
+    struct stat status;
+    file->size = !is_stdin && stat(path, &status) == 0 ? status.st_size : 0;
     file->reader = file->stream ? usp_fxt_reader_new(read_stream, file) : NULL;
     if (file->reader) {
         file->first = usp_fxt_read(file->reader);
@@ -84,6 +89,11 @@ const usp_fxt_record *fxt_file_next(FxtFile *file)
 uint64_t fxt_file_offset(const FxtFile *file)
 {
     return usp_fxt_reader_offset(file->reader);
+}
+
+void fxt_file_show_progress(const FxtFile *file)
+{
+    meter_show("reading", gzoffset(file->stream), file->size);
 }
 
 bool fxt_file_was_whole(const FxtFile *file, GError **error)

@@ -24,6 +24,9 @@ static inline bool fxt_string_is(usp_fxt_string string, const char *text)
 /* Where the last record starts, in the uncompressed file. */
 uint64_t fxt_file_offset(const FxtFile *file);
 
+/* Moves the meter of base/meter.h. It takes a system call. */
+void fxt_file_show_progress(const FxtFile *file);
+
 /*
  * After the last record: whether the whole file was read. If not, the error says why, in words fit
  * for a warning, since the records before the fault are good. Its code is ENODATA for a file that

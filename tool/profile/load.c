@@ -3,13 +3,15 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "base/meter.h"
 #include "profile/events.h"
 #include "profile/format.h"
 #include "profile/fxt_file.h"
 #include "profile/packets.h"
 
 enum {
-    MAX_FACTS = 16 << 20
+    MAX_FACTS = 16 << 20,
+    PROGRESS_STEP = 1 << 20,
 };
 
 struct loader {
@@ -68,10 +70,16 @@ static bool add_record(struct loader *loader, const usp_fxt_record *record)
 /* Returns why the file could be read only in part, or NULL. */
 static char *read_records(struct loader *loader, FxtFile *file, const char *path)
 {
-    for (const usp_fxt_record *record; (record = fxt_file_next(file));)
+    uint64_t shown = 0;
+    for (const usp_fxt_record *record; (record = fxt_file_next(file));) {
         if (!add_record(loader, record))
             return g_strdup_printf("%s is damaged at offset %" PRIu64 "; showing what comes before",
                                    path, fxt_file_offset(file));
+        if (fxt_file_offset(file) > shown + PROGRESS_STEP) {
+            shown = fxt_file_offset(file);
+            fxt_file_show_progress(file);
+        }
+    }
     g_autoptr(GError) fault = NULL;
     if (!fxt_file_was_whole(file, &fault))
         return g_strdup(fault->message);
@@ -117,12 +125,6 @@ static const char *name_of(GHashTable *names, uint64_t id)
     return name ? name : "";
 }
 
-static int compare_samples(const void *one, const void *other)
-{
-    return compare_ascending(((const struct sample *)one)->time,
-                             ((const struct sample *)other)->time);
-}
-
 /* The recorder's own start and end, if there are any, are widened to hold all that happened. */
 static void find_extent(struct loader *loader)
 {
@@ -148,7 +150,7 @@ static void finish(struct loader *loader)
         thread->name = name_of(loader->thread_names, thread->tid);
         thread->process_name = name_of(loader->process_names, thread->pid);
     }
-    g_array_sort(profile->samples, compare_samples);
+    sort_by_time(profile->samples);
     find_extent(loader);
     event_log_finish(loader->events);
 }
@@ -170,6 +172,7 @@ Profile *profile_load(const char *path, GError **error)
 
     profile->warning = read_records(&loader, file, path);
     finish(&loader);
+    meter_clear();
     if (json_integer_value(json_object_get(facts, "version")) > RECORDING_VERSION) {
         error_set(error, ENOTSUP, "%s was made by a newer unspool; upgrade to open it", path);
         return NULL;

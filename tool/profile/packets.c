@@ -126,6 +126,7 @@ static void add_frame(struct packets *self, const struct place *place, const cha
     }
     frame.module = place->module;
     frame.address = place->address;
+    frame.kind = place->kind;
     frame.tier = place->tier;
     g_array_append_val(profile->frames, frame);
 }

@@ -55,3 +55,18 @@ const char *profile_string(Profile *profile, const void *text, size_t size)
                                                       : text_printable(text, (gssize)size);
     return g_string_chunk_insert_const(profile->strings, printable);
 }
+
+static int compare_times(const void *one, const void *other)
+{
+    return compare_ascending(*(const uint64_t *)one, *(const uint64_t *)other);
+}
+
+void sort_by_time(GArray *array)
+{
+    size_t size = g_array_get_element_size(array), sorted = 1;
+    while (sorted < array->len &&
+           compare_times(array->data + (sorted - 1) * size, array->data + sorted * size) <= 0)
+        sorted++;
+    if (sorted < array->len)
+        g_array_sort(array, compare_times);
+}

@@ -31,7 +31,8 @@ struct frame {
     const char *file; /* NULL if unknown */
     uint32_t line;
     bool inlined;
-    enum frame_tier tier;
+    enum frame_kind kind : 8; /* one function may be interpreted here and compiled there */
+    enum frame_tier tier : 8;
 };
 
 struct stack {
@@ -114,6 +115,9 @@ static inline int compare_ascending(uint64_t one, uint64_t other)
 {
     return (one > other) - (one < other);
 }
+
+/* For an array of times, or of structures that start with one. Equal times keep their order. */
+void sort_by_time(GArray *array);
 
 static inline const struct function *profile_function_of(const Profile *profile, uint32_t frame)
 {

@@ -97,7 +97,8 @@ static void print_call(const struct tree *tree, const struct call *call, int ind
     used += fprintf(tree->out, " %*s%s", indent, "", is_branch ? "+ " : "  ");
     g_autofree char *repeats =
         call->repeats > 1 ? g_strdup_printf(" (x%u)", call->repeats) : g_strdup("");
-    print_fitted(tree->out, call->function->name, PAGE_WIDTH - used - (int)strlen(repeats));
+    print_fitted(tree->out, call->function->name,
+                 page_width(tree->out) - used - (int)strlen(repeats));
     fprintf(tree->out, "%s\n", repeats);
 }
 
@@ -146,7 +147,9 @@ void print_call_tree(const Profile *profile, const Totals *totals, FILE *out)
         if (totals->by_stack[i] > 0)
             g_array_append_val(cursors, ((struct cursor){PROFILE_AT(profile, stacks, stack, i), 0,
                                                          totals->by_stack[i]}));
-    fprintf(out, "\nCall tree (calls with at least %d%%; + starts a branch)\n  total   self\n",
-            SHOWN_PERCENT);
+    g_autofree char *title =
+        g_strdup_printf("Call tree (calls with at least %d%%; + starts a branch)", SHOWN_PERCENT);
+    print_title(out, title);
+    fputs("  total   self\n", out);
     print_calls(&tree, split(&tree, cursors), 0);
 }

@@ -4,10 +4,29 @@
 #include <stdio.h>
 
 enum {
-    PAGE_WIDTH = 80
+    PAGE_WIDTH = 80, /* the least, and that of a pipe */
+    WIDEST_PAGE = 132
 };
 
-/* Prints at most `width` columns, leaving out the middle if need be. Returns how many it used. */
+#define STYLE_PLAIN "\033[0m"
+#define STYLE_BOLD "\033[1m"
+#define STYLE_FAINT "\033[2m"
+#define STYLE_RED "\033[31m"
+#define STYLE_BLUE "\033[34m"
+
+/* What COLUMNS asks for, or else the terminal's width, within reason. */
+int page_width(FILE *out);
+
+/* The style on a terminal, unless NO_COLOR is set; otherwise "". */
+const char *styled(FILE *out, const char *style);
+
+/* Starts a section. */
+void print_title(FILE *out, const char *title);
+
+/* A copy of at most `width` columns, without the middle if need be. */
+char *text_fitted(const char *text, int width);
+
+/* Prints the same, and returns how many columns it used. */
 int print_fitted(FILE *out, const char *text, int width);
 
 /* Prints exactly `width` columns. */

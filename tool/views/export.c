@@ -4,15 +4,31 @@
 
 #include "base/error.h"
 
+/* The first format that has a file's extension is taken. */
 static const struct export_format formats[] = {
-    {"folded", export_folded},
+    {"folded", export_folded, {".folded", ".collapsed", ".txt"}, .is_readable = true},
+    {"pprof", export_pprof, {".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"}},
+    {"speedscope", export_speedscope, {".speedscope.json", ".speedscope"}},
+    {"firefox", export_firefox, {".json"}},
+    {"html", export_html, {".html", ".htm"}},
+    {"svg", export_svg, {".svg"}},
 };
 
 const struct export_format *export_format_named(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_strcmp0(formats[i].name, name) == 0)
+        if (g_ascii_strcasecmp(formats[i].name, name) == 0)
             return &formats[i];
+    return NULL;
+}
+
+const struct export_format *export_format_of_path(const char *path)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        for (size_t k = 0; k < G_N_ELEMENTS(formats[i].extensions); k++)
+            if (formats[i].extensions[k] && g_str_has_suffix(lower, formats[i].extensions[k]))
+                return &formats[i];
     return NULL;
 }
 
@@ -24,12 +40,13 @@ char *export_format_names(void)
     return g_string_free(names, FALSE);
 }
 
-bool export_profile(const Profile *profile, const struct export_format *format,
-                    const struct export_options *options, const char *path, GError **error)
+FILE *export_open(const char *path)
 {
-    FILE *out = path ? fopen(path, "we") : stdout;
-    if (out)
-        format->write(profile, options, out);
+    return path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
+}
+
+bool export_close(FILE *out, const char *path, GError **error)
+{
     if (out == stdout || (out && !(ferror(out) | fclose(out))))
         return true;
     return FAIL(error, errno, "cannot write %s: %s; choose another place with -o", path,

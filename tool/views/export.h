@@ -6,20 +6,27 @@
 #include "profile/profile.h"
 
 struct export_options {
-    bool by_thread;
+    bool by_thread;            /* for the formats that have no threads of their own */
+    const char *recording_url; /* where a page that is served finds its recording */
 };
+
+typedef void export_writer(const Profile *profile, const struct export_options *options, FILE *out);
 
 struct export_format {
     const char *name;
-    void (*write)(const Profile *profile, const struct export_options *options, FILE *out);
+    export_writer *write;
+    const char *extensions[5]; /* the usual one first */
+    bool is_readable;          /* on a terminal */
 };
 
-/* NULL if there is none of that name. */
+/* Both are NULL if there is no such format. */
 const struct export_format *export_format_named(const char *name);
+const struct export_format *export_format_of_path(const char *path);
 char *export_format_names(void);
 
-/* To standard output if `path` is NULL. */
-bool export_profile(const Profile *profile, const struct export_format *format,
-                    const struct export_options *options, const char *path, GError **error);
+/* A file to write, or standard output if `path` is NULL or "-". Closing takes NULL too. */
+FILE *export_open(const char *path);
+bool export_close(FILE *out, const char *path, GError **error);
 
-void export_folded(const Profile *profile, const struct export_options *options, FILE *out);
+export_writer export_folded, export_pprof, export_firefox, export_speedscope, export_html,
+    export_svg;

@@ -85,7 +85,23 @@ static json_t *instants_json(const Profile *profile, bool by_thread)
     return array;
 }
 
-void report_json(const Profile *profile, bool by_thread, FILE *out)
+static json_t *lines_json(const GArray *listings)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < listings->len; i++) {
+        const struct listing *listing = &g_array_index(listings, struct listing, i);
+        for (guint k = 0; k < listing->lines->len; k++) {
+            const struct line_total *row = &g_array_index(listing->lines, struct line_total, k);
+            json_array_append_new(
+                array, json_pack("{ss ss? sI sI sI}", "function", listing->function, "file",
+                                 listing->file, "line", (json_int_t)row->line, "self",
+                                 (json_int_t)row->self, "total", (json_int_t)row->total));
+        }
+    }
+    return array;
+}
+
+void report_json(const Profile *profile, bool by_thread, const GArray *listings, FILE *out)
 {
     g_autoptr(Totals) totals = totals_new(profile);
     json_auto_t *report =
@@ -97,6 +113,8 @@ void report_json(const Profile *profile, bool by_thread, FILE *out)
                   "lost", reasons_json(profile->losses), "functions",
                   functions_json(profile, totals), "threads", threads_json(totals), "spans",
                   spans_json(profile, by_thread), "instants", instants_json(profile, by_thread));
+    if (listings)
+        json_object_set_new(report, "lines", lines_json(listings));
     json_dumpf(report, out, JSON_INDENT(2));
     fputc('\n', out);
 }

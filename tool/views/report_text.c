@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "views/call_tree.h"
 #include "views/columns.h"
+#include "views/labels.h"
 #include "views/report.h"
 #include "views/span_table.h"
 
@@ -17,21 +17,17 @@ enum {
 static void print_heading(const Profile *profile, const Totals *totals, FILE *out)
 {
     if (*profile->command) {
-        print_fitted(out, profile->command, PAGE_WIDTH);
+        print_fitted(out, profile->command, page_width(out));
         fputc('\n', out);
     }
     if (profile->filter) {
-        print_fitted(out, profile->filter, PAGE_WIDTH - fprintf(out, "Filtered by "));
+        print_fitted(out, profile->filter, page_width(out) - fprintf(out, "Filtered by "));
         fputc('\n', out);
     }
-    if (totals->samples == 0) {
-        fputs(profile->filter ? "No samples match.\n" : "There are no samples in this recording.\n",
-              out);
+    g_autofree char *summary = profile_summary(profile);
+    fprintf(out, "%s%s", summary, totals->samples ? " (" : ".\n");
+    if (totals->samples == 0)
         return;
-    }
-    fprintf(out, "%" PRIu64 " samples of %s time at %u Hz over %.1f s (", totals->samples,
-            profile->wall ? "wall" : "CPU", profile->frequency,
-            (double)(profile->end_time - profile->start_time) / SECOND);
     print_fitted(out, profile->engine, THREAD_NAME_WIDTH);
     fprintf(out, " engine)\n%.1f%% of stacks are whole",
             percent_down(totals->whole, totals->samples));
@@ -44,16 +40,15 @@ static void print_heading(const Profile *profile, const Totals *totals, FILE *ou
 static void print_functions(const Profile *profile, const Totals *totals, const char *title,
                             const GArray *functions, FILE *out)
 {
-    fprintf(out, "\n%s\n", title);
-    int name_width = PAGE_WIDTH - fprintf(out, "   self   total  ") - MODULE_WIDTH - 1;
+    print_title(out, title);
+    int name_width = page_width(out) - fprintf(out, "   self   total  ") - MODULE_WIDTH - 1;
     fprintf(out, "%-*s module\n", name_width, "function");
     for (guint i = 0; i < MIN(functions->len, SHOWN_FUNCTIONS); i++) {
         const struct function_total *row = &g_array_index(functions, struct function_total, i);
         fprintf(out, "%6.1f%% %6.1f%%  ", share(row->self, totals->samples),
                 share(row->total, totals->samples));
         print_padded(out, row->function->name, name_width);
-        g_autofree char *module = g_path_get_basename(
-            PROFILE_AT(profile, modules, profile_module, row->function->module)->path);
+        const char *module = module_name(profile, row->function->module);
         fputc(' ', out);
         print_fitted(out, row->function->kind == FRAME_MARKER ? "-" : module, MODULE_WIDTH);
         fputc('\n', out);
@@ -66,28 +61,41 @@ static int compare_totals(const void *one, const void *other)
                               ((const struct function_total *)other)->total);
 }
 
-/* A runtime's start-up frames are in every stack, and would fill the table. */
+/* A caller's calls so far, each of which has either backed one callee or cancelled a call to it. */
+struct election {
+    uint32_t callee;
+    uint64_t lead;
+};
+
+static void vote(struct election *election, uint32_t callee, uint64_t samples)
+{
+    if (callee == election->callee)
+        election->lead += samples;
+    else if (samples <= election->lead)
+        election->lead -= samples;
+    else
+        *election = (struct election){callee, samples - election->lead};
+}
+
+/*
+ * A runtime's start-up frames are in every stack, and would fill the table. They are known by one
+ * callee's lead over all the others, which Boyer and Moore's vote finds without a table of calls.
+ */
 static GArray *by_total(const Profile *profile, const Totals *totals)
 {
-    g_autofree uint64_t *hands_on = g_new0(uint64_t, profile->functions->len);
-    g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
+    g_autofree struct election *elections = g_new0(struct election, profile->functions->len);
     const struct function *first = PROFILE_AT(profile, functions, function, 0);
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
-        for (uint32_t depth = 1; depth < stack->depth; depth++) {
-            size_t caller = profile_function_of(profile, stack->frames[depth - 1]) - first;
-            size_t callee = profile_function_of(profile, stack->frames[depth]) - first;
-            void *key = GSIZE_TO_POINTER(caller * profile->functions->len + callee);
-            size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(calls, key)) + totals->by_stack[i];
-            g_hash_table_insert(calls, key, GSIZE_TO_POINTER(count));
-            hands_on[caller] = MAX(hands_on[caller], count);
-        }
+        for (uint32_t depth = 1; totals->by_stack[i] > 0 && depth < stack->depth; depth++)
+            vote(&elections[function_at(profile, stack, depth - 1)],
+                 function_at(profile, stack, depth), totals->by_stack[i]);
     }
     GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct function_total));
     for (guint i = 0; i < totals->functions->len; i++) {
         const struct function_total *row =
             &g_array_index(totals->functions, struct function_total, i);
-        if (hands_on[row->function - first] * 100 < row->total * 99 ||
+        if (elections[row->function - first].lead * 100 < row->total * 98 ||
             row->self * 100 >= totals->samples)
             g_array_append_val(functions, *row);
     }
@@ -97,7 +105,8 @@ static GArray *by_total(const Profile *profile, const Totals *totals)
 
 static void print_threads(const Totals *totals, FILE *out)
 {
-    fprintf(out, "\nThreads\n%9s %7s %7s %8s  %-*s %s\n", "samples", "share", "whole", "tid",
+    print_title(out, "Threads");
+    fprintf(out, "%9s %7s %7s %8s  %-*s %s\n", "samples", "share", "whole", "tid",
             THREAD_NAME_WIDTH, "name", "hottest");
     for (guint i = 0; i < MIN(totals->threads->len, SHOWN_THREADS); i++) {
         const struct thread_total *row = &g_array_index(totals->threads, struct thread_total, i);
@@ -106,7 +115,7 @@ static void print_threads(const Totals *totals, FILE *out)
                            percent_down(row->whole, row->samples), row->thread->tid);
         print_padded(out, row->thread->name, THREAD_NAME_WIDTH);
         fputc(' ', out);
-        print_fitted(out, row->hottest->name, PAGE_WIDTH - used - THREAD_NAME_WIDTH - 1);
+        print_fitted(out, row->hottest->name, page_width(out) - used - THREAD_NAME_WIDTH - 1);
         fputc('\n', out);
     }
     if (totals->threads->len > SHOWN_THREADS)
@@ -116,10 +125,11 @@ static void print_threads(const Totals *totals, FILE *out)
 static void print_reasons(const char *title, const GArray *reasons, FILE *out)
 {
     if (reasons->len > 0)
-        fprintf(out, "\n%s\n", title);
+        print_title(out, title);
     for (guint i = 0; i < reasons->len; i++) {
         const struct loss *loss = &g_array_index(reasons, struct loss, i);
-        print_fitted(out, loss->reason, PAGE_WIDTH - fprintf(out, "%9" PRIu64 "  ", loss->count));
+        print_fitted(out, loss->reason,
+                     page_width(out) - fprintf(out, "%9" PRIu64 "  ", loss->count));
         fputc('\n', out);
     }
 }

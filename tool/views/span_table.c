@@ -32,7 +32,7 @@ static void print_span(const Profile *profile, const struct span_total *row, FIL
     if (row->thread)
         used +=
             fprintf(out, " %5.1f%%", share(row->covered, profile->end_time - profile->start_time));
-    print_fitted(out, row->name, PAGE_WIDTH - used - fprintf(out, "  "));
+    print_fitted(out, row->name, page_width(out) - used - fprintf(out, "  "));
     fputc('\n', out);
     if (row->unfinished)
         fprintf(out, "%11s%" PRIu64 " unfinished, and so not timed\n", "", row->unfinished);
@@ -43,7 +43,7 @@ static void print_span(const Profile *profile, const struct span_total *row, FIL
 static void print_instant(const Profile *profile G_GNUC_UNUSED, const struct span_total *row,
                           FILE *out)
 {
-    print_fitted(out, row->name, PAGE_WIDTH - fprintf(out, "%9" PRIu64 "  ", row->count));
+    print_fitted(out, row->name, page_width(out) - fprintf(out, "%9" PRIu64 "  ", row->count));
     fputc('\n', out);
 }
 
@@ -70,16 +70,20 @@ static void print_rows(const Profile *profile, const GArray *array,
 void print_spans(const Profile *profile, bool by_thread, FILE *out)
 {
     g_autoptr(GArray) rows = span_totals(profile, by_thread);
-    if (rows->len > 0)
-        fprintf(out, "\nSpans\n%9s %8s %8s %8s %8s %8s%s  name\n", "count", "total", "self",
-                "median", "p99", "max", by_thread ? "  share" : "");
+    if (rows->len == 0)
+        return;
+    print_title(out, "Spans");
+    fprintf(out, "%9s %8s %8s %8s %8s %8s%s  name\n", "count", "total", "self", "median", "p99",
+            "max", by_thread ? "  share" : "");
     print_rows(profile, rows, print_span, out);
 }
 
 void print_instants(const Profile *profile, bool by_thread, FILE *out)
 {
     g_autoptr(GArray) rows = instant_totals(profile, by_thread);
-    if (rows->len > 0)
-        fprintf(out, "\nInstants\n%9s  name\n", "count");
+    if (rows->len == 0)
+        return;
+    print_title(out, "Instants");
+    fprintf(out, "%9s  name\n", "count");
     print_rows(profile, rows, print_instant, out);
 }

@@ -47,11 +47,6 @@ static void add_span(const Profile *profile, struct group *group, const struct s
     }
 }
 
-static int compare_durations(const void *one, const void *other)
-{
-    return compare_ascending(*(const uint64_t *)one, *(const uint64_t *)other);
-}
-
 /* By nearest rank, so that it is a duration that some span had. */
 static uint64_t percentile(const GArray *sorted, uint64_t percent)
 {
@@ -61,7 +56,7 @@ static uint64_t percentile(const GArray *sorted, uint64_t percent)
 static void add_row(void *key, void *unused G_GNUC_UNUSED, void *rows)
 {
     struct group *group = key;
-    g_array_sort(group->durations, compare_durations);
+    sort_by_time(group->durations);
     group->row.median = percentile(group->durations, 50);
     group->row.p99 = percentile(group->durations, 99);
     group->row.max = percentile(group->durations, 100);

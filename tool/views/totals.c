@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "views/numbering.h"
+
 static int compare_functions(const void *left, const void *right)
 {
     const struct function_total *one = left, *other = right;
@@ -20,11 +22,6 @@ static int compare_losses(const void *one, const void *other)
 {
     return compare_descending(((const struct loss *)one)->count,
                               ((const struct loss *)other)->count);
-}
-
-static uint32_t function_at(const Profile *profile, const struct stack *stack, uint32_t depth)
-{
-    return PROFILE_AT(profile, frames, frame, stack->frames[depth])->function;
 }
 
 static GArray *add_up_functions(const Profile *profile, const uint64_t *by_stack)
@@ -50,32 +47,51 @@ static GArray *add_up_functions(const Profile *profile, const uint64_t *by_stack
     return functions;
 }
 
-static GArray *add_up_threads(const Profile *profile)
-{
-    g_autofree struct thread_total *all = g_new0(struct thread_total, profile->threads->len);
-    g_autofree size_t *best = g_new0(size_t, profile->threads->len);
-    g_autoptr(GHashTable) leaves = g_hash_table_new(NULL, NULL); /* by thread and function */
-    for (guint i = 0; i < profile->samples->len; i++) {
-        const struct sample *sample = PROFILE_AT(profile, samples, sample, i);
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, sample->stack);
-        struct thread_total *thread = &all[sample->thread];
-        thread->samples++;
-        thread->whole += !stack->incomplete;
+/* What is needed of a stack for each of its samples, small enough to stay in the cache. */
+struct stack_summary {
+    uint32_t leaf : 31;
+    bool is_whole : 1;
+};
 
-        uint32_t leaf = function_at(profile, stack, stack->depth - 1);
-        void *key = GSIZE_TO_POINTER((uint64_t)leaf * profile->threads->len + sample->thread);
-        size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(leaves, key)) + 1;
-        g_hash_table_insert(leaves, key, GSIZE_TO_POINTER(count));
-        if (count > best[sample->thread]) {
-            best[sample->thread] = count;
-            thread->hottest = PROFILE_AT(profile, functions, function, leaf);
+/* `counts` has a zero for each function, and is left so. */
+static void add_up_thread(const Profile *profile, const GPtrArray *samples,
+                          const struct stack_summary *stacks, uint32_t *counts,
+                          struct thread_total *row)
+{
+    g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    uint32_t best = 0;
+    for (guint i = 0; i < samples->len; i++) {
+        struct stack_summary stack = stacks[((const struct sample *)samples->pdata[i])->stack];
+        uint32_t leaf = stack.leaf;
+        row->whole += stack.is_whole;
+        if (counts[leaf]++ == 0)
+            g_array_append_val(seen, leaf);
+        if (counts[leaf] > best) {
+            best = counts[leaf];
+            row->hottest = PROFILE_AT(profile, functions, function, leaf);
         }
     }
-    GArray *threads = g_array_new(FALSE, FALSE, sizeof *all);
+    for (guint i = 0; i < seen->len; i++)
+        counts[g_array_index(seen, uint32_t, i)] = 0;
+}
+
+static GArray *add_up_threads(const Profile *profile)
+{
+    g_autofree struct stack_summary *stacks = g_new(struct stack_summary, profile->stacks->len);
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        stacks[i] = (struct stack_summary){function_at(profile, stack, stack->depth - 1),
+                                           !stack->incomplete};
+    }
+    g_autofree uint32_t *counts = g_new0(uint32_t, profile->functions->len);
+    g_autoptr(GPtrArray) by_thread = SPLIT_BY_THREAD(profile, samples, sample);
+    GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_total));
     for (guint i = 0; i < profile->threads->len; i++) {
-        all[i].thread = PROFILE_AT(profile, threads, thread, i);
-        if (all[i].samples > 0)
-            g_array_append_val(threads, all[i]);
+        const GPtrArray *samples = by_thread->pdata[i];
+        struct thread_total row = {PROFILE_AT(profile, threads, thread, i), samples->len};
+        add_up_thread(profile, samples, stacks, counts, &row);
+        if (row.samples > 0)
+            g_array_append_val(threads, row);
     }
     g_array_sort(threads, compare_threads);
     return threads;
@@ -125,4 +141,31 @@ void totals_free(Totals *totals)
     g_array_unref(totals->threads);
     g_array_unref(totals->incomplete);
     g_free(totals);
+}
+
+GArray *stack_totals(const Profile *profile, bool by_thread)
+{
+    g_autoptr(Numbering) pairs = numbering_new();
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct stack_total));
+    for (guint i = 0; i < profile->samples->len; i++) {
+        const struct sample *sample = PROFILE_AT(profile, samples, sample, i);
+        uint32_t thread = by_thread ? sample->thread : 0, row;
+        if (numbering_add(pairs, pair_of(thread, sample->stack), &row))
+            g_array_append_val(rows, ((struct stack_total){thread, sample->stack}));
+        g_array_index(rows, struct stack_total, row).samples++;
+    }
+    return rows;
+}
+
+GPtrArray *split_by_thread(const Profile *profile, GArray *items, size_t thread_offset)
+{
+    GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    while (threads->len < profile->threads->len)
+        g_ptr_array_add(threads, g_ptr_array_new());
+    size_t size = g_array_get_element_size(items);
+    for (size_t i = 0; i < items->len; i++) {
+        char *item = items->data + i * size;
+        g_ptr_array_add(threads->pdata[*(uint32_t *)(item + thread_offset)], item);
+    }
+    return threads;
 }

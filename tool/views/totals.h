@@ -26,6 +26,27 @@ Totals *totals_new(const Profile *profile);
 void totals_free(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_free)
 
+/* The samples of one thread that have one stack. */
+struct stack_total {
+    uint32_t thread, stack;
+    uint64_t samples;
+};
+
+/* An array of struct stack_total. Unless `by_thread`, all samples count as the first thread's. */
+GArray *stack_totals(const Profile *profile, bool by_thread);
+
+/* For each thread, an array of pointers to its own among the profile's samples, spans or instants.
+ */
+#define SPLIT_BY_THREAD(profile, array, type) \
+    split_by_thread(profile, (profile)->array, offsetof(struct type, thread))
+GPtrArray *split_by_thread(const Profile *profile, GArray *items, size_t thread_offset);
+
+static inline uint32_t function_at(const Profile *profile, const struct stack *stack,
+                                   uint32_t depth)
+{
+    return PROFILE_AT(profile, frames, frame, stack->frames[depth])->function;
+}
+
 /* For sorting: larger counts first. */
 static inline int compare_descending(uint64_t one, uint64_t other)
 {

@@ -1,0 +1,150 @@
+"""Writes recordings whose every count is known, with none of unspool's own code."""
+
+import json
+import struct
+from collections import namedtuple
+from pathlib import Path
+
+MARKER, NATIVE, KERNEL, INTERPRETED, JIT = range(5)
+START = 10**9
+MS = 10**6
+
+# `inlined` are (name, file, line), outermost first.
+Frame = namedtuple("Frame", "name kind file line inlined tier", defaults=(NATIVE, None, 0, (), 0))
+
+
+def raw(text):
+    return text if isinstance(text, bytes) else text.encode()
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def message(*fields):
+    """A protobuf message, from pairs of a field's number and its value."""
+    return b"".join(
+        varint(field << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(field << 3 | 2) + varint(len(raw(value))) + raw(value)
+        for field, value in fields
+    )
+
+
+def padded(data):
+    return raw(data) + b"\0" * (-len(raw(data)) % 8)
+
+
+def inline(text):
+    return 0x8000 | len(raw(text)) if text else 0
+
+
+def words(*numbers):
+    return struct.pack(f"<{len(numbers)}Q", *numbers)
+
+
+class MadeUp:
+    """Each sample takes the next millisecond."""
+
+    def __init__(self, command="shop --busy", frequency=1000):
+        self.facts = {"version": 1, "engine": "perf", "command": command, "frequency": frequency}
+        self.records = [words(0x0016547846040010)]
+        self.packets, self.frames, self.stacks = [], {}, {}
+        self.now = START
+        strings = [(17, message((1, 1), (2, "opt/shop"))), (16, message((1, 1), (2, b"\xab\xcd")))]
+        self.packet((12, message(*strings, (19, message((1, 1), (2, 1), (7, 1))))))
+
+    def record(self, header, body):
+        self.records.append(words(header | (1 + len(body) // 8) << 4) + body)
+
+    def blob(self, name, kind, data):
+        for start in range(0, len(data), 30000):
+            part = data[start : start + 30000]
+            header = 5 | inline(name) << 16 | len(part) << 32 | kind << 48
+            self.record(header, padded(name) + padded(part))
+
+    def packet(self, *fields):
+        self.packets.append(message((1, message(*fields))))
+
+    def name(self, id, name, is_process=False):
+        self.record(7 | (2 - is_process) << 16 | inline(name) << 24, words(id) + padded(name))
+
+    def event(self, kind, name, time, *more, pid=1, tid=1):
+        """`kind` is FXT's number for it."""
+        header = 4 | kind << 16 | inline(name) << 48
+        self.record(header, words(time, pid, tid) + padded(name) + words(*more))
+
+    def span(self, name, start, end, **thread):
+        self.event(4, name, start, end, **thread)
+
+    def frame_id(self, frame):
+        frame = frame if isinstance(frame, Frame) else Frame(frame)
+        if frame not in self.frames:
+            id = self.frames[frame] = len(self.frames) + 1
+            place = message((1, id), (2, id), (3, 1), (4, id), (7, frame.kind), (1000, frame.tier))
+            self.packet((12, message((5, message((1, id), (2, frame.name))), (6, place))))
+            if frame.file:
+                lines = [*reversed(frame.inlined), (frame.name, frame.file, frame.line)]
+                at = message((1, id), *((2, message(*enumerate(line, 1))) for line in lines))
+                self.packet((61, message((3, at), (1000, 1))))
+        return self.frames[frame]
+
+    def sample(self, stack, count=1, pid=1, tid=1):
+        """`stack` is outermost first: frames or names, or one string of names."""
+        ids = tuple(map(self.frame_id, stack.split() if isinstance(stack, str) else stack))
+        if ids not in self.stacks:
+            self.stacks[ids] = len(self.stacks) + 1
+            self.packet((12, message((7, message((1, self.stacks[ids]), *((2, i) for i in ids))))))
+        sample = message((2, pid), (3, tid), (4, self.stacks[ids]))
+        for _ in range(count):
+            self.packet((8, self.now), (66, sample))
+            self.now += MS
+        return self
+
+    def write(self, path="unspool.fxt"):
+        self.blob("unspool.samples", 3, b"".join(self.packets))
+        facts = {**self.facts, "start": START, "end": self.now, "finished": True}
+        self.blob("unspool.facts", 1, json.dumps(facts).encode() + b"\n")
+        Path(path).write_bytes(b"".join(self.records))
+        return path
+
+
+def shop():
+    """
+    One second. In the first half, thread 1 parses (500 samples), of which the first 200 are in the
+    span `request`. Then thread 2 recurses (300), and process 9 works (150, and 50 incomplete).
+    """
+    made = MadeUp()
+    for id, name in [(1, "main"), (2, "worker-1"), (9, "helper")]:
+        made.name(id, name)
+    made.name(1, "shop", is_process=True)
+    made.name(9, "helper", is_process=True)
+    main = Frame("main", NATIVE, "/src/main.c", 7)
+    made.sample([main, Frame("parse", JIT, "parse.jl", 3, (("peek", "peek.jl", 20),), tier=4)], 400)
+    made.sample([main, Frame("parse", INTERPRETED, "parse.jl", 12)], 100)
+    walk = Frame("walk", JIT, "walk.jl", 2)
+    made.sample(["start", walk, walk, Frame("read", KERNEL)], 300, tid=2)
+    made.sample([main, walk], 150, pid=9, tid=9)
+    made.sample([Frame("[incomplete: no rule]", MARKER), walk], 50, pid=9, tid=9)
+    made.span("request", START, START + 199 * MS)
+    made.span("gc", START + 450 * MS, START + 599 * MS, tid=2)
+    made.event(0, "ping", START + 5 * MS)
+    return made
+
+
+# Each tries to escape from one of the formats.
+HOSTILE = [
+    b"</script><script>document.title='owned'</script><!--",
+    b'<img src=x onerror="document.title=1">&amp;]]>',
+    b"a;b 7\nc\r\x1b[31m\x1b]0;x\x07\xc2\x9b",
+    b'"\\\xff\xfe\xe2\x80\xa8\xef\xbf\xbf\xe2\x80\xae',
+]
+
+
+def hostile():
+    made = MadeUp(command=HOSTILE[0].decode())
+    for tid, name in enumerate(HOSTILE, 1):
+        made.name(tid, name)
+        made.span(name, made.now, made.now + 9 * MS, tid=tid)
+        made.sample(["main", Frame(name, JIT, name, 1)], 10 + tid, tid=tid)
+    return made

@@ -1,0 +1,41 @@
+#include "base/meter.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define PATIENCE (400 * MILLISECOND)
+#define INTERVAL (100 * MILLISECOND)
+#define BAR "=============================="
+
+static uint64_t next_due;
+static bool is_showing;
+
+void meter_show(const char *what, uint64_t done, uint64_t all)
+{
+    static uint64_t last_percent;
+    uint64_t percent = all ? MIN(done, all) * 100 / all : 0;
+    if (percent == last_percent)
+        return;
+    last_percent = percent;
+    uint64_t now = clock_now();
+    next_due = next_due ? next_due : now + PATIENCE;
+    if (now < next_due || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
+        g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+        return;
+    next_due = now + INTERVAL;
+    int width = (int)strlen(BAR);
+    fprintf(stderr, "\r\033[Kunspool: %s [%-*.*s] %d%%", what, width, (int)percent * width / 100,
+            BAR, (int)percent);
+    is_showing = true;
+}
+
+void meter_clear(void)
+{
+    if (is_showing)
+        fputs("\r\033[K", stderr);
+    is_showing = false;
+}

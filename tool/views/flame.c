@@ -1,0 +1,204 @@
+/*
+ * As in call_tree.c, the whole tree is never built: stacks are split level by level, and only the
+ * groups that are wide enough to see go on. The picture has no script, so trackers will show it.
+ */
+#include "views/flame.h"
+
+#include "views/columns.h"
+#include "views/labels.h"
+#include "views/totals.h"
+
+enum {
+    WIDTH = 1200,
+    MARGIN = 10,
+    HEADING = 58,
+    ROW = 16,
+};
+
+#define NARROWEST 0.3
+#define CHARACTER_WIDTH 6.65 /* of the monospaced font, at 11 px */
+
+/* The samples of one stack, on their way down the tree. */
+struct trail {
+    const struct stack *stack;
+    const char *thread; /* its label, if threads are the first level */
+    uint64_t samples;
+    unsigned side;
+};
+
+struct group {
+    struct flame_box box;
+    uint64_t by_category[CATEGORY_COUNT];
+    GPtrArray *trails; /* those that go deeper */
+    unsigned level;
+    double x;
+};
+
+static void free_group(void *element)
+{
+    struct group *group = element;
+    g_clear_pointer(&group->trails, g_ptr_array_unref);
+    g_free(group);
+}
+
+static struct group *group_new(const char *name, unsigned level)
+{
+    struct group *group = g_new(struct group, 1);
+    *group = (struct group){{name}, .trails = g_ptr_array_new(), .level = level};
+    return group;
+}
+
+static void add_trails(const struct flame_graph *graph, unsigned side, GArray *trails)
+{
+    const Profile *profile = graph->sides[side];
+    g_autoptr(GArray) rows = stack_totals(profile, graph->by_thread);
+    for (guint i = 0; i < rows->len; i++) {
+        const struct stack_total *row = &g_array_index(rows, struct stack_total, i);
+        g_autofree char *thread =
+            graph->by_thread ? thread_label(PROFILE_AT(profile, threads, thread, row->thread))
+                             : NULL;
+        g_array_append_val(trails, ((struct trail){PROFILE_AT(profile, stacks, stack, row->stack),
+                                                   g_intern_string(thread), row->samples, side}));
+    }
+}
+
+static double weight_of(const struct flame_graph *graph, const struct flame_box *box)
+{
+    return (double)box->samples[0] * graph->weights[0] +
+           (double)box->samples[1] * graph->weights[1];
+}
+
+static void descend(const struct flame_graph *graph, const struct group *parent,
+                    struct trail *trail, GHashTable *children)
+{
+    const Profile *profile = graph->sides[trail->side];
+    int depth = (int)parent->level - graph->by_thread;
+    const char *name = trail->thread;
+    unsigned category = FRAME_MARKER;
+    if (depth >= 0) {
+        name = profile_function_of(profile, trail->stack->frames[depth])->name;
+        category =
+            category_of(profile, PROFILE_AT(profile, frames, frame, trail->stack->frames[depth]));
+    }
+    struct group *child = g_hash_table_lookup(children, name);
+    if (!child)
+        g_hash_table_insert(children, (void *)name, child = group_new(name, parent->level + 1));
+    child->box.samples[trail->side] += trail->samples;
+    child->by_category[category] += trail->samples;
+    if (child->by_category[category] > child->by_category[child->box.category])
+        child->box.category = category;
+    if (depth + 1 < (int)trail->stack->depth)
+        g_ptr_array_add(child->trails, trail);
+}
+
+static int compare_groups(const void *left, const void *right, void *graph)
+{
+    const struct group *one = left, *other = right;
+    double difference = weight_of(graph, &other->box) - weight_of(graph, &one->box);
+    return difference < 0 ? -1 : difference > 0 ? 1 : strcmp(one->box.name, other->box.name);
+}
+
+/* Adds the parent's visible children to `placed`, widest first. */
+static void split(const struct flame_graph *graph, struct group *parent, double scale,
+                  GPtrArray *placed)
+{
+    g_autoptr(GHashTable) children = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < parent->trails->len; i++)
+        descend(graph, parent, parent->trails->pdata[i], children);
+    g_clear_pointer(&parent->trails, g_ptr_array_unref);
+
+    g_autoptr(GList) sorted =
+        g_list_sort_with_data(g_hash_table_get_values(children), compare_groups, (void *)graph);
+    double x = parent->x;
+    for (const GList *item = sorted; item; item = item->next) {
+        struct group *child = item->data;
+        double width = weight_of(graph, &child->box) * scale;
+        child->x = x;
+        x += width;
+        if (width >= NARROWEST)
+            g_ptr_array_add(placed, child);
+        else
+            free_group(child);
+    }
+}
+
+/* XML has no way to write U+FFFE and U+FFFF. */
+static void print_escaped(FILE *out, const char *text)
+{
+    g_autofree char *escaped = g_markup_escape_text(text, -1);
+    g_autoptr(GString) legal = g_string_new(escaped);
+    g_string_replace(legal, "\xef\xbf\xbe", "\xef\xbf\xbd", 0);
+    g_string_replace(legal, "\xef\xbf\xbf", "\xef\xbf\xbd", 0);
+    fputs(legal->str, out);
+}
+
+static void print_text(FILE *out, double x, unsigned y, const char *style, const char *text,
+                       double width)
+{
+    g_autofree char *fitted = text_fitted(text, (int)(width / CHARACTER_WIDTH));
+    fprintf(out, "<text x=\"%.1f\" y=\"%u\"%s>", x, y, style);
+    print_escaped(out, fitted);
+    fputs("</text>", out);
+}
+
+static void print_box(const struct flame_graph *graph, const struct group *group, double width,
+                      unsigned y, FILE *out)
+{
+    g_autoptr(GString) tooltip = g_string_new(group->box.name);
+    const char *fill = graph->describe(&group->box, tooltip, graph->context);
+    fputs("<g><title>", out);
+    print_escaped(out, tooltip->str);
+    fprintf(out, "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
+            group->x, y, width - (width > 2 ? 0.7 : 0), ROW - 1, fill);
+    if (width > 6 * CHARACTER_WIDTH)
+        print_text(out, group->x + 3, y + ROW - 5, "", group->box.name, width - 6);
+    fputs("</g>\n", out);
+}
+
+static void print_heading(const struct flame_graph *graph, FILE *out)
+{
+    print_text(out, MARGIN, 18, " font-weight=\"bold\"", graph->title, WIDTH - 2 * MARGIN);
+    print_text(out, MARGIN, 33, " fill=\"#555\"", graph->subtitle, WIDTH - 2 * MARGIN);
+    double x = MARGIN;
+    for (const struct flame_legend *entry = graph->legend; entry->label; entry++) {
+        fprintf(out, "\n<rect x=\"%.0f\" y=\"40\" width=\"10\" height=\"10\" fill=\"%s\"/>", x,
+                entry->fill);
+        print_text(out, x + 14, 49, "", entry->label, WIDTH);
+        x += 30 + (double)strlen(entry->label) * CHARACTER_WIDTH;
+    }
+    fputc('\n', out);
+}
+
+void flame_print(const struct flame_graph *graph, FILE *out)
+{
+    g_autoptr(GArray) trails = g_array_new(FALSE, FALSE, sizeof(struct trail));
+    struct group *root = group_new("all", 0);
+    root->x = MARGIN;
+    for (unsigned side = 0; side < FLAME_SIDES && graph->sides[side]; side++) {
+        add_trails(graph, side, trails);
+        root->box.samples[side] = graph->sides[side]->samples->len;
+    }
+    for (guint i = 0; i < trails->len; i++)
+        g_ptr_array_add(root->trails, &g_array_index(trails, struct trail, i));
+
+    double scale = trails->len ? (WIDTH - 2 * MARGIN) / weight_of(graph, &root->box) : 0;
+    g_autoptr(GPtrArray) placed = g_ptr_array_new_with_free_func(free_group);
+    g_ptr_array_add(placed, root);
+    for (guint i = 0; i < placed->len; i++)
+        split(graph, placed->pdata[i], scale, placed);
+
+    unsigned levels = ((struct group *)placed->pdata[placed->len - 1])->level + 1;
+    unsigned height = HEADING + levels * ROW + MARGIN;
+    fprintf(out,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+            "viewBox=\"0 0 %d %u\" font-family=\"Menlo, Consolas, monospace\" font-size=\"11\">\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
+            WIDTH, height, WIDTH, height);
+    print_heading(graph, out);
+    for (guint i = 0; i < placed->len && trails->len > 0; i++) {
+        const struct group *group = placed->pdata[i];
+        print_box(graph, group, weight_of(graph, &group->box) * scale, HEADING + group->level * ROW,
+                  out);
+    }
+    fputs("</svg>\n", out);
+}

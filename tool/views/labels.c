@@ -1,0 +1,53 @@
+#include "views/labels.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+unsigned category_of(const Profile *profile, const struct frame *frame)
+{
+    if (frame->kind != FRAME_MARKER)
+        return frame->kind;
+    const char *name = PROFILE_AT(profile, functions, function, frame->function)->name;
+    if (g_str_has_prefix(name, INCOMPLETE_PREFIX))
+        return CATEGORY_INCOMPLETE;
+    return g_str_equal(name, "[kernel]") ? FRAME_KERNEL : FRAME_MARKER;
+}
+
+const char *category_name(unsigned category)
+{
+    static const char *const names[CATEGORY_COUNT] = {
+        [FRAME_MARKER] = "other",  [FRAME_NATIVE] = "native",
+        [FRAME_KERNEL] = "kernel", [FRAME_INTERPRETED] = "interpreted",
+        [FRAME_JIT] = "JIT",       [CATEGORY_INCOMPLETE] = "incomplete",
+    };
+    return names[category];
+}
+
+const char *profile_title(const Profile *profile)
+{
+    return *profile->command ? profile->command : "Trace";
+}
+
+char *profile_summary(const Profile *profile)
+{
+    if (profile->samples->len == 0)
+        return g_strdup(profile->filter ? "No samples match"
+                                        : "There are no samples in this recording");
+    return g_strdup_printf("%u samples of %s time at %u Hz over %.1f s", profile->samples->len,
+                           profile->wall ? "wall" : "CPU", profile->frequency,
+                           (double)(profile->end_time - profile->start_time) / SECOND);
+}
+
+char *thread_label(const struct thread *thread)
+{
+    return g_strdup_printf("%s (%" PRIu64 ")", *thread->name ? thread->name : "thread",
+                           thread->tid);
+}
+
+const char *module_name(const Profile *profile, uint32_t module)
+{
+    const char *path = PROFILE_AT(profile, modules, profile_module, module)->path;
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

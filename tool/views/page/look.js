@@ -1,0 +1,127 @@
+// Colours, numbers and the tooltip. Names reach the document only as text nodes.
+import { OTHER } from './recording.js';
+
+export const FONT = '12px system-ui, sans-serif';
+export const SMALL_FONT = '11px system-ui, sans-serif';
+
+const UNITS = ['ns', 'µs', 'ms', 's'];
+
+/** Hue and saturation, by category. */
+const HUES = [
+  [220, 9],
+  [213, 68],
+  [274, 58],
+  [43, 84],
+  [148, 48],
+  [5, 80],
+];
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @param {string} tag
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
+function isDark() {
+  return document.documentElement.classList.contains('dark');
+}
+
+/** @param {string} name a variable of page.css */
+export function themeValue(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/**
+ * A colour to write on. Neighbours of one category differ a little, by their `variant`.
+ * @param {number} category
+ * @param {number} variant
+ * @param {boolean} isInlined
+ */
+export function frameColor(category, variant, isInlined) {
+  const [hue, saturation] = HUES[category];
+  const shade = category === OTHER ? -7 : ((variant * 7) % 5) - (isInlined ? 8 : 0);
+  return isDark()
+    ? `hsl(${hue} ${saturation * 0.62}% ${30 + shade * 0.9}%)`
+    : `hsl(${hue} ${saturation}% ${80 - shade}%)`;
+}
+
+export function matchColor() {
+  return isDark() ? 'hsl(322 58% 42%)' : 'hsl(322 88% 76%)';
+}
+
+/**
+ * A stronger colour, for marks that carry no text.
+ * @param {number} category
+ */
+export function markColor(category) {
+  const [hue, saturation] = HUES[category];
+  return `hsl(${hue} ${saturation}% ${isDark() ? 50 : 60}%)`;
+}
+
+/** @param {number} name */
+export function spanColor(name) {
+  const hue = 160 + ((name * 67) % 200);
+  return isDark() ? `hsl(${hue} 24% 34%)` : `hsl(${hue} 36% 81%)`;
+}
+
+/** @param {number} category */
+export function swatch(category) {
+  const mark = element('i');
+  mark.style.background = markColor(category);
+  return mark;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  const percent = whole ? (100 * part) / whole : 0;
+  if (percent > 0 && percent < 0.05) return '<0.1%';
+  return `${(part < whole ? Math.min(percent, 99.9) : percent).toFixed(1)}%`;
+}
+
+/** @param {number} count */
+export function formatSamples(count) {
+  return `${count.toLocaleString('en')} sample${count === 1 ? '' : 's'}`;
+}
+
+/**
+ * @param {number} nanoseconds
+ * @param {number} precision the smallest difference that should show
+ */
+export function formatTime(nanoseconds, precision = nanoseconds / 100) {
+  const unit = Math.min(3, Math.floor(Math.log10(Math.max(nanoseconds, precision, 1)) / 3));
+  const decimals = Math.ceil(3 * unit - Math.log10(Math.max(precision, 1)));
+  return `${(nanoseconds / 1000 ** unit).toFixed(Math.max(0, decimals))} ${UNITS[unit]}`;
+}
+
+/** @typedef {{title: string, rows: string[][]}} Description */
+
+/**
+ * @param {Description | null} description null hides it
+ * @param {number} x where it points, in the window
+ * @param {number} y
+ */
+export function showTooltip(description, x = 0, y = 0) {
+  const tooltip = byId('tooltip');
+  tooltip.hidden = !description;
+  if (!description) return;
+  const rows = description.rows.flatMap(([term, text]) => [
+    element('dt', term),
+    element('dd', text),
+  ]);
+  tooltip.replaceChildren(element('b', description.title), element('dl', ...rows));
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  tooltip.style.left = `${Math.max(4, Math.min(x + 12, innerWidth - width - 4))}px`;
+  tooltip.style.top = `${y + 18 + height < innerHeight ? y + 18 : Math.max(4, y - height - 12)}px`;
+}

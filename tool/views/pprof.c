@@ -1,0 +1,228 @@
+/*
+ * Protobuf messages merge when they are joined, so each string, function, location and sample is
+ * written, when first met, as a profile of its own. Only the numberings are held in memory.
+ */
+#include "views/pprof.h"
+
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/meter.h"
+#include "views/export.h"
+#include "views/labels.h"
+#include "views/numbering.h"
+#include "views/pprof.pb-c.h"
+#include "views/totals.h"
+
+struct encoder {
+    const Profile *profile;
+    GByteArray *bytes;
+    GHashTable *strings; /* to an index plus one */
+    Numbering *functions, *locations;
+    uint64_t *limits; /* past each module's highest address; 0 if it is unused */
+};
+
+static void emit(struct encoder *self, const Pprof__Profile *piece)
+{
+    guint start = self->bytes->len;
+    g_byte_array_set_size(self->bytes, start + pprof__profile__get_packed_size(piece));
+    pprof__profile__pack(piece, self->bytes->data + start);
+}
+
+#define EMIT(self, field, element)                          \
+    do {                                                    \
+        Pprof__Profile piece = PPROF__PROFILE__INIT;        \
+        piece.n_##field = 1;                                \
+        piece.field = &(__typeof__(*piece.field)){element}; \
+        emit(self, &piece);                                 \
+    } while (0)
+
+static int64_t string_index(struct encoder *self, const char *text)
+{
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(self->strings, text));
+    if (!number) {
+        number = g_hash_table_size(self->strings) + 1;
+        g_hash_table_insert(self->strings, g_strdup(text), GUINT_TO_POINTER(number));
+        EMIT(self, string_table, (char *)text);
+    }
+    return number - 1;
+}
+
+/* With no system name, pprof leaves a name alone instead of trying to simplify it as C++. */
+static uint64_t function_id(struct encoder *self, const struct frame *frame)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.filename = string_index(self, frame->file ? frame->file : "");
+    uint32_t number;
+    if (numbering_add(self->functions, pair_of(frame->function, function.filename), &number)) {
+        function.id = number + 1;
+        function.name = string_index(
+            self, PROFILE_AT(self->profile, functions, function, frame->function)->name);
+        EMIT(self, function, &function);
+    }
+    return number + 1;
+}
+
+/* A location is one address: a frame and those that are inlined into it. */
+static uint64_t location_id(struct encoder *self, const uint32_t *frames, uint32_t count)
+{
+    uint32_t number;
+    if (!numbering_add(self->locations, pair_of(frames[0], count), &number))
+        return number + 1;
+    g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
+    g_autofree Pprof__Line **innermost_first = g_new(Pprof__Line *, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct frame *frame = PROFILE_AT(self->profile, frames, frame, frames[i]);
+        pprof__line__init(innermost_first[count - 1 - i] = &lines[i]);
+        lines[i].function_id = function_id(self, frame);
+        lines[i].line = frame->line;
+    }
+    const struct frame *outermost = PROFILE_AT(self->profile, frames, frame, frames[0]);
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = number + 1;
+    location.mapping_id = outermost->module + 1;
+    location.address = outermost->address;
+    location.n_line = count;
+    location.line = innermost_first;
+    EMIT(self, location, &location);
+    self->limits[outermost->module] =
+        MAX(self->limits[outermost->module], (location.address + 1) | 1);
+    return location.id;
+}
+
+static bool is_inlined_into(const Profile *profile, uint32_t inner, uint32_t outer)
+{
+    const struct frame *callee = PROFILE_AT(profile, frames, frame, inner);
+    const struct frame *caller = PROFILE_AT(profile, frames, frame, outer);
+    return callee->inlined && inner > outer && callee->module == caller->module &&
+           callee->address == caller->address;
+}
+
+static Pprof__Label label(struct encoder *self, const char *key, const char *value)
+{
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = string_index(self, key);
+    label.str = string_index(self, *value ? value : "?");
+    return label;
+}
+
+static void add_sample(struct encoder *self, const struct stack_total *row, int64_t period)
+{
+    const struct stack *stack = PROFILE_AT(self->profile, stacks, stack, row->stack);
+    g_autofree uint64_t *locations = g_new(uint64_t, stack->depth);
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    for (uint32_t end = stack->depth, start; end > 0; end = start) {
+        start = end - 1;
+        while (start > 0 &&
+               is_inlined_into(self->profile, stack->frames[start], stack->frames[start - 1]))
+            start--;
+        locations[sample.n_location_id++] = location_id(self, stack->frames + start, end - start);
+    }
+    /* Ids are text, since pprof would add up or round a number. */
+    const struct thread *thread = PROFILE_AT(self->profile, threads, thread, row->thread);
+    g_autofree char *tid = g_strdup_printf("%" PRIu64, thread->tid);
+    g_autofree char *pid = g_strdup_printf("%" PRIu64, thread->pid);
+    Pprof__Label labels[] = {label(self, "thread", thread->name), label(self, "tid", tid),
+                             label(self, "process", thread->process_name), label(self, "pid", pid)};
+    sample.location_id = locations;
+    sample.n_value = 2;
+    sample.value = (int64_t[]){(int64_t)row->samples, (int64_t)row->samples * period};
+    sample.n_label = G_N_ELEMENTS(labels);
+    sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2], &labels[3]};
+    EMIT(self, sample, &sample);
+}
+
+static bool is_program(const Profile *profile, uint32_t module)
+{
+    const char *name = module_name(profile, module);
+    return *name != '[' && !strstr(name, ".so");
+}
+
+/* Claiming that a mapping has everything stops pprof from looking for its file. */
+static void add_mappings(struct encoder *self, bool programs)
+{
+    for (guint i = 0; i < self->profile->modules->len; i++) {
+        if (!self->limits[i] || is_program(self->profile, i) != programs)
+            continue;
+        const struct profile_module *module = PROFILE_AT(self->profile, modules, profile_module, i);
+        Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+        mapping.id = i + 1;
+        mapping.memory_limit = self->limits[i];
+        mapping.filename = string_index(self, module->path);
+        mapping.build_id = string_index(self, module->build_id);
+        mapping.has_functions = mapping.has_filenames = true;
+        mapping.has_line_numbers = mapping.has_inline_frames = true;
+        EMIT(self, mapping, &mapping);
+    }
+}
+
+static Pprof__ValueType value_type(struct encoder *self, const char *type, const char *unit)
+{
+    Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+    value.type = string_index(self, type);
+    value.unit = string_index(self, unit);
+    return value;
+}
+
+static void add_header(struct encoder *self, int64_t period)
+{
+    string_index(self, "");
+    Pprof__ValueType count = value_type(self, "samples", "count");
+    Pprof__ValueType time = value_type(self, self->profile->wall ? "wall" : "cpu", "nanoseconds");
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.n_sample_type = 2;
+    header.sample_type = (Pprof__ValueType *[]){&count, &time};
+    header.period_type = &time;
+    header.period = period;
+    header.duration_nanos = (int64_t)(self->profile->end_time - self->profile->start_time);
+    header.n_comment = 1;
+    header.comment = (int64_t[]){string_index(self, profile_title(self->profile))};
+    emit(self, &header);
+}
+
+static GBytes *gzip(const GByteArray *plain)
+{
+    enum {
+        WITH_GZIP_HEADER = 16,
+        MEMORY_LEVEL = 8
+    };
+    z_stream stream = {.next_in = plain->data, .avail_in = plain->len};
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("out of memory");
+    stream.avail_out = deflateBound(&stream, plain->len);
+    void *packed = stream.next_out = g_malloc(stream.avail_out);
+    deflate(&stream, Z_FINISH);
+    deflateEnd(&stream);
+    return g_bytes_new_take(packed, stream.total_out);
+}
+
+GBytes *pprof_encode(const Profile *profile)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(Numbering) functions = numbering_new();
+    g_autoptr(Numbering) locations = numbering_new();
+    g_autofree uint64_t *limits = g_new0(uint64_t, profile->modules->len);
+    struct encoder self = {profile, bytes, strings, functions, locations, limits};
+
+    int64_t period = profile->frequency ? (int64_t)(SECOND / profile->frequency) : 0;
+    add_header(&self, period);
+    g_autoptr(GArray) rows = stack_totals(profile, true);
+    for (guint i = 0; i < rows->len; i++) {
+        meter_show("writing", i, rows->len);
+        add_sample(&self, &g_array_index(rows, struct stack_total, i), period);
+    }
+    meter_clear();
+    add_mappings(&self, true); /* pprof takes the first for the main program */
+    add_mappings(&self, false);
+    return gzip(bytes);
+}
+
+void export_pprof(const Profile *profile, const struct export_options *options G_GNUC_UNUSED,
+                  FILE *out)
+{
+    g_autoptr(GBytes) bytes = pprof_encode(profile);
+    fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), out);
+}
