@@ -155,6 +155,11 @@ def test_a_virtual_thread_has_its_frames_from_the_heap(java, mode):
         return entered and stack.count("Stacks.descend") == 100
 
     assert_share(recording, "Stacks.spin", is_right)
+    # A native method is not mistaken for a yield, in which frames are briefly in two places.
+    in_native = [
+        stack for stack in recording.stacks if "java.lang.ProcessHandleImpl$Info.info0" in stack
+    ]
+    assert all(map(is_whole, in_native))
 
 
 def set_jvm_variable(pid, symbol, value):

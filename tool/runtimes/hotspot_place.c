@@ -103,7 +103,8 @@ static enum outcome describe_native(const struct inquiry *inquiry, struct place 
                                              (struct moment){inquiry->moment.time, true}, &method);
     if (outcome != OUTCOME_OK)
         return outcome;
-    /* This one has no native code: it is written by hand, and calls Java. */
+    /* These two have no native code: they are written by hand, and the second calls Java. */
+    place->is_yielding = strcmp(method->name, "jdk.internal.vm.Continuation.doYield") == 0;
     place->resumes_method = place->follows_call &&
                             strcmp(method->name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
     if (place->resumes_method)

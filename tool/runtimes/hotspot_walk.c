@@ -13,7 +13,7 @@ struct walker {
     struct moment moment;
     struct frame_state *frame;
     struct walk *walk;
-    uint64_t native_return; /* where the first native method returns to */
+    uint64_t yield_return; /* where the yield that is under way returns to, or 0 */
 };
 
 static enum outcome evaluate(const struct frame_state *frame, struct spot spot, uint64_t *value)
@@ -164,7 +164,7 @@ static enum outcome add_frozen_frames(const struct walker *self)
     if (!frozen_frames_start(&frozen, &self->jvm->continuations, entry, &frame))
         return OUTCOME_FRAMES_NOT_COPIED;
     /* A thread that is yielding has its frames in both places for a moment. */
-    if (frame.registers.value[REGISTER_PC] == self->native_return)
+    if (frame.registers.value[REGISTER_PC] == self->yield_return)
         return OUTCOME_RUNTIME_IN_FLUX;
 
     while (frozen.chunk) {
@@ -190,8 +190,8 @@ static enum outcome find_caller(struct walker *self, struct place *place, bool *
     enum outcome outcome = step_from(self, &callee);
     if (outcome != OUTCOME_OK)
         return outcome;
-    if (callee.kind == BLOB_NATIVE && !self->native_return)
-        self->native_return = *pc;
+    if (callee.is_yielding)
+        self->yield_return = *pc;
     *is_native = *pc < self->jvm->code_range.start || *pc >= self->jvm->code_range.end;
     if (*is_native)
         return callee.kind == BLOB_ROUTINES || callee.kind == BLOB_STUB
