@@ -52,10 +52,10 @@ def against_perf(folder: Path) -> Iterator[Figure]:
     their_samples = int(re.findall(r"SAMPLE events: +(\d+)", statistics)[0])
 
     report = best([cost(UNSPOOL, "report", ours) for _ in range(ROUNDS)])
-    for what, options, target in [("", [], 10), (" --no-children", ["--no-children"], None)]:
-        perf = cost("perf", "report", "-i", theirs, "--stdio", *options)
+    for option, target in [("", 10), (" --no-children", None)]:
+        perf = cost("perf", "report", "-i", theirs, "--stdio", *option.split())
         yield Figure(
-            f"report, times faster than perf report{what}",
+            f"report, times faster than perf report{option}",
             (perf.seconds / their_samples) / (report.seconds / our_samples),
             f"{report} for {our_samples}; {perf} for {their_samples}",
             at_least=target,
