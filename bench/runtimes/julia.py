@@ -11,6 +11,6 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
             f"Julia {output(julia, '--version').split()[-1]}",
             [julia, "--startup-file=no", WORKLOADS / "chain.jl"],
             ["level3", "level4", "level5", "level6"],
-            warm_up=3,
+            warm_up=6,
             perf=PerfSetup(environment={"ENABLE_JITPROFILING": "1"}, inject=True),
         )
