@@ -2,7 +2,8 @@
 
 A figure is a percentage of the samples in the chain's innermost function. A stack that was cut
 before its first frame may have been one of those, so it counts against unspool. perf does not say
-whether a stack is whole, so its stacks need only have the chain's names in order.
+whether a stack is whole, so its stacks need only have the chain's names in order. Without the
+runtime's flags, it gets the better of its two ways of unwinding.
 
 RUNTIMES="node julia" measures only those files.
 """
@@ -151,7 +152,7 @@ def measure_runtime(runtime: Runtime, recording: Path, table: list[str]) -> Iter
     attach = attached(runtime, recording)
     target = TARGET if runtime.named_on_attach else None
     yield Figure(f"{name}, attached", attach.chain, attach.detail, at_least=target)
-    plain = with_perf(runtime, PerfSetup())
+    plain = max(with_perf(runtime, PerfSetup(call_graph=way)) for way in ("fp", "dwarf"))
     yield Figure(f"{name}, perf", plain)
     flagged = with_perf(runtime, runtime.perf) if runtime.perf else plain
     yield Figure(f"{name}, perf with flags", flagged)
