@@ -16,15 +16,19 @@ set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
 target_link_libraries(unspool-core PUBLIC PkgConfig::LIBBPF)
 
 find_sources(programs */*.bpf.c)
+# -g gives the type information that libbpf relocates by.
+set(bpf_flags --target=bpf -ffreestanding -O2 -g ${LIBBPF_CFLAGS} -I${CMAKE_CURRENT_SOURCE_DIR}
+              -idirafter/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+
+# Never built: it only tells the linter, through compile_commands.json, how to read them.
+add_library(bpf-for-linter OBJECT EXCLUDE_FROM_ALL ${programs})
+target_compile_options(bpf-for-linter PRIVATE ${bpf_flags} -Wno-missing-prototypes)
+
 foreach(program ${programs})
   get_filename_component(name ${program} NAME_WE)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
-  # -g gives the type information that libbpf relocates by.
   add_custom_command(OUTPUT ${object} DEPENDS ${program} DEPFILE ${object}.d COMMAND_EXPAND_LISTS
-                     COMMAND ${BPF_CLANG} -target bpf -ffreestanding -O2 -g -Wall
-                             $<$<BOOL:${UNSPOOL_WERROR}>:-Werror> ${LIBBPF_CFLAGS}
-                             -I ${CMAKE_CURRENT_SOURCE_DIR}
-                             -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+                     COMMAND ${BPF_CLANG} ${bpf_flags} -Wall $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>
                              -MD -MF ${object}.d -o ${object}
                              -c ${CMAKE_CURRENT_SOURCE_DIR}/${program})
   configure_file(capture/bpf_image.S.in ${name}_bpf.S @ONLY)

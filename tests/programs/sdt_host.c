@@ -102,7 +102,7 @@ FRAME static void run_jobs(long count)
 /* Answers each line with the semaphore, after a job. */
 static void serve(void)
 {
-    for (int c; (c = getchar()) != EOF; fflush(stdout)) {
+    for (; getchar() != EOF; fflush(stdout)) {
         run_job(0);
         printf("%d\n", host_job__start_semaphore);
     }

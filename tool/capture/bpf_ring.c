@@ -7,7 +7,6 @@
 #include "capture/bpf_ring.h"
 
 #include <linux/bpf.h>
-#include <sched.h>
 #include <sys/mman.h>
 
 #include "capture/registers.h"
@@ -90,9 +89,9 @@ void bpf_ring_drain(struct bpf_ring *ring, uint64_t limit, copy_handler *handle,
     uint64_t end = __atomic_load_n(ring->write_position, __ATOMIC_ACQUIRE);
     while (*ring->read_position < end) {
         struct slot slot = slot_at(ring, *ring->read_position);
-        /* An earlier copy may be behind it, and it takes only microseconds. */
+        /* An earlier copy may be behind it. Its writer may need our CPU in order to finish. */
         if (slot.is_busy) {
-            sched_yield();
+            g_usleep(1);
             continue;
         }
         if (slot.record && slot.record->kind != RECORD_PIECE) {

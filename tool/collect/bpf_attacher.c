@@ -63,11 +63,11 @@ static void warn_of_failure(struct attacher *self, const struct probed_file *fil
 static void attach(struct attacher *self, struct attached_process *process,
                    const struct probed_file *file)
 {
-    for (guint i = 0; file && i < process->links->len; i++)
-        if (g_array_index(process->links, struct link, i).file == file)
-            return;
     if (!file)
         return;
+    for (guint i = 0; i < process->links->len; i++)
+        if (g_array_index(process->links, struct link, i).file == file)
+            return;
     struct link link = {file, probed_file_attach(file, process->pid)};
     if (link.fd < 0)
         warn_of_failure(self, file, errno);

@@ -173,7 +173,8 @@ const struct probed_file *probe_sites_of(struct probe_sites *self, const struct 
     bool as_loader = kind == SITES_OF_LOADER;
     /* The library's own probes are recorded through its buffers, with their types. */
     if (!mapping->inode || is_named(mapping->path, "memfd:unspool-probes*") ||
-        is_named(mapping->path, "unspool-*-*") || (as_loader && !is_named(mapping->path, "ld-*")))
+        is_named(mapping->path, "unspool-*-*.so*") ||
+        (as_loader && !is_named(mapping->path, "ld-*")))
         return NULL;
     int root = process_open_root(process);
     int fd = mapping_open(process, root, mapping);
