@@ -1,7 +1,9 @@
 """Unwinding and recording, against libdw and perf."""
 
 import json
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -53,39 +55,58 @@ def medians(
     return [statistics.median(results) for results in zip(*rounds)]
 
 
-def disturbance(folder: Path) -> Iterator[Figure]:
+def disturbance(folder: Path, engines: list[str]) -> Iterator[Figure]:
     ours: list[object] = [UNSPOOL, "record", "-o", folder / "spin.fxt", "--engine"]
     theirs: list[object] = [*PERF_RECORD, "--call-graph", "dwarf,32768", "-o", folder / "spin.data"]
     alone, with_perf, *with_engines = medians(
         lambda prefix: float(output(*prefix, BUILD / "bench" / "time_taken", 1)),
-        [[], theirs, [*ours, "perf"], [*ours, "pause"]],
+        [[], theirs, *([*ours, engine] for engine in engines)],
     )
-    for engine, taken in zip(("perf", "pause"), with_engines):
+    for engine, taken in zip(engines, with_engines):
         detail = f"{taken - alone:.1%} and {with_perf - alone:.1%}"
         ratio = (taken - alone) / (with_perf - alone)
         yield Figure(f"time taken by the {engine} engine, over perf's", ratio, detail)
 
 
-def start_up(folder: Path) -> Figure:
+def full_rate(folder: Path) -> Figure:
+    """A process with 120 KB of stack on every core, at 10 kHz."""
+    program = f"{BUILD / 'tests' / 'programs' / 'known_stacks'} alternate 2 120 &"
+    script = program * len(os.sched_getaffinity(0)) + "wait"
+    recording = folder / "fast.fxt"
+    output(UNSPOOL, "record", "-o", recording, "--engine", "bpf", "-F", 10000, "sh", "-c", script)
+    report = json.loads(output(UNSPOOL, "report", recording, "--json"))
+    detail = f"{report['whole']} whole of {report['samples']}"
+    lost = sum(report["lost"].values())
+    return Figure("samples lost by the bpf engine at 10 kHz", lost, detail, at_most=0)
+
+
+def start_up(folder: Path, engines: list[str]) -> Iterator[Figure]:
     def elapsed(prefix: list[object]) -> float:
         start = time.monotonic()
         output(*prefix, "true")
         return time.monotonic() - start
 
-    ours, theirs = medians(
+    record: list[object] = [UNSPOOL, "record", "-o", folder / "true.fxt", "--engine"]
+    theirs, *ours = medians(
         elapsed,
-        [
-            [UNSPOOL, "record", "-o", folder / "true.fxt"],
-            [*PERF_RECORD, "-o", folder / "true.data"],
-        ],
+        [[*PERF_RECORD, "-o", folder / "true.data"], *([*record, engine] for engine in engines)],
     )
-    detail = f"{ours * 1000:.0f} ms and {theirs * 1000:.0f} ms"
-    return Figure("time to record `true`, over perf's", ours / theirs, detail)
+    for engine, taken in zip(engines, ours):
+        detail = f"{taken * 1000:.0f} ms and {theirs * 1000:.0f} ms"
+        yield Figure(f"time to record `true` with {engine}, over perf's", taken / theirs, detail)
+
+
+def is_permitted(engine: str) -> bool:
+    attempt = [str(UNSPOOL), "record", "-o", os.devnull, "--engine", engine, "true"]
+    return subprocess.run(attempt, capture_output=True).returncode == 0
 
 
 def measure() -> Iterator[Figure]:
+    engines = [engine for engine in ("bpf", "perf", "pause") if is_permitted(engine)]
     yield unwinding()
     with tempfile.TemporaryDirectory() as name:
         yield from recording(Path(name))
-        yield from disturbance(Path(name))
-        yield start_up(Path(name))
+        yield from disturbance(Path(name), engines)
+        yield from start_up(Path(name), engines)
+        if "bpf" in engines:
+            yield full_rate(Path(name))
