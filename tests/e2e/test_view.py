@@ -3,11 +3,12 @@
 import http.client
 import signal
 import socket
+import subprocess
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import UNSPOOL, run
+from harness import UNSPOOL, run, started
 from made_up import shop
 from viewing import headless, viewing
 
@@ -59,3 +60,13 @@ def test_a_port_that_is_taken(scratch):
         port = taken.getsockname()[1]
         result = run(UNSPOOL, "view", shop().write(), "--port", port, status=1, env=headless())
     assert "already in use" in result.stderr and "--port" in result.stderr
+
+
+def test_record_goes_on_to_view_and_keeps_the_commands_status(scratch):
+    command = [UNSPOOL, "record", "--view", "--", "sh", "-c", "exit 3"]
+    with started(*command, stderr=subprocess.PIPE, env=headless()) as recorder:
+        url = next(line for line in recorder.stderr if line.startswith("http")).strip()
+        assert b"exit 3" in fetch(url)[1]
+        recorder.terminate()
+        assert recorder.wait(60) == 3 and recorder.stdout.read() == ""
+    run(UNSPOOL, "record", "--view", "--", "./absent", status=127, env=headless())

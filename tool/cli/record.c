@@ -34,6 +34,15 @@ static GArray *parse_pids(char **lists)
     return g_steal_pointer(&pids);
 }
 
+/* From EXIT_OWN_FAILURE to 127, the status says that nothing was recorded. */
+static int record_then_view(const struct record_options *options, bool view)
+{
+    int status = record(options);
+    if (view && (status < EXIT_OWN_FAILURE || status > 127))
+        cli_view(options->files.path);
+    return status;
+}
+
 static int run(int argc, char **argv)
 {
     g_autofree char *path = NULL;
@@ -43,7 +52,7 @@ static int run(int argc, char **argv)
     g_auto(GStrv) pid_lists = NULL;
     int frequency = DEFAULT_FREQUENCY;
     double seconds = NO_DURATION;
-    gboolean wall = FALSE, probe_stacks = FALSE, sets_up = TRUE;
+    gboolean wall = FALSE, probe_stacks = FALSE, sets_up = TRUE, view = FALSE;
     g_auto(GStrv) patterns = NULL;
     gboolean scheduling = SCHEDULING_WITH_EVENTS;
     const GOptionEntry entries[] = {
@@ -69,6 +78,7 @@ static int run(int argc, char **argv)
          "Record a process that is running; may be repeated", "PID"},
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup, "Record every process in a cgroup",
          "PATH"},
+        {"view", 0, 0, G_OPTION_ARG_NONE, &view, "Then open the recording in the browser"},
         {NULL},
     };
     Series series = SERIES_INIT;
@@ -90,6 +100,8 @@ static int run(int argc, char **argv)
         return MISUSE("%s", error->message);
     if (probe_stacks && !*probes)
         return MISUSE("--probe-stacks needs --probe");
+    if (view && series.period)
+        return MISUSE("--view opens one recording, so it cannot go with --every");
 
     struct record_options options = {
         .files =
@@ -109,7 +121,8 @@ static int run(int argc, char **argv)
         .command = argc > 1 ? argv + 1 : NULL,
         .sets_up = sets_up,
     };
-    return options.engine ? record(&options) : MISUSE("--engine must be one of %s", engines);
+    return options.engine ? record_then_view(&options, view)
+                          : MISUSE("--engine must be one of %s", engines);
 }
 
 const struct verb record_verb = {
