@@ -14,10 +14,13 @@ class Recording:
         self.path = path
         self.report = json.loads(run(UNSPOOL, "report", path, "--json").stdout)
         self.samples = self.report["samples"]
-        self.stacks = Counter()
+        self.stacks = Counter()  # as far as the program's own frames go, whatever the engine
+        self.stacks_with_kernel = Counter()
         for line in run(UNSPOOL, "export", path, "--format", "folded").stdout.splitlines():
             frames, count = line.rsplit(" ", 1)
-            self.stacks[tuple(frames.split(";"))] = int(count)
+            stack = tuple(frames.split(";"))
+            self.stacks_with_kernel[stack] = int(count)
+            self.stacks[tuple(frames.split(";[kernel];")[0].split(";"))] += int(count)
 
     def count(self, condition):
         return sum(count for stack, count in self.stacks.items() if condition(stack))

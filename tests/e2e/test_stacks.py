@@ -187,5 +187,6 @@ def test_the_example_and_perfetto():
            join stack_profile_frame f on f.id = c.frame_id group by 1""",
     )
     assert sum(int(count) for _, count in by_leaf) == recording.samples
-    assert int(dict(by_leaf)["mix_bits"]) == recording.count(lambda s: s[-1] == "mix_bits")
+    leaves = [n for stack, n in recording.stacks_with_kernel.items() if stack[-1] == "mix_bits"]
+    assert int(dict(by_leaf)["mix_bits"]) == sum(leaves)
     assert max(map(len, run(UNSPOOL, "report").stdout.splitlines())) <= 80

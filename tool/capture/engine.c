@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 /* Perf events disturb a program least, but they see a thread only while it runs. */
-static struct engine *open_best(const struct capture_plan *plan, GError **error)
+static struct engine *open_without_bpf(const struct capture_plan *plan, GError **error)
 {
     g_autoptr(GError) first = NULL;
     g_autoptr(GError) second = NULL;
@@ -17,6 +17,19 @@ static struct engine *open_best(const struct capture_plan *plan, GError **error)
     else
         error_set(error, second->code, "no engine works here: %s. Also, %s", first->message,
                   second->message);
+    return engine;
+}
+
+static struct engine *open_best(const struct capture_plan *plan, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    struct engine *engine = bpf_engine_open_assisted(plan, &refusal);
+    if (engine)
+        return engine;
+    engine = open_without_bpf(plan, error);
+    /* Whatever stops the next choice is the greater obstacle, and one line is enough. */
+    if (engine && !engine->remark)
+        engine->remark = g_strconcat("no kernel frames: ", refusal->message, NULL);
     return engine;
 }
 

@@ -41,7 +41,7 @@ static void explain_incomplete(const struct tally *tally, const struct engine *e
         if (tally->outcomes[outcome] > tally->outcomes[worst])
             worst = outcome;
     uint64_t incomplete = tally->samples - tally->outcomes[OUTCOME_OK];
-    bool pausing_helps = outcome_needs_pause(worst) && strcmp(engine->name, "perf") == 0;
+    bool pausing_helps = outcome_needs_pause(worst) && !strstr(engine->name, "pause");
     if (incomplete)
         say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst),
             pausing_helps && incomplete * 100 > tally->samples ? " (--engine pause avoids that)"

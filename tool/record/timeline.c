@@ -162,6 +162,7 @@ void timeline_start(Timeline *self)
 {
     sigset_t all, previous;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* the fault on a file that has been truncated */
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     if (self->statics)
         static_probes_start(self->statics);
