@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/profile.h"
 #include "record/output.h"
 
 #define SUFFIX ".fxt"
@@ -144,6 +143,8 @@ void archive_close(struct archive *self, int failure, uint64_t unwritten_samples
     g_autofree struct file *file = g_queue_pop_head(&self->open);
     if (self->stem && self->has_begun)
         note_failure(self, file, file->output.failure ?: failure);
+    if (self->has_begun && self->options.pusher)
+        pusher_add(self->options.pusher, fcntl(file->output.fd, F_DUPFD_CLOEXEC, 0));
     output_close(&file->output);
     if (!file->is_in_place || (self->stem && self->options.keep == 0)) {
         g_free(file->path);

@@ -4,14 +4,13 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "push/pusher.h"
 
 struct archive_options {
     const char *path;
     uint64_t period; /* 0 for a single file */
     unsigned keep;
+    Pusher *pusher; /* or NULL */
 };
 
 struct archive;

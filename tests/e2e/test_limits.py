@@ -1,0 +1,118 @@
+"""The limits in docs/limits.md, under caps on memory and CPU time."""
+
+import gzip
+import json
+import struct
+from pathlib import Path
+
+import pytest
+from harness import UNSPOOL, run, tool
+
+MEGABYTE = 1 << 20
+MAGIC = struct.pack("<Q", 0x0016547846040010)
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def capped(*arguments, status):
+    result = run(
+        tool("prlimit"), f"--as={400 * MEGABYTE}", "--cpu=5", UNSPOOL, *arguments, status=status
+    )
+    assert result.stderr.count("\n") <= 1 and len(result.stderr) < 300
+    return result
+
+
+def blob(name, kind, data):
+    padded = [part + bytes(-len(part) % 8) for part in (name, data)]
+    words = 1 + sum(map(len, padded)) // 8
+    header = 5 | words << 4 | (0x8000 | len(name)) << 16 | len(data) << 32 | kind << 48
+    return struct.pack("<Q", header) + b"".join(padded)
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def field(number, value):
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def packets(*messages):
+    data = b"".join(field(1, message) for message in messages)
+    pieces = (data[at : at + 30000] for at in range(0, len(data), 30000))
+    return b"".join(blob(b"unspool.samples", 3, piece) for piece in pieces)
+
+
+ONE_FRAME = field(12, field(19, field(1, 1)) + field(6, field(1, 1) + field(3, 1)))
+SAMPLE = field(66, field(4, 1))
+
+
+def stack(depth):
+    return field(12, field(7, field(1, 1) + field(2, 1) * depth))
+
+
+def report(data, status=0):
+    Path("unspool.fxt").write_bytes(data)
+    return capped("report", "--json", status=status)
+
+
+def test_the_deepest_stack_that_is_recorded_can_be_shown():
+    result = report(MAGIC + packets(ONE_FRAME, stack(65536), SAMPLE))
+    assert result.stderr == "" and json.loads(result.stdout)["samples"] == 1
+    assert capped("report", status=0).stderr == ""
+    assert capped("export", "--format", "folded", status=0).stdout.count(";") == 65535
+
+
+def test_inlined_frames_cannot_multiply_without_end():
+    lines = field(61, field(1000, 1) + field(3, field(2, field(1, b"inlined")) * 256))
+    result = report(MAGIC + packets(ONE_FRAME, lines, *[stack(4000)] * 200, SAMPLE))
+    assert "inlined frames" in result.stderr and json.loads(result.stdout)["samples"] == 1
+
+
+def test_a_packet_that_claims_to_be_huge():
+    huge = blob(b"unspool.samples", 3, b"\x0a" + varint(17 * MEGABYTE))
+    result = report(MAGIC + packets(ONE_FRAME, stack(1), SAMPLE) + huge)
+    assert "damaged" in result.stderr and json.loads(result.stdout)["samples"] == 1
+
+
+@pytest.mark.parametrize(
+    "piece, count", [(b" " * 32, 600000), (b"[" * 30000 + b"\n", 1)], ids=["long", "deep"]
+)
+def test_facts_that_never_end(piece, count):
+    assert "damaged" in report(MAGIC + blob(b"unspool.facts", 1, piece) * count).stderr
+
+
+def test_a_recording_that_does_not_fit_in_memory():
+    begin = struct.pack("<QQQQ", 4 | 4 << 4 | 2 << 16, 1, 1, 1)
+    bomb = gzip.compress(MAGIC) + gzip.compress(begin * 100000) * 1000
+    assert "out of memory" in report(bomb, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "verb", [["report"], ["cat"], ["probes"], ["dtrace", "-h", "-o", "h", "-s"]]
+)
+def test_a_file_with_no_end(verb):
+    said = capped(*verb, "/dev/zero", status=1).stderr
+    assert "/dev/zero" in said and "memory" not in said
+
+
+SCRIPTS = {
+    "size": ("provider a {};" + " " * MEGABYTE, "larger than"),
+    "providers": ("".join(f"provider p{i:x}{{}}" for i in range(60000)), "1024 providers"),
+    "brackets": ("provider a { probe b(int (*c)" + "(" * 900000, "expected"),
+    "line ends": ("\r\n" * 500000, "expected `provider`"),
+    "typedefs": (
+        "typedef int t0;" + "".join(f"typedef t{i} *t{i + 1};" for i in range(40000)),
+        "expected `provider`",
+    ),
+    "arguments": ("provider a { probe b(" + "char*," * 10000 + "int); };", "12"),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_provider_definitions(name):
+    text, words = SCRIPTS[name]
+    Path("a.d").write_bytes(text.encode())
+    assert words in capped("dtrace", "-h", "-s", "a.d", status=1).stderr

@@ -1,0 +1,164 @@
+"""`record --push`, against a server that is well, failing, hanging or absent."""
+
+import base64
+import contextlib
+import os
+import re
+import socket
+import ssl
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, ROOT, UNSPOOL, run, started, tool
+from pyroscope import serving
+from recordings import Recording, wait_until
+from series import files, periods, samples_taken
+
+KNOWN = PROGRAMS / "known_stacks"
+SECRET = "open-sesame"
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def environment(**variables):
+    """Without any proxy's settings."""
+    return {"PATH": os.environ["PATH"], **variables}
+
+
+def push(url, *options, seconds=0.05, command=None, status=0, **variables):
+    command = ["--", *(command or [KNOWN, "alternate", seconds])]
+    words = [UNSPOOL, "record", "--no-setup", "--push", url, *options, *command]
+    result = run(*words, env=environment(**variables), status=status)
+    assert SECRET not in result.stdout + result.stderr
+    return result.stderr
+
+
+@contextlib.contextmanager
+def pushing(url, *options):
+    """A recorder of a busy program, whose last words are in `.said` afterwards."""
+    command = [UNSPOOL, "record", "--push", url, "--every", 0.1, *options, KNOWN, "alternate", 60]
+    with started(*command, env=environment(), stderr=subprocess.PIPE) as recorder:
+        try:
+            yield recorder
+        finally:
+            recorder.terminate()
+        recorder.said = recorder.communicate(timeout=60)[1]
+
+
+def account(said):
+    """The periods that were sent, all of them, and the samples that were not."""
+    found = re.search(r"pushed (\d+) of (\d+) periods to \S+?(?:; the rest had (\d+) .*)?\n", said)
+    return [int(number or 0) for number in found.groups()]
+
+
+def test_each_period_arrives_as_it_is_in_its_file():
+    began = time.time()
+    with serving() as server:
+        options = ["--every", 0.2, "--label", "region=västra 1&2", "--push-tenant", "team"]
+        said = push(server.url + "/", *options, seconds=0.5)
+    recordings = [recording for recording in periods() if recording.samples]
+    assert account(said) == [len(recordings), len(recordings), 0] and len(recordings) > 1
+    assert [each.stacks for each in server.accepted] == [each.stacks for each in recordings]
+    for upload in server.accepted:
+        assert (upload.path, upload.query["format"]) == ("/ingest", "pprof")
+        assert upload.query["name"] == f"known_stacks{{host={os.uname()[1]},region=västra 1&2}}"
+        assert began - 1 < int(upload.query["from"]) < int(upload.query["until"]) < time.time() + 1
+        assert upload.headers["X-Scope-OrgID"] == "team" and "Authorization" not in upload.headers
+        assert ("cpu", "nanoseconds") in upload.types and upload.labels == {"process"}
+
+
+def test_a_password_from_the_environment_reaches_the_server_alone():
+    command = ["sh", "-c", f"env; {KNOWN} alternate 0.05"]
+    with serving() as server:
+        options = ["--keep", 0, "--label", "service_name=shop"]
+        push(server.url + "/a/ingest", *options, command=command, UNSPOOL_PUSH_AUTH=f"me:{SECRET}")
+    upload = server.accepted[0]
+    assert base64.b64decode(upload.headers["Authorization"][6:]) == f"me:{SECRET}".encode()
+    assert upload.path == "/a/ingest" and upload.query["name"].startswith("shop{")
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("status, advice", [(401, "--push-auth"), (307, "address")])
+def test_a_refusal_is_counted_and_neither_repeated_nor_followed(status, advice):
+    Path("token").write_bytes(f"\ufeff{SECRET}\r\n".encode())
+    with serving(lambda server: status) as server:
+        said = push(server.url, "--push-auth", "token", "--every", 1000)
+    assert [each.headers["Authorization"] for each in server.requests] == [f"Bearer {SECRET}"]
+    assert account(said) == [0, 1, samples_taken(said)] and advice in said
+
+
+def test_retries_back_off_and_lose_nothing():
+    with serving(lambda server: {1: 503, 2: 429}.get(len(server.requests), 200)) as server:
+        with pushing(server.url, "--every", 0.5) as recorder:
+            wait_until(lambda: server.accepted)
+    first, second, third = server.requests[:3]
+    assert first.body == second.body == third.body
+    assert second.arrived - first.arrived >= 0.5 and third.arrived - second.arrived >= 1
+    assert sum(each.stacks.total() for each in server.accepted) == samples_taken(recorder.said)
+    assert "again" in recorder.said
+
+
+def test_a_hanging_server_stalls_nothing_and_the_backlog_is_bounded():
+    def answer(server):
+        if len(server.requests) == 1:
+            wait_until(lambda: len(files()) > 45)
+        return 200
+
+    with serving(answer) as server:
+        with pushing(server.url, "--keep", 1000) as recorder:
+            wait_until(lambda: len(server.accepted) > 1)
+    sent, made, unsent_samples = account(recorder.said)
+    assert sent == len(server.accepted) < made
+    received = sum(each.stacks.total() for each in server.accepted)
+    assert received + unsent_samples == samples_taken(recorder.said)
+    assert sum(Recording(path).samples for path in files()[35:38]) > 0
+
+
+def test_an_absent_server_is_named_once_and_changes_no_exit_status():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        said = push(f"http://127.0.0.1:{closed.getsockname()[1]}", "--every", 0.1, seconds=0.2)
+    assert said.count("cannot push") == 1 and account(said)[::2] == [0, samples_taken(said)]
+
+
+def test_a_certificate_is_checked():
+    request = "req -x509 -newkey ed25519 -nodes -keyout key -out certificate -subj /CN=test"
+    run(tool("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("certificate", "key")
+    with serving(tls=tls) as server:
+        assert "certificate" in push(server.url) and server.requests == []
+        assert account(push(server.url, SSL_CERT_FILE="certificate"))[0] > 0
+
+
+def test_bad_requests():
+    Path("utf-16").write_text(SECRET, "utf-16")
+    Path("two").write_text(f"{SECRET}\nX-Other: header\n")
+    with serving() as server:
+        for url, options, words in [
+            (server.url.replace("//", f"//me:{SECRET}@"), [], "UNSPOOL_PUSH_AUTH"),
+            (f"{server.url}/?key={SECRET}", [], "no query"),
+            (server.url.removeprefix("http://"), [], "http://"),
+            (server.url, ["--label", "a=b,c=d"], "repeat --label"),
+            (server.url, ["--label", "two words=b"], "NAME=VALUE"),
+            (server.url, ["--label", "service_name=a b"], "letters"),
+            (server.url, ["--push-auth", f"me:{SECRET}"], "No such file"),
+            (server.url, ["--push-auth", "utf-16"], "UTF-8"),
+            (server.url, ["--push-auth", "two"], "one line"),
+        ]:
+            said = push(url, *options, status=125)
+            assert words in said and said.count("\n") == 1
+    assert server.requests == files() == []
+
+
+def test_libcurl_is_not_linked():
+    assert "libcurl" not in run("ldd", UNSPOOL).stdout
+
+
+def test_the_example_unit_is_sound():
+    unit = (ROOT / "examples/unspool@.service").read_text()
+    Path("unspool@.service").write_text(unit.replace("/usr/local/bin/unspool", str(UNSPOOL)))
+    Path("shop.service").write_text("[Service]\nExecStart=/bin/true\n")
+    assert run(tool("systemd-analyze"), "verify", "./unspool@shop.service").stderr == ""
