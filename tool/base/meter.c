@@ -23,7 +23,8 @@ void meter_show(const char *what, uint64_t done, uint64_t all)
     last_percent = percent;
     uint64_t now = clock_now();
     next_due = next_due ? next_due : now + PATIENCE;
-    if (now < next_due || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
+    bool is_in_background = gettid() != getpid();
+    if (now < next_due || is_in_background || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
         g_strcmp0(g_getenv("TERM"), "dumb") == 0)
         return;
     next_due = now + INTERVAL;

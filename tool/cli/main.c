@@ -92,10 +92,24 @@ static int dispatch(int argc, char **argv)
     return run_verb(argc, argv);
 }
 
+/* GLib would abort, with the number of bytes that it wanted. Nothing here may allocate. */
+static void explain_fatal_error(const char *domain, GLogLevelFlags level, const char *message,
+                                void *context)
+{
+    if (!strstr(message, "failed to allocate")) {
+        g_log_default_handler(domain, level, message, context);
+        return;
+    }
+    fputs("unspool: out of memory; raise its limit, or make smaller recordings with --every\n",
+          stderr);
+    _Exit(EXIT_FAILURE);
+}
+
 int main(int argc, char **argv)
 {
     /* Only the character set: numbers in the output must not depend on the locale. */
     setlocale(LC_CTYPE, "");
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, explain_fatal_error, NULL);
     /* Under the name `dtrace`, build systems call that verb directly. */
     bool as_dtrace = argc > 0 && strcmp(program_invocation_short_name, "dtrace") == 0;
     int status = as_dtrace ? dtrace_verb.run(argc, argv) : dispatch(argc - 1, argv + 1);

@@ -81,7 +81,7 @@ static int run(int argc, char **argv)
         {"view", 0, 0, G_OPTION_ARG_NONE, &view, "Then open the recording in the browser"},
         {NULL},
     };
-    Series series = SERIES_INIT;
+    g_auto(Series) series = SERIES_INIT;
     g_autofree GOptionEntry *all_entries = series_add_options(&series, entries);
     if (!cli_parse(&record_verb, all_entries, &argc, &argv))
         return EXIT_OWN_FAILURE;
@@ -104,12 +104,7 @@ static int run(int argc, char **argv)
         return MISUSE("--view opens one recording, so it cannot go with --every");
 
     struct record_options options = {
-        .files =
-            {
-                path ? path : DEFAULT_RECORDING,
-                series.period,
-                series.keep,
-            },
+        .files = {path ? path : DEFAULT_RECORDING, series.period, series.keep, series.pusher},
         .engine = engine_type_named(engine ? engine : "auto"),
         .frequency = frequency,
         .duration = seconds == NO_DURATION ? 0 : (uint64_t)(seconds * SECOND) + 1,

@@ -13,6 +13,10 @@
 #include "dscript/pragma.h"
 #include "dscript/types.h"
 
+enum {
+    MAX_PROVIDERS = 1024
+};
+
 struct parser {
     struct cursor cursor;
     type_scope *scope;
@@ -74,6 +78,8 @@ static bool parse_provider(struct parser *parser)
         return EXPECTED(cursor, "the provider's name");
     const struct token *name = cursor_next(cursor);
     struct dprovider *provider = dscript_open_provider(parser->script, name->text, name->place);
+    if (parser->script->providers->len > MAX_PROVIDERS)
+        return FAIL_AT(cursor->error, name->place, "expected at most %d providers", MAX_PROVIDERS);
     if (!cursor_accept(cursor, "{"))
         return EXPECTED(cursor, "`{`");
 

@@ -10,25 +10,41 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/small_file.h"
 #include "base/text.h"
 #include "dscript/command.h"
+
+enum {
+    MAX_SIZE = 1 << 20
+};
+
+/* g_string_replace() moves the rest of the text for each match. */
+static char *replace(char *text, const char *old, const char *new)
+{
+    g_auto(GStrv) parts = g_strsplit(text, old, 0);
+    g_free(text);
+    return g_strjoinv(new, parts);
+}
 
 /* The file's text, without a byte-order mark or a #! line, and with plain spaces and line ends. */
 static GString *load(const char *path, GError **error)
 {
-    g_autofree char *bytes = NULL;
-    gsize size;
-    if (!g_file_get_contents(path, &bytes, &size, error))
+    size_t size;
+    g_autofree char *bytes = small_file_read(path, MAX_SIZE, &size);
+    if (!bytes) {
+        error_set(error, errno, "cannot read %s: %s", path,
+                  errno == EFBIG ? "it is larger than 1 MB; give a file of provider definitions"
+                                 : g_strerror(errno));
         return NULL;
+    }
     if (strlen(bytes) != size) {
         place_error(error, (struct place){path, 1, 1},
                     "expected text, but found NUL bytes; if this is UTF-16, save it as UTF-8");
         return NULL;
     }
+    bytes = g_strdelimit(replace(bytes, "\r\n", "\n"), "\r", '\n');
+    bytes = replace(bytes, "\u00a0", " "); /* as in text copied from a web page */
     GString *text = g_string_new(bytes + (g_str_has_prefix(bytes, "\ufeff") ? 3 : 0));
-    g_string_replace(text, "\r\n", "\n", 0);
-    g_strdelimit(text->str, "\r", '\n');
-    g_string_replace(text, "\u00a0", " ", 0); /* as in text copied from a web page */
     if (g_str_has_prefix(text->str, "#!"))
         g_string_erase(text, 0, strcspn(text->str, "\n"));
     return text;

@@ -22,6 +22,7 @@ struct loader {
     GString *unread_facts;
     json_t *facts;
     struct event_log *events;
+    bool wants_events;
 };
 
 static uint32_t find_thread(void *context, uint64_t pid, uint64_t tid)
@@ -40,7 +41,8 @@ static uint32_t find_thread(void *context, uint64_t pid, uint64_t tid)
 static bool add_facts(struct loader *loader, usp_fxt_string data)
 {
     GString *text = g_string_append_len(loader->unread_facts, data.bytes, (gssize)data.size);
-    for (const char *end; (end = memchr(text->str, '\n', text->len));) {
+    bool ends_line = data.size > 0 && memchr(data.bytes, '\n', data.size);
+    for (const char *end; ends_line && (end = memchr(text->str, '\n', text->len));) {
         json_auto_t *facts = json_loadb(text->str, end - text->str, 0, NULL);
         if (json_object_update(loader->facts, facts) != 0)
             return false;
@@ -56,7 +58,8 @@ static bool add_record(struct loader *loader, const usp_fxt_record *record)
         return packets_feed(loader->packets, record->data.bytes, record->data.size);
     if (record->type == USP_FXT_BLOB && fxt_string_is(record->name, FACTS_BLOB))
         return add_facts(loader, record->data);
-    if (record->type <= USP_FXT_ASYNC_END && record->type != USP_FXT_COUNTER)
+    if (loader->wants_events && record->type <= USP_FXT_ASYNC_END &&
+        record->type != USP_FXT_COUNTER)
         event_log_add(loader->events, record, find_thread(loader, record->pid, record->tid));
     if (record->type == USP_FXT_KERNEL_OBJECT &&
         (record->kind == USP_FXT_OBJECT_THREAD || record->kind == USP_FXT_OBJECT_PROCESS))
@@ -155,7 +158,7 @@ static void finish(struct loader *loader)
     event_log_finish(loader->events);
 }
 
-Profile *profile_load(const char *path, GError **error)
+static Profile *load(const char *path, bool wants_events, GError **error)
 {
     g_autoptr(FxtFile) file = fxt_file_open(path, error);
     if (!file)
@@ -167,7 +170,8 @@ Profile *profile_load(const char *path, GError **error)
     g_autoptr(GString) unread_facts = g_string_new(NULL);
     json_auto_t *facts = json_object();
     struct loader loader = {profile,       NULL,         threads, thread_names,
-                            process_names, unread_facts, facts,   event_log_new(profile)};
+                            process_names, unread_facts, facts,   event_log_new(profile),
+                            wants_events};
     loader.packets = packets_new(profile, find_thread, &loader);
 
     profile->warning = read_records(&loader, file, path);
@@ -178,4 +182,14 @@ Profile *profile_load(const char *path, GError **error)
         return NULL;
     }
     return g_steal_pointer(&profile);
+}
+
+Profile *profile_load(const char *path, GError **error)
+{
+    return load(path, true, error);
+}
+
+Profile *profile_load_samples(const char *path, GError **error)
+{
+    return load(path, false, error);
 }

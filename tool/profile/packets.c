@@ -10,6 +10,8 @@ enum {
     MAX_PACKET = 16 << 20,
     MAX_INLINED = 256,
     MAX_DEPTH = 1 << 20,
+    INLINED_FOR_EACH_PLACE = 16, /* on average, beyond the first so many: */
+    SPARE_INLINED = 16 << 20,
 };
 
 /* A frame as the file has it: one address, which stands for a run of the profile's frames. */
@@ -27,6 +29,7 @@ struct packets {
     void *context;
     GByteArray *pending;
     GArray *places;
+    uint64_t spare_frames; /* that inlining may still add to stacks */
 
     /* From the file's ids to strings, or to an index plus one. */
     GHashTable *names, *paths, *build_ids, *modules, *place_ids, *stacks;
@@ -48,6 +51,7 @@ struct packets *packets_new(Profile *profile, uint32_t (*find_thread)(void *, ui
                              context,
                              g_byte_array_new(),
                              g_array_new(FALSE, FALSE, sizeof(struct place)),
+                             .spare_frames = SPARE_INLINED,
                              .places_by_address = g_ptr_array_new_with_free_func(free_table)};
     GHashTable **tables[] = {&self->names,     &self->paths,  &self->build_ids, &self->modules,
                              &self->place_ids, &self->stacks, &self->functions};
@@ -177,6 +181,7 @@ static bool add_stack(struct packets *self, const Perfetto__Callstack *callstack
             return false;
     if (callstack->n_frame_ids == 0)
         return false;
+    self->spare_frames += INLINED_FOR_EACH_PLACE * callstack->n_frame_ids;
     set_index(self->stacks, callstack->iid, self->profile->stacks->len);
     struct stack stack = {g_steal_pointer(&places), callstack->n_frame_ids, callstack->inferred};
     g_array_append_val(self->profile->stacks, stack);
@@ -259,7 +264,11 @@ static void expand_stack(struct packets *self, struct stack *stack)
     GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), stack->depth);
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct place *place = &g_array_index(self->places, struct place, stack->frames[i]);
-        uint32_t count = frames->len < MAX_DEPTH ? place->frame_count : 1;
+        uint32_t count =
+            frames->len < MAX_DEPTH && self->spare_frames >= MAX_INLINED ? place->frame_count : 1;
+        self->spare_frames -= count - 1;
+        if (count < place->frame_count && !self->profile->warning)
+            self->profile->warning = g_strdup("too many inlined frames; some are left out");
         for (uint32_t frame = place->first_frame; frame < place->first_frame + count; frame++)
             g_array_append_val(frames, frame);
     }

@@ -105,6 +105,9 @@ const char *profile_string(Profile *profile, const void *text, size_t size);
 
 Profile *profile_load(const char *path, GError **error);
 
+/* Leaves out spans and instants, which can take far more memory. */
+Profile *profile_load_samples(const char *path, GError **error);
+
 static inline bool profile_is_empty(const Profile *profile)
 {
     return profile->samples->len == 0 && profile->spans->len == 0 && profile->instants->len == 0;

@@ -250,6 +250,15 @@ static void finish_series(struct recorder *self)
         g_autofree char *kept = archive_summarize(self->archive);
         say("%s", kept);
     }
+    if (!files->pusher)
+        return;
+    while (!pusher_wait(files->pusher, PATIENCE) && !self->events.ending_signal) {
+        progress_say("waiting for the server; Ctrl-C leaves the rest unsent");
+        events_wait(&self->events, -1, 0);
+    }
+    progress_clear();
+    g_autofree char *pushed = pusher_finish(files->pusher);
+    say("%s", pushed);
 }
 
 /* Returns whether it has told a command to end, because the time was up. */

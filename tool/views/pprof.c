@@ -21,6 +21,7 @@ struct encoder {
     GHashTable *strings; /* to an index plus one */
     Numbering *functions, *locations;
     uint64_t *limits; /* past each module's highest address; 0 if it is unused */
+    enum pprof_labels labels;
 };
 
 static void emit(struct encoder *self, const Pprof__Profile *piece)
@@ -123,12 +124,12 @@ static void add_sample(struct encoder *self, const struct stack_total *row, int6
     const struct thread *thread = PROFILE_AT(self->profile, threads, thread, row->thread);
     g_autofree char *tid = g_strdup_printf("%" PRIu64, thread->tid);
     g_autofree char *pid = g_strdup_printf("%" PRIu64, thread->pid);
-    Pprof__Label labels[] = {label(self, "thread", thread->name), label(self, "tid", tid),
-                             label(self, "process", thread->process_name), label(self, "pid", pid)};
+    Pprof__Label labels[] = {label(self, "process", thread->process_name), label(self, "pid", pid),
+                             label(self, "thread", thread->name), label(self, "tid", tid)};
     sample.location_id = locations;
     sample.n_value = 2;
     sample.value = (int64_t[]){(int64_t)row->samples, (int64_t)row->samples * period};
-    sample.n_label = G_N_ELEMENTS(labels);
+    sample.n_label = self->labels == PPROF_PROCESS_LABEL ? 1 : G_N_ELEMENTS(labels);
     sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2], &labels[3]};
     EMIT(self, sample, &sample);
 }
@@ -198,14 +199,14 @@ static GBytes *gzip(const GByteArray *plain)
     return g_bytes_new_take(packed, stream.total_out);
 }
 
-GBytes *pprof_encode(const Profile *profile)
+GBytes *pprof_encode(const Profile *profile, enum pprof_labels labels)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(Numbering) functions = numbering_new();
     g_autoptr(Numbering) locations = numbering_new();
     g_autofree uint64_t *limits = g_new0(uint64_t, profile->modules->len);
-    struct encoder self = {profile, bytes, strings, functions, locations, limits};
+    struct encoder self = {profile, bytes, strings, functions, locations, limits, labels};
 
     int64_t period = profile->frequency ? (int64_t)(SECOND / profile->frequency) : 0;
     add_header(&self, period);
@@ -223,6 +224,6 @@ GBytes *pprof_encode(const Profile *profile)
 void export_pprof(const Profile *profile, const struct export_options *options G_GNUC_UNUSED,
                   FILE *out)
 {
-    g_autoptr(GBytes) bytes = pprof_encode(profile);
+    g_autoptr(GBytes) bytes = pprof_encode(profile, PPROF_ALL_LABELS);
     fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), out);
 }
