@@ -8,7 +8,8 @@ from runtimes import PerfSetup, Runtime
 PROGRAMS = TOOLS / "postgresql/usr/lib/postgresql/15/bin"
 # It refuses to run as root.
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
-QUERY = "select sum(i % j % 97 % 13) from generate_series(1, 50000) i, generate_series(1, 50000) j"
+ARITHMETIC = "j" + " * 31 % i % 1009" * 30
+QUERY = f"select sum({ARITHMETIC}) from generate_series(1, 50000) i, generate_series(1, 50000) j"
 # Runs the server with its last argument as a time limit.
 WRAPPER = f'exec "${{@:1:$#-1}}" -c statement_timeout="${{!#}}"s postgres <<<"{QUERY}" 2>/dev/null'
 

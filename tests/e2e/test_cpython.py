@@ -61,7 +61,8 @@ def recorded_python_stacks():
            join stack_profile_frame f on f.id = c.frame_id
            left join stack_profile_symbol s on s.symbol_set_id = f.symbol_set_id
                                            and (source_file glob '*.py' or source_file glob '<*')
-           union select 'sample', callsite_id, tid, '', '', 0 from perf_sample join thread using (utid)
+           union select 'sample', callsite_id, tid, '', '', 0
+           from perf_sample join thread using (utid)
         """.replace(
             "\n", " "
         ),

@@ -11,8 +11,7 @@ from recordings import has_run, is_whole, record
 
 CHAIN = ("level1", "level2", "level3", "level4")
 POSTGRES = TOOLS / "postgresql/usr/lib/postgresql/15/bin"
-QUERY = """select sum((i * 31 + j) % 1003) from generate_series(1, 1500) i, generate_series(1, 2000) j
-           where (i + j) % 7 <> 3"""
+QUERY = "select sum(i * j % 1003) from generate_series(1, 1500) i, generate_series(1, 2000) j"
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +62,7 @@ def cluster():
 def test_postgresql_launched(cluster):
     server = [*AS_USER, POSTGRES / "postgres", "--single", "-D", "data", "-c", "jit_above_cost=0"]
     for options, is_named in [((), True), (("--no-setup",), False)]:
-        recording = record(*options, "--", *server, "postgres", input=QUERY.replace("\n", " "))
+        recording = record(*options, "--", *server, "postgres", input=QUERY)
         assert any("evalexpr_" in stack[-1] for stack in recording.stacks) == is_named
         assert ("added -c jit_debugging_support" in recording.result.stderr) == is_named
     for command in [[POSTGRES / "postgres", "--version"], ["echo", "postgres", "-D", "data"]]:
