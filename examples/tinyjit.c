@@ -116,7 +116,7 @@ static void handle_safepoints(void)
 
     timer_t timer;
     const struct timespec interval = {.tv_nsec = 5000000};
-    signal(SIGALRM, request_collection);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = request_collection}, NULL);
     timer_create(CLOCK_MONOTONIC, NULL, &timer);
     timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL);
 }

@@ -1,6 +1,4 @@
-#include <unspool/jit.h>
-
 #include "jit/machine.h"
 
 const struct usp_jit_machine usp_jit_machine = {
-    .elf_machine = 183, .stack_pointer = USP_JIT_SP, .return_address = USP_JIT_LR};
+    .elf_machine = 183, .stack_pointer = 31, .return_address = 30};

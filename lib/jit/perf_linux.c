@@ -111,7 +111,7 @@ static void put_lines(struct usp_bytes *out, const struct announcement *announce
 {
     const usp_jit_function *function = announcement->function;
     usp_put(out, (uint64_t[]){(uintptr_t)function->code, function->line_count + 1}, 16);
-    usp_jit_line line = {0};
+    usp_jit_line line = {.file = ""};
     for (size_t i = 0; i < function->line_count; i++) {
         const usp_jit_line *next = &function->lines[i];
         line = (usp_jit_line){next->offset, next->line, next->file ? next->file : line.file};

@@ -25,14 +25,14 @@ static struct jit_function *listed; /* NULL if the library is used */
 static uint8_t *code;
 static bool *is_b;
 
-#define LEAF(name)                                 \
-    __attribute__((noipa)) static void name(void)  \
-    {                                              \
-        for (volatile int turn = 0; turn < 20000;) \
-            turn++;                                \
+#define LEAF(name, turns)                            \
+    __attribute__((noinline)) static void name(void) \
+    {                                                \
+        for (volatile int turn = 0; turn < (turns);) \
+            turn++;                                  \
     }
-LEAF(leaf_a)
-LEAF(leaf_b)
+LEAF(leaf_a, 20000)
+LEAF(leaf_b, 20001) /* or the compiler would make them one */
 
 static void generate(size_t slot)
 {

@@ -177,12 +177,13 @@ static bool walk(struct registry *registry, enum depth depth, uint64_t from)
 {
     /* Polls that no sample has prompted are the preparations for attaching, and can take long. */
     const struct space *space = registry->source.layer.space;
-    bool is_sliced = registry->ops->resume && (space->time || space->polls <= 1);
+    const struct registry_ops *ops = registry->ops;
+    bool is_sliced = ops->resume && (space->time || space->polls <= 1);
     registry->walk.number++;
     registry->walk.heads = registry->walk.stopped_at = 0;
     registry->walk.depth = depth;
     registry->walk.allowance = is_sliced ? SLICE : INT64_MAX;
-    bool has_ended = from ? registry->ops->resume(registry, from) : registry->ops->walk(registry);
+    bool has_ended = from && ops->resume ? ops->resume(registry, from) : ops->walk(registry);
     place_visited(registry, from);
     return has_ended;
 }
