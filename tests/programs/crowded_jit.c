@@ -78,8 +78,10 @@ int main(int argc, char **argv)
                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     is_b = calloc(count, sizeof *is_b);
     listed = strcmp(argv[1], "gdb") == 0 ? calloc(count, sizeof *listed) : NULL;
-    for (size_t slot = 0; slot < count; slot++)
+    for (size_t slot = 0; slot < count; slot++) {
+        is_b[slot] = slot % 2;
         generate(slot);
+    }
     puts("ready");
     fflush(stdout);
 
