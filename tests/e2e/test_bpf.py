@@ -1,0 +1,152 @@
+"""The bpf engine. With ptrace forbidden, no thread can have been stopped."""
+
+import itertools
+import re
+
+import pytest
+from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
+from harness import AS_USER, PROGRAMS, UNSPOOL, perfetto, run, started
+from probe_tools import until
+from recordings import as_user, has_run, record, record_as_user
+from test_julia import assert_named, julia, wait_until_ready
+from test_record import state_of
+from test_stacks import ALTERNATE, JIT, KNOWN, assert_none_wrong
+
+CASES = PROGRAMS / "bpf_cases"
+WITHOUT_PAUSES = [PROGRAMS / "deny", "ptrace"]
+
+pytestmark = pytest.mark.usefixtures("scratch", "bpf")
+
+
+def record_unpaused(*arguments):
+    recording = record(*arguments, prefix=WITHOUT_PAUSES)
+    assert recording.report["engine"] == "bpf"
+    return recording
+
+
+def threads_in(path):
+    folded = run(UNSPOOL, "export", path, "--format", "folded", "--threads").stdout
+    return {int(tid) for tid in re.findall(r"^[^;]*-(\d+);", folded, re.M)}
+
+
+def has_task_at_safepoint(recording):
+    return recording.count(lambda stack: stack[0] == "start_task" and "[signal]" in stack) > 0
+
+
+def test_a_large_stack_that_keeps_changing():
+    recording = record_unpaused("--", KNOWN, "alternate", 0.7, 120)
+    recording.assert_whole(0.995)
+    assert_none_wrong(recording, ALTERNATE)
+
+
+def test_auto_pauses_for_a_stack_that_costs_more_to_copy():
+    recording = record("--", KNOWN, "alternate", 0.5, 3072)
+    recording.assert_whole(0.9)
+    assert_none_wrong(recording, ALTERNATE)
+    assert recording.report["engine"] == "bpf+pause"
+
+
+def test_a_stack_whose_top_is_unknown_is_copied_further_once_that_proves_needed():
+    recording = record("--", CASES, "coroutine", 0.5)
+    recording.assert_whole(0.9)
+    assert_none_wrong(recording, {"leaf": ("large_frame", "leaf")}, root="__start_context")
+    assert recording.report["engine"] == "bpf"
+
+
+@pytest.mark.parametrize("turns, handler", [(1, True), (300, True), (1, False)])
+def test_code_replaced_at_one_address_is_told_apart(turns, handler):
+    recording = record_unpaused("--", JIT, "linked", 1.5, turns, *["handler"] * handler)
+    # The samples from before the recorder has met the code are cut, more so on a busy machine.
+    recording.assert_whole(0.97)
+    chain = "main take_turns jit_{0} " + "[signal] handler " * handler + "leaf_{0}"
+    assert_none_wrong(recording, {f"leaf_{x}": tuple(chain.format(x).split()) for x in "ab"})
+
+
+def test_the_same_instructions_do_not_inherit_a_withdrawn_name():
+    recording = record_unpaused("--", JIT, "withdrawn", 0.5, 5)
+    assert_none_wrong(recording, {"leaf_a": ("jit_a", "leaf_a"), "leaf_b": ("[jit]", "leaf_b")})
+    assert recording.count(lambda stack: stack[-2:] == ("jit_a", "leaf_a")) > 100
+
+
+def test_nested_handlers_on_another_stack():
+    recording = record_unpaused("--", KNOWN, "signals", 0.4, 1)
+    recording.assert_whole(0.99)
+    for stack in recording.whole_stacks():
+        if stack[-1] == "leaf_b":
+            assert has_run(stack, "main", "signals") and stack.count("[signal]") == 2
+
+
+@pytest.mark.parametrize("version, workload", [("1.10", "chain"), ("1.12", "gc_threads")])
+def test_julia(version, workload):
+    with started(*julia(version, workload, 100)) as program:
+        wait_until_ready(program)
+        for mode in ([], ["--wall"]):
+            recording = record_unpaused("-p", program.pid, "-d", 1.5, *mode)
+            assert_named(recording, workload)
+        if workload == "gc_threads":  # on a busy machine, collections are seconds apart
+            later = (record_unpaused("-p", program.pid, "-d", 2, "--wall") for _ in range(15))
+            assert any(map(has_task_at_safepoint, itertools.chain([recording], later)))
+
+
+def test_kernel_frames_follow_the_call_and_have_the_kernels_names():
+    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000"]
+    recording = record_unpaused("-F", 4999, "--", *copy)
+    reads = [stack for stack in recording.stacks_with_kernel if has_run(stack, "read", "[kernel]")]
+    assert any("vfs_read" in stack for stack in reads)
+    with open("/proc/kallsyms") as symbols:
+        known = {line.split()[2].split(".")[0] for line in symbols}
+    names = {name for stack in reads for name in stack[stack.index("[kernel]") + 1 :]}
+    assert {name for name in names if not name.startswith("[kernel+")} <= known
+    assert perfetto("unspool.fxt", "select count(*) from perf_sample") == [[str(recording.samples)]]
+
+
+def test_wall_has_the_stack_of_a_thread_that_was_asleep_before():
+    with started(PROGRAMS / "waiter_frame_pointers", 1, 60000) as program:
+        until(lambda: state_of(program.pid) == "S")
+        recording = record_unpaused("--wall", "-d", 0.3, "-p", program.pid)
+    recording.assert_whole(1)
+    assert recording.report["lost"] == {}
+    assert recording.count(lambda stack: has_run(stack, "main", "wait_for_signal")) > 250
+    assert all("[kernel]" in stack for stack in recording.stacks_with_kernel)
+
+
+def test_wall_accounts_for_threads_that_switch_all_the_time():
+    recording = record_unpaused("--wall", "--", CASES, "rally", 0.2)
+    recording.assert_whole(0.99)
+    assert 280 < recording.total("rest") < recording.total("rally")
+    lost = sum(recording.report["lost"].values())
+    difference = abs(recording.total("rally") - recording.total("answer"))
+    assert difference <= lost + recording.samples / 10
+
+
+def test_observes_only_its_targets_and_their_descendants():
+    with started(KNOWN, "recurse", 60, 3) as stranger:
+        script = f"{KNOWN} alternate 0.2 & echo $$ $!; wait"
+        recording = record_unpaused("--wall", "--", "sh", "-c", script)
+        assert stranger.poll() is None
+    assert threads_in("unspool.fxt") == set(map(int, recording.result.stdout.split()))
+
+
+def test_ids_are_those_of_the_recorders_pid_namespace():
+    nested = ["unshare", "--pid", "--fork", "--mount-proc"]
+    command = [*nested, KNOWN, "alternate", 0.2]
+    recording = record("--engine", "bpf", "--", *command, prefix=nested)
+    recording.assert_whole(0.95)
+    assert_none_wrong(recording, ALTERNATE)
+    assert all(1 < tid < 20 for tid in threads_in("unspool.fxt"))
+
+
+def test_two_capabilities_are_enough():
+    unspool, known = as_user(UNSPOOL, KNOWN)
+    recording = record("--wall", known, "alternate", 0.2, prefix=WITH_CAPABILITIES, unspool=unspool)
+    recording.assert_whole(0.99)
+    assert recording.report["engine"] == "bpf"
+
+
+def test_says_what_is_missing():
+    said = record_as_user(program=["/bin/true"]).result.stderr
+    assert said.count("CAP_BPF and CAP_PERFMON") == 1
+    said = run(*AS_USER, "./unspool", "record", "--engine", "bpf", "true", status=125).stderr
+    assert said == "unspool: the bpf engine needs root, or CAP_BPF and CAP_PERFMON\n"
+    recording = record("--", "true", prefix=[PROGRAMS / "deny", "bpf"])
+    assert "needs bpf()" in recording.result.stderr and recording.report["engine"] == "perf"

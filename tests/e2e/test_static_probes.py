@@ -1,0 +1,126 @@
+"""`unspool record --probe`, for the probes that programs were compiled with."""
+
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
+from harness import AS_USER, PROGRAMS, UNSPOOL, missing, run, started
+from probe_tools import until
+from recordings import Recording, as_user
+from timeline import ask_perfetto, attached, events_in, finished, records, report, spans_in
+
+HOST = PROGRAMS / "sdt_host"
+PYTHON = "/usr/bin/python3"
+
+pytestmark = pytest.mark.usefixtures("scratch", "bpf")
+
+
+def launch(patterns, *command, options=(), prefix=(), unspool=UNSPOOL):
+    """Returns what the recorder said."""
+    record = [*prefix, unspool, "record", "-o", "r.fxt", "--probe", patterns, *options]
+    return run(*record, "--", *command).stderr
+
+
+def values_of(name):
+    return [list(e.get("args", {}).values()) for e in events_in("r.fxt") if e["name"] == name]
+
+
+def semaphore_after_a_job(host):
+    print(file=host.stdin, flush=True)
+    return int(host.stdout.readline())
+
+
+def test_arguments_from_the_first_instant_of_a_command():
+    assert "no probe matched" not in launch("host", HOST, "arguments")
+    assert values_of("host:numbers") == [[-128, 255, -32768, -(2**31), -(2**63), 42]]
+    assert values_of("host:places") == [[-7, -6, 11, 13]]
+    texts = ["café", "", 0, "never read", "x" * 999, "x" * 4095 + "…"]
+    assert values_of("host:text") == [[text] for text in texts]
+    assert [type(value) for [value] in values_of("host:object")] == [int, int]
+
+
+def test_a_library_that_fires_as_it_is_loaded():
+    launch("host:loaded", "env", HOST, "plugin", PROGRAMS / "libsdt_plugin.so")
+    assert len(values_of("host:loaded")) == 3
+
+
+def test_a_child_and_the_stack_at_each_hit():
+    launch("host:job*", HOST, "child", options=["--probe-stacks"])
+    spans = spans_in(records("r.fxt"))
+    assert [(span["name"], span["args"]["arg0"]) for span in spans] == [
+        ("host:job", number) for number in range(5)
+    ]
+    for span in spans:
+        stack = span["args"]["stack"].split(";")
+        assert stack[0] == "_start" and stack[-3:] == ["main", "run_jobs", "run_job"]
+
+
+def test_every_hit_is_recorded_or_counted_and_pairs_are_true():
+    launch("host:job*", HOST, "jobs", 20000)
+    events = events_in("r.fxt")
+    assert len(events) + report("r.fxt")["lost"].get("probe hits (ring was full)", 0) == 40000
+    assert all(span["args"] == span["end"]["args"] for span in spans_in(events))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_only_the_targets_are_probed_and_only_meanwhile(ending):
+    with started(HOST, "serve") as one, started(HOST, "serve") as two:
+        with started(HOST, "serve") as stranger:
+            assert [semaphore_after_a_job(host) for host in (one, two, stranger)] == [0, 0, 0]
+            with attached(f"{one.pid},{two.pid}", "--probe", "host:job*") as recorder:
+                until(lambda: semaphore_after_a_job(two) == 1)
+                assert [semaphore_after_a_job(host) for host in (one, stranger)] == [1, 0]
+                recorder.send_signal(ending)
+                recorder.wait()
+            until(lambda: semaphore_after_a_job(one) == semaphore_after_a_job(two) == 0)
+    if ending == signal.SIGTERM:
+        assert {span["pid"] for span in spans_in(records("r.fxt"))} == {one.pid, two.pid}
+
+
+def test_the_privilege_is_named_and_is_enough():
+    unspool, host = as_user(UNSPOOL, HOST)
+    said = launch("host", host, "jobs", 2, prefix=AS_USER, unspool=unspool)
+    assert said.count("static probes needs root, or CAP_BPF and CAP_PERFMON") == 1
+    launch("host", host, "jobs", 2, prefix=WITH_CAPABILITIES, unspool=unspool)
+    assert finished("r.fxt") == {"host:job": 2}
+
+
+def test_python():
+    if "gc__start" not in run(UNSPOOL, "probes", PYTHON, status=None).stdout:
+        missing("a Python with probes")
+    script = "import gc, colorsys; gc.disable(); [gc.collect(1) for _ in range(50)]"
+    launch("python:gc*,python:import*", PYTHON, "-c", script)
+    spans = Counter((span["name"], span["args"]["arg0"]) for span in spans_in(records("r.fxt")))
+    assert spans["python:import__find__load", "colorsys"] == 1 and spans["python:gc", 1] >= 50
+
+
+def test_postgresql_shows_each_query_beside_the_samples():
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    programs = folders[-1] if folders else missing("PostgreSQL")
+    run(*AS_USER, programs / "initdb", "--no-sync", "-A", "trust", "-U", "test", "data")
+    server = [*AS_USER, programs / "postgres", "-D", "data", "-k", Path.cwd(), "-h", ""]
+    client = [programs / "psql", "-X", "-h", Path.cwd(), "-U", "test", "postgres"]
+    queries = ["select 'é'", "select count(*) from generate_series(1, 2000000)", "select 3"]
+    record = [UNSPOOL, "record", "-o", "r.fxt", "--probe", "postgresql:query__*"]
+    with started(*record, "--", *server) as recorder:
+        try:
+            until(lambda: run(*client, "-l", status=None).returncode == 0)
+            for query in queries:  # each in a process of its own
+                run(*client, "-c", query)
+        finally:
+            recorder.send_signal(signal.SIGINT)
+            recorder.wait(60)
+
+    spans = [span for span in spans_in(records("r.fxt")) if span["name"] == "postgresql:query"]
+    assert [span["args"]["arg0"] for span in spans][-3:] == queries
+    assert Recording("r.fxt").total("PortalRun") > 20
+    [samples_in_query] = ask_perfetto(
+        "r.fxt",
+        samples=f"""select count(*) from slice s join thread_track t on s.track_id = t.id
+            join perf_sample p on p.utid = t.utid and p.ts between s.ts and s.ts + s.dur
+            where s.name = 'postgresql:query'
+            and extract_arg(s.arg_set_id, 'arg0') = '{queries[1]}'""",
+    )["samples"]
+    assert int(samples_in_query) > 20
