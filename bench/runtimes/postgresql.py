@@ -19,7 +19,8 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
     data = folder / "data"
     output(*AS_USER, PROGRAMS / "initdb", "-NA", "trust", "--no-locale", "-D", data)
     server = [*AS_USER, PROGRAMS / "postgres", "--single", "-D", data]
-    command = ["bash", "-c", WRAPPER, "bash", *server]
+    quick_to_compile = ["-c", "jit_inline_above_cost=-1", "-c", "jit_optimize_above_cost=-1"]
+    command = ["bash", "-c", WRAPPER, "bash", *server, *quick_to_compile]
     yield Runtime(
         "PostgreSQL 15",
         command,
