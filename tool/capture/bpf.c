@@ -89,6 +89,7 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     struct bpf_engine *self = context;
     struct sink *sink = self->base.plan.sink;
     bool is_tick = copy->header.kind == RECORD_TICK, in_kernel = copy->flags & COPY_IN_KERNEL;
+    self->base.accounted += is_tick;
     if (!perf_engine_admit(&self->base, snapshot, is_tick ? copy->event : 0, in_kernel))
         return;
     struct verdict verdict = sink->unwind(sink, snapshot);
@@ -147,6 +148,7 @@ static void drain(struct perf_engine *base)
     if (self->resting)
         resting_catch_up(self->resting, now);
     uint64_t lost = bpf_programs_take_lost(&self->programs);
+    base->accounted += lost;
     if (lost)
         base->plan.sink->lost(base->plan.sink, "ring was full", lost);
 }
@@ -186,6 +188,14 @@ static bool add(struct engine *engine, struct process process, GError **error)
     return is_added;
 }
 
+/* The kernel's timer skips the periods that pass while a slow copy is being made. */
+static void count_skipped_periods(struct perf_engine *base)
+{
+    uint64_t skipped = perf_engine_unexplained(base, base->accounted);
+    if (skipped)
+        base->plan.sink->lost(base->plan.sink, "timer was late", skipped);
+}
+
 static void stop(struct engine *engine)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
@@ -197,6 +207,7 @@ static void stop(struct engine *engine)
         g_clear_pointer(&self->resting, resting_free);
     }
     perf_engine_ops.stop(engine);
+    count_skipped_periods(&self->base);
 }
 
 static void free_engine(struct engine *engine)

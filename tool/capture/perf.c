@@ -280,17 +280,22 @@ static void let_go(struct engine *engine)
         pauser_let_go(self->pauser);
 }
 
-/* An ordinary user's events skip the ticks that fall in the kernel, but still add up the time. */
-static void count_kernel_time(struct perf_engine *self)
+uint64_t perf_engine_unexplained(const struct perf_engine *self, uint64_t explained)
 {
     enum {
         NOISE_PERCENT = 3
     }; /* interrupts, and timers that fire late */
     uint64_t periods = perf_events_cpu_time(&self->events) / self->events.attributes.sample_period;
-    uint64_t explained = self->accounted + (self->handover ? pauser_count(self->pauser) : 0);
     uint64_t noise = periods * NOISE_PERCENT / 100 + self->thread_count * self->events.cpu_count;
-    if (self->events.attributes.exclude_kernel && periods > explained + noise)
-        lose(self, LOST_IN_KERNEL, periods - explained);
+    return periods > explained + noise ? periods - explained : 0;
+}
+
+/* An ordinary user's events skip the ticks that fall in the kernel, but still add up the time. */
+static void count_kernel_time(struct perf_engine *self)
+{
+    uint64_t explained = self->accounted + (self->handover ? pauser_count(self->pauser) : 0);
+    if (self->events.attributes.exclude_kernel)
+        lose(self, LOST_IN_KERNEL, perf_engine_unexplained(self, explained));
 }
 
 static void stop(struct engine *engine)

@@ -36,3 +36,6 @@ perf_handler perf_engine_handle;
  */
 bool perf_engine_admit(struct perf_engine *self, struct snapshot *snapshot, uint64_t event,
                        bool in_kernel);
+
+/* How many more periods of CPU time the threads have used than this, unless it could be noise. */
+uint64_t perf_engine_unexplained(const struct perf_engine *self, uint64_t explained);
