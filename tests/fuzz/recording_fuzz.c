@@ -35,8 +35,10 @@ void fuzz(const uint8_t *bytes, size_t size)
     guint view = choice % (count + 2);
     bool by_thread = choice / (count + 2) % 2;
     if (view < count)
-        export_profile(profile, export_format_named(formats[view]),
-                       &(struct export_options){.by_thread = by_thread}, "/dev/null", NULL);
+        export_format_named(formats[view])
+            ->write(profile, &(struct export_options){.by_thread = by_thread}, fuzz_nowhere());
+    else if (view == count)
+        report_text(profile, by_thread, fuzz_nowhere());
     else
-        (view == count ? report_text : report_json)(profile, by_thread, fuzz_nowhere());
+        report_json(profile, by_thread, NULL, fuzz_nowhere());
 }
