@@ -1,6 +1,7 @@
 """The recorder's memory over ten minutes of a busy JIT with 200 threads. It runs only by name."""
 
 import contextlib
+import re
 import statistics
 import subprocess
 import sys
@@ -53,8 +54,8 @@ def measure() -> Iterator[Figure]:
             functions, said = recorder.communicate()
             if recorder.returncode:
                 raise SystemExit(f"bench: the recorder failed:\n{said}")
-            summary = next(line for line in said.splitlines() if " samples in " in line)
-            detail = f"{functions.strip()} functions, {summary.removeprefix('unspool: ')}"
+            counts = re.findall(r"^unspool: (\d.*)", said, re.M)
+            detail = "; ".join([f"{functions.strip()} functions", *counts])
             yield Figure(f"{way}: peak, MB", peaks[way], detail, at_most=200)
             step = len(sizes[way]) // 10
             minutes = [statistics.median(sizes[way][i * step :][:step]) for i in range(10)]
