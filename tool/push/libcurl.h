@@ -5,12 +5,13 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define LIBCURL_FUNCTIONS(X)                                                                   \
-    X(easy_cleanup)                                                                            \
-    X(easy_getinfo)                                                                            \
-    X(easy_init) X(easy_setopt) X(easy_strerror) X(multi_add_handle) X(multi_cleanup)          \
-        X(multi_info_read) X(multi_init) X(multi_perform) X(multi_poll) X(multi_remove_handle) \
-            X(multi_wakeup) X(slist_append) X(slist_free_all)
+/* clang-format off */
+#define LIBCURL_FUNCTIONS(X) \
+    X(easy_cleanup) X(easy_getinfo) X(easy_init) X(easy_setopt) \
+    X(easy_strerror) X(multi_add_handle) X(multi_cleanup) X(multi_info_read) \
+    X(multi_init) X(multi_perform) X(multi_poll) X(multi_remove_handle) \
+    X(multi_wakeup) X(slist_append) X(slist_free_all)
+/* clang-format on */
 
 #define DECLARE(name) __typeof__(curl_##name) *(name);
 extern struct libcurl {
