@@ -14,7 +14,7 @@ from measuring import BUILD, UNSPOOL, Figure
 
 SECONDS = 600
 PROGRAM = [str(BUILD / "tests/programs/busy_jit"), "200", str(SECONDS), "12"]
-WAYS = {
+WAYS: dict[str, list[str]] = {
     "--every 30": ["--every", "30", "--keep", "3"],
     "--every 30 --wall -F 19": ["--every", "30", "--keep", "3", "--wall", "-F", "19"],
     "one file": [],
