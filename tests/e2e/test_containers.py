@@ -69,7 +69,8 @@ def test_no_link_leads_out_of_a_targets_root():
     os.mkdir("outside", 0o700)
     run(tool("objcopy"), "--only-keep-debug", KNOWN, "outside/server.debug")
     run(tool("objcopy"), "--strip-all", "--add-gnu-debuglink=outside/server.debug", KNOWN, "server")
-    links = f"ln -s {Path.cwd()}/outside/server.debug /app; ln -s ../../../..{Path.cwd()}/outside /app/.debug"
+    links = f"ln -s {Path.cwd()}/outside/server.debug /app"
+    links += f"; ln -s ../../../..{Path.cwd()}/outside /app/.debug"
     with started(
         *container(f"cp /work/server /app; {links}; exec /app/server alternate 60")
     ) as outer:

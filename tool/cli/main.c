@@ -12,8 +12,8 @@ enum {
     MAX_TYPOS = 2
 };
 
-extern const struct verb __attribute__((weak)) record_verb, report_verb, export_verb, view_verb,
-    diff_verb, cat_verb, top_verb, stacks_verb, doctor_verb, probes_verb, dtrace_verb;
+extern const struct verb record_verb, report_verb, export_verb, view_verb, diff_verb, cat_verb,
+    top_verb, stacks_verb, doctor_verb, probes_verb, dtrace_verb;
 
 static const struct verb *const verbs[] = {
     &record_verb, &report_verb, &export_verb, &view_verb,   &diff_verb,   &cat_verb,
@@ -26,8 +26,7 @@ static void print_usage(FILE *out)
           "Whole stacks, probes and spans from programs that generate code at run time.\n\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        if (verbs[i])
-            fprintf(out, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
+        fprintf(out, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
     fputs("\nExample:\n  unspool record -- julia script.jl && unspool view\n"
           "\n`unspool VERB --help` gives the options and an example.\n",
           out);
@@ -56,8 +55,6 @@ static int run_verb(int argc, char **argv)
     const char *nearest = NULL;
     size_t least = MAX_TYPOS + 1;
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (!verbs[i])
-            continue;
         if (strcmp(argv[0], verbs[i]->name) == 0)
             return verbs[i]->run(argc, argv);
         size_t distance = edit_distance(argv[0], verbs[i]->name);
