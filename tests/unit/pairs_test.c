@@ -1,22 +1,15 @@
 /* Which hits become spans, among a thread's own spans. */
 #include <glib.h>
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "collect/pairs.h"
 #include "unit.h"
 
-static int append(void *bytes, const void *more, size_t size)
+static ptrdiff_t take(void *file, void *buffer, size_t size)
 {
-    g_byte_array_append(bytes, more, size);
-    return 0;
-}
-
-static ptrdiff_t take(void *context, void *buffer, size_t size)
-{
-    GByteArray *bytes = context;
-    size = MIN(size, bytes->len);
-    memcpy(buffer, bytes->data, size);
-    g_byte_array_remove_range(bytes, 0, size);
-    return size;
+    return read(*(int *)file, buffer, size);
 }
 
 struct line {
@@ -30,14 +23,15 @@ static int compare_times(const void *one, const void *other)
 }
 
 /* In order of time: `(NAME` and `)` for a span, `<NAME` and `>NAME` for an async one. */
-static char *describe(GByteArray *bytes)
+static char *describe(int file)
 {
     static const char *const marks[] = {
         [USP_FXT_INSTANT] = "",      [USP_FXT_BEGIN] = "(",     [USP_FXT_END] = ")",
         [USP_FXT_ASYNC_BEGIN] = "<", [USP_FXT_ASYNC_END] = ">",
     };
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct line));
-    usp_fxt_reader *reader = usp_fxt_reader_new(take, bytes);
+    lseek(file, 0, SEEK_SET);
+    usp_fxt_reader *reader = usp_fxt_reader_new(take, &file);
     for (const usp_fxt_record *event; (event = usp_fxt_read(reader));) {
         struct line line = {event->time};
         g_snprintf(line.text, sizeof line.text, "%s%.*s ", marks[event->type],
@@ -45,6 +39,7 @@ static char *describe(GByteArray *bytes)
         g_array_append_val(lines, line);
     }
     usp_fxt_reader_free(reader);
+    close(file);
     g_array_sort(lines, compare_times);
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < lines->len; i++)
@@ -55,9 +50,9 @@ static char *describe(GByteArray *bytes)
 /* Words are hits, but `(` and `)` are the thread's own span, `!` a gap, and `@` another thread. */
 static char *pair(const char *script, uint64_t time_step)
 {
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    usp_fxt_writer *writer = usp_fxt_writer_new(append, bytes);
-    struct pairs *pairs = pairs_new(writer);
+    int file = memfd_create("pairs", 0);
+    struct outlet *outlet = outlet_new(file);
+    struct pairs *pairs = pairs_new(outlet);
     g_auto(GStrv) words = g_strsplit(script, " ", 0);
     usp_fxt_record event = {.tid = 1, .category = usp_fxt_text("p")};
     for (char **word = words; *word; word++, event.time += time_step) {
@@ -75,8 +70,8 @@ static char *pair(const char *script, uint64_t time_step)
     }
     pairs_finish(pairs);
     pairs_free(pairs);
-    usp_fxt_writer_free(writer);
-    return describe(bytes);
+    outlet_free(outlet);
+    return describe(file);
 }
 
 static void assert_paired(const char *script, uint64_t time_step, const char *expected)
