@@ -59,13 +59,6 @@ void events_open(struct events *events, int exits)
     *events = (struct events){signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC), before, exits};
 }
 
-void events_close(struct events *events)
-{
-    close(events->signals);
-    sigprocmask(SIG_SETMASK, &events->blocked_before, NULL);
-    signal(SIGPIPE, SIG_DFL);
-}
-
 static void read_signals(struct events *events)
 {
     struct signalfd_siginfo received[8];
@@ -78,6 +71,14 @@ static void read_signals(struct events *events)
             events->was_typed = received[i].ssi_code == SI_KERNEL;
         }
     }
+}
+
+void events_close(struct events *events)
+{
+    read_signals(events); /* one that came as we were ending has had its effect */
+    close(events->signals);
+    sigprocmask(SIG_SETMASK, &events->blocked_before, NULL);
+    signal(SIGPIPE, SIG_DFL);
 }
 
 void events_wait(struct events *events, int fd, uint64_t deadline)
