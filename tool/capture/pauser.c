@@ -177,7 +177,7 @@ static bool keeps_following(struct pauser *pauser, const struct thread *thread,
 static bool request_stop(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
     pid_t tid = thread->watch.thread.tid;
-    if (tracee_interrupt(tid, pauser->awaited)) {
+    if (tracee_interrupt(thread->watch.thread, pauser->awaited)) {
         thread->still_since = clock_now();
         g_hash_table_add(pauser->awaited, GINT_TO_POINTER(tid));
         return true;

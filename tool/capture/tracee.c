@@ -45,16 +45,17 @@ bool tracee_is_possible(void)
     return ptrace(PTRACE_CONT, getpid(), NULL, NULL) != 0 && errno == ESRCH;
 }
 
-bool tracee_interrupt(pid_t tid, GHashTable *awaited)
+bool tracee_interrupt(struct process thread, GHashTable *awaited)
 {
     static GOnce started = G_ONCE_INIT;
     g_once(&started, start_timer, NULL);
 
     awaited_while_attaching = awaited;
-    bool attached = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
+    bool attached = ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) == 0;
     awaited_while_attaching = NULL;
-    if (attached)
-        ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    /* If it was this thread's exec that we waited for, it now has its process's id. */
+    if (attached && ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL) != 0)
+        ptrace(PTRACE_INTERRUPT, thread.pid, NULL, NULL);
     return attached;
 }
 

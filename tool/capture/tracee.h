@@ -11,12 +11,14 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#include "process/process.h"
+
 /* Whether ptrace can be called at all, which a seccomp filter may forbid. */
 bool tracee_is_possible(void);
 
 /* Asks for a stop, which command_reap() reports. `awaited` has the threads asked before, as keys.
  */
-bool tracee_interrupt(pid_t tid, GHashTable *awaited);
+bool tracee_interrupt(struct process thread, GHashTable *awaited);
 
 /* Lets a stopped thread go, with the signal that it was about to receive. */
 void tracee_release(const siginfo_t *stop);
