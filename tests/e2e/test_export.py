@@ -61,7 +61,7 @@ def test_everyone_agrees_on_a_real_recording(scratch):
     for profile in speedscope["profiles"]:
         for stack, weight in zip(profile["samples"], profile["weights"], strict=True):
             stacks[tuple(names[frame] for frame in stack)] += weight
-    assert stacks == recording.stacks
+    assert stacks == recording.stacks_with_kernel
 
 
 def test_the_firefox_profiler_finds_samples_and_markers(scratch):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, UNSPOOL, need_root, run, tool
+from harness import BUILD, PROGRAMS, UNSPOOL, need_root, run, tool
 from probe_tools import (
     FILE,
     HOST,
@@ -39,7 +39,9 @@ def gdb_lists(pid):
 
 def in_own_mounts(commands):
     need_root()
-    return hosting("unshare", "--mount", "sh", "-c", f"{commands} && exec {HOST}")
+    # By relative paths, since a mount may hide the checkout.
+    start = f"LD_LIBRARY_PATH=lib exec {HOST.relative_to(BUILD)}"
+    return hosting("unshare", "--mount", "sh", "-c", f"cd {BUILD} && {commands} && {start}")
 
 
 def test_lazy_providers_call_the_system_only_to_allocate(scratch):

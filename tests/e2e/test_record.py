@@ -156,6 +156,7 @@ def test_job_control_works_while_pausing():
 def test_live_line_and_ctrl_c_on_a_terminal():
     pid, terminal = pty.fork()
     if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
         os.execve(UNSPOOL, [UNSPOOL, "record", "--", KNOWN, "alternate", "60"], {"TERM": "xterm"})
     shown = b""
     while not re.search(rb"[\d.]+ s, \d\d+ samples, [\d.]+% whole", shown):
