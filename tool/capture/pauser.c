@@ -325,8 +325,11 @@ static gboolean tick_thread(void *tid, void *value, void *context)
     }
     if (thread->watch.thread.tid == thread->watch.thread.pid)
         notice_successor(pauser, thread, &now);
-    if (g_hash_table_contains(pauser->awaited, tid))
+    if (g_hash_table_contains(pauser->awaited, tid)) {
+        if (pauser->ticks % MAX_ARREARS == 0) /* in case an exec has lost the request */
+            tracee_interrupt(thread->watch.thread, pauser->awaited);
         return false;
+    }
     struct schedule before = thread->seen;
     thread->seen = now;
     if (pauser->mode == PAUSER_CPU && pauser->was_starved)

@@ -53,10 +53,13 @@ bool tracee_interrupt(struct process thread, GHashTable *awaited)
     awaited_while_attaching = awaited;
     bool attached = ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) == 0;
     awaited_while_attaching = NULL;
-    /* If it was this thread's exec that we waited for, it now has its process's id. */
-    if (attached && ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL) != 0)
-        ptrace(PTRACE_INTERRUPT, thread.pid, NULL, NULL);
-    return attached;
+    /*
+     * Around an exec, a thread takes its process's id and a request can be lost. So one that cannot
+     * be attached may be ours already, and one that has just been attached may have another id.
+     */
+    if (ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL) == 0)
+        return true;
+    return attached && ptrace(PTRACE_INTERRUPT, thread.pid, NULL, NULL) == 0;
 }
 
 void tracee_release(const siginfo_t *stop)
