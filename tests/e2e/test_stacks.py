@@ -147,7 +147,7 @@ def test_parent_waiting_in_vfork():
     assert recording.count(lambda stack: stack[-3:] == ("main", "borrow_stack", "vfork")) > 100
 
 
-@pytest.mark.parametrize("variant", ["no_header", "debug_frame", "no_tables"])
+@pytest.mark.parametrize("variant", ["no_header", "gold", "debug_frame", "no_tables"])
 def test_other_kinds_of_table(variant):
     recording = record("--", PROGRAMS / f"known_stacks_{variant}", "alternate", 0.3, 1)
     recording.assert_whole(0.98)

@@ -10,6 +10,9 @@ known_program(known_stacks known_stacks.c)
 known_program(known_stacks_no_header known_stacks.c)
 target_link_options(known_stacks_no_header PRIVATE -Wl,--no-eh-frame-hdr)
 
+known_program(known_stacks_gold known_stacks.c)
+target_link_options(known_stacks_gold PRIVATE -fuse-ld=gold)
+
 known_program(known_stacks_debug_frame known_stacks.c)
 target_compile_options(known_stacks_debug_frame PRIVATE -fno-asynchronous-unwind-tables)
 

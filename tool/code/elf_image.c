@@ -52,6 +52,17 @@ Elf *elf_image_open(const struct elf_image *image)
     return header && header->e_ident[EI_DATA] == ELFDATA2LSB ? g_steal_pointer(&elf) : NULL;
 }
 
+struct elf_image elf_image_without_sections(const struct elf_image *image)
+{
+    g_autoptr(GMappedFile) copy =
+        image->fd >= 0 ? g_mapped_file_new_from_fd(image->fd, TRUE, NULL) : NULL;
+    if (!copy || g_mapped_file_get_length(copy) < sizeof(Elf64_Ehdr))
+        return NO_ELF_IMAGE;
+    Elf64_Ehdr *header = (Elf64_Ehdr *)g_mapped_file_get_contents(copy);
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    return (struct elf_image){.fd = -1, .bytes = g_mapped_file_get_bytes(copy)};
+}
+
 const char *elf_section_name(Elf *elf, Elf_Scn *section)
 {
     const Elf64_Shdr *header = elf64_getshdr(section);

@@ -19,6 +19,9 @@ void elf_image_clear(struct elf_image *image);
 Elf *elf_image_open(const struct elf_image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
+/* The same file with no section headers; NO_ELF_IMAGE unless the image is a file. */
+struct elf_image elf_image_without_sections(const struct elf_image *image);
+
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
 const char *elf_section_name(Elf *elf, Elf_Scn *section);
 

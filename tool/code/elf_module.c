@@ -32,6 +32,8 @@ struct elf_module {
     Elf *elf;
     bool has_read_eh_frame, has_read_debug_frame;
     Dwarf_CFI *eh_frame;
+    struct elf_image segments_image;
+    Elf *segments_elf;
     struct elf_image debug_frame_image;
     Elf *debug_frame_elf;
     Dwarf *debug_frame;
@@ -210,12 +212,28 @@ static bool is_in_entry_stub(struct elf_module *self, uint64_t address)
     return address >= entry && address < arch_entry_stub_end(&code, entry);
 }
 
+/*
+ * libdw finds the table's index only if that section comes first, and gold puts it second; without
+ * it, libLLVM's first rule takes 30 ms. Shown no sections, libdw goes by the program headers.
+ */
+static void read_eh_frame(struct elf_module *self)
+{
+    Elf_Scn *index = elf_find_section(self->elf, ".eh_frame_hdr");
+    if (index && elf_ndxscn(index) > elf_ndxscn(elf_find_section(self->elf, ".eh_frame"))) {
+        self->segments_image = elf_image_without_sections(&self->images[OWN_IMAGE]);
+        self->segments_elf = elf_image_open(&self->segments_image);
+    }
+    self->eh_frame = self->segments_elf ? dwarf_getcfi_elf(self->segments_elf) : NULL;
+    if (!self->eh_frame)
+        self->eh_frame = dwarf_getcfi_elf(self->elf);
+}
+
 static bool find_rule(struct module *module, uint64_t address, struct rule *rule)
 {
     struct elf_module *self = (struct elf_module *)module;
     if (!self->has_read_eh_frame) {
         self->has_read_eh_frame = true;
-        self->eh_frame = dwarf_getcfi_elf(self->elf);
+        read_eh_frame(self);
         self->go_rules = go_table_of(self) ? go_rules_new(go_table_of(self), module) : NULL;
     }
     if (self->go_rules && go_rules_find(self->go_rules, address, rule))
@@ -244,6 +262,8 @@ static void free_module(struct module *module)
     g_clear_pointer(&self->found_symbols, g_hash_table_unref);
     g_clear_pointer(&self->lines, lines_close);
     dwarf_cfi_end(self->eh_frame);
+    elf_end(self->segments_elf);
+    elf_image_clear(&self->segments_image);
     dwarf_end(self->debug_frame);
     elf_end(self->debug_frame_elf);
     elf_end(self->elf);
@@ -273,6 +293,7 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
     *self = (struct elf_module){.images = {image, NO_ELF_IMAGE, NO_ELF_IMAGE},
                                 .elf = elf,
                                 .root = OUR_ROOT,
+                                .segments_image = NO_ELF_IMAGE,
                                 .debug_frame_image = NO_ELF_IMAGE,
                                 .downloaded = NO_ELF_IMAGE};
     module_init(&self->module, kind == FRAME_JIT ? &jit_ops : &file_ops, kind, path);
