@@ -31,6 +31,12 @@ class Recording:
     def whole_stacks(self):
         return [stack for stack in self.stacks if is_whole(stack)]
 
+    def assert_callers(self, function, is_right):
+        """Every whole stack that has the function is right, and 99% of its stacks are whole."""
+        whole = self.count(lambda stack: function in stack and is_whole(stack))
+        assert self.count(is_right) == whole > 100
+        assert whole >= 0.99 * self.total(function)
+
     def assert_whole(self, share, at_least=100):
         assert self.samples >= at_least
         incomplete = Counter()

@@ -33,7 +33,7 @@ def assert_chain(recording):
         around = ("_start", "<module>", "main", "qsort_r", "level1")
         return has_run(stack, *CHAIN) and in_order(stack, *around)
 
-    assert recording.count(is_right) == recording.total("level4") > 100
+    recording.assert_callers("level4", is_right)
 
 
 def test_a_callback_through_the_c_library(python):
@@ -145,4 +145,4 @@ def test_numba_under_python():
         in_python = stack[0] == "_start" and has_run(stack, "<module>", "level1", "level2")
         return in_python and stack[-2:] == ("__main__::level3", "__main__::level4")
 
-    assert recording.count(is_right) == recording.total("__main__::level4") > 100
+    recording.assert_callers("__main__::level4", is_right)

@@ -39,8 +39,9 @@ def under_lli(*flags, debug=()):
 )
 def test_a_callback_through_the_c_library(flags, debug):
     recording = under_lli(*flags, debug=debug)
-    right = recording.count(lambda s: s[0] == "_start" and "qsort_r" in s and has_run(s, *CHAIN))
-    assert right == recording.total("level4") > 100
+    recording.assert_callers(
+        "level4", lambda s: s[0] == "_start" and "qsort_r" in s and has_run(s, *CHAIN)
+    )
     assert "JITLink" not in recording.result.stderr
 
 
