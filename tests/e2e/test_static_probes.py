@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
-from harness import AS_USER, PROGRAMS, UNSPOOL, missing, run, started
+from harness import AS_USER, PROGRAMS, TOOLS, UNSPOOL, missing, run, started, tool
 from probe_tools import until
 from recordings import Recording, as_user
 from timeline import ask_perfetto, attached, events_in, finished, records, report, spans_in
@@ -97,11 +97,11 @@ def test_python():
 
 
 def test_postgresql_shows_each_query_beside_the_samples():
-    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    folders = sorted(TOOLS.glob("postgresql/usr/lib/postgresql/*/bin"))
     programs = folders[-1] if folders else missing("PostgreSQL")
     run(*AS_USER, programs / "initdb", "--no-sync", "-A", "trust", "-U", "test", "data")
     server = [*AS_USER, programs / "postgres", "-D", "data", "-k", Path.cwd(), "-h", ""]
-    client = [programs / "psql", "-X", "-h", Path.cwd(), "-U", "test", "postgres"]
+    client = [tool("psql"), "-X", "-h", Path.cwd(), "-U", "test", "postgres"]
     queries = ["select 'é'", "select count(*) from generate_series(1, 2000000)", "select 3"]
     record = [UNSPOOL, "record", "-o", "r.fxt", "--probe", "postgresql:query__*"]
     with started(*record, "--", *server) as recorder:
