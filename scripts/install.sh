@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# Installs what scripts/packages/ lists for a step. Sourced by ./dev.
+# Installs what scripts/packages.txt lists for a step. Sourced by ./dev.
 
 # Outside the home folder, because the tests also run these programs as another user.
 export UNSPOOL_TOOLS=${UNSPOOL_TOOLS:-/var/tmp/unspool-tools-$UID}
 
-listed() { awk -v step="$1" -v from="$2" '$1 == step && $2 == from { $1 = $2 = ""; print }' scripts/packages/*.txt; }
+listed() { awk -v step="$1" -v from="$2" '$1 == step && $2 == from { $1 = $2 = ""; print }' scripts/packages.txt; }
 
 install_debian() {
     local package missing=() as_root=()

@@ -30,7 +30,7 @@ def missing(what):
 
 
 def tool(name, folder=None):
-    """A program on PATH, or in one of the conda folders that scripts/packages/ names."""
+    """A program on PATH, or in one of the conda folders that scripts/packages.txt names."""
     return shutil.which(name, path=folder and TOOLS / folder / "bin") or missing(folder or name)
 
 
