@@ -12,11 +12,3 @@ function(find_sources result)
   list(FILTER sources EXCLUDE REGEX "(^|[/_])(${elsewhere})[/_.]")
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
-
-# Includes the *.cmake files of the current folder, each of which covers one part of the product.
-macro(include_parts)
-  file(GLOB parts CONFIGURE_DEPENDS *.cmake)
-  foreach(part ${parts})
-    include(${part})
-  endforeach()
-endmacro()

@@ -1,1 +1,2 @@
-include_parts()
+add_executable(tinyjit tinyjit.c)
+target_link_libraries(tinyjit PRIVATE unspool::unspool-static)

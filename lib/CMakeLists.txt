@@ -1,7 +1,7 @@
-find_sources(sources *.c sys/*.[cS] fxt/*.c trace/*.[cS] probe/*.[cS] jit/*.c)
+# libunspool, shared and static. It may depend on nothing but libc.
+find_sources(sources *.c sys/*.c fxt/*.c trace/*.c probe/*.c jit/*.c)
 add_library(unspool-objects OBJECT ${sources})
 target_include_directories(unspool-objects PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(unspool-objects PRIVATE UNSPOOL_VERSION="${PROJECT_VERSION}")
 set_target_properties(unspool-objects PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
@@ -9,11 +9,6 @@ add_library(unspool SHARED $<TARGET_OBJECTS:unspool-objects>)
 add_library(unspool-static STATIC $<TARGET_OBJECTS:unspool-objects>)
 set_target_properties(unspool PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 set_target_properties(unspool-static PROPERTIES OUTPUT_NAME unspool)
-if(NOT APPLE)
-  # Never unloaded: fork handlers and thread destructors point into it.
-  target_link_options(unspool PRIVATE -Wl,-z,nodelete,-z,now
-                      -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libunspool.map)
-endif()
 foreach(library unspool unspool-static)
   add_library(unspool::${library} ALIAS ${library})
   target_link_libraries(${library} PRIVATE -pthread ${CMAKE_DL_LIBS})
@@ -21,19 +16,12 @@ foreach(library unspool unspool-static)
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
 
-install(TARGETS unspool unspool-static EXPORT unspool)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/unspool TYPE INCLUDE)
-
-include(CMakePackageConfigHelpers)
-write_basic_package_version_file(unspool-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT unspool NAMESPACE unspool:: FILE unspool-config.cmake
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/unspool-config-version.cmake
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
-
-file(RELATIVE_PATH pc_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE dl_flags)
-configure_file(unspool.pc.in unspool.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/unspool.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-
-include_parts()
+if(APPLE)
+  # Makes the system's headers name read$NOCANCEL and its kin, which are no cancellation points.
+  target_compile_definitions(unspool-objects PRIVATE __DARWIN_NON_CANCELABLE=1)
+else()
+  # Never unloaded: fork handlers and thread destructors point into it.
+  set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libunspool.map)
+  target_link_options(unspool PRIVATE -Wl,-z,nodelete,-z,now -Wl,--version-script=${symbols})
+  set_target_properties(unspool PROPERTIES LINK_DEPENDS ${symbols})
+endif()

@@ -1,22 +1,27 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(TOOL_DEPS REQUIRED IMPORTED_TARGET
-                  glib-2.0 libdw libelf libprotobuf-c jansson zlib libzstd liblzma)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET
+                  glib-2.0>=2.74 libdw libelf libprotobuf-c jansson ncursesw zlib libzstd liblzma)
 find_library(IBERTY iberty REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
+# Only their headers: the command loads these when it needs them.
+pkg_check_modules(LOADED REQUIRED libcurl libmicrohttpd)
 
 # Everything but the verbs, so that unit tests and benchmarks can link it.
 find_sources(sources */*.c)
 list(FILTER sources EXCLUDE REGEX "^cli/|\\.bpf\\.c$")
 add_library(unspool-core STATIC ${sources})
 target_include_directories(unspool-core PUBLIC . ${PROJECT_SOURCE_DIR}/lib)
-target_compile_definitions(unspool-core PUBLIC UNSPOOL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(unspool-core PUBLIC unspool-static PkgConfig::TOOL_DEPS ${IBERTY} ${ZYDIS} m)
+target_include_directories(unspool-core SYSTEM PRIVATE ${LOADED_INCLUDE_DIRS})
+target_link_libraries(unspool-core PUBLIC unspool-static PkgConfig::LINKED ${IBERTY} ${ZYDIS} m)
+include(bpf.cmake)
+include(page.cmake)
+include(protobuf.cmake)
 
 find_sources(verbs cli/*.c)
 add_executable(unspool-command ${verbs})
 target_link_libraries(unspool-command PRIVATE unspool-core)
 set_target_properties(unspool-command PROPERTIES
                       OUTPUT_NAME unspool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS unspool-command)
 
-include_parts()
+# `dtrace` is a link in a folder of its own, so that it shadows nothing until it is put on PATH.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/unspool)
+file(CREATE_LINK ../../unspool ${PROJECT_BINARY_DIR}/libexec/unspool/dtrace SYMBOLIC)

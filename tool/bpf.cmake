@@ -1,11 +1,12 @@
 # Compiles each NAME.bpf.c into the command, as `struct bpf_image NAME_bpf`. Without clang or
 # libbpf, each folder's without_bpf.c takes the place of its bpf*.c.
-option(UNSPOOL_BPF "Build the bpf engine, if clang and libbpf are installed" ON)
 find_program(BPF_CLANG clang)
 pkg_check_modules(LIBBPF IMPORTED_TARGET libbpf>=1.1)
 
 if(NOT (UNSPOOL_BPF AND BPF_CLANG AND LIBBPF_FOUND))
-  message(STATUS "Building without the bpf engine, which needs clang and libbpf 1.1")
+  if(UNSPOOL_BPF)
+    message(WARNING "Building without the bpf engine, which needs clang and libbpf 1.1")
+  endif()
   find_sources(left_out */bpf*.c)
   set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
   return()

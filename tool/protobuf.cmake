@@ -6,8 +6,8 @@ list(TRANSFORM generated PREPEND generated/)
 add_custom_command(OUTPUT ${generated} DEPENDS ${protos}
                    COMMAND ${CMAKE_COMMAND} -E make_directory generated
                    COMMAND ${PROTOC_C} -I ${CMAKE_CURRENT_SOURCE_DIR} --c_out=generated ${protos})
-add_custom_target(generated-protobuf DEPENDS ${generated})
-add_dependencies(generated-sources generated-protobuf)
-add_dependencies(unspool-core generated-protobuf)
+# A target of its own, because the linter needs the headers and nothing else.
+add_custom_target(generated-sources DEPENDS ${generated})
+add_dependencies(unspool-core generated-sources)
 target_sources(unspool-core PRIVATE ${generated})
 target_include_directories(unspool-core SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)

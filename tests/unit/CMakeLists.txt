@@ -1,4 +1,3 @@
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_custom_target(unit-tests)
 
@@ -12,4 +11,15 @@ function(unit_test name library)
   add_dependencies(unit-tests ${name}_test)
 endfunction()
 
-include_parts()
+unit_test(fxt unspool-static)
+unit_test(jit unspool-static)
+unit_test(probe unspool-static)
+unit_test(probe_signature unspool-static)
+unit_test(timebase unspool-static)
+
+unit_test(journal unspool-core)
+unit_test(names unspool-core)
+unit_test(pairs unspool-core)
+unit_test(source unspool-core)
+unit_test(text unspool-core)
+unit_test(unwind unspool-core unwind_cases_x86_64.S)

@@ -19,7 +19,3 @@ set(page ${CMAKE_CURRENT_BINARY_DIR}/generated/page.html)
 build_page(${page})
 set_source_files_properties(views/html.c PROPERTIES
                             COMPILE_DEFINITIONS PAGE_FILE="${page}" OBJECT_DEPENDS ${page})
-
-# Only its header: views/server.c loads the library when it is needed.
-pkg_check_modules(MICROHTTPD REQUIRED libmicrohttpd)
-target_include_directories(unspool-core SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIRS})

@@ -1,2 +1,0 @@
-test_program(journal_jit)
-target_compile_options(journal_jit PRIVATE -O2)

@@ -1,1 +1,0 @@
-unit_test(journal unspool-core)

@@ -1,2 +1,0 @@
-unit_test(probe unspool-static)
-unit_test(probe_signature unspool-static)
