@@ -37,7 +37,8 @@ def milliseconds(rows):
 
 @pytest.mark.parametrize("engine", ["perf", "pause"])
 def test_states_agree_with_what_an_ordinary_users_program_did(engine):
-    launch("--engine", engine, "--scheduling", "--", SWITCHER, "naps", 10, prefix=AS_USER)
+    nicer = ["nice", "-n", 1, *AS_USER]
+    launch("--engine", engine, "--scheduling", "--", SWITCHER, "naps", 10, prefix=nicer)
     answers = ask_perfetto(
         "r.fxt",
         states=STATES_IN_SPANS,
@@ -50,7 +51,7 @@ def test_states_agree_with_what_an_ordinary_users_program_did(engine):
     assert spent["nap Running"] < spent["nap S"] / 4
     assert engine == "pause" or "busy S" not in spent
     assert answers["overlaps"] == [] and answers["threads"] == ["switcher"]
-    assert answers["priorities"] == [str(120 + os.nice(0))]
+    assert answers["priorities"] == [str(min(121 + os.nice(0), 139))]
 
 
 def test_threads_of_a_child_that_wait_for_the_cpu_and_die():

@@ -60,8 +60,7 @@ void occupancy_free(struct occupancy *self)
 /* NULL if the thread has gone. */
 static char **read_stat(struct process thread)
 {
-    g_autofree char *name = g_strdup_printf("task/%d/stat", thread.tid);
-    g_autofree char *stat = process_file(&thread, name, NULL);
+    g_autofree char *stat = process_file(&thread, "stat", NULL);
     const char *rest = stat ? g_strrstr(stat, ") ") : NULL;
     g_auto(GStrv) fields = rest ? g_strsplit(rest + strlen(") "), " ", 0) : NULL;
     return fields && g_strv_length(fields) > STAT_PROCESSOR ? g_steal_pointer(&fields) : NULL;
