@@ -37,11 +37,6 @@ struct mmap_record {
     char path[];
 };
 
-struct task_record {
-    struct perf_event_header header;
-    uint32_t pid, parent_pid, tid, parent_tid;
-};
-
 struct comm_record {
     struct perf_event_header header;
     uint32_t pid, tid;

@@ -26,30 +26,42 @@ enum {
     WAKES_PER_SECOND = 300, /* soon enough to notice a stack that does not fit, or code that goes */
 };
 
-struct perf_event_attr perf_events_attributes(const struct capture_plan *plan)
+struct perf_event_attr perf_events_following(void)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = SECOND / plan->frequency,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = perf_register_mask,
-        .wakeup_events = MAX(1, plan->frequency / WAKES_PER_SECOND),
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
         .disabled = 1,
-        .enable_on_exec = plan->command->pid != 0,
         .inherit = 1,
         .exclude_hv = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
         .task = 1,
+        .watermark = 1,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
+}
+
+struct perf_event_attr perf_events_mapping(const struct capture_plan *plan)
+{
+    struct perf_event_attr attributes = perf_events_following();
+    attributes.enable_on_exec = plan->command->pid != 0;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = true;
+    return attributes;
+}
+
+struct perf_event_attr perf_events_attributes(const struct capture_plan *plan)
+{
+    struct perf_event_attr attributes = perf_events_mapping(plan);
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.sample_period = SECOND / plan->frequency;
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = perf_register_mask;
+    attributes.watermark = false;
+    attributes.wakeup_events = MAX(1, plan->frequency / WAKES_PER_SECOND);
+    return attributes;
 }
 
 static int open_event(struct perf_events *events, pid_t tid, size_t cpu)

@@ -29,6 +29,12 @@ struct perf_identity {
     uint64_t time, id;
 };
 
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
+struct task_record {
+    struct perf_event_header header;
+    uint32_t pid, parent_pid, tid, parent_tid;
+};
+
 bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error);
 
 /* Opens other events than the engine's, with rings of `ring_size` bytes, or less if need be. */
@@ -42,7 +48,13 @@ bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
 bool perf_events_open_running(struct perf_events *events, const struct perf_event_attr *attributes,
                               int program, pid_t pid, size_t ring_size, GError **error);
 
-/* What perf_events_open() asks for. */
+/* An event that takes no samples, and tells only of threads that start and end. */
+struct perf_event_attr perf_events_following(void);
+
+/* That, and of their mappings and names. */
+struct perf_event_attr perf_events_mapping(const struct capture_plan *plan);
+
+/* That, with samples: what perf_events_open() asks for. */
 struct perf_event_attr perf_events_attributes(const struct capture_plan *plan);
 
 void perf_events_close(struct perf_events *events);

@@ -115,11 +115,7 @@ static void drain(struct perf_engine *base)
 struct follower *follower_new(const struct capture_plan *plan, struct follower_client client,
                               bool is_urgent, GError **error)
 {
-    struct perf_event_attr attributes = perf_events_attributes(plan);
-    attributes.config = PERF_COUNT_SW_DUMMY;
-    attributes.sample_period = 0;
-    attributes.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-    attributes.watermark = true;
+    struct perf_event_attr attributes = perf_events_mapping(plan);
     attributes.wakeup_watermark = is_urgent;
     struct perf_events events;
     if (!perf_events_open_as(&events, &attributes, plan->target.pid, RING_SIZE, error))

@@ -41,29 +41,10 @@ struct schedule_log {
     uint64_t repaid_at;  /* when the records so far will have been paid for */
 };
 
-struct task_record {
-    struct perf_event_header header;
-    uint32_t pid, parent_pid, tid, parent_tid;
-};
-
 struct schedule_log *schedule_log_new(pid_t pid, struct logbook *logbook)
 {
-    const struct perf_event_attr attributes = {
-        .size = sizeof attributes,
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
-        .disabled = 1,
-        .inherit = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .task = 1,
-        .watermark = 1,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .context_switch = 1,
-        .clockid = CLOCK_MONOTONIC,
-    };
+    struct perf_event_attr attributes = perf_events_following();
+    attributes.context_switch = attributes.exclude_kernel = true;
     struct schedule_log *self = g_new(struct schedule_log, 1);
     *self = (struct schedule_log){pid, logbook, .enabled_at = NEVER};
     if (perf_events_open_as(&self->events, &attributes, pid, RING_SIZE, &self->failure)) {
