@@ -1,6 +1,7 @@
 #include "capture/engine.h"
 
 #include "base/error.h"
+#include "base/table.h"
 
 /* Perf events disturb a program least, but they see a thread only while it runs. */
 static struct engine *open_without_bpf(const struct capture_plan *plan, GError **error)
@@ -42,18 +43,12 @@ static const struct engine_type types[] = {
 
 const struct engine_type *engine_type_named(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        if (strcmp(types[i].name, name) == 0)
-            return &types[i];
-    return NULL;
+    return TABLE_FIND(types, name);
 }
 
 char *engine_type_names(void)
 {
-    GString *names = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        g_string_append_printf(names, "%s%s", i ? "|" : "", types[i].name);
-    return g_string_free(names, FALSE);
+    return TABLE_NAMES(types);
 }
 
 void engine_free(struct engine *engine)

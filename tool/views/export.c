@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/table.h"
 
 /* The first format that has a file's extension is taken. */
 static const struct export_format formats[] = {
@@ -16,10 +17,7 @@ static const struct export_format formats[] = {
 
 const struct export_format *export_format_named(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_ascii_strcasecmp(formats[i].name, name) == 0)
-            return &formats[i];
-    return NULL;
+    return TABLE_FIND(formats, name);
 }
 
 const struct export_format *export_format_of_path(const char *path)
@@ -34,10 +32,7 @@ const struct export_format *export_format_of_path(const char *path)
 
 char *export_format_names(void)
 {
-    GString *names = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        g_string_append_printf(names, "%s%s", i ? "|" : "", formats[i].name);
-    return g_string_free(names, FALSE);
+    return TABLE_NAMES(formats);
 }
 
 FILE *export_open(const char *path)
