@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import sys
@@ -10,8 +11,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, BUILD, PROGRAMS, UNSPOOL, need_root, run
+from harness import AS_USER, BUILD, PROGRAMS, UNSPOOL, need_root, run, tool
 from probe_tools import until
+from series import files
 from timeline import (
     TRACED,
     ask_perfetto,
@@ -257,3 +259,14 @@ def test_a_program_that_cannot_make_a_buffer_runs_on_and_is_named():
     )
     assert warning in recorder.said
     assert [log["message"] for log in records("r.fxt") if log["type"] == "log"] == [warning]
+
+
+@pytest.mark.parametrize("room", [5000, 100001])
+def test_events_that_the_file_has_no_room_for_are_counted(room):
+    limit = [tool("prlimit"), f"--fsize={room}:"]
+    program = [tool("prlimit"), "--fsize=unlimited:", TRACED, "spans=20000"]
+    record = [UNSPOOL, "record", "--no-scheduling", "--every", 1000, "--", *program]
+    lost = re.search(r"(\d+) lost: events \(file could", run(*limit, *record).stderr)
+    [path] = files()
+    kept = run(UNSPOOL, "cat", "--json", path, status=None).stdout.count('"category"')
+    assert kept + int(lost[1]) == 2 * 20000

@@ -5,9 +5,17 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "fxt/format.h"
+
+/* The FXT writer is never told of a failure, so that it goes on handing over what is to be lost. */
+struct file {
+    usp_fxt_writer *writer;
+    int fd, failure;
+    uint64_t unwritten_events;
+};
 
 struct outlet {
-    usp_fxt_writer *writer;
+    struct file *file;
     struct open_spans *spans; /* NULL unless more files are expected */
     GMutex lock;
     GMutex queue;      /* held while waiting for the lock, which alone would not be fair */
@@ -21,25 +29,43 @@ struct name {
     char text[];
 };
 
-static int write_all(void *fd, const void *bytes, size_t size)
+/* The events among these records that do not end within the first `written` bytes. */
+static uint64_t count_unwritten(const uint64_t *words, size_t size, size_t written)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t count =
-            TEMP_FAILURE_RETRY(write(GPOINTER_TO_INT(fd), (const char *)bytes + done, size - done));
-        if (count < 0)
-            return -errno;
-        done += count;
+    uint64_t count = 0;
+    for (size_t at = 0; at < size / FXT_WORD;) {
+        uint64_t type = fxt_bits(words[at], 0, 3);
+        at += fxt_record_words(words[at]);
+        count += at * FXT_WORD > written && (type == FXT_EVENT || type == FXT_SCHEDULING);
     }
+    return count;
+}
+
+static int write_records(void *context, const void *bytes, size_t size)
+{
+    struct file *file = context;
+    size_t done = 0;
+    while (done < size && !file->failure) {
+        ssize_t count =
+            TEMP_FAILURE_RETRY(write(file->fd, (const char *)bytes + done, size - done));
+        if (count < 0)
+            file->failure = errno;
+        else
+            done += count;
+    }
+    if (file->failure)
+        file->unwritten_events += count_unwritten(bytes, size, done);
     return 0;
 }
 
 struct outlet *outlet_new(int fd)
 {
-    struct outlet *outlet = g_new(struct outlet, 1);
-    *outlet = (struct outlet){usp_fxt_writer_new(write_all, GINT_TO_POINTER(fd)),
-                              .names = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    if (!outlet->writer)
+    struct file *file = g_new(struct file, 1);
+    *file = (struct file){usp_fxt_writer_new(write_records, file), fd};
+    if (!file->writer)
         g_error("out of memory");
+    struct outlet *outlet = g_new(struct outlet, 1);
+    *outlet = (struct outlet){file, .names = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_mutex_init(&outlet->lock);
     g_mutex_init(&outlet->queue);
     return outlet;
@@ -47,7 +73,8 @@ struct outlet *outlet_new(int fd)
 
 void outlet_free(struct outlet *outlet)
 {
-    usp_fxt_writer_free(outlet->writer);
+    usp_fxt_writer_free(outlet->file->writer);
+    g_free(outlet->file);
     g_clear_pointer(&outlet->spans, open_spans_free);
     g_mutex_clear(&outlet->lock);
     g_mutex_clear(&outlet->queue);
@@ -60,7 +87,7 @@ usp_fxt_writer *outlet_take(struct outlet *outlet)
     g_mutex_lock(&outlet->queue);
     g_mutex_lock(&outlet->lock);
     g_mutex_unlock(&outlet->queue);
-    return outlet->writer;
+    return outlet->file->writer;
 }
 
 void outlet_release(struct outlet *outlet)
@@ -70,21 +97,32 @@ void outlet_release(struct outlet *outlet)
 
 usp_fxt_writer *outlet_writer(const struct outlet *outlet)
 {
-    return outlet->writer;
+    return outlet->file->writer;
+}
+
+int outlet_flush(struct outlet *outlet)
+{
+    usp_fxt_writer_flush(outlet->file->writer);
+    return outlet->file->failure;
+}
+
+uint64_t outlet_unwritten_events(const struct outlet *outlet)
+{
+    return outlet->file->unwritten_events;
 }
 
 int outlet_write_event(struct outlet *outlet, const usp_fxt_record *event)
 {
-    return outlet->spans ? open_spans_write(outlet->spans, outlet->writer, event)
-                         : usp_fxt_write(outlet->writer, event);
+    return outlet->spans ? open_spans_write(outlet->spans, outlet->file->writer, event)
+                         : usp_fxt_write(outlet->file->writer, event);
 }
 
 static void write_name(struct outlet *outlet, const struct name *name)
 {
     if (name->tid)
-        usp_fxt_name_thread(outlet->writer, name->pid, name->tid, name->text);
+        usp_fxt_name_thread(outlet->file->writer, name->pid, name->tid, name->text);
     else
-        usp_fxt_name_process(outlet->writer, name->pid, name->text);
+        usp_fxt_name_process(outlet->file->writer, name->pid, name->text);
 }
 
 static void add_name(struct outlet *outlet, uint64_t pid, uint64_t tid, const char *text,
@@ -135,10 +173,10 @@ static void repeat_names(struct outlet *outlet, thread_test *exists)
 struct outlet *outlet_move_on(struct outlet *outlet, int fd, uint64_t time, thread_test *exists)
 {
     struct outlet *left = outlet_new(fd);
-    usp_fxt_writer *last = outlet_take(outlet);
-    open_spans_end_file(outlet->spans, last, time, exists);
-    outlet->writer = left->writer;
-    left->writer = last;
+    open_spans_end_file(outlet->spans, outlet_take(outlet), time, exists);
+    struct file *last = outlet->file;
+    outlet->file = left->file;
+    left->file = last;
     repeat_names(outlet, exists);
     outlet_release(outlet);
     return left;

@@ -33,6 +33,12 @@ enum name_origin {
 
 usp_fxt_writer *outlet_writer(const struct outlet *outlet);
 
+/* Returns 0, or the errno value of the first write that failed. Nothing is written after that. */
+int outlet_flush(struct outlet *outlet);
+
+/* The events and scheduling records that such a failure has kept out of the file. */
+uint64_t outlet_unwritten_events(const struct outlet *outlet);
+
 /* As usp_fxt_write(), for what may begin or end a span. */
 int outlet_write_event(struct outlet *outlet, const usp_fxt_record *event);
 

@@ -30,7 +30,7 @@ static bool write_blob(struct recording_writer *writer, const char *name, uint16
     usp_fxt_writer *fxt = outlet_take(writer->outlet);
     usp_fxt_write(fxt, &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name),
                                          .data = {bytes, size}});
-    bool is_written = usp_fxt_writer_flush(fxt) == 0;
+    bool is_written = outlet_flush(writer->outlet) == 0;
     outlet_release(writer->outlet);
     return is_written;
 }
@@ -125,14 +125,19 @@ void recording_writer_free(struct recording_writer *writer)
 int recording_flush(struct recording_writer *writer)
 {
     write_packets(writer);
-    int failure = -usp_fxt_writer_flush(outlet_take(writer->outlet));
+    outlet_take(writer->outlet);
+    int failure = outlet_flush(writer->outlet);
     outlet_release(writer->outlet);
     return failure;
 }
 
-uint64_t recording_unwritten_samples(const struct recording_writer *writer)
+struct unwritten recording_unwritten(struct recording_writer *writer)
 {
-    return writer->unwritten_samples;
+    outlet_take(writer->outlet);
+    struct unwritten unwritten = {writer->unwritten_samples,
+                                  outlet_unwritten_events(writer->outlet)};
+    outlet_release(writer->outlet);
+    return unwritten;
 }
 
 struct outlet *recording_outlet(struct recording_writer *writer)

@@ -34,8 +34,12 @@ struct recording_writer *recording_writer_follow(struct recording_writer *last, 
 /* Returns 0, or the errno value of the first write that failed. */
 int recording_flush(struct recording_writer *writer);
 
-/* After a flush: the samples that a failure has kept out of the file. */
-uint64_t recording_unwritten_samples(const struct recording_writer *writer);
+struct unwritten {
+    uint64_t samples, events;
+};
+
+/* After a flush: what a failure has kept out of the file. */
+struct unwritten recording_unwritten(struct recording_writer *writer);
 
 /* For the records that are not samples, such as names and spans. Any thread may use it. */
 struct outlet *recording_outlet(struct recording_writer *writer);

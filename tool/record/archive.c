@@ -28,7 +28,7 @@ struct archive {
     GQueue open; /* struct file, oldest first */
     GQueue kept; /* paths, oldest first */
     bool has_begun;
-    _Atomic uint64_t losses;
+    _Atomic uint64_t lost_samples, lost_events;
     int failure; /* of the last file to be closed */
 };
 
@@ -70,7 +70,7 @@ struct archive *archive_new(const struct archive_options *options)
 void archive_free(struct archive *self)
 {
     while (self->open.length > 0)
-        archive_close(self, 0, 0);
+        archive_close(self, 0, (struct unwritten){0});
     g_queue_clear_full(&self->kept, g_free);
     g_free(self->stem);
     g_free(self);
@@ -130,16 +130,17 @@ bool archive_fail(const struct archive *self, int failure, GError **error)
 static void note_failure(struct archive *self, const struct file *file, int failure)
 {
     if (failure && failure != self->failure)
-        say("cannot write %s: %s; recording goes on, and counts the samples that this loses",
-            file->path, g_strerror(failure));
+        say("cannot write %s: %s; recording goes on, and counts what this loses", file->path,
+            g_strerror(failure));
     else if (!failure && self->failure)
         say("files can be written again");
     self->failure = failure;
 }
 
-void archive_close(struct archive *self, int failure, uint64_t unwritten_samples)
+void archive_close(struct archive *self, int failure, struct unwritten unwritten)
 {
-    self->losses += unwritten_samples;
+    self->lost_samples += unwritten.samples;
+    self->lost_events += unwritten.events;
     g_autofree struct file *file = g_queue_pop_head(&self->open);
     if (self->stem && self->has_begun)
         note_failure(self, file, file->output.failure ?: failure);
@@ -157,9 +158,10 @@ void archive_close(struct archive *self, int failure, uint64_t unwritten_samples
     }
 }
 
-uint64_t archive_take_losses(struct archive *self)
+struct unwritten archive_take_losses(struct archive *self)
 {
-    return atomic_exchange(&self->losses, 0);
+    return (struct unwritten){atomic_exchange(&self->lost_samples, 0),
+                              atomic_exchange(&self->lost_events, 0)};
 }
 
 const char *archive_newest(const struct archive *self)

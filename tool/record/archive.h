@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/writer.h"
 #include "push/pusher.h"
 
 struct archive_options {
@@ -31,10 +32,10 @@ bool archive_put_in_place(struct archive *self, GError **error);
 bool archive_fail(const struct archive *self, int failure, GError **error);
 
 /* Ends the oldest file that is open. `failure` is 0, or the errno value that cut it short. */
-void archive_close(struct archive *self, int failure, uint64_t unwritten_samples);
+void archive_close(struct archive *self, int failure, struct unwritten unwritten);
 
-/* For any thread: the samples that closed files have lacked, since it was last asked. */
-uint64_t archive_take_losses(struct archive *self);
+/* For any thread: what closed files have lacked, since it was last asked. */
+struct unwritten archive_take_losses(struct archive *self);
 
 /* The path of the last file that has been kept, or NULL. */
 const char *archive_newest(const struct archive *self);

@@ -59,9 +59,10 @@ static json_t *first_facts(const struct recorder *self, uint64_t time)
 
 static json_t *last_facts(const struct recorder *self, uint64_t time)
 {
-    return json_pack("{ss so sI sb}", "engine", self->engine->name, "lost",
-                     json_deep_copy(pipeline_tally(self->pipeline)->lost_in_file), "end",
-                     (json_int_t)time, "finished", true);
+    const struct tally *tally = pipeline_tally(self->pipeline);
+    return json_pack("{ss so so sI sb}", "engine", self->engine->name, "lost",
+                     json_deep_copy(tally->lost_in_file), "notices", tally_notices_json(tally),
+                     "end", (json_int_t)time, "finished", true);
 }
 
 /* Everything that can go wrong does so here, before a command has run or a file has been replaced.
@@ -127,9 +128,12 @@ static bool start(struct recorder *self, GError **error)
 
 static void count_unwritten(struct recorder *self)
 {
-    uint64_t count = archive_take_losses(self->archive);
-    if (count)
-        tally_lose(pipeline_tally(self->pipeline), "file could not be written", count);
+    struct unwritten lost = archive_take_losses(self->archive);
+    struct tally *tally = pipeline_tally(self->pipeline);
+    if (lost.samples)
+        tally_lose(tally, "file could not be written", lost.samples);
+    if (lost.events)
+        tally_lose(tally, "events (file could not be written)", lost.events);
 }
 
 /* Returns when the new period ends. Periods that passed while we had no CPU get no file. */
@@ -236,9 +240,11 @@ static bool finish_file(struct recorder *self, GError **error)
     if (failure == 0)
         return true;
     archive_fail(self->archive, failure, error);
-    g_prefix_error(error, "stopped after %.1f s, with the last %" PRIu64 " samples lost: ",
-                   (double)(self->ended_at - self->started_at) / SECOND,
-                   archive_take_losses(self->archive));
+    struct unwritten lost = archive_take_losses(self->archive);
+    g_autofree char *events = g_strdup_printf(" and %" PRIu64 " events", lost.events);
+    g_prefix_error(error, "stopped after %.1f s, with the last %" PRIu64 " samples%s lost: ",
+                   (double)(self->ended_at - self->started_at) / SECOND, lost.samples,
+                   lost.events ? events : "");
     return false;
 }
 

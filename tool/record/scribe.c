@@ -138,7 +138,7 @@ static void close_oldest_file(struct scribe *scribe)
     struct recording_writer *writer = g_ptr_array_steal_index(scribe->writers, 0);
     g_atomic_int_inc(&scribe->first_file);
     int failure = recording_flush(writer);
-    uint64_t unwritten = recording_unwritten_samples(writer);
+    struct unwritten unwritten = recording_unwritten(writer);
     recording_writer_free(writer);
     if (scribe->archive)
         archive_close(scribe->archive, failure, unwritten);

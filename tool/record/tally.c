@@ -1,5 +1,7 @@
 #include "record/tally.h"
 
+#include "base/text.h"
+
 enum {
     MAX_NOTICES = 16
 };
@@ -23,6 +25,16 @@ void tally_notice(struct tally *tally, const char *notice)
     if (tally->notices->len < MAX_NOTICES &&
         !g_ptr_array_find_with_equal_func(tally->notices, notice, g_str_equal, NULL))
         g_ptr_array_add(tally->notices, g_strdup(notice));
+}
+
+json_t *tally_notices_json(const struct tally *tally)
+{
+    json_t *notices = json_array();
+    for (guint i = 0; i < tally->notices->len; i++) {
+        g_autofree char *line = text_printable(tally->notices->pdata[i], -1);
+        json_array_append_new(notices, json_string(line));
+    }
+    return notices;
 }
 
 static void add_count(json_t *counts, const char *reason, uint64_t count)

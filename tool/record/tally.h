@@ -21,4 +21,7 @@ void tally_clear(struct tally *tally);
 /* A line for the summary, unless it has that line already. */
 void tally_notice(struct tally *tally, const char *notice);
 
+/* Those lines, as the recording keeps them. */
+json_t *tally_notices_json(const struct tally *tally);
+
 void tally_lose(struct tally *tally, const char *reason, uint64_t count);
