@@ -25,7 +25,7 @@ def record_unpaused(*arguments):
 
 
 def threads_in(path):
-    folded = run(UNSPOOL, "export", path, "--format", "folded", "--threads").stdout
+    folded = run(UNSPOOL, "export", path, "--format", "folded", "--by-thread").stdout
     return {int(tid) for tid in re.findall(r"^[^;]*-(\d+);", folded, re.M)}
 
 

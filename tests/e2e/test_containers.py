@@ -133,7 +133,7 @@ def test_a_program_that_is_overwritten_as_it_ends():
     first = min(
         (t for t in recording.report["threads"] if t["name"] == "p"), key=lambda t: t["tid"]
     )
-    folded = run(UNSPOOL, "export", "--format", "folded", "--threads").stdout.splitlines()
+    folded = run(UNSPOOL, "export", "--format", "folded", "--by-thread").stdout.splitlines()
     assert not [
         line for line in folded if line.startswith(f"p-{first['tid']};") and "_exec" in line
     ]

@@ -103,7 +103,7 @@ def test_svg_widths_follow_samples(scratch):
     whole = widths["all (1000 samples, 100.00%)"]
     assert widths["peek (400 samples, 40.00%)"] == pytest.approx(0.4 * whole, abs=1)
     assert "[incomplete: no rule] (50 samples, 5.00%)" in widths
-    run(UNSPOOL, "export", "--threads", "-o", "threads.svg")
+    run(UNSPOOL, "export", "--by-thread", "-o", "threads.svg")
     assert "worker-1 (2) (300 samples, 30.00%)" in tooltips("threads.svg")
 
 
@@ -145,10 +145,10 @@ def test_names_stay_text(scratch):
     hostile().write()
     outputs = {}
     for format in FORMATS:
-        run(UNSPOOL, "export", "--threads", "--format", format, "-o", format)
+        run(UNSPOOL, "export", "--by-thread", "--format", format, "-o", format)
         outputs[format] = Path(format).read_bytes()
     assert b"\x1b]0;" not in gzip.decompress(outputs.pop("pprof"))
-    for options in [["report", "--threads"], ["report", "--lines", "*"], ["report", "--json"]]:
+    for options in [["report", "--by-thread"], ["report", "--lines", "*"], ["report", "--json"]]:
         outputs[options[-1]] = run(UNSPOOL, *options).stdout.encode()
     for name, output in outputs.items():
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u202e]", output.decode()), name

@@ -33,7 +33,7 @@ def test_threads_and_children_across_fork_and_exec(engine):
     recording.assert_whole(0.98)
     for chain in [("family", "outer_a"), ("recurse", "descend"), ("run_thread", "outer_b")]:
         assert 200 < recording.count(lambda stack: has_run(stack, *chain)) < 400
-    folded = run(UNSPOOL, "export", "--format", "folded", "--threads").stdout
+    folded = run(UNSPOOL, "export", "--format", "folded", "--by-thread").stdout
     assert re.search("^worker:\ufffd\\[2J-\\d+;", folded, re.M)
 
 

@@ -65,9 +65,9 @@ def test_each_threads_share_counts_nested_spans_once(scratch):
     made = shop()
     made.span("gc", START + 500 * MS, START + 550 * MS, tid=2)
     made.span("gc", START + 300 * MS, START + 400 * MS)
-    rows = report(made.write(), "--threads")["spans"]
+    rows = report(made.write(), "--by-thread")["spans"]
     assert [(r["tid"], r["count"]) for r in rows if r["name"] == "gc"] == [(1, 1), (2, 2)]
-    lines = run(UNSPOOL, "report", "--threads").stdout.splitlines()
+    lines = run(UNSPOOL, "report", "--by-thread").stdout.splitlines()
     assert [line.split()[-2] for line in lines if line.endswith(" gc")] == ["10.0%", "14.9%"]
 
 

@@ -17,7 +17,7 @@ static int run(int argc, char **argv)
         {"format", 0, 0, G_OPTION_ARG_STRING, &format_name, formats, "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
          "Write here, in the format of its extension", "OUT"},
-        {"threads", 0, 0, G_OPTION_ARG_NONE, &threads,
+        {"by-thread", 0, 0, G_OPTION_ARG_NONE, &threads,
          "Start folded and svg stacks with the thread"},
         {NULL},
     };

@@ -24,7 +24,7 @@ static int run(int argc, char **argv)
     g_auto(GStrv) folders = NULL;
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every function"},
-        {"threads", 0, 0, G_OPTION_ARG_NONE, &threads, "Count spans for each thread"},
+        {"by-thread", 0, 0, G_OPTION_ARG_NONE, &threads, "Count spans for each thread"},
         {"lines", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
          "Show its source, with samples per line", "FUNCTION"},
         {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &folders, "Look for source files here",
