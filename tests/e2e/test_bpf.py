@@ -39,6 +39,13 @@ def test_a_large_stack_that_keeps_changing():
     assert_none_wrong(recording, ALTERNATE)
 
 
+def test_pages_that_were_absent_are_copied_once_they_hold_frames():
+    recording = record_unpaused("--", CASES, "holes", 0.5)
+    recording.assert_whole(0.995)
+    depths = {stack.count("descend") for stack in recording.stacks if stack[-1] == "brief_leaf"}
+    assert depths == {1, 120}
+
+
 def test_auto_pauses_for_a_stack_that_costs_more_to_copy():
     recording = record("--", KNOWN, "alternate", 0.5, 3072)
     recording.assert_whole(0.9)

@@ -1,7 +1,9 @@
 /* bpf_cases MODE SECONDS: stacks and schedules that take the bpf engine's less common paths. */
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -36,6 +38,35 @@ static void coroutine(void)
     swapcontext(&here, &there);
 }
 
+FRAME static void brief_leaf(void)
+{
+    for (int i = 0; i < 40; i++)
+        SPIN();
+}
+
+FRAME static void descend(int levels, size_t frame_size)
+{
+    char padding[frame_size];
+    __asm__ volatile("" ::"r"(padding) : "memory");
+    levels > 1 ? descend(levels - 1, frame_size) : brief_leaf();
+    STAY();
+}
+
+/* The same pages of the stack are by turns absent, within one large frame, and full of frames. */
+FRAME static void holes(void)
+{
+    enum {
+        PAGE = 4096,
+        SIZE = 30 * PAGE
+    };
+    uintptr_t unused_top = (uintptr_t)__builtin_frame_address(0) / PAGE * PAGE - PAGE;
+    while (has_time_left(seconds)) {
+        madvise((void *)(unused_top - SIZE), SIZE, MADV_DONTNEED);
+        descend(1, SIZE);
+        descend(SIZE / 1024, 1024);
+    }
+}
+
 FRAME static void *answer(void *unused)
 {
     for (char byte; read(pipes[0][0], &byte, 1) == 1 && write(pipes[1][1], &byte, 1) == 1;)
@@ -66,6 +97,9 @@ FRAME static void rally(void)
 int main(int argc, char **argv)
 {
     seconds = argc > 2 ? strtod(argv[2], NULL) : 0;
-    (strcmp(argv[1], "rally") == 0 ? rally : coroutine)();
+    if (strcmp(argv[1], "holes") == 0)
+        holes();
+    else
+        (strcmp(argv[1], "rally") == 0 ? rally : coroutine)();
     return 0;
 }

@@ -4,8 +4,11 @@
  * Nothing records where a stack ends. The main thread's ends at the program's arguments, and a
  * pthread's at its thread pointer. Any other, such as a coroutine's, ends within its mapping, which
  * may be a whole heap; so of those no more than `reach` is taken, which the recorder raises when it
- * proves too little. A page that is not in memory is left out, since BPF cannot wait for it. Large
- * frames are mostly such pages.
+ * proves too little.
+ *
+ * A page that is not in memory is left out, since BPF cannot wait for it. Large frames are mostly
+ * such holes, and trying one costs a page fault, as much as copying ten pages. A thread cannot fill
+ * a hole without a fault of its own, so until it has had one, its holes are not tried again.
  *
  * A handler on an alternate stack has its callers on another. The kernel has saved the interrupted
  * registers near the top of the alternate stack, in a context that describes that stack.
@@ -21,6 +24,10 @@ enum {
     SMALL_PIECE = 512,
     NEARBY = 256 << 10,         /* a top within this distance is taken without checking */
     MAX_SAVED_STATE = 16 << 10, /* the vector registers above a signal's context */
+
+    THREADS_WITH_HOLES = 16,           /* on each CPU */
+    HOLE_WORDS = 32,                   /* a bit for each page of 8 MB */
+    HOLE_LIFETIME = 100 * 1000 * 1000, /* since another thread could fill one too */
 };
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL"; /* the helpers that read memory ask for this */
@@ -36,6 +43,18 @@ struct {
     __type(key, uint32_t);
     __type(value, struct copy_controls);
 } controls SEC(".maps");
+
+struct holes {
+    uint64_t tid, top, faults, since;
+    uint64_t pages[HOLE_WORDS]; /* counted down from the top */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, THREADS_WITH_HOLES);
+    __type(key, uint32_t);
+    __type(value, struct holes);
+} known_holes SEC(".maps");
 
 /* From the top of an alternate stack to the context, as last found. It seldom changes. */
 static uint64_t context_distance;
@@ -93,7 +112,6 @@ static __always_inline void describe_thread(struct copy_record *copy, struct tas
 /* A copy under way. */
 struct copying {
     struct record_header header; /* for its pieces */
-    uint64_t at, end;
     uint32_t piece_count, flags;
 };
 
@@ -140,31 +158,57 @@ static __always_inline void copy_piece_in(struct copying *copying, uint64_t addr
     end_piece(copying, piece, is_read ? (long)size : 0);
 }
 
-static __always_inline void copy_piece(struct copying *copying, uint64_t address, uint64_t size)
+/* False if it is not in memory. */
+static __always_inline bool copy_piece(struct copying *copying, uint64_t address, uint64_t size)
 {
     /* Room in the ring cannot be given back, so a missing page must take none. */
     if (bpf_probe_read_user(&(uint8_t){0}, 1, (void *)address) != 0)
-        return;
+        return false;
     if (size <= SMALL_PIECE)
         copy_piece_in(copying, address, size, SMALL_PIECE);
     else
         copy_piece_in(copying, address, size, COPY_PAGE);
+    return true;
 }
 
-static long copy_next_page(uint32_t index __attribute__((unused)), struct copying *copying)
+static __always_inline struct holes *recall_holes(const struct copying *copying,
+                                                  struct task_struct *task, uint64_t top)
 {
-    uint64_t start = copying->at, end = (start | (COPY_PAGE - 1)) + 1;
-    copying->at = end < copying->end ? end : copying->end;
-    copy_piece(copying, start, copying->at - start);
-    return copying->at == copying->end || (copying->flags & COPY_OVERFLOWED);
+    struct holes *holes =
+        bpf_map_lookup_elem(&known_holes, &(uint32_t){copying->header.tid % THREADS_WITH_HOLES});
+    uint64_t faults = BPF_CORE_READ(task, min_flt) + BPF_CORE_READ(task, maj_flt);
+    if (holes && (holes->tid != copying->header.tid || holes->top != top ||
+                  holes->faults != faults || copying->header.time - holes->since > HOLE_LIFETIME))
+        *holes = (struct holes){copying->header.tid, top, faults, copying->header.time};
+    return holes;
 }
 
-static __always_inline void copy_up_to(struct copying *copying, uint64_t sp, uint64_t top,
-                                       uint64_t most)
+struct stretch {
+    struct copying *copying;
+    struct holes *holes;
+    uint64_t at, end;
+};
+
+static long copy_next_page(uint32_t index __attribute__((unused)), struct stretch *stretch)
 {
-    copying->at = sp - RED_ZONE;
-    copying->end = top - sp < most ? top : sp + most;
-    bpf_loop((copying->end - sp) / COPY_PAGE + 3, copy_next_page, copying, 0);
+    uint64_t start = stretch->at, end = (start | (COPY_PAGE - 1)) + 1;
+    stretch->at = end < stretch->end ? end : stretch->end;
+
+    uint64_t page = stretch->holes->top / COPY_PAGE - start / COPY_PAGE;
+    uint64_t *word = &stretch->holes->pages[page / 64 % HOLE_WORDS];
+    uint64_t bit = page / 64 < HOLE_WORDS ? UINT64_C(1) << page % 64 : 0;
+    if (!(*word & bit) && !copy_piece(stretch->copying, start, stretch->at - start))
+        *word |= bit;
+    return stretch->at == stretch->end || (stretch->copying->flags & COPY_OVERFLOWED);
+}
+
+static __always_inline void copy_up_to(struct copying *copying, struct task_struct *task,
+                                       uint64_t sp, uint64_t top, uint64_t most)
+{
+    struct stretch stretch = {copying, recall_holes(copying, task, top), sp - RED_ZONE,
+                              top - sp < most ? top : sp + most};
+    if (stretch.holes)
+        bpf_loop((stretch.end - sp) / COPY_PAGE + 3, copy_next_page, &stretch, 0);
 }
 
 struct context_search {
@@ -230,13 +274,13 @@ static __always_inline void copy_stacks(struct copying *copying, struct task_str
     struct context_search search = {BPF_CORE_READ(task, sas_ss_sp),
                                     BPF_CORE_READ(task, sas_ss_size)};
     if (sp - search.stack_start < search.stack_size) {
-        copy_up_to(copying, sp, search.stack_start + search.stack_size, most);
+        copy_up_to(copying, task, sp, search.stack_start + search.stack_size, most);
         if (!try_context(&search, context_distance))
             bpf_loop(MAX_SAVED_STATE / SIGNAL_CONTEXT_ALIGNMENT, try_next_context, &search, 0);
         sp = search.sp;
     }
     if (sp)
-        copy_up_to(copying, sp, find_top(copying, task, sp, reach), most);
+        copy_up_to(copying, task, sp, find_top(copying, task, sp, reach), most);
 }
 
 static __always_inline uint64_t stack_pointer(const struct copy_record *copy)

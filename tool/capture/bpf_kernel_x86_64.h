@@ -49,6 +49,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     unsigned long sas_ss_sp, sas_ss_size;
+    unsigned long min_flt, maj_flt;
     struct thread_struct thread;
 };
 
