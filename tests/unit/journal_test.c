@@ -1,9 +1,10 @@
 /* The parsers of perf maps and jitdumps, and the way to a process's folders. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "code/jitdump_format.h"
 #include "code/perf_map.h"
-#include "process/own_files.h"
+#include "process/root.h"
 #include "unit.h"
 
 static void describe(void *text, uint64_t start, struct announced *function)

@@ -9,9 +9,20 @@
 #define SECOND UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* 0 if there is no such clock. */
+static inline uint64_t clock_read(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return nanoseconds_of(now);
+}
+
 static inline uint64_t clock_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + now.tv_nsec;
+    return clock_read(CLOCK_MONOTONIC);
 }

@@ -2,30 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "process/root.h"
 
 #define FILE_TIME_SLACK (50 * MILLISECOND) /* files are dated by a coarse clock */
 
 enum {
-    MAX_LINKS = 8,
     START_TIME_FIELD = 20, /* of /proc/PID/stat, after the name */
 };
-
-static uint64_t nanoseconds(struct timespec time)
-{
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return nanoseconds(now);
-}
 
 /* The first and last of the numbers on a line of /proc/PID/status. */
 static bool read_numbers(const char *status, const char *label, unsigned *first, unsigned *last)
@@ -54,7 +41,7 @@ bool process_identify(const struct process *process, struct identity *identity)
     identity->inner_pid =
         read_numbers(status, "\nNStgid:", &outer, &inner) ? (pid_t)inner : process->pid;
     uint64_t since_boot = strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-    uint64_t age = read_clock(CLOCK_BOOTTIME) - since_boot, now = clock_now();
+    uint64_t age = clock_read(CLOCK_BOOTTIME) - since_boot, now = clock_now();
     identity->started_at = now - MIN(age, now);
     return true;
 }
@@ -69,8 +56,7 @@ GStrv process_words(const struct process *process, const char *name)
     return g_strv_builder_end(words);
 }
 
-/* Root's files count, as a daemon writes some before it drops privileges; a link to one does not.
- */
+/* Root's files count, as a daemon writes some before it drops privileges; links to them do not. */
 bool identity_owns(const struct identity *identity, const struct stat *file)
 {
     bool is_its_own = file->st_uid == identity->user || file->st_uid == identity->writer;
@@ -80,39 +66,7 @@ bool identity_owns(const struct identity *identity, const struct stat *file)
 bool identity_postdates(const struct identity *identity, const struct stat *file)
 {
     uint64_t age = clock_now() - identity->started_at;
-    return nanoseconds(file->st_mtim) + age + FILE_TIME_SLACK < read_clock(CLOCK_REALTIME);
-}
-
-/* Goes down a canonical path. At a link it gives -1 and rewrites the path; else it frees that. */
-static int descend(const struct process *process, char **path)
-{
-    g_autofree char *root = g_strdup_printf("/proc/%d/root", process->tid);
-    g_autofree char *whole = g_steal_pointer(path);
-    int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    for (const char *at = whole + strspn(whole, "/"); folder >= 0 && *at; at += strspn(at, "/")) {
-        g_autofree char *name = g_strndup(at, strcspn(at, "/"));
-        char target[PATH_MAX] = "";
-        int next = openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (next < 0 && readlinkat(folder, name, target, sizeof target - 1) > 0) {
-            g_autofree char *parent = g_strndup(whole, at - whole);
-            g_autofree char *onward = g_strconcat(target, at + strlen(name), NULL);
-            *path = g_canonicalize_filename(onward, parent);
-        }
-        close(folder);
-        folder = next;
-        at += strlen(name);
-    }
-    return folder;
-}
-
-int process_open_folder(const struct process *process, const char *path)
-{
-    /* Canonical paths have no "..", so nothing leads above the root. */
-    g_autofree char *canonical = g_canonicalize_filename(path, "/");
-    int folder = -1;
-    for (int links = 0; canonical && links <= MAX_LINKS; links++)
-        folder = descend(process, &canonical);
-    return folder;
+    return nanoseconds_of(file->st_mtim) + age + FILE_TIME_SLACK < clock_read(CLOCK_REALTIME);
 }
 
 /* Takes an O_PATH descriptor, and looks before it opens: opening a device or a pipe has effects. */
@@ -121,12 +75,11 @@ static int open_if_owned(int handle, const struct identity *identity)
     if (handle < 0)
         return -1;
     struct stat file;
-    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", handle);
-    bool is_owned = fstat(handle, &file) == 0 && identity_owns(identity, &file);
-    int fd = is_owned ? open(again, O_RDONLY | O_CLOEXEC) : -1;
+    if (fstat(handle, &file) == 0 && identity_owns(identity, &file))
+        return open_if_regular(handle);
     close(handle);
-    errno = is_owned ? EACCES : EPERM;
-    return fd;
+    errno = EPERM;
+    return -1;
 }
 
 int process_open_own(const struct process *process, const struct identity *identity,

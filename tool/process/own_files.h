@@ -2,8 +2,8 @@
  * The files that a process writes for profilers, under names that hold its id.
  *
  * The recorder may be root, while the process, and anyone who shares its /tmp, choose what those
- * names lead to. So a path is resolved inside the process's root, with no link followed by the
- * kernel, and a file counts only if the process could have written it.
+ * names lead to. So a path is resolved inside the process's root, its last name may not be a
+ * link, and a file counts only if the process could have written it.
  */
 #pragma once
 
@@ -22,9 +22,6 @@ bool process_identify(const struct process *process, struct identity *identity);
 
 /* The strings in "environ" or "cmdline", which say what files it was asked for. Never NULL. */
 GStrv process_words(const struct process *process, const char *name);
-
-/* An O_PATH descriptor of the folder that the process knows by an absolute path, or -1. */
-int process_open_folder(const struct process *process, const char *path);
 
 /*
  * These open a regular file for reading, or give -1 and set errno: to EPERM if the file is there

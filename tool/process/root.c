@@ -1,10 +1,15 @@
 #include "process/root.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    MAX_TRIES = 16
+};
 
 /* Two mount namespaces can share a root folder, but not its mount. */
 static bool is_our_root(int root)
@@ -15,10 +20,27 @@ static bool is_our_root(int root)
            ours.stx_ino == theirs.stx_ino && ours.stx_mnt_id == theirs.stx_mnt_id;
 }
 
-int process_open_root(const struct process *process)
+static int open_root(const struct process *process)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/root", process->tid);
-    int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_within(int root, const char *path, int flags)
+{
+    struct open_how how = {O_PATH | O_CLOEXEC | flags,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    /* A ".." fails if anything on the machine is renamed or mounted meanwhile. */
+    int fd, tries = MAX_TRIES;
+    do
+        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    while (fd < 0 && errno == EAGAIN && --tries > 0);
+    return fd;
+}
+
+int process_open_root(const struct process *process)
+{
+    int root = open_root(process);
     if (root < 0 || !is_our_root(root))
         return root < 0 ? OUR_ROOT : root;
     close(root);
@@ -27,9 +49,17 @@ int process_open_root(const struct process *process)
 
 int root_resolve(int root, const char *path)
 {
-    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return root == OUR_ROOT ? open(path, (int)how.flags)
-                            : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    return root == OUR_ROOT ? open(path, O_PATH | O_CLOEXEC) : open_within(root, path, 0);
+}
+
+int process_open_folder(const struct process *process, const char *path)
+{
+    int root = open_root(process);
+    if (root < 0)
+        return -1;
+    int folder = open_within(root, path, O_DIRECTORY);
+    close(root);
+    return folder;
 }
 
 int open_if_regular(int handle)

@@ -16,5 +16,8 @@ int process_open_root(const struct process *process);
 /* An O_PATH descriptor of what an absolute path means under that root, or -1. */
 int root_resolve(int root, const char *path);
 
+/* An O_PATH descriptor of the folder that the process knows by an absolute path, or -1. */
+int process_open_folder(const struct process *process, const char *path);
+
 /* Takes an O_PATH descriptor, or -1, and opens it for reading if it is a regular file. */
 int open_if_regular(int handle);

@@ -4,6 +4,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "process/root.h"
+
 enum {
     MAX_WORKING_FOLDERS = 16,
     SIGNATURE_REACH = 4096,
