@@ -87,6 +87,16 @@ def test_kernel_time_that_a_user_cannot_sample_is_counted():
     assert recording.report["lost"].get("time in the kernel", 0) + recording.samples > 50
 
 
+@pytest.mark.parametrize("engine", ["auto", "perf", "pause"])
+def test_processes_that_end_between_samples_are_counted(engine):
+    script = "for i in $(seq 600); do /bin/true; done; times"
+    recording = record("--engine", engine, "-F", 499, "--", "bash", "-c", script)
+    periods = 499 * sum(map(float, re.findall(r"0m([\d.]+)s", recording.result.stdout)))
+    lost = recording.report["lost"]
+    assert lost["thread ended between samples"] > periods / 4
+    assert recording.samples + sum(lost.values()) == pytest.approx(periods, rel=0.3)
+
+
 def test_says_why_it_fell_back_and_fails_when_nothing_works():
     recording = record_as_user(program=["/bin/true"], denied="perf_event_open")
     assert "seccomp" in recording.result.stderr and "pause engine" in recording.result.stderr

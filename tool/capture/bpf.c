@@ -19,12 +19,11 @@
 #include "capture/bpf_names.h"
 #include "capture/bpf_programs.h"
 #include "capture/bpf_resting.h"
-#include "capture/perf.h"
+#include "capture/perf_base.h"
 
 #define WAKE_INTERVAL (3 * MILLISECOND)
-#define HURRY_TIME                                                                 \
-    (20 * MILLISECOND) /* of waking for each sample, when code is coming and going \
-                        */
+/* How long to wake for each sample, when code is coming and going. */
+#define HURRY_TIME (20 * MILLISECOND)
 
 enum {
     LARGEST_COPY = 8 << 20,
@@ -39,7 +38,7 @@ enum {
 extern const struct bpf_image sampler_bpf;
 
 struct bpf_engine {
-    struct perf_engine base;
+    struct perf_base base;
     struct bpf_programs programs;
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
@@ -89,8 +88,7 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     struct bpf_engine *self = context;
     struct sink *sink = self->base.plan.sink;
     bool is_tick = copy->header.kind == RECORD_TICK, in_kernel = copy->flags & COPY_IN_KERNEL;
-    self->base.accounted += is_tick;
-    if (!perf_engine_admit(&self->base, snapshot, is_tick ? copy->event : 0, in_kernel))
+    if (!perf_base_admit(&self->base, snapshot, is_tick ? copy->event : 0, in_kernel))
         return;
     struct verdict verdict = sink->unwind(sink, snapshot);
     uint64_t addresses[MAX_KERNEL_FRAMES];
@@ -124,7 +122,7 @@ static void follow_scheduler(struct bpf_engine *self, const struct perf_event_he
 }
 
 static void handle_record(void *context, const struct perf_event_header *record,
-                          const struct perf_identity *identity, unsigned cpu)
+                          const struct perf_identity *identity, unsigned cpu G_GNUC_UNUSED)
 {
     struct bpf_engine *self = context;
     bpf_ring_drain(&self->programs.ring, identity->time, handle_copy, self);
@@ -134,11 +132,11 @@ static void handle_record(void *context, const struct perf_event_header *record,
         set_wanted(self, (pid_t)identity->pid, NULL);
     if (record->type == PERF_RECORD_LOST) /* what was lost was no sample */
         self->base.plan.sink->missed_mappings(self->base.plan.sink, 0);
-    else if (record->type != PERF_RECORD_SAMPLE) /* from an event inherited before its program */
-        perf_engine_handle(&self->base, record, identity, cpu);
+    else
+        perf_base_handle(&self->base, record, identity);
 }
 
-static void drain(struct perf_engine *base)
+static void drain(struct perf_base *base)
 {
     struct bpf_engine *self = (struct bpf_engine *)base;
     uint64_t now = self->drained_at = clock_now();
@@ -147,10 +145,7 @@ static void drain(struct perf_engine *base)
     bpf_ring_drain(&self->programs.ring, now, handle_copy, self);
     if (self->resting)
         resting_catch_up(self->resting, now);
-    uint64_t lost = bpf_programs_take_lost(&self->programs);
-    base->accounted += lost;
-    if (lost)
-        base->plan.sink->lost(base->plan.sink, "ring was full", lost);
+    perf_base_lose(base, "ring was full", bpf_programs_take_lost(&self->programs));
 }
 
 /* After the clock events, without whose records a rest would seem never to end. */
@@ -169,7 +164,7 @@ static void begin_switches(struct bpf_engine *self, pid_t pid)
 static void start(struct engine *engine)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
-    perf_engine_ops.start(engine);
+    perf_base_start(engine);
     self->hurry_until = clock_now() + HURRY_TIME;
     if (self->resting)
         begin_switches(self, self->base.plan.target.pid);
@@ -179,21 +174,13 @@ static bool add(struct engine *engine, struct process process, GError **error)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
     guint earlier_events = self->base.events.fds->len;
-    if (!perf_engine_ops.add(engine, process, error))
+    if (!perf_base_add(engine, process, error))
         return false;
     if (!self->resting || self->base.events.fds->len == earlier_events)
         return true;
     bool is_added = perf_events_add(&self->switches, process.pid, error);
     begin_switches(self, process.pid);
     return is_added;
-}
-
-/* The kernel's timer skips the periods that pass while a slow copy is being made. */
-static void count_skipped_periods(struct perf_engine *base)
-{
-    uint64_t skipped = perf_engine_unexplained(base, base->accounted);
-    if (skipped)
-        base->plan.sink->lost(base->plan.sink, "timer was late", skipped);
 }
 
 static void stop(struct engine *engine)
@@ -206,8 +193,7 @@ static void stop(struct engine *engine)
         resting_finish(self->resting, self->drained_at);
         g_clear_pointer(&self->resting, resting_free);
     }
-    perf_engine_ops.stop(engine);
-    count_skipped_periods(&self->base);
+    perf_base_stop(engine);
 }
 
 static void free_engine(struct engine *engine)
@@ -219,7 +205,7 @@ static void free_engine(struct engine *engine)
     bpf_programs_unload(&self->programs);
     module_unref(self->kernel);
     g_hash_table_unref(self->wanted);
-    perf_engine_ops.free(engine);
+    perf_base_free(engine);
 }
 
 static bool load_programs(struct bpf_programs *programs, const struct capture_plan *plan,
@@ -241,32 +227,31 @@ static bool load_programs(struct bpf_programs *programs, const struct capture_pl
     return FAIL(error, ENOSYS, "the bpf engine needs Linux 6.1 for --wall");
 }
 
-static struct perf_event_attr clock_attributes(const struct capture_plan *plan)
+static bool open_clocks(struct perf_events *events, const struct capture_plan *plan,
+                        const struct bpf_programs *programs, GError **error)
 {
-    struct perf_event_attr attributes = perf_events_attributes(plan);
-    attributes.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-    attributes.context_switch = plan->wall;
-    attributes.watermark = true;
-    attributes.wakeup_watermark = 0;
-    return attributes;
+    struct perf_request request = {perf_base_attributes(plan), plan->target.pid,
+                                   plan->wall ? SWITCH_RECORDS_RING : RECORDS_RING,
+                                   bpf_programs_fd(programs, "on_tick")};
+    request.attributes.context_switch = plan->wall;
+    request.attributes.watermark = true;
+    if (!perf_events_open(events, &request, error))
+        return false;
+    epoll_ctl(events->poller, EPOLL_CTL_ADD, programs->ring.fd,
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    return true;
 }
 
 static bool open_switches(struct bpf_engine *self, GError **error)
 {
     const struct capture_plan *plan = &self->base.plan;
-    struct perf_event_attr attributes = {
-        .size = sizeof attributes,
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-        .sample_period = 1,
-        .disabled = 1,
-        .enable_on_exec = plan->command->pid != 0,
-        .inherit = 1,
-    };
+    struct perf_request request = {perf_software_event(PERF_COUNT_SW_CONTEXT_SWITCHES),
+                                   plan->target.pid, COPY_PAGE,
+                                   bpf_programs_fd(&self->programs, "on_switch")};
+    request.attributes.sample_period = 1;
+    request.attributes.enable_on_exec = plan->command->pid != 0;
     struct perf_events switches;
-    if (!perf_events_open_running(&switches, &attributes,
-                                  bpf_programs_fd(&self->programs, "on_switch"), plan->target.pid,
-                                  COPY_PAGE, error))
+    if (!perf_events_open(&switches, &request, error))
         return false;
     self->switches = switches;
     self->resting = resting_new(plan, bpf_programs_fd(&self->programs, "describe_resting"),
@@ -276,22 +261,16 @@ static bool open_switches(struct bpf_engine *self, GError **error)
 
 static struct engine *open_engine(const struct capture_plan *plan, bool is_assisted, GError **error)
 {
-    static struct engine_ops ops;
-    ops = (struct engine_ops){start, add,        perf_engine_ops.run, perf_engine_ops.let_go,
-                              stop,  free_engine};
+    static const struct engine_ops ops = {start, add,        perf_base_run, perf_base_let_go,
+                                          stop,  free_engine};
     struct bpf_programs programs;
+    struct perf_events events;
     if (!load_programs(&programs, plan, error))
         return NULL;
-    struct perf_event_attr attributes = clock_attributes(plan);
-    struct perf_events events;
-    if (!perf_events_open_running(&events, &attributes, bpf_programs_fd(&programs, "on_tick"),
-                                  plan->target.pid, plan->wall ? SWITCH_RECORDS_RING : RECORDS_RING,
-                                  error)) {
+    if (!open_clocks(&events, plan, &programs, error)) {
         bpf_programs_unload(&programs);
         return NULL;
     }
-    epoll_ctl(events.poller, EPOLL_CTL_ADD, programs.ring.fd,
-              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 
     struct bpf_engine *self = g_new(struct bpf_engine, 1);
     *self = (struct bpf_engine){
@@ -299,13 +278,12 @@ static struct engine *open_engine(const struct capture_plan *plan, bool is_assis
         .kernel = kernel_module_new(bpf_programs_fd(&programs, "name_address")),
         .wanted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
-    perf_engine_init(&self->base, plan, &events);
+    perf_base_init(&self->base, plan, &events, drain);
     self->base.engine.ops = &ops;
     self->base.engine.name = "bpf";
     self->base.name_with_pauses = "bpf+pause";
-    self->base.drain = drain;
     if (is_assisted)
-        perf_engine_assist(&self->base, LARGEST_ASSISTED_COPY);
+        perf_base_assist(&self->base, LARGEST_ASSISTED_COPY);
     programs.controls->largest_copy = self->base.handover ? LARGEST_ASSISTED_COPY : LARGEST_COPY;
     if (!plan->wall || open_switches(self, error))
         return &self->base.engine;

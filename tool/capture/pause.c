@@ -1,7 +1,7 @@
-/* The pause engine: finds the target's threads and children in /proc, and has a pauser follow them.
- */
+/* The pause engine: finds threads and children in /proc, and has a pauser follow them. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -24,6 +24,7 @@ struct pause_engine {
     unsigned scans_due;
     uint64_t scanned_at;
     struct ration ration;
+    uint64_t cpu_time_before;
 };
 
 static void add_children(struct pause_engine *self, struct process thread, GQueue *unscanned,
@@ -90,9 +91,34 @@ static void scan_if_due(struct pause_engine *self, uint64_t now)
     }
 }
 
+static uint64_t nanoseconds(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+/* No more than has been used: it lacks the children that nobody has waited for, or all of them. */
+static uint64_t known_cpu_time(const struct pause_engine *self)
+{
+    struct rusage usage;
+    clockid_t clock;
+    if (self->plan.command->pid && getrusage(RUSAGE_CHILDREN, &usage) == 0)
+        return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+    return clock_getcpuclockid(self->plan.target.pid, &clock) == 0 ? clock_read(clock) : 0;
+}
+
+/* A thread can come and go between two scans, or end with time that its last look did not show. */
+static void count_unseen_time(struct pause_engine *self)
+{
+    uint64_t time = MAX(known_cpu_time(self), self->cpu_time_before) - self->cpu_time_before;
+    uint64_t periods = time / (SECOND / self->plan.frequency), seen = pauser_count(self->pauser);
+    if (periods > seen && !is_noise(periods - seen, periods))
+        self->plan.sink->lost(self->plan.sink, LOST_AT_THREAD_END, periods - seen);
+}
+
 static void start(struct engine *engine)
 {
     struct pause_engine *self = (struct pause_engine *)engine;
+    self->cpu_time_before = known_cpu_time(self);
     scan(self, self->plan.command->pid != 0);
 }
 
@@ -113,7 +139,10 @@ static void let_go(struct engine *engine)
 
 static void stop(struct engine *engine)
 {
-    pauser_stop(((struct pause_engine *)engine)->pauser);
+    struct pause_engine *self = (struct pause_engine *)engine;
+    pauser_stop(self->pauser);
+    if (!self->plan.wall)
+        count_unseen_time(self);
 }
 
 static void free_engine(struct engine *engine)

@@ -102,9 +102,9 @@ bool pauser_follow(struct pauser *pauser, struct process id, bool is_new)
     uint64_t now = thread->followed_at = thread->looked_at = clock_now();
     if (pauser->mode != PAUSER_CPU)
         thread->paid = now - now % pauser->period;
-    else /* A random phase gives a thread that lives for half a period half a chance of a sample. */
-        thread->paid = is_new ? -(uint64_t)g_random_int_range(0, (gint32)pauser->period)
-                              : thread->seen.running;
+    else /* A random phase gives a thread that runs for half a period half a chance of a sample. */
+        thread->paid = (is_new ? 0 : thread->seen.running) -
+                       (uint64_t)g_random_int_range(0, (gint32)pauser->period);
     g_hash_table_insert(pauser->threads, GINT_TO_POINTER(id.tid), g_steal_pointer(&thread));
     return true;
 }
@@ -119,8 +119,10 @@ static void write_off(struct pauser *pauser, struct thread *thread, uint64_t per
                       const char *reason)
 {
     thread->paid += periods * pauser->period;
-    if (periods && reason)
-        pauser->plan.sink->lost(pauser->plan.sink, reason, periods);
+    if (!periods || !reason)
+        return;
+    pauser->count += periods;
+    pauser->plan.sink->lost(pauser->plan.sink, reason, periods);
 }
 
 /* Names are set soon after a thread starts, and seldom later. */

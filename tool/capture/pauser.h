@@ -33,5 +33,5 @@ void pauser_stop(struct pauser *pauser);
 
 bool pauser_awaits_stops(const struct pauser *pauser);
 
-/* The samples that it has delivered. */
+/* The samples that it has delivered, or counted as lost. */
 uint64_t pauser_count(const struct pauser *pauser);

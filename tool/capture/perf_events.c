@@ -6,62 +6,34 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "capture/registers.h"
+#include "process/process.h"
 
 #define PARANOID "/proc/sys/kernel/perf_event_paranoid"
 
 enum {
     PAGE = 4096,
-    MAX_COPY = 65528 - 256, /* a record's size must fit in 16 bits */
-    MIN_RING = 32 << 10,
     MIN_COPY = 2048,
-    USUAL_RING = 8 << 20,
-    MAX_RING = 64 << 20,
-    MAX_ALL_RINGS = 256 << 20,
     MIN_SAMPLES_IN_RING = 32,
-    WAKES_PER_SECOND = 300, /* soon enough to notice a stack that does not fit, or code that goes */
 };
 
-struct perf_event_attr perf_events_following(void)
+struct perf_event_attr perf_software_event(enum perf_sw_ids which)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
+        .config = which,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
         .disabled = 1,
         .inherit = 1,
         .exclude_hv = 1,
-        .task = 1,
-        .watermark = 1,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-}
-
-struct perf_event_attr perf_events_mapping(const struct capture_plan *plan)
-{
-    struct perf_event_attr attributes = perf_events_following();
-    attributes.enable_on_exec = plan->command->pid != 0;
-    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = true;
-    return attributes;
-}
-
-struct perf_event_attr perf_events_attributes(const struct capture_plan *plan)
-{
-    struct perf_event_attr attributes = perf_events_mapping(plan);
-    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-    attributes.sample_period = SECOND / plan->frequency;
-    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = perf_register_mask;
-    attributes.watermark = false;
-    attributes.wakeup_events = MAX(1, plan->frequency / WAKES_PER_SECOND);
-    return attributes;
 }
 
 static int open_event(struct perf_events *events, pid_t tid, size_t cpu)
@@ -101,7 +73,7 @@ static int open_thread(struct perf_events *events, pid_t tid)
             return errno == ESRCH ? 0 : errno;
         g_array_append_val(events->fds, fd);
         /* At once, since a new thread inherits the event as it is then. */
-        if (events->program >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program) != 0)
+        if (events->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program) != 0)
             return errno;
         uint64_t id;
         if (!connect_event(events, fd, cpu) || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
@@ -134,12 +106,13 @@ static int open_threads(struct perf_events *events, pid_t pid)
     return failure || events->threads->len ? failure : ESRCH;
 }
 
-static int try_ring_size(struct perf_events *events, const struct perf_event_attr *attributes,
-                         int program, pid_t pid, size_t ring_size)
+static int try_ring_size(struct perf_events *events, const struct perf_request *request,
+                         size_t ring_size)
 {
+    const struct perf_event_attr *attributes = &request->attributes;
     *events = (struct perf_events){
         .attributes = *attributes,
-        .program = program,
+        .program = request->program,
         .cpu_count = get_nprocs_conf(),
         .ring_size = ring_size,
         .fds = g_array_new(FALSE, FALSE, sizeof(int)),
@@ -151,10 +124,10 @@ static int try_ring_size(struct perf_events *events, const struct perf_event_att
     events->rings = g_new0(struct perf_ring, events->cpu_count);
     /* A sample takes its full size in the ring, so a small ring means a short copy. */
     events->attributes.sample_stack_user =
-        CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, MAX_COPY);
+        CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, PERF_LARGEST_COPY);
     if (attributes->watermark && !attributes->wakeup_watermark)
         events->attributes.wakeup_watermark = ring_size / 4;
-    int failure = open_threads(events, pid);
+    int failure = open_threads(events, request->pid);
     if (failure)
         perf_events_close(events);
     return failure;
@@ -182,34 +155,15 @@ static bool explain_failure(int failure, GError **error)
                 g_strerror(failure));
 }
 
-bool perf_events_open_running(struct perf_events *events, const struct perf_event_attr *attributes,
-                              int program, pid_t pid, size_t ring_size, GError **error)
+bool perf_events_open(struct perf_events *events, const struct perf_request *request,
+                      GError **error)
 {
-    size_t least = attributes->sample_type & PERF_SAMPLE_STACK_USER ? MIN_RING : PAGE;
+    bool has_copies = request->attributes.sample_type & PERF_SAMPLE_STACK_USER;
+    size_t size = request->ring_size, least = has_copies ? PERF_LEAST_RING_FOR_COPIES : PAGE;
     int failure;
-    while ((failure = try_ring_size(events, attributes, program, pid, ring_size)) == ENOBUFS &&
-           ring_size > least)
-        ring_size /= 2;
-    return failure == 0 || explain_failure(failure, error);
-}
-
-bool perf_events_open_as(struct perf_events *events, const struct perf_event_attr *attributes,
-                         pid_t pid, size_t ring_size, GError **error)
-{
-    return perf_events_open_running(events, attributes, -1, pid, ring_size, error);
-}
-
-bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error)
-{
-    /* Room for a tenth of a second, if the limit on locked memory allows. */
-    size_t size = USUAL_RING;
-    while (size < MAX_RING && size < (size_t)plan->frequency * MAX_COPY / 10)
-        size *= 2;
-    while (size > MIN_RING && size * get_nprocs_conf() > MAX_ALL_RINGS)
+    while ((failure = try_ring_size(events, request, size)) == ENOBUFS && size > least)
         size /= 2;
-
-    struct perf_event_attr attributes = perf_events_attributes(plan);
-    return perf_events_open_as(events, &attributes, plan->target.pid, size, error);
+    return failure == 0 || explain_failure(failure, error);
 }
 
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error)

@@ -1,10 +1,23 @@
-/* The kernel's side of the perf engine: an event on each thread and CPU, and a ring for each CPU.
- */
+/* A perf event on each thread and CPU, which new threads inherit, and a ring for each CPU. */
 #pragma once
 
-#include <linux/perf_event.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
-#include "capture/engine.h"
+#include "capture/perf_records.h"
+
+enum {
+    PERF_LARGEST_COPY = 65528 - 256, /* a record's size must fit in 16 bits */
+    PERF_LEAST_RING_FOR_COPIES = 32 << 10,
+};
+
+struct perf_request {
+    struct perf_event_attr attributes; /* with a watermark of 0, a quarter of the ring wakes us */
+    pid_t pid;
+    size_t ring_size; /* it shrinks to fit the limit on locked memory, and so do copies of stacks */
+    int program;      /* a BPF program that takes the samples in the kernel's place, or 0 */
+};
 
 struct perf_ring {
     int fd;
@@ -13,7 +26,7 @@ struct perf_ring {
 
 struct perf_events {
     struct perf_event_attr attributes;
-    int program; /* the BPF program that takes the samples, or -1 */
+    int program;
     struct perf_ring *rings;
     size_t cpu_count, ring_size;
     GArray *fds;
@@ -23,41 +36,16 @@ struct perf_events {
     void *scratch; /* for a record that wraps round its ring */
 };
 
-/* What ends each record but a sample, and starts a sample. */
-struct perf_identity {
-    uint32_t pid, tid;
-    uint64_t time, id;
-};
+/* Where every request starts from. The event is disabled. */
+struct perf_event_attr perf_software_event(enum perf_sw_ids which);
 
-/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
-struct task_record {
-    struct perf_event_header header;
-    uint32_t pid, parent_pid, tid, parent_tid;
-};
-
-bool perf_events_open(struct perf_events *events, const struct capture_plan *plan, GError **error);
-
-/* Opens other events than the engine's, with rings of `ring_size` bytes, or less if need be. */
-bool perf_events_open_as(struct perf_events *events, const struct perf_event_attr *attributes,
-                         pid_t pid, size_t ring_size, GError **error);
+bool perf_events_open(struct perf_events *events, const struct perf_request *request,
+                      GError **error);
+void perf_events_close(struct perf_events *events);
 
 /* Opens them on another process too, appending to `threads`. They too must be enabled. */
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
 
-/* As perf_events_open_as(), with a BPF program in place of the kernel's own sampling. */
-bool perf_events_open_running(struct perf_events *events, const struct perf_event_attr *attributes,
-                              int program, pid_t pid, size_t ring_size, GError **error);
-
-/* An event that takes no samples, and tells only of threads that start and end. */
-struct perf_event_attr perf_events_following(void);
-
-/* That, and of their mappings and names. */
-struct perf_event_attr perf_events_mapping(const struct capture_plan *plan);
-
-/* That, with samples: what perf_events_open() asks for. */
-struct perf_event_attr perf_events_attributes(const struct capture_plan *plan);
-
-void perf_events_close(struct perf_events *events);
 void perf_events_enable(struct perf_events *events, bool enabled);
 
 /* The CPU time that the threads have used, in or out of the kernel. */

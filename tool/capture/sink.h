@@ -17,6 +17,13 @@ struct verdict {
 };
 
 #define LOST_IN_KERNEL "time in the kernel"
+#define LOST_AT_THREAD_END "thread ended between samples"
+
+/* Whether an estimate of lost periods, out of `all`, is within what two clocks may differ by. */
+static inline bool is_noise(uint64_t lost, uint64_t all)
+{
+    return lost <= all * 3 / 100 + 8;
+}
 
 struct tick {
     uint64_t time;

@@ -11,7 +11,7 @@ struct member {
 };
 
 struct follower {
-    struct perf_engine base;
+    struct perf_base base;
     struct sink sink;
     struct follower_client client;
     GHashTable *members; /* by pid */
@@ -99,15 +99,15 @@ static void ignore_loss(struct sink *sink G_GNUC_UNUSED, const char *reason G_GN
 }
 
 static void handle_record(void *context, const struct perf_event_header *record,
-                          const struct perf_identity *identity, unsigned cpu)
+                          const struct perf_identity *identity, unsigned cpu G_GNUC_UNUSED)
 {
     struct follower *self = context;
     if (self->client.catch_up)
         self->client.catch_up(self->client.context, identity->time);
-    perf_engine_handle(&self->base, record, identity, cpu);
+    perf_base_handle(&self->base, record, identity);
 }
 
-static void drain(struct perf_engine *base)
+static void drain(struct perf_base *base)
 {
     perf_events_drain(&base->events, handle_record, base);
 }
@@ -115,16 +115,18 @@ static void drain(struct perf_engine *base)
 struct follower *follower_new(const struct capture_plan *plan, struct follower_client client,
                               bool is_urgent, GError **error)
 {
-    struct perf_event_attr attributes = perf_events_mapping(plan);
-    attributes.wakeup_watermark = is_urgent;
+    struct perf_request request = {perf_base_attributes(plan), plan->target.pid, RING_SIZE};
+    request.attributes.config = PERF_COUNT_SW_DUMMY;
+    request.attributes.sample_period = 0;
+    request.attributes.watermark = true;
+    request.attributes.wakeup_watermark = is_urgent;
     struct perf_events events;
-    if (!perf_events_open_as(&events, &attributes, plan->target.pid, RING_SIZE, error))
+    if (!perf_events_open(&events, &request, error))
         return NULL;
 
     struct follower *self = g_new(struct follower, 1);
-    perf_engine_init(&self->base, plan, &events);
+    perf_base_init(&self->base, plan, &events, drain);
     self->base.plan.sink = &self->sink;
-    self->base.drain = drain;
     self->sink = (struct sink){.lost = ignore_loss,
                                thread_started,
                                ignore_name,

@@ -1,7 +1,7 @@
 /* Follows processes, their children and their mappings, on perf events that take no samples. */
 #pragma once
 
-#include "capture/perf.h"
+#include "capture/perf_base.h"
 
 /* A `state` is what `started` returned for that process. */
 struct follower_client {

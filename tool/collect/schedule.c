@@ -43,11 +43,12 @@ struct schedule_log {
 
 struct schedule_log *schedule_log_new(pid_t pid, struct logbook *logbook)
 {
-    struct perf_event_attr attributes = perf_events_following();
-    attributes.context_switch = attributes.exclude_kernel = true;
+    struct perf_request request = {perf_software_event(PERF_COUNT_SW_DUMMY), pid, RING_SIZE};
+    request.attributes.task = request.attributes.context_switch = true;
+    request.attributes.exclude_kernel = request.attributes.watermark = true;
     struct schedule_log *self = g_new(struct schedule_log, 1);
     *self = (struct schedule_log){pid, logbook, .enabled_at = NEVER};
-    if (perf_events_open_as(&self->events, &attributes, pid, RING_SIZE, &self->failure)) {
+    if (perf_events_open(&self->events, &request, &self->failure)) {
         self->rings = g_new0(struct ring_state, self->events.cpu_count);
         self->occupancy = occupancy_new(self->events.cpu_count, logbook->outlet);
     }

@@ -48,6 +48,13 @@ static void explain_incomplete(const struct tally *tally, const struct engine *e
                                                                : "");
 }
 
+static const char *remedy_for(const char *loss)
+{
+    if (g_str_equal(loss, LOST_IN_KERNEL))
+        return " (sample it with --engine pause, or as root)";
+    return g_str_equal(loss, LOST_AT_THREAD_END) ? " (a higher -F misses less)" : "";
+}
+
 void progress_summarize(const struct tally *tally, uint64_t elapsed, const struct engine *engine,
                         bool wall, const char *path)
 {
@@ -68,9 +75,7 @@ void progress_summarize(const struct tally *tally, uint64_t elapsed, const struc
     const char *reason;
     json_t *count;
     json_object_foreach (tally->lost, reason, count)
-        say("%lld lost: %s%s", json_integer_value(count), reason,
-            strcmp(reason, LOST_IN_KERNEL) == 0 ? " (sample it with --engine pause, or as root)"
-                                                : "");
+        say("%lld lost: %s%s", json_integer_value(count), reason, remedy_for(reason));
 
     if (!path)
         return;
