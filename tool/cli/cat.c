@@ -1,26 +1,24 @@
-#include <errno.h>
-#include <stdlib.h>
-
-#include "base/text.h"
-#include "cli/cli.h"
 #include "views/cat.h"
 
-extern const struct verb cat_verb;
+#include <errno.h>
 
-static int run(int argc, char **argv)
+#include "base/text.h"
+#include "cli/recordings.h"
+
+static gboolean json;
+
+static const Option options[] = {
+    {NULL, "--json", NULL, "Print one JSON object to a line", SETS(json)},
+    {0},
+};
+
+static int run(int count, char **operands)
 {
-    gboolean json = FALSE;
-    const GOptionEntry options[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print one JSON object to a line"},
-        {NULL},
-    };
-    if (!cli_parse(&cat_verb, options, &argc, &argv))
+    const char *path = cli_recording(count, operands);
+    if (!path)
         return EXIT_USAGE;
-    if (argc > 2)
-        return cli_misuse(&cat_verb, "cat reads one file");
-
     g_autoptr(GError) error = NULL;
-    g_autoptr(FxtFile) file = fxt_file_open(cli_recording(argc, argv), &error);
+    g_autoptr(FxtFile) file = fxt_file_open(path, &error);
     if (!file)
         return cli_fail(error);
     cat_print(file, json ? CAT_JSON : CAT_TEXT, stdout);
@@ -34,8 +32,14 @@ static int run(int argc, char **argv)
 
 const struct verb cat_verb = {
     .name = "cat",
-    .operands = "[FILE]",
+    .synopsis = "[--json] [FILE]",
     .summary = "Print the records of any FXT file",
+    .description =
+        "Prints each record of an FXT file, which may be gzipped. FILE is `" DEFAULT_RECORDING "`\n"
+        "unless given.",
     .example = "unspool cat --json shop.fxt.gz",
+    .page = "fxt.md",
+    .groups = {{"Options", options}},
+    .operands = OPERANDS_FILES,
     .run = run,
 };

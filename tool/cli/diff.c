@@ -1,7 +1,9 @@
 #include "views/diff.h"
 
+#include <math.h>
+
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/recordings.h"
 #include "views/export.h"
 
 /* As with diff(1), 1 is for a difference, so trouble of any kind is 2. */
@@ -10,11 +12,23 @@ enum {
     EXIT_TROUBLE = EXIT_USAGE
 };
 
-extern const struct verb diff_verb;
+static struct {
+    char *output, *threshold;
+    gboolean json, absolute;
+} flags;
 
-static Profile *load(const char *path, const Filter *filter)
+static const Option options[] = {
+    {"-o", "--output", "OUT", "Draw a flame graph too, in .svg or .html", INTO(flags.output)},
+    {NULL, "--threshold", "PERCENT", "Exit with 1 if a function grew by more",
+     INTO(flags.threshold)},
+    {NULL, "--absolute", NULL, "Compare times, for runs of the same work", SETS(flags.absolute)},
+    {NULL, "--json", NULL, "Print JSON, with every function", SETS(flags.json)},
+    {0},
+};
+
+static Profile *load(const char *path)
 {
-    g_autoptr(Profile) profile = cli_load(path, filter);
+    g_autoptr(Profile) profile = cli_load(path);
     if (profile && profile->samples->len > 0)
         return g_steal_pointer(&profile);
     if (profile)
@@ -37,7 +51,9 @@ static bool write_picture(const Diff *diff, const char *path)
     if (out)
         diff_print_svg(diff, out);
     g_autoptr(GError) error = NULL;
-    return export_close(out, path, &error) || !cli_fail(error);
+    if (!export_close(out, path, &error))
+        cli_fail(error);
+    return !error;
 }
 
 /* "5" or "5%". */
@@ -60,45 +76,43 @@ static int check(const Diff *diff, double threshold)
     return EXIT_SLOWER;
 }
 
-static int run(int argc, char **argv)
+static int run(int count, char **paths)
 {
-    g_autofree char *path = NULL;
-    g_autofree char *threshold_text = NULL;
-    gboolean json = FALSE, absolute = FALSE;
-    const GOptionEntry entries[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Draw a flame graph too, in .svg or .html",
-         "OUT"},
-        {"threshold", 0, 0, G_OPTION_ARG_STRING, &threshold_text,
-         "Exit with 1 if a function grew by more", "PERCENT"},
-        {"absolute", 0, 0, G_OPTION_ARG_NONE, &absolute,
-         "Compare times, for runs of the same work"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every function"},
-        {NULL},
-    };
-    g_auto(Filter) filter = FILTER_INIT;
     double threshold = INFINITY;
-    if (!cli_parse_filtered(&diff_verb, entries, &filter, &argc, &argv))
-        return EXIT_USAGE;
-    if (argc != 3)
-        return cli_misuse(&diff_verb, "diff takes two recordings");
-    if (threshold_text && !parse_threshold(threshold_text, &threshold))
-        return cli_misuse(&diff_verb, "--threshold must be a percentage, such as 5");
-    if (path && !is_picture(path))
-        return cli_misuse(&diff_verb, "-o must end in .svg or .html");
-    if (cli_would_overwrite(path, argv[1]) || cli_would_overwrite(path, argv[2]))
+    if (count != 2)
+        return cli_misuse("give two recordings, the old and the new");
+    if (flags.threshold && !parse_threshold(flags.threshold, &threshold))
+        return cli_misuse("--threshold must be a percentage, such as 5");
+    if (flags.output && !is_picture(flags.output))
+        return cli_misuse("-o must end in .svg or .html");
+    if (!cli_check_filters() || cli_would_overwrite(flags.output, paths[0]) ||
+        cli_would_overwrite(flags.output, paths[1]))
         return EXIT_USAGE;
 
-    g_autoptr(Profile) old = load(argv[1], &filter);
-    g_autoptr(Profile) new = old ? load(argv[2], &filter) : NULL;
+    g_autoptr(Profile) old = load(paths[0]);
+    g_autoptr(Profile) new = old ? load(paths[1]) : NULL;
     if (!new)
         return EXIT_TROUBLE;
     if (old->wall != new->wall)
         say("warning: only one of the recordings was made with --wall");
-    g_autoptr(Diff) diff = diff_new(old, new, absolute);
-    (json ? diff_print_json : diff_print_text)(diff, stdout);
-    return !path || write_picture(diff, path) ? check(diff, threshold) : EXIT_TROUBLE;
+    g_autoptr(Diff) diff = diff_new(old, new, flags.absolute);
+    (flags.json ? diff_print_json : diff_print_text)(diff, stdout);
+    if (flags.output && !write_picture(diff, flags.output))
+        return EXIT_TROUBLE;
+    return check(diff, threshold);
 }
 
-const struct verb diff_verb = {"diff", "OLD NEW", "Show what got slower and faster",
-                               "unspool diff unspool.fxt.old unspool.fxt --threshold 5 -o diff.svg",
-                               run};
+const struct verb diff_verb = {
+    .name = "diff",
+    .synopsis = "[OPTION...] OLD NEW",
+    .summary = "Show what got slower and faster",
+    .description =
+        "Compares each function's share of two recordings, and marks with `~` a change\n"
+        "that sampling alone could explain. Exits with 1 if `--threshold` is passed, and\n"
+        "with 2 for any trouble.",
+    .example = "unspool diff unspool.fxt.old unspool.fxt --threshold 5 -o diff.svg",
+    .page = "report.md",
+    .groups = {{"Options", options}, {"Filters", filter_options}},
+    .operands = OPERANDS_FILES,
+    .run = run,
+};

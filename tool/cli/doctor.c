@@ -1,22 +1,18 @@
 #include "doctor/doctor.h"
 
-#include <stdlib.h>
+#include "cli/verb.h"
 
-#include "cli/cli.h"
+static int pid;
 
-extern const struct verb doctor_verb;
+static const Option options[] = {
+    {"-p", "--pid", "PID", "Ask about a process that is running", INTO(pid)},
+    {0},
+};
 
-static int run(int argc, char **argv)
+static int run(int count, char **operands G_GNUC_UNUSED)
 {
-    int pid = 0;
-    const GOptionEntry entries[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_INT, &pid, "Ask about a process that is running", "PID"},
-        {NULL},
-    };
-    if (!cli_parse(&doctor_verb, entries, &argc, &argv))
-        return EXIT_USAGE;
-    if (pid < 0 || argc > 1)
-        return cli_misuse(&doctor_verb, "name a process, if any, as -p PID");
+    if (pid < 0 || count > 0)
+        return cli_misuse("name a process, if any, as -p PID");
 
     bool can_record = doctor_engines(pid, stdout);
     if (!pid)
@@ -26,6 +22,14 @@ static int run(int argc, char **argv)
     return can_record ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const struct verb doctor_verb = {"doctor", "[-p PID]",
-                                 "Say what will work here, and how to mend the rest",
-                                 "unspool doctor -p $(pgrep -n java)", run};
+const struct verb doctor_verb = {
+    .name = "doctor",
+    .synopsis = "[-p PID]",
+    .summary = "Say what will work here, and how to mend the rest",
+    .description = "Tries each engine and looks at the runtimes on `PATH`, or at one process. It\n"
+                   "changes no setting, and exits with 1 if nothing can be recorded.",
+    .example = "unspool doctor -p $(pgrep -n java)",
+    .page = "live.md",
+    .groups = {{"Options", options}},
+    .run = run,
+};

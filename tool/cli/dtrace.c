@@ -1,34 +1,37 @@
-/* Build systems write dtrace's flags in getopt's style (-DX=1, -xlazyload, -h), not in GLib's. */
+/* This verb parses its own options, since dtrace's are like no others: -h, -32, -arch, -fPIC. */
 #include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/verb.h"
 #include "dscript/object.h"
 #include "dscript/parser.h"
 
-extern const struct verb dtrace_verb;
-
-static const char option_help[] =
-    "  -h              Write a header with the probes' macros\n"
-    "  -G              Write an object to link with the OBJECTs, which are not changed\n"
-    "  -s FILE.d       The provider definitions; may be repeated\n"
-    "  -o OUT          The output (FILE.h or FILE.o in this folder)\n"
-    "  --target NAME   linux (the default), darwin or runtime\n"
-    "  -xlazyload      With runtime: publish the probes only when they are asked for\n"
-    "  -C              Follow #include\n"
-    "  -I, -D, -U      As for the C preprocessor\n"
-    "  -32, -64        The word size for -G, if no OBJECT tells it\n"
-    "  -arch NAME      With darwin: arm64 or x86_64 for -G, if no OBJECT tells it\n"
-    "  -xnolibs, -fPIC Accepted, and without effect\n";
+static const Option options[] = {
+    {"-h", NULL, NULL, "Write a header with the probes' macros"},
+    {"-G", NULL, NULL, "Write an object to link with the OBJECTs"},
+    {"-s", NULL, "FILE.d", "The provider definitions; may be repeated"},
+    {"-o", NULL, "OUT", "The output (FILE.h or FILE.o in this folder)"},
+    {NULL, "--target", "linux|darwin|runtime", "The kind of probes (linux)"},
+    {"-xlazyload", NULL, NULL, "With runtime: publish them only when asked"},
+    {"-C", NULL, NULL, "Follow #include"},
+    {"-I", NULL, "FOLDER", "Look for included files here"},
+    {"-D", NULL, "NAME[=VALUE]", "Define a macro"},
+    {"-U", NULL, "NAME", "Undefine a macro"},
+    {"-32", NULL, NULL, "With -G: 32-bit, if no OBJECT tells the size"},
+    {"-64", NULL, NULL, "Or 64-bit"},
+    {"-arch", NULL, "arm64|x86_64", "With -G for darwin, if no OBJECT tells it"},
+    {"-xnolibs", NULL, NULL, "Accepted, and without effect"},
+    {"-fPIC", NULL, NULL, "Accepted, and without effect"},
+    {0},
+};
 
 struct request {
-    bool header, object, preprocess, lazy, help;
+    bool header, object, preprocess, lazy;
     const char *output;
     GPtrArray *sources, *cpp_flags;
     struct object_request link;
@@ -41,8 +44,7 @@ static void request_clear(struct request *request)
 }
 
 enum {
-    OPTION_TARGET = 256,
-    OPTION_HELP
+    OPTION_TARGET = 256
 };
 
 /* To getopt, -32, -arch and -fPIC are one letter with the rest for its argument. */
@@ -69,8 +71,6 @@ static bool apply_option(struct request *request, int option, char **argv, GErro
         return request->object = true;
     case 'C':
         return request->preprocess = true;
-    case OPTION_HELP:
-        return request->help = true;
     case 'o':
         request->output = optarg;
         return true;
@@ -96,11 +96,10 @@ static bool apply_option(struct request *request, int option, char **argv, GErro
     }
 }
 
-static bool parse_options(struct request *request, int argc, char **argv, GError **error)
+static bool parse_request(struct request *request, int argc, char **argv, GError **error)
 {
     static const struct option long_options[] = {
         {"target", required_argument, NULL, OPTION_TARGET},
-        {"help", no_argument, NULL, OPTION_HELP},
         {0},
     };
     for (int option;
@@ -109,8 +108,6 @@ static bool parse_options(struct request *request, int argc, char **argv, GError
             return false;
     request->link.companions = argv + optind;
 
-    if (request->help)
-        return true;
     if (request->header == request->object)
         return FAIL(error, 0, "give either -h, for a header, or -G, for an object");
     if (request->sources->len == 0)
@@ -150,15 +147,11 @@ static char *output_path(const struct request *request)
     return g_strconcat(name, request->header ? ".h" : ".o", NULL);
 }
 
-static bool check_not_among(const char *output, char **inputs, GError **error)
+static bool would_overwrite_any(const char *output, char **inputs)
 {
-    struct stat written, read;
-    for (char **input = inputs; *input && stat(output, &written) == 0; input++)
-        if (stat(*input, &read) == 0 && S_ISREG(read.st_mode) && read.st_dev == written.st_dev &&
-            read.st_ino == written.st_ino)
-            return FAIL(error, EEXIST,
-                        "the output would replace the input %s; name another with -o", *input);
-    return true;
+    while (*inputs && !cli_would_overwrite(output, *inputs))
+        inputs++;
+    return *inputs != NULL;
 }
 
 /* A file is replaced whole or not at all. A device or a link, such as /dev/null, is written to. */
@@ -198,26 +191,28 @@ static int run(int argc, char **argv)
         .link.target = &sdt_target,
     };
     g_autoptr(GError) error = NULL;
-    if (!parse_options(&request, argc, argv, &error))
-        return cli_misuse(&dtrace_verb, "%s", error->message);
-    if (request.help) {
-        printf("Usage:\n  unspool dtrace %s\n\n%s\n\nOptions:\n%s\nExample:\n  %s\n",
-               dtrace_verb.operands, dtrace_verb.summary, option_help, dtrace_verb.example);
-        return EXIT_SUCCESS;
-    }
+    if (!parse_request(&request, argc, argv, &error))
+        return cli_misuse("%s", error->message);
 
     g_autofree char *path = output_path(&request);
-    if (!check_not_among(path, (char **)request.sources->pdata, &error) ||
-        !check_not_among(path, request.link.companions, &error))
-        return cli_fail(error);
+    if (would_overwrite_any(path, (char **)request.sources->pdata) ||
+        would_overwrite_any(path, request.link.companions))
+        return EXIT_FAILURE;
     g_autoptr(GBytes) contents = generate(&request, &error);
     return contents && save(path, contents, &error) ? EXIT_SUCCESS : cli_fail(error);
 }
 
 const struct verb dtrace_verb = {
     .name = "dtrace",
-    .operands = "(-h | -G) [OPTION...] -s FILE.d [-o OUT] [OBJECT...]",
-    .summary = "Turn provider definitions into a header of probes, for Linux or macOS",
+    .synopsis = "(-h | -G) [OPTION...] -s FILE.d [OBJECT...]",
+    .summary = "Turn provider definitions into a header of probes",
+    .description =
+        "Does what a build asks of `dtrace -h` and `dtrace -G`: for Linux, for macOS, or\n"
+        "for either through libunspool. It traces nothing, and changes no OBJECT.",
     .example = "unspool dtrace -h -s probes.d",
+    .page = "dtrace.md",
+    .groups = {{"Options", options}},
+    .operands = OPERANDS_FILES,
+    .parses_itself = true,
     .run = run,
 };

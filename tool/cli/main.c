@@ -1,92 +1,70 @@
 #include <errno.h>
 #include <locale.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/complete.h"
+#include "cli/help.h"
+#include "cli/parse.h"
+#include "cli/typo.h"
+#include "cli/verbs.h"
+#include "process/command.h"
 
-enum {
-    MAX_TYPOS = 2
-};
-
-extern const struct verb record_verb, report_verb, export_verb, view_verb, diff_verb, cat_verb,
-    top_verb, stacks_verb, doctor_verb, probes_verb, dtrace_verb;
-
-static const struct verb *const verbs[] = {
-    &record_verb, &report_verb, &export_verb, &view_verb,   &diff_verb,   &cat_verb,
-    &top_verb,    &stacks_verb, &doctor_verb, &probes_verb, &dtrace_verb,
-};
-
-static void print_usage(FILE *out)
+static int refuse_verb(const char *name)
 {
-    fputs("Usage: unspool VERB [OPTION...]\n\n"
-          "Whole stacks, probes and spans from programs that generate code at run time.\n\n",
-          out);
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        fprintf(out, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
-    fputs("\nExample:\n  unspool record -- julia script.jl && unspool view\n"
-          "\n`unspool VERB --help` gives the options and an example.\n",
-          out);
-}
-
-/* How many letters must be added, dropped or changed. */
-static size_t edit_distance(const char *typed, const char *name)
-{
-    size_t length = strlen(name);
-    g_autofree size_t *row = g_new(size_t, length + 1);
-    for (size_t i = 0; i <= length; i++)
-        row[i] = i;
-    for (; *typed; typed++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= length; i++) {
-            size_t changed = diagonal + (g_ascii_tolower(*typed) != name[i - 1]);
-            diagonal = row[i];
-            row[i] = MIN(changed, MIN(row[i], row[i - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
-static int run_verb(int argc, char **argv)
-{
-    const char *nearest = NULL;
-    size_t least = MAX_TYPOS + 1;
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (strcmp(argv[0], verbs[i]->name) == 0)
-            return verbs[i]->run(argc, argv);
-        size_t distance = edit_distance(argv[0], verbs[i]->name);
-        if (distance < least && distance < strlen(argv[0])) {
-            least = distance;
-            nearest = verbs[i]->name;
-        }
-    }
-    if (nearest)
-        say("there is no verb `%s`; did you mean `unspool %s`?", argv[0], nearest);
+    struct typo typo = {name};
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        typo_consider(&typo, (*verb)->name);
+    if (typo.nearest)
+        say("there is no verb `%s`; did you mean `unspool %s`?", name, typo.nearest);
+    else if (name[0] == '-')
+        say("a verb comes before any option, such as %s; see `unspool --help`", name);
     else
-        say("there is no verb `%s`; see `unspool --help`", argv[0]);
+        say("there is no verb `%s`; see `unspool --help`", name);
     return EXIT_USAGE;
+}
+
+static int run_verb(const char *name, int argc, char **argv)
+{
+    const struct verb *verb = verb_named(name);
+    if (!verb)
+        return refuse_verb(name);
+    g_autofree char *program = g_strconcat("unspool ", name, NULL);
+    g_set_prgname(program);
+
+    g_autoptr(GError) error = NULL;
+    bool help = verb->parses_itself && g_strv_contains((const char *const *)argv, "--help");
+    int first = verb->parses_itself ? 0 : parse_options(verb, argc, argv, &help, &error);
+    if (first < 0) {
+        cli_misuse("%s", error->message);
+        return verb->operands == OPERANDS_COMMAND ? EXIT_OWN_FAILURE : EXIT_USAGE;
+    }
+    if (help) {
+        help_print(verb);
+        return EXIT_SUCCESS;
+    }
+    return verb->run(argc - first, argv + first);
 }
 
 static int dispatch(int argc, char **argv)
 {
-    if (argc == 0) {
-        print_usage(stderr);
+    if (argc <= 0) {
+        help_print_verbs(stderr);
         return EXIT_USAGE;
     }
-    if (g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0])) {
-        if (argc > 1)
-            return run_verb(2, (char *[]){argv[1], "--help", NULL});
-        print_usage(stdout);
-        return EXIT_SUCCESS;
-    }
-    if (strcmp(argv[0], "--version") == 0) {
+    bool help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0]);
+    if (help && argc > 1)
+        return run_verb(argv[1], 2, (char *[]){argv[1], "--help", NULL});
+    if (help)
+        help_print_verbs(stdout);
+    else if (g_strv_contains((const char *[]){"version", "--version", "-V", NULL}, argv[0]))
         puts("unspool " UNSPOOL_VERSION);
-        return EXIT_SUCCESS;
-    }
-    return run_verb(argc, argv);
+    else if (g_str_equal(argv[0], "--complete"))
+        complete(argc - 1, argv + 1);
+    else
+        return run_verb(argv[0], argc, argv);
+    return EXIT_SUCCESS;
 }
 
 /* GLib would abort, with the number of bytes that it wanted. Nothing here may allocate. */
@@ -108,8 +86,8 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, explain_fatal_error, NULL);
     /* Under the name `dtrace`, build systems call that verb directly. */
-    bool as_dtrace = argc > 0 && strcmp(program_invocation_short_name, "dtrace") == 0;
-    int status = as_dtrace ? dtrace_verb.run(argc, argv) : dispatch(argc - 1, argv + 1);
+    bool as_dtrace = argc > 0 && g_str_equal(program_invocation_short_name, "dtrace");
+    int status = as_dtrace ? run_verb("dtrace", argc, argv) : dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     /* A closed pipe ends us quietly, whether or not we were started with its signal ignored. */

@@ -1,13 +1,25 @@
-#include <stdlib.h>
-
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/verb.h"
 #include "probes/live.h"
 #include "probes/notes.h"
 
+#define NO_PID G_MININT
 #define DEFAULT_TIMEOUT 5
 
-extern const struct verb probes_verb;
+static struct {
+    int pid;
+    double timeout;
+    gboolean publish, json;
+} flags = {NO_PID, DEFAULT_TIMEOUT};
+
+static const Option options[] = {
+    {"-p", "--pid", "PID", "List the probes of a running process", INTO(flags.pid)},
+    {NULL, "--publish", NULL, "First have it publish its lazy probes", SETS(flags.publish)},
+    {NULL, "--timeout", "SECONDS", "How long to wait for that (" G_STRINGIFY(DEFAULT_TIMEOUT) ")",
+     INTO(flags.timeout)},
+    {NULL, "--json", NULL, "Print JSON", SETS(flags.json)},
+    {0},
+};
 
 /* Returns whether every probe that should be published is. */
 static bool explain_states(const GPtrArray *listing, int pid)
@@ -29,54 +41,48 @@ static bool explain_states(const GPtrArray *listing, int pid)
     return !failed;
 }
 
-static int run(int argc, char **argv)
+static int run(int count, char **files)
 {
-    int pid = G_MININT;
-    double timeout = DEFAULT_TIMEOUT;
-    gboolean publish = false, json = false;
-    const GOptionEntry options[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_INT, &pid, "List the probes of a running process", "PID"},
-        {"publish", 0, 0, G_OPTION_ARG_NONE, &publish, "First have it publish its lazy probes"},
-        {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &timeout,
-         "How long to wait for that (" G_STRINGIFY(DEFAULT_TIMEOUT) ")", "SECONDS"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON"},
-        {0},
-    };
-    if (!cli_parse(&probes_verb, options, &argc, &argv))
-        return EXIT_USAGE;
-    bool live = pid != G_MININT;
-    if (argc != (live ? 1 : 2))
-        return cli_misuse(&probes_verb, "give either -p PID or one file");
-    if (publish && !live)
-        return cli_misuse(&probes_verb, "--publish needs a running process, given by -p PID");
-    if (!(timeout >= 0))
-        return cli_misuse(&probes_verb, "--timeout cannot be negative");
+    int pid = flags.pid;
+    bool live = pid != NO_PID;
+    if (count != (live ? 0 : 1))
+        return cli_misuse("give either -p PID or one file");
+    if (flags.publish && !live)
+        return cli_misuse("--publish needs a running process, given by -p PID");
+    if (!(flags.timeout >= 0))
+        return cli_misuse("--timeout cannot be negative");
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) listing = listing_new();
-    if (publish && !probes_publish(pid, timeout, &error))
+    if (flags.publish && !probes_publish(pid, flags.timeout, &error))
         return cli_fail(error);
     if (!(live ? probes_of_process(pid, listing, &error)
-               : probes_of_file(argv[1], listing, &error)))
+               : probes_of_file(files[0], listing, &error)))
         return cli_fail(error);
 
     listing_tidy(listing);
-    if (json)
+    if (flags.json)
         listing_print_json(listing, stdout);
     else if (listing->len > 0)
         listing_print_table(listing, stdout);
     else if (live)
         say("process %d has no probes", pid);
     else
-        say("%s has no probes; those that a program defines as it runs need -p PID", argv[1]);
+        say("%s has no probes; those that a program defines as it runs need -p PID", files[0]);
     fflush(stdout);
-    return explain_states(listing, pid) || !publish ? EXIT_SUCCESS : EXIT_FAILURE;
+    return explain_states(listing, pid) || !flags.publish ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct verb probes_verb = {
     .name = "probes",
-    .operands = "(-p PID [--publish] | BINARY)",
+    .synopsis = "[OPTION...] (-p PID | BINARY)",
     .summary = "List the USDT probes of a file or a running process",
+    .description =
+        "Lists the USDT probes of an ELF or Mach-O file, or those of a running process,\n"
+        "with the ones that it has defined as it runs and the state of each.",
     .example = "unspool probes -p 1234 --publish",
+    .page = "probes.md",
+    .groups = {{"Options", options}},
+    .operands = OPERANDS_FILES,
     .run = run,
 };

@@ -1,9 +1,21 @@
 #include "views/report.h"
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/recordings.h"
+#include "profile/filter.h"
 
-extern const struct verb report_verb;
+static struct {
+    gboolean json, by_thread;
+    char **functions, **folders;
+} flags;
+
+static const Option options[] = {
+    {NULL, "--json", NULL, "Print JSON, with every function", SETS(flags.json)},
+    {NULL, "--by-thread", NULL, "Count spans for each thread", SETS(flags.by_thread)},
+    {NULL, "--lines", "FUNCTION", "Show its source, with samples per line", INTO(flags.functions)},
+    {NULL, "--source", "FOLDER", "Look for source files here", INTO(flags.folders)},
+    {0},
+};
 
 static GArray *find_listings(const Profile *profile, char **patterns)
 {
@@ -17,38 +29,36 @@ static GArray *find_listings(const Profile *profile, char **patterns)
     return listings;
 }
 
-static int run(int argc, char **argv)
+static int run(int count, char **operands)
 {
-    gboolean json = FALSE, threads = FALSE;
-    g_auto(GStrv) functions = NULL;
-    g_auto(GStrv) folders = NULL;
-    const GOptionEntry entries[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every function"},
-        {"by-thread", 0, 0, G_OPTION_ARG_NONE, &threads, "Count spans for each thread"},
-        {"lines", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
-         "Show its source, with samples per line", "FUNCTION"},
-        {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &folders, "Look for source files here",
-         "FOLDER"},
-        {NULL},
-    };
-    g_auto(Filter) filter = FILTER_INIT;
-    if (!cli_parse_filtered(&report_verb, entries, &filter, &argc, &argv))
+    const char *path = cli_recording(count, operands);
+    if (!path)
         return EXIT_USAGE;
-    int status;
-    g_autoptr(Profile) profile = cli_load_operand(&report_verb, argc, argv, &filter, &status);
+    g_autoptr(Profile) profile = cli_load(path);
     if (!profile)
-        return status;
+        return EXIT_FAILURE;
 
-    g_autoptr(GArray) listings = functions ? find_listings(profile, functions) : NULL;
-    struct source_options sources = {folders, cli_recording(argc, argv)};
-    if (json)
-        report_json(profile, threads, listings, stdout);
+    g_autoptr(GArray) listings = flags.functions ? find_listings(profile, flags.functions) : NULL;
+    if (flags.json)
+        report_json(profile, flags.by_thread, listings, stdout);
     else if (listings)
-        report_lines(profile, listings, &sources, stdout);
+        report_lines(profile, listings, &(struct source_options){flags.folders, path}, stdout);
     else
-        report_text(profile, threads, stdout);
-    return status;
+        report_text(profile, flags.by_thread, stdout);
+    return EXIT_SUCCESS;
 }
 
-const struct verb report_verb = {"report", "[FILE]", "Show where the time went",
-                                 "unspool report --span checkout --lines parse", run};
+const struct verb report_verb = {
+    .name = "report",
+    .synopsis = "[OPTION...] [FILE]",
+    .summary = "Show where the time went",
+    .description =
+        "Prints the hottest functions, the call tree, the threads, the spans, and what is\n"
+        "incomplete or lost. FILE is `" DEFAULT_RECORDING "` unless given. A filter may be\n"
+        "repeated, and in its name `*` and `?` are wildcards.",
+    .example = "unspool report --span checkout --lines parse",
+    .page = "report.md",
+    .groups = {{"Options", options}, {"Filters", filter_options}},
+    .operands = OPERANDS_FILES,
+    .run = run,
+};

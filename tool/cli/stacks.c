@@ -1,23 +1,19 @@
-#include <stdlib.h>
-
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/verb.h"
 #include "record/glance.h"
 #include "views/backtraces.h"
 
-extern const struct verb stacks_verb;
+static int pid;
 
-static int run(int argc, char **argv)
+static const Option options[] = {
+    {"-p", "--pid", "PID", "The process to look at", INTO(pid)},
+    {0},
+};
+
+static int run(int count, char **operands G_GNUC_UNUSED)
 {
-    int pid = 0;
-    const GOptionEntry entries[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_INT, &pid, "The process to look at", "PID"},
-        {NULL},
-    };
-    if (!cli_parse(&stacks_verb, entries, &argc, &argv))
-        return EXIT_USAGE;
-    if (pid <= 0 || argc > 1)
-        return cli_misuse(&stacks_verb, "give one process, as -p PID");
+    if (pid <= 0 || count > 0)
+        return cli_misuse("give one process, as -p PID");
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
@@ -30,5 +26,14 @@ static int run(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-const struct verb stacks_verb = {"stacks", "-p PID", "Print every thread's whole stack, now",
-                                 "unspool stacks -p $(pgrep -n julia)", run};
+const struct verb stacks_verb = {
+    .name = "stacks",
+    .synopsis = "-p PID",
+    .summary = "Print every thread's whole stack, now",
+    .description = "Prints every thread's stack, innermost first, with files and lines. A blocked\n"
+                   "thread is not woken, and a running one is paused for some microseconds.",
+    .example = "unspool stacks -p $(pgrep -n julia)",
+    .page = "live.md",
+    .groups = {{"Options", options}},
+    .run = run,
+};

@@ -1,52 +1,58 @@
 #include "top/top.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/verb.h"
 
-#define MAX_SECONDS 1e9
+static struct {
+    int pid;
+    double seconds;
+    gboolean wall;
+    char *order;
+} flags = {.seconds = MAX_SECONDS, .order = "self"};
 
-extern const struct verb top_verb;
+static const Option options[] = {
+    {"-p", "--pid", "PID", "The process to watch", INTO(flags.pid)},
+    {"-d", "--duration", "SECONDS", "Stop after this long", INTO(flags.seconds)},
+    {NULL, "--wall", NULL, "Sample blocked threads too", SETS(flags.wall)},
+    {NULL, "--sort", "self|total|name", "The first order (self)", INTO(flags.order)},
+    {0},
+};
 
-static int run(int argc, char **argv)
+static int run(int count, char **operands G_GNUC_UNUSED)
 {
-    g_autofree char *order_name = NULL;
-    int pid = 0;
-    double seconds = MAX_SECONDS;
-    gboolean wall = FALSE;
-    const GOptionEntry entries[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_INT, &pid, "The process to watch", "PID"},
-        {"duration", 'd', 0, G_OPTION_ARG_DOUBLE, &seconds, "Stop after this long", "SECONDS"},
-        {"wall", 0, 0, G_OPTION_ARG_NONE, &wall, "Sample blocked threads too"},
-        {"sort", 0, 0, G_OPTION_ARG_STRING, &order_name, "The first order (self)",
-         "self|total|name"},
-        {NULL},
-    };
-    if (!cli_parse(&top_verb, entries, &argc, &argv))
-        return EXIT_USAGE;
-    enum board_order order = BY_SELF;
-    while (order_name && order < ORDER_COUNT && strcmp(order_name, board_order_names[order]) != 0)
+    enum board_order order = 0;
+    while (order < ORDER_COUNT && !g_str_equal(flags.order, board_order_names[order]))
         order++;
-    if (pid <= 0 || argc > 1)
-        return cli_misuse(&top_verb, "give one process, as -p PID");
+    if (flags.pid <= 0 || count > 0)
+        return cli_misuse("give one process, as -p PID");
     if (order == ORDER_COUNT)
-        return cli_misuse(&top_verb, "--sort must be self, total or name");
-    if (!(seconds > 0 && seconds <= MAX_SECONDS))
-        return cli_misuse(&top_verb, "-d must be a positive number of seconds");
+        return cli_misuse("--sort must be self, total or name");
+    if (!(flags.seconds > 0 && flags.seconds <= MAX_SECONDS))
+        return cli_misuse("-d must be a positive number of seconds");
 
-    struct record_options options = {
+    struct record_options request = {
         .files.period = SECOND,
         .engine = engine_type_named("auto"),
         .frequency = DEFAULT_FREQUENCY,
-        .duration = (uint64_t)(seconds * SECOND),
-        .wall = wall,
-        .pids = &pid,
+        .duration = (uint64_t)(flags.seconds * SECOND) + 1,
+        .wall = flags.wall,
+        .pids = &flags.pid,
         .pid_count = 1,
     };
     g_autoptr(GError) error = NULL;
-    return top(&options, order, &error) ? EXIT_SUCCESS : cli_fail(error);
+    return top(&request, order, &error) ? EXIT_SUCCESS : cli_fail(error);
 }
 
-const struct verb top_verb = {"top", "-p PID", "Watch a process's hottest functions, live",
-                              "unspool top -p $(pgrep -n node)", run};
+const struct verb top_verb = {
+    .name = "top",
+    .synopsis = "[OPTION...] -p PID",
+    .summary = "Watch a process's hottest functions, live",
+    .description =
+        "Shows the hottest functions, renewed each second. The keys `s`, `t` and `n` sort\n"
+        "by self, total and name, `a` counts all since the start, and `q` quits. In a\n"
+        "pipe it prints one table each second.",
+    .example = "unspool top -p $(pgrep -n node)",
+    .page = "live.md",
+    .groups = {{"Options", options}},
+    .run = run,
+};

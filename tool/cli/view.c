@@ -1,43 +1,31 @@
-#include "views/view.h"
+#include "cli/recordings.h"
 
-#include "cli/cli.h"
+static int port;
+static gboolean opens_browser = TRUE;
 
-extern const struct verb view_verb;
+static const Option options[] = {
+    {NULL, "--port", "PORT", "Listen here, not on any free port", INTO(port)},
+    {NULL, "--no-open", NULL, "Only print the address", CLEARS(opens_browser)},
+    {0},
+};
 
-static int serve(Profile *profile, const struct view_options *options)
+static int run(int count, char **operands)
 {
-    g_autoptr(GError) error = NULL;
-    return view(profile, options, &error) ? EXIT_SUCCESS : cli_fail(error);
-}
-
-void cli_view(const char *path)
-{
-    Profile *profile = cli_load(path, &FILTER_INIT);
-    if (profile)
-        serve(profile, &(struct view_options){path, .opens_browser = true, .out = stderr});
-}
-
-static int run(int argc, char **argv)
-{
-    int port = 0;
-    gboolean opens_browser = TRUE;
-    const GOptionEntry entries[] = {
-        {"port", 0, 0, G_OPTION_ARG_INT, &port, "Listen here, not on any free port", "PORT"},
-        {"no-open", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &opens_browser,
-         "Only print the address"},
-        {NULL},
-    };
-    g_auto(Filter) filter = FILTER_INIT;
-    if (!cli_parse_filtered(&view_verb, entries, &filter, &argc, &argv))
-        return EXIT_USAGE;
     if (port < 0 || port > G_MAXUINT16)
-        return cli_misuse(&view_verb, "--port must be from 1 to %d", G_MAXUINT16);
-
-    int status;
-    Profile *profile = cli_load_operand(&view_verb, argc, argv, &filter, &status);
-    struct view_options options = {cli_recording(argc, argv), port, opens_browser, stdout};
-    return profile ? serve(profile, &options) : status;
+        return cli_misuse("--port must be from 1 to %d", G_MAXUINT16);
+    const char *path = cli_recording(count, operands);
+    return path ? cli_view(&(struct view_options){path, port, opens_browser, stdout}) : EXIT_USAGE;
 }
 
-const struct verb view_verb = {"view", "[FILE]", "Explore a recording in the browser",
-                               "unspool view --thread 'worker*'", run};
+const struct verb view_verb = {
+    .name = "view",
+    .synopsis = "[OPTION...] [FILE]",
+    .summary = "Explore a recording in the browser",
+    .description = "Serves a flame graph and a timeline on 127.0.0.1 until Ctrl-C, and opens them\n"
+                   "with `$BROWSER` or `xdg-open`. FILE is `" DEFAULT_RECORDING "` unless given.",
+    .example = "unspool view --thread 'worker*'",
+    .page = "views.md",
+    .groups = {{"Options", options}, {"Filters", filter_options}},
+    .operands = OPERANDS_FILES,
+    .run = run,
+};

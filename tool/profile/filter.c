@@ -18,14 +18,6 @@ struct selection {
     GHashTable *inside; /* a scope to its arrays of intervals, in order and apart; NULL for all */
 };
 
-void filter_clear(Filter *filter)
-{
-    char **lists[] = {filter->processes, filter->threads, filter->spans, filter->focus,
-                      filter->hide};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_strfreev(lists[i]);
-}
-
 static bool choose_matches(GHashTable *names, const char *pattern, bool exactly, GHashTable *chosen)
 {
     g_autoptr(GPatternSpec) wildcards = g_pattern_spec_new(pattern);

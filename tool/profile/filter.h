@@ -13,9 +13,6 @@ typedef struct filter {
 
 #define FILTER_INIT ((Filter){.to = INFINITY})
 
-void filter_clear(Filter *filter);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
-
 /* Returns a line for the user about each thing that matched nothing. */
 GPtrArray *profile_filter(Profile *profile, const Filter *filter);
 
