@@ -14,6 +14,7 @@ add_library(empty_library MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_executable(unwind_cost unwind_cost.c)
 target_link_libraries(unwind_cost PRIVATE unspool-core)
 
+add_executable(deep_stack deep_stack.c)
 add_executable(time_taken time_taken.c)
 
 # spans.py
