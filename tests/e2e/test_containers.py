@@ -1,6 +1,7 @@
 """Processes in other namespaces, several at once, and programs that change under the recorder."""
 
 import os
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -110,6 +111,30 @@ def test_a_cgroup_with_a_process_that_joins_later(engine):
             later.kill()
             assert recorder.wait() == 0
     assert in_chain(Recording()) > 0
+
+
+def test_processes_that_come_and_go_in_a_cgroup_leave_no_descriptors_behind():
+    def perf_events():
+        listing = run("ls", "-l", f"/proc/{recorder.pid}/fd", status=None).stdout
+        return listing.count("[perf_event]")
+
+    def processes():
+        records = run(UNSPOOL, "cat").stdout
+        return set(map(int, re.findall(r'kind="process" id=(\d+)', records)))
+
+    os.mkdir("service")
+    members = Path("service/cgroup.procs")
+    with started(KNOWN, "alternate", 60) as first:
+        members.write_text(f"{first.pid}\n")
+        with started(UNSPOOL, "record", "--cgroup", members.parent.resolve()) as recorder:
+            wait_until(has_samples)
+            at_first = perf_events()
+            for _ in range(3):
+                with ExitStack() as stack:
+                    visitors = [stack.enter_context(started("sleep", 60)) for _ in range(10)]
+                    members.write_text("".join(f"{visitor.pid}\n" for visitor in visitors))
+                    wait_until(lambda: visitors[-1].pid in processes())
+            assert 0 < perf_events() <= 24 * at_first
 
 
 @pytest.mark.parametrize("prefix", [[], AS_USER], ids=["as we are", "as its user"])

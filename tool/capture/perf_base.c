@@ -37,7 +37,7 @@ static bool is_duplicate(struct perf_base *self, struct thread *thread, uint64_t
         GPOINTER_TO_INT(g_hash_table_lookup(self->events.openers, GSIZE_TO_POINTER(event)));
     if (!thread->opener)
         thread->opener = opener;
-    return thread->opener != opener;
+    return opener && thread->opener != opener;
 }
 
 bool perf_base_admit(struct perf_base *self, struct snapshot *snapshot, uint64_t event,

@@ -1,6 +1,7 @@
 #include "capture/perf_events.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -20,6 +21,12 @@ enum {
     MIN_SAMPLES_IN_RING = 32,
 };
 
+struct event {
+    int fd;
+    uint64_t id;
+    bool owns_ring;
+};
+
 struct perf_event_attr perf_software_event(enum perf_sw_ids which)
 {
     return (struct perf_event_attr){
@@ -34,6 +41,17 @@ struct perf_event_attr perf_software_event(enum perf_sw_ids which)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
+}
+
+static struct event *event_at(const struct perf_events *events, guint index)
+{
+    return &g_array_index(events->all, struct event, index);
+}
+
+static uint64_t time_counted(const struct event *event)
+{
+    uint64_t time;
+    return read(event->fd, &time, sizeof time) == sizeof time ? time : 0;
 }
 
 static int open_event(struct perf_events *events, pid_t tid, size_t cpu)
@@ -71,14 +89,16 @@ static int open_thread(struct perf_events *events, pid_t tid)
             continue;
         if (fd < 0)
             return errno == ESRCH ? 0 : errno;
-        g_array_append_val(events->fds, fd);
+        g_array_append_val(events->all,
+                           ((struct event){fd, .owns_ring = !events->rings[cpu].page}));
+        struct event *event = event_at(events, events->all->len - 1);
+        events->opened++;
         /* At once, since a new thread inherits the event as it is then. */
         if (events->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program) != 0)
             return errno;
-        uint64_t id;
-        if (!connect_event(events, fd, cpu) || ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+        if (!connect_event(events, fd, cpu) || ioctl(fd, PERF_EVENT_IOC_ID, &event->id) != 0)
             return errno;
-        g_hash_table_insert(events->openers, GSIZE_TO_POINTER(id), GINT_TO_POINTER(tid));
+        g_hash_table_insert(events->openers, GSIZE_TO_POINTER(event->id), GINT_TO_POINTER(tid));
         /* By edge, since the event of a thread that has exited stays ready for good. */
         epoll_ctl(events->poller, EPOLL_CTL_ADD, fd,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET});
@@ -115,7 +135,7 @@ static int try_ring_size(struct perf_events *events, const struct perf_request *
         .program = request->program,
         .cpu_count = get_nprocs_conf(),
         .ring_size = ring_size,
-        .fds = g_array_new(FALSE, FALSE, sizeof(int)),
+        .all = g_array_new(FALSE, FALSE, sizeof(struct event)),
         .openers = g_hash_table_new(NULL, NULL),
         .threads = g_array_new(FALSE, FALSE, sizeof(pid_t)),
         .poller = epoll_create1(EPOLL_CLOEXEC),
@@ -166,8 +186,28 @@ bool perf_events_open(struct perf_events *events, const struct perf_request *req
     return failure == 0 || explain_failure(failure, error);
 }
 
+/* An event hangs up once its thread and all that inherited it have ended. */
+static void close_finished(struct perf_events *events)
+{
+    for (guint i = events->all->len; i-- > 0;) {
+        const struct event *event = event_at(events, i);
+        struct pollfd state = {event->fd};
+        if (event->owns_ring || poll(&state, 1, 0) != 1 || !(state.revents & POLLHUP))
+            continue;
+        events->closed_time += time_counted(event);
+        g_hash_table_remove(events->openers, GSIZE_TO_POINTER(event->id));
+        close(event->fd);
+        g_array_remove_index_fast(events->all, i);
+    }
+}
+
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error)
 {
+    /* Processes may come and go for days. */
+    if (events->all->len > 2 * events->last_kept) {
+        close_finished(events);
+        events->last_kept = events->all->len;
+    }
     int failure = open_threads(events, pid);
     return failure == 0 || explain_failure(failure, error);
 }
@@ -177,10 +217,10 @@ void perf_events_close(struct perf_events *events)
     for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
         if (events->rings[cpu].page)
             munmap(events->rings[cpu].page, PAGE + events->ring_size);
-    for (guint i = 0; i < events->fds->len; i++)
-        close(g_array_index(events->fds, int, i));
+    for (guint i = 0; i < events->all->len; i++)
+        close(event_at(events, i)->fd);
     close(events->poller);
-    g_array_unref(events->fds);
+    g_array_unref(events->all);
     g_array_unref(events->threads);
     g_hash_table_unref(events->openers);
     g_free(events->rings);
@@ -189,16 +229,14 @@ void perf_events_close(struct perf_events *events)
 
 void perf_events_enable(struct perf_events *events, bool enabled)
 {
-    for (guint i = 0; i < events->fds->len; i++)
-        ioctl(g_array_index(events->fds, int, i),
-              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (guint i = 0; i < events->all->len; i++)
+        ioctl(event_at(events, i)->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 uint64_t perf_events_cpu_time(const struct perf_events *events)
 {
-    uint64_t total = 0, time;
-    for (guint i = 0; i < events->fds->len; i++)
-        if (read(g_array_index(events->fds, int, i), &time, sizeof time) == sizeof time)
-            total += time;
+    uint64_t total = events->closed_time;
+    for (guint i = 0; i < events->all->len; i++)
+        total += time_counted(event_at(events, i));
     return total;
 }

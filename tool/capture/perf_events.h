@@ -29,9 +29,12 @@ struct perf_events {
     int program;
     struct perf_ring *rings;
     size_t cpu_count, ring_size;
-    GArray *fds;
-    GHashTable *openers; /* an event's id to the thread that it was opened on */
-    GArray *threads;     /* those threads, until the engine takes them */
+    GArray *all;
+    guint last_kept;      /* of those, when the finished ones were last closed */
+    uint64_t opened;      /* ever */
+    uint64_t closed_time; /* what those that have been closed had counted */
+    GHashTable *openers;  /* an event's id to the thread that it was opened on */
+    GArray *threads;      /* those threads, until the engine takes them */
     int poller;
     void *scratch; /* for a record that wraps round its ring */
 };
