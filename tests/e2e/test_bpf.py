@@ -71,7 +71,10 @@ def test_code_replaced_at_one_address_is_told_apart(turns, handler):
 
 def test_the_same_instructions_do_not_inherit_a_withdrawn_name():
     recording = record_unpaused("--", JIT, "withdrawn", 0.5, 5)
-    assert_none_wrong(recording, {"leaf_a": ("jit_a", "leaf_a"), "leaf_b": ("[jit]", "leaf_b")})
+    assert_none_wrong(recording, {"leaf_b": ("[jit]", "leaf_b")})
+    # A recorder that comes late finds the same instructions and no name.
+    callers = {stack[-2] for stack in recording.whole_stacks() if stack[-1] == "leaf_a"}
+    assert all(caller == "jit_a" or caller.startswith("[jit+") for caller in callers)
     assert recording.count(lambda stack: stack[-2:] == ("jit_a", "leaf_a")) > 100
 
 

@@ -21,9 +21,14 @@
 #include "capture/bpf_resting.h"
 #include "capture/perf_base.h"
 
-#define WAKE_INTERVAL (3 * MILLISECOND)
-/* How long to wake for each sample, when code is coming and going. */
+/*
+ * Waking costs more than unwinding, so how soon a sample wakes us depends on what has been seen: at
+ * once while code is being replaced; soon while anything could change; and otherwise never, since
+ * we look every few periods anyway.
+ */
 #define HURRY_TIME (20 * MILLISECOND)
+#define WATCHFUL_TIME (100 * MILLISECOND)
+#define WATCHFUL_DELAY (3 * MILLISECOND)
 
 enum {
     LARGEST_COPY = 8 << 20,
@@ -42,7 +47,7 @@ struct bpf_engine {
     struct bpf_programs programs;
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
-    uint64_t hurry_until, drained_at;
+    uint64_t hurry_until, watchful_until, drained_at;
 
     /* For --wall. */
     struct perf_events switches;
@@ -76,6 +81,8 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
     set_wanted(self, snapshot->pid, verdict->wanted);
     if (verdict->outcome == OUTCOME_CODE_CHANGED)
         self->hurry_until = snapshot->time + HURRY_TIME;
+    if (verdict->outcome != OUTCOME_OK || verdict->has_generated_code)
+        self->watchful_until = snapshot->time + WATCHFUL_TIME;
     bool will_improve = verdict->outcome == OUTCOME_COPY_TOO_SHORT &&
                         bpf_programs_reach_further(&self->programs, copy);
     if (self->base.handover && snapshot->stack->size > 0 && !will_improve)
@@ -126,6 +133,7 @@ static void handle_record(void *context, const struct perf_event_header *record,
 {
     struct bpf_engine *self = context;
     bpf_ring_drain(&self->programs.ring, identity->time, handle_copy, self);
+    self->watchful_until = identity->time + WATCHFUL_TIME;
     if (self->resting)
         follow_scheduler(self, record, identity);
     if (record->type == PERF_RECORD_EXIT && identity->pid == identity->tid)
@@ -136,11 +144,18 @@ static void handle_record(void *context, const struct perf_event_header *record,
         perf_base_handle(&self->base, record, identity);
 }
 
+static uint64_t when_to_wake(const struct bpf_engine *self, uint64_t now)
+{
+    if (now < self->hurry_until)
+        return now;
+    return now < self->watchful_until ? now + WATCHFUL_DELAY : NEVER;
+}
+
 static void drain(struct perf_base *base)
 {
     struct bpf_engine *self = (struct bpf_engine *)base;
     uint64_t now = self->drained_at = clock_now();
-    bpf_programs_wake_at(&self->programs, now < self->hurry_until ? now : now + WAKE_INTERVAL);
+    bpf_programs_wake_at(&self->programs, when_to_wake(self, now));
     perf_events_drain(&base->events, handle_record, self);
     bpf_ring_drain(&self->programs.ring, now, handle_copy, self);
     if (self->resting)
@@ -173,10 +188,10 @@ static void start(struct engine *engine)
 static bool add(struct engine *engine, struct process process, GError **error)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
-    guint earlier_events = self->base.events.fds->len;
+    uint64_t earlier_events = self->base.events.opened;
     if (!perf_base_add(engine, process, error))
         return false;
-    if (!self->resting || self->base.events.fds->len == earlier_events)
+    if (!self->resting || self->base.events.opened == earlier_events)
         return true;
     bool is_added = perf_events_add(&self->switches, process.pid, error);
     begin_switches(self, process.pid);
@@ -200,7 +215,7 @@ static void free_engine(struct engine *engine)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
     g_clear_pointer(&self->resting, resting_free);
-    if (self->switches.fds)
+    if (self->switches.all)
         perf_events_close(&self->switches);
     bpf_programs_unload(&self->programs);
     module_unref(self->kernel);

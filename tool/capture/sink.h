@@ -10,8 +10,9 @@
 struct verdict {
     enum outcome outcome;
     bool lacked_register;
-    bool needs_pause; /* as in struct walk */
-    uint64_t span;    /* the bytes of stack between the frames that are furthest apart */
+    bool needs_pause;        /* as in struct walk */
+    bool has_generated_code; /* somewhere in the process */
+    uint64_t span;           /* the bytes of stack between the frames that are furthest apart */
     /* Of struct range, or NULL: what a copy of this process should take in besides the stack. */
     const GArray *wanted;
 };

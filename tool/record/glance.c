@@ -17,17 +17,6 @@ enum {
     FREQUENCY = 200
 };
 
-static struct {
-    void (*count)(struct sink *sink, const struct tick *tick);
-    GHashTable *unseen; /* tids */
-} first_samples;
-
-static void count_first(struct sink *sink, const struct tick *tick)
-{
-    if (g_hash_table_remove(first_samples.unseen, GINT_TO_POINTER(tick->tid)))
-        first_samples.count(sink, tick);
-}
-
 static gboolean has_ended(void *tid, void *unused G_GNUC_UNUSED, void *pid)
 {
     return process_thread_has_exited(&(struct process){GPOINTER_TO_INT(pid), GPOINTER_TO_INT(tid)});
@@ -36,12 +25,10 @@ static gboolean has_ended(void *tid, void *unused G_GNUC_UNUSED, void *pid)
 static void take_samples(struct engine *engine, pid_t pid, struct pipeline *pipeline)
 {
     g_autoptr(GArray) threads = process_threads(pid);
-    g_autoptr(GHashTable) unseen = first_samples.unseen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unseen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < threads->len; i++)
         g_hash_table_add(unseen, GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
-    struct sink *sink = pipeline_sink(pipeline);
-    first_samples.count = sink->count;
-    sink->count = count_first;
+    pipeline_count_only_once(pipeline, unseen);
 
     struct events events;
     events_open(&events, -1);

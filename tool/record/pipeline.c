@@ -16,6 +16,7 @@ struct pipeline {
     struct timeline *timeline; /* or NULL */
     struct catalog *catalog;
     struct still_stacks *still; /* or NULL */
+    GHashTable *uncounted;      /* or NULL */
     struct files *files;
     GHashTable *targets; /* by pid */
     struct tally tally;
@@ -76,9 +77,14 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
          g_ptr_array_remove_index(notices, 0))
         tally_notice(&self->tally, notices->pdata[0]);
-    return (struct verdict){self->walk.outcome, self->walk.lacked_register, self->walk.needs_pause,
-                            is_live ? span_of(&self->walk) : 0,
-                            lineup_wanted(&target->code->lineup)};
+    return (struct verdict){
+        .outcome = self->walk.outcome,
+        .lacked_register = self->walk.lacked_register,
+        .needs_pause = self->walk.needs_pause,
+        .has_generated_code = target->code->layout.has_generated_code,
+        .span = is_live ? span_of(&self->walk) : 0,
+        .wanted = lineup_wanted(&target->code->lineup),
+    };
 }
 
 static uint32_t keep_stack(struct sink *sink, const struct kernel_stack *kernel)
@@ -94,6 +100,8 @@ static uint32_t keep_stack(struct sink *sink, const struct kernel_stack *kernel)
 static void count(struct sink *sink, const struct tick *tick)
 {
     struct pipeline *self = (struct pipeline *)sink;
+    if (self->uncounted && !g_hash_table_remove(self->uncounted, GINT_TO_POINTER(tick->tid)))
+        return;
     uint32_t stack =
         self->still ? still_stacks_renew(self->still, tick->tid, tick->stack) : tick->stack;
     if (scribe_is_swamped(self->scribe) || !catalog_has_stack(self->catalog, stack)) {
@@ -201,6 +209,11 @@ void pipeline_inform(struct pipeline *self, struct timeline *timeline)
 void pipeline_expect_still_threads(struct pipeline *self)
 {
     self->still = still_stacks_new(self->catalog);
+}
+
+void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)
+{
+    self->uncounted = tids;
 }
 
 void pipeline_next_file(struct pipeline *self)

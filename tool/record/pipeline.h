@@ -1,5 +1,4 @@
-/* The sink of `record`: keeps track of the processes, unwinds their snapshots and notes the
- * results. */
+/* The sink of `record`: follows the processes, unwinds their snapshots and notes the results. */
 #pragma once
 
 #include "capture/sink.h"
@@ -20,6 +19,9 @@ void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 
 /* For engines that count a stack again while its thread is still. Call it once connected. */
 void pipeline_expect_still_threads(struct pipeline *self);
+
+/* Keeps only the first sample of each of these threads, and takes it out of the set. */
+void pipeline_count_only_once(struct pipeline *self, GHashTable *tids);
 
 /* Call it once the scribe has been told to begin another file. */
 void pipeline_next_file(struct pipeline *self);
