@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define PATIENCE (400 * MILLISECOND)
 #define INTERVAL (100 * MILLISECOND)
@@ -24,8 +25,7 @@ void meter_show(const char *what, uint64_t done, uint64_t all)
     uint64_t now = clock_now();
     next_due = next_due ? next_due : now + PATIENCE;
     bool is_in_background = gettid() != getpid();
-    if (now < next_due || is_in_background || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
-        g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+    if (now < next_due || is_in_background || !can_redraw_line())
         return;
     next_due = now + INTERVAL;
     int width = (int)strlen(BAR);

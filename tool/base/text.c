@@ -1,7 +1,7 @@
 #include "base/text.h"
 
-#include <stdbool.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     REPLACEMENT_CHARACTER = 0xfffd
@@ -30,6 +30,11 @@ double percent_down(uint64_t part, uint64_t whole)
 {
     uint64_t tenths = whole ? part * 1000 / whole : 0;
     return (double)tenths / 10;
+}
+
+bool can_redraw_line(void)
+{
+    return tcgetpgrp(STDERR_FILENO) == getpgrp() && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
 void say(const char *format, ...)

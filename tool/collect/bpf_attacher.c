@@ -17,6 +17,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "collect/bpf_follower.h"
 
 enum {
@@ -194,7 +195,7 @@ void attacher_start(struct attacher *self)
     engine->ops->start(engine);
     if (self->launched)
         await_loader(self);
-    self->thread = g_thread_new("attacher", run_thread, self);
+    self->thread = thread_start("attacher", run_thread, self);
 }
 
 void attacher_add(struct attacher *self, pid_t pid)

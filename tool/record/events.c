@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "record/progress.h"
 
 /*
  * Since Linux 6.12, a thread that asks for short turns gets a busy CPU sooner, though no more of
@@ -79,6 +80,15 @@ void events_close(struct events *events)
     close(events->signals);
     sigprocmask(SIG_SETMASK, &events->blocked_before, NULL);
     signal(SIGPIPE, SIG_DFL);
+}
+
+void events_suspend_if_asked(struct events *events)
+{
+    if (!events->should_suspend)
+        return;
+    events->should_suspend = false;
+    progress_clear();
+    raise(SIGSTOP);
 }
 
 void events_wait(struct events *events, int fd, uint64_t deadline)

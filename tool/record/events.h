@@ -20,5 +20,8 @@ struct events {
 void events_open(struct events *events, int exits);
 void events_close(struct events *events);
 
+/* Stops this process, if Ctrl-Z has asked for that, until it is continued. */
+void events_suspend_if_asked(struct events *events);
+
 /* `fd` may be -1. */
 void events_wait(struct events *events, int fd, uint64_t deadline);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -13,7 +12,7 @@ static bool is_showing;
 /* The cursor goes back to the start, so that what the command prints covers the line. */
 void progress_say(const char *text)
 {
-    if (tcgetpgrp(STDERR_FILENO) != getpgrp() || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+    if (!can_redraw_line())
         return;
     fprintf(stderr, "\0337\033[Kunspool: %s\0338", text);
     is_showing = true;

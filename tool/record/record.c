@@ -1,3 +1,14 @@
+/*
+ * A recording from start to end, on the sampling thread:
+ *
+ *   find_targets   forks the command, which waits; or opens the running processes
+ *   set_up         opens the engine and a hidden file. What can fail does so here, before the
+ *                  command has run or an earlier recording has been replaced
+ *   start          releases the command, and puts the file in place
+ *   sample         runs the engine, and ten times a second hands its notes to the writing thread
+ *   finish_file    waits for the lines that are still being read
+ *   conclude       says what happened, after the command's own last words
+ */
 #include "record/record.h"
 
 #include <inttypes.h>
@@ -5,19 +16,17 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "record/events.h"
+#include "record/launch.h"
 #include "record/pipeline.h"
 #include "record/progress.h"
 #include "record/roster.h"
-#include "record/setup.h"
-#include "runtimes/postgresql.h"
 
 #define SEND_INTERVAL (100 * MILLISECOND)
 #define PATIENCE (500 * MILLISECOND) /* before saying what we are waiting for */
 
 struct recorder {
     const struct record_options *options;
-    struct command command;
+    struct launch launch;
     struct roster roster;
     struct process target; /* the first */
     struct events events;
@@ -25,8 +34,6 @@ struct recorder {
     struct pipeline *pipeline;
     struct engine *engine;
     struct scribe *scribe;
-    struct setup *setup;
-    GStrv server_command; /* the command with a setting added, or NULL */
     struct timeline *timeline;
     uint64_t started_at, ended_at;
     uint64_t noted_losses;
@@ -65,13 +72,11 @@ static json_t *last_facts(const struct recorder *self, uint64_t time)
                      "end", (json_int_t)time, "finished", true);
 }
 
-/* Everything that can go wrong does so here, before a command has run or a file has been replaced.
- */
 static bool set_up(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
-    struct capture_plan plan = {self->target, &self->command, options->frequency, options->wall,
-                                pipeline_sink(self->pipeline)};
+    struct capture_plan plan = {self->target, &self->launch.command, options->frequency,
+                                options->wall, pipeline_sink(self->pipeline)};
     self->engine = options->engine->open(&plan, error);
     int fd = self->engine ? archive_open(self->archive, error) : -1;
     if (fd < 0)
@@ -109,13 +114,13 @@ static void admit_newcomers(struct recorder *self)
 
 static bool start(struct recorder *self, GError **error)
 {
-    if (!self->command.pid)
+    if (!self->launch.command.pid)
         pipeline_prepare(self->pipeline, self->target);
-    setup_watch(self->setup);
+    setup_watch(self->launch.setup);
     self->started_at = clock_now();
     if (!self->options->samples_only)
         timeline_start(self->timeline);
-    if (self->command.pid && !command_release(&self->command, error))
+    if (self->launch.command.pid && !command_release(&self->launch.command, error))
         return false;
     self->engine->ops->start(self->engine);
     admit_newcomers(self);
@@ -162,33 +167,16 @@ static bool keep_up(struct recorder *self, uint64_t now)
     return scribe_send(self->scribe) == 0;
 }
 
-static void reap(struct recorder *self)
-{
-    siginfo_t ignored;
-    command_reap(&self->command, &ignored);
-}
-
-static void suspend_if_asked(struct recorder *self)
-{
-    if (!self->events.should_suspend)
-        return;
-    self->events.should_suspend = false;
-    if (!self->ended_at)
-        self->engine->ops->let_go(self->engine);
-    progress_clear();
-    raise(SIGSTOP);
-}
-
 static void sample(struct recorder *self)
 {
     uint64_t end = self->options->duration ? self->started_at + self->options->duration : NEVER;
     uint64_t send_due = self->started_at + SEND_INTERVAL, period = self->options->files.period;
     uint64_t period_end = period ? self->started_at + period : NEVER;
-    while (!self->events.ending_signal && !self->command.has_exited) {
+    while (!self->events.ending_signal && !self->launch.command.has_exited) {
         uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
         if (now >= send_due || self->events.has_exits) {
             send_due = now + SEND_INTERVAL;
-            reap(self);
+            launch_reap(&self->launch);
             if (!keep_up(self, now) || !roster_update(&self->roster))
                 break;
             self->events.has_exits = false;
@@ -200,31 +188,13 @@ static void sample(struct recorder *self)
             period_end = begin_period(self, now);
         events_wait(&self->events, self->engine->fd,
                     MIN(MIN(next, send_due), MIN(period_end, end)));
-        suspend_if_asked(self);
+        if (self->events.should_suspend)
+            self->engine->ops->let_go(self->engine);
+        events_suspend_if_asked(&self->events);
     }
     self->engine->ops->stop(self->engine);
     self->ended_at = clock_now();
     progress_clear();
-}
-
-/* A signal that was meant for us alone is the command's to act on. */
-static void pass_signal_on(struct recorder *self)
-{
-    reap(self);
-    if (self->events.ending_signal && !self->events.was_typed && self->command.pid &&
-        !self->command.has_exited)
-        kill(self->command.pid, self->events.ending_signal);
-    self->events.ending_signal = 0;
-}
-
-static void wait_for_command(struct recorder *self, uint64_t deadline)
-{
-    for (pass_signal_on(self);
-         self->command.pid && !self->command.has_exited && clock_now() < deadline;
-         pass_signal_on(self)) {
-        events_wait(&self->events, -1, MIN(deadline, clock_now() + SECOND));
-        suspend_if_asked(self);
-    }
 }
 
 static bool finish_file(struct recorder *self, GError **error)
@@ -232,7 +202,7 @@ static bool finish_file(struct recorder *self, GError **error)
     while (self->ended_at && !scribe_wait(self->scribe, PATIENCE) && !self->events.ending_signal) {
         progress_say("reading debug information; Ctrl-C leaves out the remaining lines");
         events_wait(&self->events, -1, 0);
-        suspend_if_asked(self);
+        events_suspend_if_asked(&self->events);
     }
     progress_clear();
     count_unwritten(self);
@@ -267,68 +237,52 @@ static void finish_series(struct recorder *self)
     say("%s", pushed);
 }
 
-/* Returns whether it has told a command to end, because the time was up. */
-static bool end_command(struct recorder *self)
+/* `error` may be NULL. */
+static void conclude(struct recorder *self, const GError *error)
 {
-    bool was_signalled = self->events.ending_signal;
-    pass_signal_on(self);
-    bool time_is_up =
-        self->options->duration && self->ended_at - self->started_at >= self->options->duration;
-    if (!self->command.pid || self->command.has_exited || was_signalled || !time_is_up)
-        return false;
-    say("the time is up; ending %s with SIGTERM", self->command.name);
-    return kill(self->command.pid, SIGTERM) == 0;
-}
-
-static int run(struct recorder *self)
-{
-    g_autoptr(GError) error = NULL;
-    bool has_ended_command = false;
-    if (!set_up(self, &error)) {
-        if (self->command.pid)
-            command_abandon(&self->command);
-    } else if (start(self, &error)) {
-        sample(self);
-        has_ended_command = end_command(self);
-    }
-    timeline_stop(self->timeline);
-    timeline_report(self->timeline, pipeline_tally(self->pipeline));
-    bool could_not_run = error && self->command.has_exited;
-    if (self->scribe)
-        finish_file(self, error ? NULL : &error);
-
-    /* Our words come after the command's last, unless it means to go on. */
-    wait_for_command(self, clock_now() + PATIENCE);
-    setup_report(self->setup, pipeline_tally(self->pipeline));
-    if (self->server_command)
-        tally_notice(pipeline_tally(self->pipeline), POSTGRESQL_NOTICE);
+    struct tally *tally = pipeline_tally(self->pipeline);
+    launch_wait(&self->launch, &self->events, clock_now() + PATIENCE);
+    launch_report(&self->launch, tally);
     if (!error && self->options->files.period)
         finish_series(self);
     if (error)
         say("%s", error->message);
     else
-        progress_summarize(pipeline_tally(self->pipeline), self->ended_at - self->started_at,
-                           self->engine, self->options->wall, archive_newest(self->archive));
-    wait_for_command(self, NEVER);
+        progress_summarize(tally, self->ended_at - self->started_at, self->engine,
+                           self->options->wall, archive_newest(self->archive));
+    launch_wait(&self->launch, &self->events, NEVER);
+}
 
-    if (error && !could_not_run)
-        return EXIT_OWN_FAILURE;
-    return has_ended_command && self->command.status == 128 + SIGTERM ? 0 : self->command.status;
+static int run(struct recorder *self)
+{
+    g_autoptr(GError) error = NULL;
+    if (!set_up(self, &error)) {
+        if (self->launch.command.pid)
+            command_abandon(&self->launch.command);
+    } else if (start(self, &error)) {
+        sample(self);
+        uint64_t duration = self->options->duration;
+        launch_end(&self->launch, &self->events,
+                   duration && self->ended_at - self->started_at >= duration);
+    }
+    timeline_stop(self->timeline);
+    timeline_report(self->timeline, pipeline_tally(self->pipeline));
+    bool could_not_run = error && self->launch.command.has_exited;
+    if (self->scribe)
+        finish_file(self, error ? NULL : &error);
+    conclude(self, error);
+    return error && !could_not_run ? EXIT_OWN_FAILURE : launch_status(&self->launch);
 }
 
 static bool find_targets(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
     if (options->command) {
-        g_auto(GStrv) environment = timeline_environ(self->timeline);
-        if (options->sets_up) {
-            self->setup = setup_new(&environment, options->command);
-            self->server_command = postgresql_set_up(options->command);
-        }
-        char **words = self->server_command ? self->server_command : options->command;
-        if (!command_prepare(&self->command, words, environment, error))
+        if (!launch_prepare(&self->launch, options->command, timeline_environ(self->timeline),
+                            options->sets_up, error))
             return false;
-        roster_watch(&self->roster, (struct process){self->command.pid, self->command.pid});
+        roster_watch(&self->roster,
+                     (struct process){self->launch.command.pid, self->launch.command.pid});
     }
     for (size_t i = 0; i < options->pid_count; i++)
         if (!roster_add_process(&self->roster, options->pids[i], error))
@@ -349,8 +303,7 @@ int record(const struct record_options *options)
     if (!find_targets(&self, &error)) {
         say("%s", error->message);
         roster_clear(&self.roster);
-        setup_finish(self.setup);
-        g_strfreev(self.server_command);
+        launch_clear(&self.launch);
         return EXIT_OWN_FAILURE;
     }
     events_open(&self.events, self.roster.exits);
@@ -363,7 +316,6 @@ int record(const struct record_options *options)
     g_free(self.description);
     events_close(&self.events);
     roster_clear(&self.roster);
-    setup_finish(self.setup);
-    g_strfreev(self.server_command);
+    launch_clear(&self.launch);
     return status;
 }

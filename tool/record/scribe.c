@@ -1,11 +1,11 @@
 #include "record/scribe.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 
@@ -258,14 +258,8 @@ struct scribe *scribe_new(struct recording_writer *writer, struct archive *archi
                               .writers = g_ptr_array_new(),
                               .first_file = 1};
     g_ptr_array_add(scribe->writers, writer);
-    /* Signals are for the sampling thread, but for the fault on a file that has been truncated. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
-    scribe->slow_thread = g_thread_pool_new(run_slow_thread, scribe, 1, TRUE, NULL);
-    scribe->thread = g_thread_new("writer", run_writing_thread, scribe);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    scribe->slow_thread = thread_start_worker(run_slow_thread, scribe);
+    scribe->thread = thread_start("writer", run_writing_thread, scribe);
     return scribe;
 }
 

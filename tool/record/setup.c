@@ -20,9 +20,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "record/litter.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
+#define IDLE_SWEEP_INTERVAL SECOND /* while no process is known to have such files */
 #define OPT_OUT "--no-setup adds nothing"
 
 enum {
@@ -41,7 +43,7 @@ struct setup {
     char *added[SETTING_COUNT];
     bool was_used[SETTING_COUNT];
     GHashTable *family; /* a pid to its struct member */
-    bool is_recording;
+    bool is_recording, has_litter;
     int watcher, stop;
     GThread *thread;
     GMutex lock; /* held for a sweep */
@@ -96,6 +98,7 @@ static void sweep_member(struct setup *setup, struct member *member, struct proc
         struct litter *litter = member->litter[i];
         if (!litter)
             continue;
+        setup->has_litter = true;
         if (process.tid)
             litter_follow(litter, &process, setup->watcher);
         litter_remove(litter, setup->is_recording && process.tid);
@@ -163,7 +166,9 @@ static void *keep_sweeping(void *context)
            (setup->is_recording || g_hash_table_size(setup->family) > 0)) {
         uint64_t started = clock_now();
         sweep(setup);
-        interval = MAX(SWEEP_INTERVAL, (clock_now() - started) * IDLE_SHARE);
+        bool is_idle = setup->is_recording && !setup->has_litter;
+        interval = MAX(is_idle ? IDLE_SWEEP_INTERVAL : SWEEP_INTERVAL,
+                       (clock_now() - started) * IDLE_SHARE);
     }
     return NULL;
 }
@@ -175,11 +180,7 @@ void setup_watch(struct setup *setup)
     setup->stop = eventfd(0, EFD_CLOEXEC);
     setup->watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     inotify_add_watch(setup->watcher, "/tmp", IN_CREATE);
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
-    setup->thread = g_thread_new("sweeper", keep_sweeping, setup);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    setup->thread = thread_start("sweeper", keep_sweeping, setup);
 }
 
 void setup_report(struct setup *setup, struct tally *tally)
@@ -188,21 +189,25 @@ void setup_report(struct setup *setup, struct tally *tally)
         return;
     sweep(setup);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&setup->lock);
-    g_autoptr(GString) unused = g_string_new(NULL);
+    g_autoptr(GString) variables = g_string_new(NULL);
+    g_autoptr(GString) runtimes = g_string_new(NULL);
     bool has_said = false;
     for (int i = 0; i < SETTING_COUNT; i++) {
+        const char *added = setup->added[i], *joint = variables->len ? " and " : "";
         if (setup->was_used[i]) {
-            g_autofree char *notice = g_strdup_printf("added %s for %s (" OPT_OUT ")",
-                                                      setup->added[i], settings[i]->runtime);
+            g_autofree char *notice =
+                g_strdup_printf("added %s for %s (" OPT_OUT ")", added, settings[i]->runtime);
             tally_notice(tally, notice);
             has_said = true;
-        } else if (setup->added[i]) {
-            g_string_append_printf(unused, "%s%.*s", unused->len ? " and " : "added to ",
-                                   (int)strcspn(setup->added[i], "="), setup->added[i]);
+        } else if (added) {
+            g_string_append_printf(variables, "%s%.*s", joint, (int)strcspn(added, "="), added);
+            g_string_append_printf(runtimes, "%s%s", joint, settings[i]->runtime);
         }
     }
+    g_autofree char *unused =
+        g_strdup_printf("set %s, read only by %s (" OPT_OUT ")", variables->str, runtimes->str);
     if (!has_said)
-        tally_notice(tally, g_string_append(unused, " in case of need (" OPT_OUT ")")->str);
+        tally_notice(tally, unused);
 }
 
 static bool is_needed(struct setup *setup, int fd)

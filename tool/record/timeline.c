@@ -1,11 +1,11 @@
 #include "record/timeline.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "collect/collector.h"
 #include "collect/schedule.h"
 #include "collect/static_probes.h"
@@ -160,14 +160,9 @@ static void *run_thread(void *context)
 
 void timeline_start(Timeline *self)
 {
-    sigset_t all, previous;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS); /* the fault on a file that has been truncated */
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
     if (self->statics)
         static_probes_start(self->statics);
-    self->thread = g_thread_new("timeline", run_thread, self);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    self->thread = thread_start("timeline", run_thread, self);
     eventfd_read(self->has_started, &(eventfd_t){0});
 }
 

@@ -1,0 +1,36 @@
+/* The command that `record` runs: what is added to it, the signals that it gets, and its end. */
+#pragma once
+
+#include "process/command.h"
+#include "record/events.h"
+#include "record/setup.h"
+
+/* Zeroed, it stands for no command, and these functions do nothing. */
+struct launch {
+    struct command command;
+    struct setup *setup;
+    GStrv server_words; /* the command with a setting added, or NULL */
+    bool was_timed_out;
+};
+
+/* Takes the environment. The command then waits for command_release(). */
+bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool sets_up,
+                    GError **error);
+
+/* It may fork, so our other threads should have ended. */
+void launch_clear(struct launch *launch);
+
+/* Notices whether it has exited. */
+void launch_reap(struct launch *launch);
+
+/* Once sampling has ended: passes on the signal that ended it, or sends SIGTERM if time did. */
+void launch_end(struct launch *launch, struct events *events, bool time_is_up);
+
+/* Waits for it to exit, passing signals on. */
+void launch_wait(struct launch *launch, struct events *events, uint64_t deadline);
+
+/* Says what was added. */
+void launch_report(struct launch *launch, struct tally *tally);
+
+/* For us to exit with. */
+int launch_status(const struct launch *launch);
