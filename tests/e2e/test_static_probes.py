@@ -44,6 +44,7 @@ def test_arguments_from_the_first_instant_of_a_command():
 def test_a_library_that_fires_as_it_is_loaded():
     launch("host:loaded", "env", HOST, "plugin", PROGRAMS / "libsdt_plugin.so")
     assert len(values_of("host:loaded")) == 3
+    assert not any("child" in reason for reason in report("r.fxt")["lost"])
 
 
 def test_a_child_and_the_stack_at_each_hit():
@@ -55,6 +56,7 @@ def test_a_child_and_the_stack_at_each_hit():
     for span in spans:
         stack = span["args"]["stack"].split(";")
         assert stack[0] == "_start" and stack[-3:] == ["main", "run_jobs", "run_job"]
+    assert report("r.fxt")["lost"]["milliseconds of probe hits (child was not yet attached)"] > 0
 
 
 def test_every_hit_is_recorded_or_counted_and_pairs_are_true():

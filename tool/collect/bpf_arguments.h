@@ -9,6 +9,3 @@
 /* Fills in the site's count of them. Their texts stay in `copy`, or are put in `storage`. */
 void hit_arguments(struct probe_site *site, const struct hit_record *hit,
                    const struct stack_window *copy, GStringChunk *storage, usp_fxt_arg *arguments);
-
-/* Writes a walk as a folded stack, "root;...;leaf". `names` keeps the name of each new frame. */
-void fold_walk(const struct walk *walk, GStringChunk *names, GString *folded);

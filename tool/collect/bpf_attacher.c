@@ -5,6 +5,7 @@
  *
  * The dynamic loader waits for this thread after each load (on_load, in probes.bpf.c). Nothing can
  * hold a child that has just been forked, short of stopping it, so its first moments go unseen.
+ * Their hits cannot be counted, since no program of ours runs for them; their time is.
  */
 #include "collect/bpf_attacher.h"
 
@@ -47,6 +48,9 @@ struct attacher {
     int alarm;
     int should_stop;
     int last_failure;
+    uint64_t news_time;          /* of what the follower is telling of */
+    _Atomic uint64_t blind_time; /* from forks until their probes were attached */
+    uint64_t told_milliseconds;
 };
 
 static void warn_of_failure(struct attacher *self, const struct probed_file *file, int failure)
@@ -85,12 +89,20 @@ static void attach_as_parent(struct attacher *self, struct attached_process *chi
     }
 }
 
+static void note_time(void *context, uint64_t time)
+{
+    ((struct attacher *)context)->news_time = time;
+}
+
 static void *started(void *context, struct process id, void *parent)
 {
+    struct attacher *self = context;
     struct attached_process *process = g_new(struct attached_process, 1);
     *process = (struct attached_process){id.pid, g_array_new(FALSE, FALSE, sizeof(struct link))};
-    attach_as_parent(context, process, parent, false); /* first, as they may fire at once */
-    attach_as_parent(context, process, parent, true);
+    attach_as_parent(self, process, parent, false); /* first, as they may fire at once */
+    if (process->links->len > 0)
+        self->blind_time += clock_now() - self->news_time;
+    attach_as_parent(self, process, parent, true);
     return process;
 }
 
@@ -178,7 +190,7 @@ struct attacher *attacher_new(const struct capture_plan *plan, const struct bpf_
         .warnings = g_async_queue_new_full(g_free),
         .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
     };
-    struct follower_client client = {self, started, ended, NULL, mapped, read_mappings};
+    struct follower_client client = {self, started, ended, NULL, mapped, read_mappings, note_time};
     if (!self->holds ||
         !bpf_ring_open(&self->knocks, bpf_programs_fd(programs, "knocks"), COPY_PAGE))
         error_set(error, errno, "cannot map BPF's memory: %s", g_strerror(errno));
@@ -202,6 +214,13 @@ void attacher_add(struct attacher *self, pid_t pid)
 {
     g_async_queue_push(self->newcomers, GINT_TO_POINTER(pid));
     eventfd_write(self->alarm, 1);
+}
+
+uint64_t attacher_take_blind_time(struct attacher *self)
+{
+    uint64_t before = self->told_milliseconds;
+    self->told_milliseconds = (self->blind_time + MILLISECOND - 1) / MILLISECOND;
+    return self->told_milliseconds - before;
 }
 
 char *attacher_next_warning(struct attacher *self)

@@ -16,6 +16,9 @@ void attacher_start(struct attacher *self);
 /* Tells of another target. */
 void attacher_add(struct attacher *self, pid_t pid);
 
+/* For how many more milliseconds children have run before their probes were attached. */
+uint64_t attacher_take_blind_time(struct attacher *self);
+
 /* The oldest line for the user, to be freed with g_free(), or NULL. */
 char *attacher_next_warning(struct attacher *self);
 

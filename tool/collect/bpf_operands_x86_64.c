@@ -1,5 +1,4 @@
-/* After "SIZE@" comes $constant, %register, or displacement(base,index,scale), each part optional.
- */
+/* After "SIZE@" comes $constant, %register, or any parts of displacement(base,index,scale). */
 #include "collect/bpf_operands.h"
 
 #include <stdlib.h>

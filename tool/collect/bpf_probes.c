@@ -9,6 +9,7 @@
 #include "collect/bpf_arguments.h"
 #include "collect/bpf_attacher.h"
 #include "collect/bpf_follower.h"
+#include "collect/bpf_stacks.h"
 #include "collect/pairs.h"
 #include "collect/static_probes.h"
 #include "runtimes/runtimes.h"
@@ -160,7 +161,9 @@ uint64_t static_probes_run(struct static_probes *self)
     if (lost > self->counted_losses)
         logbook_lose(self->logbook, "probe hits (ring was full)", lost - self->counted_losses);
     self->counted_losses = lost;
-    for (char *line; self->attacher && (line = attacher_next_warning(self->attacher)); g_free(line))
+    logbook_lose(self->logbook, "milliseconds of probe hits (child was not yet attached)",
+                 attacher_take_blind_time(self->attacher));
+    for (char *line; (line = attacher_next_warning(self->attacher)); g_free(line))
         logbook_warn(self->logbook, 0, "%s", line);
     return due;
 }

@@ -11,6 +11,5 @@
 struct pool_header *lease_map(int fd, size_t size);
 void lease_unmap(struct pool_header *header, size_t size);
 
-/* Ties an open pool to this thread, which must be the one that unmaps it, and uses no robust mutex.
- */
+/* Ties an open pool to this thread, which must also unmap it, and must use no robust mutex. */
 void lease_take(struct pool_header *header);

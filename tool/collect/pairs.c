@@ -83,8 +83,7 @@ static struct thread *find_thread(const struct pairs *pairs, uint64_t tid)
     return g_hash_table_lookup(pairs->threads, GSIZE_TO_POINTER(tid));
 }
 
-/* Events of one moment keep the order of the file, where a start is late. So none shares its
- * moment. */
+/* Events of one moment keep the file's order, in which a start is late. So it shares no moment. */
 static void keep_order(struct thread *thread, usp_fxt_record *event, bool is_start)
 {
     if (event->time < thread->last_time) /* from a signal handler's buffer */
@@ -240,8 +239,7 @@ void pairs_interrupt(struct pairs *pairs, uint64_t tid)
         write_oldest_as_instant(pairs, thread);
 }
 
-/* A start is an unfinished span only if it is known to have an end. `server__start` may have none.
- */
+/* A start is an unfinished span only if it is known to have an end, unlike `server__start`. */
 static void finish_thread(void *tid G_GNUC_UNUSED, void *value, void *context)
 {
     struct pairs *pairs = context;

@@ -106,8 +106,7 @@ static long copy_text(uint64_t number, struct reading *self)
     return false;
 }
 
-/* False if the ring had no room. Nothing here may sleep, since the recorder waits for the record.
- */
+/* False if the ring had no room. Nothing here may sleep, as the recorder waits for the record. */
 static __always_inline bool deliver(struct reading *reading, uint32_t site,
                                     struct copy_controls *settings)
 {

@@ -7,7 +7,7 @@
 #include "collect/inbox.h"
 #include "trace/handshake.h"
 
-/* What all of a recorder's prospects share. */
+/* What all of a recorder's prospects share: how they are invited, and who hears the answers. */
 struct courtship {
     struct invitation invitation;
     const char *probes;

@@ -1,8 +1,8 @@
 #include "collect/thread_ids.h"
 
-#include <glib.h>
-#include <stdbool.h>
 #include <stdlib.h>
+
+#include "process/process.h"
 
 enum {
     TID_BITS = 22, /* PID_MAX_LIMIT */
@@ -35,23 +35,21 @@ void thread_ids_may_have_changed(struct thread_ids *ids)
 }
 
 /* The NSpid line has a thread's id in each namespace, the innermost last. */
-static void learn_thread(struct thread_ids *ids, const char *tasks, const char *tid)
+static void learn_thread(struct thread_ids *ids, pid_t tid)
 {
-    g_autofree char *path = g_build_filename(tasks, tid, "status", NULL);
-    g_autofree char *status = NULL;
-    char *line = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nNSpid:") : NULL;
+    g_autofree char *status = process_file(&(struct process){ids->pid, tid}, "status", NULL);
+    const char *line = status ? strstr(status, "\nNSpid:") : NULL;
     const char *last = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
     if (last)
         g_hash_table_insert(ids->outer, GSIZE_TO_POINTER(strtoul(last, NULL, 10)),
-                            GSIZE_TO_POINTER(strtoul(tid, NULL, 10)));
+                            GINT_TO_POINTER(tid));
 }
 
 static void learn_threads(struct thread_ids *ids)
 {
-    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", ids->pid);
-    g_autoptr(GDir) folder = g_dir_open(tasks, 0, NULL);
-    for (const char *tid; folder && (tid = g_dir_read_name(folder));)
-        learn_thread(ids, tasks, tid);
+    g_autoptr(GArray) tids = process_threads(ids->pid);
+    for (guint i = 0; i < tids->len; i++)
+        learn_thread(ids, g_array_index(tids, pid_t, i));
     ids->is_fresh = true;
 }
 
