@@ -47,6 +47,37 @@ def test_pprof_has_lines_inlined_frames_mappings_and_labels(scratch):
     assert pprof_top("shop.pb.gz", "-tagfocus=thread=worker-1")["walk"] == (0, 300)
 
 
+# Perfetto 47's own flame graph turns inlined calls upside down, and counts a sample once for each.
+PERFETTO_STACKS = """
+    with recursive paths(id, path) as (
+        select null, ''
+        union all
+        select site.id, path || ';' || coalesce(
+            (select group_concat(name, ';') from (select name from stack_profile_symbol
+                where symbol_set_id = frame.symbol_set_id order by id desc)), frame.name)
+        from paths join stack_profile_callsite site on site.parent_id is paths.id
+        join stack_profile_frame frame on frame.id = site.frame_id)
+    select substr(path, 2), count(*) from perf_sample join paths on callsite_id = paths.id
+    group by 1"""
+
+
+def test_perfetto_has_our_stacks_with_their_inlined_frames(scratch):
+    recording = record("--", UNSPOOL, "export", large_recording(), "-o", "large.pprof")
+    assert perfetto(
+        "unspool.fxt",
+        "select 1 from stack_profile_symbol group by symbol_set_id having count(*) > 1",
+    )
+    theirs = perfetto("unspool.fxt", PERFETTO_STACKS)
+    assert {tuple(path.split(";")): int(n) for path, n in theirs} == recording.stacks_with_kernel
+
+
+def large_recording():
+    made = MadeUp()
+    for number in range(300):
+        made.sample([f"f{depth}" for depth in range(number + 1)], 100)
+    return made.write("large.fxt")
+
+
 def test_everyone_agrees_on_a_real_recording(scratch):
     recording = record("--", "sh", "-c", "head -c 10M /dev/urandom | gzip >/dev/null")
     ours = {row["name"]: (row["self"], row["total"]) for row in recording.report["functions"]}
@@ -105,6 +136,14 @@ def test_svg_widths_follow_samples(scratch):
     assert "[incomplete: no rule] (50 samples, 5.00%)" in widths
     run(UNSPOOL, "export", "--by-thread", "-o", "threads.svg")
     assert "worker-1 (2) (300 samples, 30.00%)" in tooltips("threads.svg")
+
+
+def test_a_crowded_svg_loses_its_narrowest_boxes(scratch):
+    made = MadeUp().sample("main wide", 100)
+    for branch in range(500):
+        made.sample(["main", f"f{branch}", *["deep"] * 20])
+    run(UNSPOOL, "export", made.write(), "-o", "crowded.svg")
+    assert [text.split()[0] for text in tooltips("crowded.svg")] == ["all", "main", "wide"]
 
 
 @pytest.mark.parametrize(

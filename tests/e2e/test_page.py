@@ -195,6 +195,11 @@ def test_a_long_trunk_is_folded(show):
     assert box_at(page, 0.7, 20)[0] == "boot19"
 
 
+def test_the_table_shows_the_end_of_a_long_name(show):
+    page = show(MadeUp().sample(["v8::internal::compiler::GraphReducer::ReduceTop"]))
+    assert table(page)[0][0] == "GraphReducer::ReduceTop"
+
+
 def test_names_stay_text(show):
     page = show(hostile())
     names = [row[0] for row in table(page)]

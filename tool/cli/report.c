@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/recordings.h"
+#include "profile/choose.h"
 #include "profile/filter.h"
 
 static struct {

@@ -1,5 +1,4 @@
-/* Says what will work here, why the rest will not, and what would change that. It changes nothing.
- */
+/* Says what will work here, why the rest will not, and what would mend it. It changes nothing. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,9 +1,11 @@
+/* Reads a recording in one pass. Its samples go to packets.c, and its spans to events.c. */
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 
 #include "base/error.h"
 #include "base/meter.h"
+#include "base/text.h"
 #include "profile/events.h"
 #include "profile/format.h"
 #include "profile/fxt_file.h"
@@ -93,33 +95,35 @@ static char *read_records(struct loader *loader, FxtFile *file, const char *path
     return NULL;
 }
 
-static const char *text_fact(struct loader *loader, const char *key)
+static const char *text_of(Profile *profile, const json_t *value)
 {
-    const json_t *value = json_object_get(loader->facts, key);
-    return profile_string(loader->profile, json_string_value(value), json_string_length(value));
+    return profile_string(profile, json_string_value(value), json_string_length(value));
 }
 
-static uint64_t number_fact(const json_t *value)
+static uint64_t number_of(const json_t *value)
 {
     return MAX(json_integer_value(value), 0);
 }
 
-static void apply_facts(struct loader *loader)
+static void apply_facts(Profile *profile, const json_t *facts)
 {
-    Profile *profile = loader->profile;
-    profile->engine = text_fact(loader, "engine");
-    profile->command = text_fact(loader, "command");
-    profile->frequency = number_fact(json_object_get(loader->facts, "frequency"));
-    profile->wall = json_is_true(json_object_get(loader->facts, "wall"));
-    profile->start_time = number_fact(json_object_get(loader->facts, "start"));
-    profile->end_time = number_fact(json_object_get(loader->facts, "end"));
+    profile->engine = text_of(profile, json_object_get(facts, "engine"));
+    profile->command = text_of(profile, json_object_get(facts, "command"));
+    profile->frequency = number_of(json_object_get(facts, "frequency"));
+    profile->wall = json_is_true(json_object_get(facts, "wall"));
+    profile->start_time = number_of(json_object_get(facts, "start"));
+    profile->end_time = number_of(json_object_get(facts, "end"));
+    profile->epoch = number_of(json_object_get(facts, "epoch"));
 
     const char *reason;
-    json_t *count;
-    json_object_foreach (json_object_get(loader->facts, "lost"), reason, count) {
-        struct loss loss = {profile_string(profile, reason, strlen(reason)), number_fact(count)};
+    json_t *value;
+    json_object_foreach (json_object_get(facts, "lost"), reason, value) {
+        struct loss loss = {profile_string(profile, reason, strlen(reason)), number_of(value)};
         g_array_append_val(profile->losses, loss);
     }
+    const json_t *notices = json_object_get(facts, "notices");
+    for (size_t i = 0; i < json_array_size(notices); i++)
+        g_ptr_array_add(profile->notices, (void *)text_of(profile, json_array_get(notices, i)));
 }
 
 static const char *name_of(GHashTable *names, uint64_t id)
@@ -143,11 +147,47 @@ static void find_extent(struct loader *loader)
     profile->end_time = MAX(last, profile->start_time);
 }
 
+/* How many samples have each frame in their stack. */
+static uint64_t *weigh_frames(const Profile *profile)
+{
+    g_autofree uint32_t *by_stack = g_new0(uint32_t, profile->stacks->len);
+    for (guint i = 0; i < profile->samples->len; i++)
+        by_stack[PROFILE_AT(profile, samples, sample, i)->stack]++;
+    uint64_t *weights = g_new0(uint64_t, profile->frames->len);
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        for (uint32_t depth = 0; depth < stack->depth; depth++)
+            weights[stack->frames[depth]] += by_stack[i];
+    }
+    return weights;
+}
+
+/* A name such as `main` may be in many modules, and the first to be met may hardly matter. */
+static void place_functions(Profile *profile)
+{
+    g_autofree uint64_t *weights = weigh_frames(profile);
+    g_autofree uint64_t *hottest = g_new0(uint64_t, profile->functions->len);
+    const struct profile_module *modules = (const struct profile_module *)profile->modules->data;
+    for (guint i = 0; i < profile->frames->len; i++) {
+        const struct frame *frame = PROFILE_AT(profile, frames, frame, i);
+        struct function *function = PROFILE_AT(profile, functions, function, frame->function);
+        if (weights[i] && hottest[frame->function] &&
+            modules[frame->module].path != modules[function->module].path)
+            function->has_other_modules = true;
+        if (weights[i] > hottest[frame->function]) {
+            hottest[frame->function] = weights[i];
+            function->module = frame->module;
+            function->kind = frame->kind;
+        }
+    }
+}
+
 static void finish(struct loader *loader)
 {
     Profile *profile = loader->profile;
     packets_finish(loader->packets);
-    apply_facts(loader);
+    place_functions(profile);
+    apply_facts(profile, loader->facts);
     for (guint i = 0; i < profile->threads->len; i++) {
         struct thread *thread = PROFILE_AT(profile, threads, thread, i);
         thread->name = name_of(loader->thread_names, thread->tid);
@@ -174,7 +214,8 @@ static Profile *load(const char *path, bool wants_events, GError **error)
                             wants_events};
     loader.packets = packets_new(profile, find_thread, &loader);
 
-    profile->warning = read_records(&loader, file, path);
+    g_autofree char *warning = read_records(&loader, file, path);
+    profile->warning = warning ? text_printable(warning, -1) : NULL;
     finish(&loader);
     meter_clear();
     if (json_integer_value(json_object_get(facts, "version")) > RECORDING_VERSION) {

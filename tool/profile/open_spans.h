@@ -1,5 +1,4 @@
-/* Carries the spans that are open at the end of one file into the next, so that each stands alone.
- */
+/* Carries the spans that are open as a file ends into the next, so that each stands alone. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,9 @@
+/*
+ * The file has a frame for each address, and tells only later which calls are inlined there. The
+ * profile has a frame for each call. So stacks are kept as runs of addresses ("places") until the
+ * stream has ended, and are then expanded. That multiplies sizes which the file chooses, so it has
+ * a budget in proportion to the file.
+ */
 #include "profile/packets.h"
 
 #include <string.h>
@@ -37,22 +43,18 @@ struct packets {
     GPtrArray *places_by_address; /* a table for each module */
 };
 
-static void free_table(void *table)
-{
-    g_hash_table_unref(table);
-}
-
 struct packets *packets_new(Profile *profile, uint32_t (*find_thread)(void *, uint64_t, uint64_t),
                             void *context)
 {
     struct packets *self = g_new(struct packets, 1);
-    *self = (struct packets){profile,
-                             find_thread,
-                             context,
-                             g_byte_array_new(),
-                             g_array_new(FALSE, FALSE, sizeof(struct place)),
-                             .spare_frames = SPARE_INLINED,
-                             .places_by_address = g_ptr_array_new_with_free_func(free_table)};
+    *self = (struct packets){
+        profile,
+        find_thread,
+        context,
+        g_byte_array_new(),
+        g_array_new(FALSE, FALSE, sizeof(struct place)),
+        .spare_frames = SPARE_INLINED,
+        .places_by_address = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
     GHashTable **tables[] = {&self->names,     &self->paths,  &self->build_ids, &self->modules,
                              &self->place_ids, &self->stacks, &self->functions};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)

@@ -1,5 +1,4 @@
-/* Turns a recording's stream of Perfetto packets into the samples, stacks and frames of a profile.
- */
+/* Turns a recording's Perfetto packets into the samples, stacks and frames of a profile. */
 #pragma once
 
 #include "profile/profile.h"

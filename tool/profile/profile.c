@@ -22,6 +22,7 @@ Profile *profile_new(void)
         .samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
         .instants = g_array_new(FALSE, FALSE, sizeof(struct instant)),
         .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .notices = g_ptr_array_new(),
         .strings = g_string_chunk_new(4096),
     };
     g_array_set_clear_func(profile->stacks, clear_stack);
@@ -35,6 +36,7 @@ void profile_free(Profile *profile)
                         profile->samples, profile->instants,  profile->spans};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_ptr_array_unref(profile->notices);
     g_string_chunk_free(profile->strings);
     g_free(profile->warning);
     g_free(profile->filter);

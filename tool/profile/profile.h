@@ -16,15 +16,15 @@ struct profile_module {
     const char *build_id; /* in hex; empty if it has none */
 };
 
-/* Functions are told apart by name alone. */
+/* Functions are told apart by name alone. The module and kind are those of its hottest frame. */
 struct function {
     const char *name;
-    uint32_t module; /* the first in which it was seen */
-    enum frame_kind kind;
+    uint32_t module;
+    enum frame_kind kind : 8;
+    bool has_other_modules;
 };
 
-/* A place in a function. An address has one for its function, and one for each call inlined there.
- */
+/* A place in a function. An address has one, and one more for each call inlined there. */
 struct frame {
     uint32_t function, module;
     uint64_t address; /* in the module */
@@ -83,10 +83,12 @@ typedef struct profile {
     unsigned frequency;
     bool wall;
     uint64_t start_time, end_time;
+    uint64_t epoch; /* added to a time, it gives nanoseconds since 1970; 0 if unknown */
 
     GArray *modules, *functions, *frames, *stacks, *threads, *losses;
     GArray *samples, *instants; /* in order of time */
     GArray *spans;              /* in order of their starts, outer before inner */
+    GPtrArray *notices;         /* what the recorder said that it could not do */
     GStringChunk *strings;
 
     char *warning; /* why the file could be read only in part, or NULL */
@@ -111,6 +113,12 @@ Profile *profile_load_samples(const char *path, GError **error);
 static inline bool profile_is_empty(const Profile *profile)
 {
     return profile->samples->len == 0 && profile->spans->len == 0 && profile->instants->len == 0;
+}
+
+/* In nanoseconds since 1970, or 0 if it is unknown. */
+static inline uint64_t profile_date(const Profile *profile, uint64_t time)
+{
+    return profile->epoch ? profile->epoch + time : 0;
 }
 
 /* For sorting: earlier times and smaller numbers first. */

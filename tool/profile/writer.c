@@ -1,5 +1,6 @@
 #include "profile/writer.h"
 
+#include "base/clock.h"
 #include "profile/format.h"
 #include "profile/perfetto.pb-c.h"
 
@@ -93,8 +94,10 @@ static struct recording_writer *begin_file(struct outlet *outlet, unsigned frequ
     *writer = (struct recording_writer){
         outlet, g_byte_array_new(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         frequency, wall};
-    json_auto_t *facts =
-        json_pack("{si si sb}", "version", RECORDING_VERSION, "frequency", frequency, "wall", wall);
+    uint64_t epoch = (uint64_t)g_get_real_time() * MICROSECOND - clock_now();
+    json_auto_t *facts = json_pack("{si ss si sb sI}", "version", RECORDING_VERSION, "recorder",
+                                   "unspool " UNSPOOL_VERSION, "frequency", frequency, "wall", wall,
+                                   "epoch", (json_int_t)epoch);
     recording_add_facts(writer, facts);
     add_defaults(writer, frequency, wall);
     return writer;
@@ -162,8 +165,7 @@ static GBytes *identify(const struct recorded_module *module)
     return g_bytes_new_take(made_up, strlen(made_up));
 }
 
-/* Perfetto puts a slash before each part of a mapping's path, and finds its symbols by the result.
- */
+/* Perfetto puts a slash before each part of a path, and finds symbols by the result. */
 static const char *without_slash(const char *path)
 {
     return path + (path[0] == '/');

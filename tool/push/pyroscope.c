@@ -154,9 +154,8 @@ char *pyroscope_url(const struct pyroscope *server, const Profile *profile)
     name->str[name->len - 1] = '}';
     g_autofree char *escaped = g_uri_escape_string(name->str, NULL, FALSE);
 
-    uint64_t offset = (uint64_t)g_get_real_time() * MICROSECOND - clock_now();
-    uint64_t from = (profile->start_time + offset) / SECOND;
-    uint64_t until = MAX((profile->end_time + offset) / SECOND, from + 1);
+    uint64_t from = profile_date(profile, profile->start_time) / SECOND;
+    uint64_t until = MAX(profile_date(profile, profile->end_time) / SECOND, from + 1);
     return g_strdup_printf("%s?name=%s&from=%" PRIu64 "&until=%" PRIu64
                            "&format=pprof&sampleRate=%u&spyName=unspool",
                            server->endpoint, escaped, from, until, profile->frequency);

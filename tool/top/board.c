@@ -5,13 +5,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "views/columns.h"
+#include "views/function_rows.h"
+#include "views/labels.h"
 #include "views/totals.h"
-
-enum {
-    NUMBERS_WIDTH = 17,
-    MODULE_WIDTH = 20,
-    NARROWEST_NAME = 12
-};
 
 const char *const board_order_names[ORDER_COUNT] = {"self", "total", "name"};
 
@@ -58,10 +54,8 @@ static void ledger_add(struct ledger *ledger, const Profile *period, const Total
         const struct function *function = counts->function;
         struct row *row = g_hash_table_lookup(ledger->rows, function->name);
         if (!row) {
-            const char *path = PROFILE_AT(period, modules, profile_module, function->module)->path;
             row = g_new(struct row, 1);
-            *row = (struct row){g_strdup(function->name),
-                                g_path_get_basename(function->kind == FRAME_MARKER ? "-" : path)};
+            *row = (struct row){g_strdup(function->name), function_home(period, function)};
             g_hash_table_insert(ledger->rows, row->name, row);
         }
         row->self += counts->self;
@@ -77,7 +71,7 @@ void board_add(struct board *board, const Profile *period)
     ledger_add(&board->latest, period, totals);
     ledger_add(&board->all, period, totals);
     if (!board->title)
-        board->title = g_strdup(period->command);
+        board->title = short_title(period);
 }
 
 static int compare_rows(const void *left, const void *right, void *order)
@@ -97,24 +91,9 @@ static void print_line(const char *text, int width, FILE *out)
     fputc('\n', out);
 }
 
-static void print_row(const char *numbers, const char *name, const char *module, int width,
-                      FILE *out)
-{
-    int room = MAX(width - NUMBERS_WIDTH, NARROWEST_NAME);
-    fputs(numbers, out);
-    if (room > 2 * MODULE_WIDTH) {
-        print_padded(out, name, room - MODULE_WIDTH - 1);
-        fputc(' ', out);
-        print_line(module, MODULE_WIDTH, out);
-    } else {
-        print_line(name, room, out);
-    }
-}
-
 void board_print(const struct board *board, int width, int height, FILE *out)
 {
     const struct ledger *ledger = board->shows_all ? &board->all : &board->latest;
-    width = MAX(width, NARROWEST_NAME);
     g_autofree char *summary = g_strdup_printf(
         "%" PRIu64 " samples in %s %.1f s, %.1f%% whole, %" PRIu64 " lost; by %s", ledger->samples,
         board->shows_all ? "all" : "the last", (double)ledger->duration / SECOND,
@@ -126,15 +105,13 @@ void board_print(const struct board *board, int width, int height, FILE *out)
                                : "",
                width, out);
     fputc('\n', out);
-    print_row("   self   total  ", "function", "module", width, out);
+    print_function_heading(out, width);
 
     g_autoptr(GList) rows = g_list_sort_with_data(g_hash_table_get_values(ledger->rows),
                                                   compare_rows, GINT_TO_POINTER(board->order));
     for (const GList *link = rows; link && height-- > BOARD_HEADING_LINES; link = link->next) {
         const struct row *row = link->data;
-        g_autofree char *numbers = g_strdup_printf(
-            "%6.1f%% %6.1f%%  ", 100.0 * (double)row->self / (double)ledger->samples,
-            100.0 * (double)row->total / (double)ledger->samples);
-        print_row(numbers, row->name, row->module, width, out);
+        print_function_row(out, width, share(row->self, ledger->samples),
+                           share(row->total, ledger->samples), row->name, row->module);
     }
 }

@@ -31,7 +31,7 @@ void board_clear(struct board *board);
 void board_add(struct board *board, const Profile *period);
 
 enum {
-    BOARD_HEADING_LINES = 4
-}; /* the last of them names the columns */
+    BOARD_HEADING_LINES = 4 /* the last of them names the columns */
+};
 
 void board_print(const struct board *board, int width, int height, FILE *out);

@@ -1,6 +1,7 @@
 /*
- * Only calls with a noticeable share are shown, so the tree is never built: each level splits the
- * stacks that have reached it by their next function, and goes on with the large groups alone.
+ * Only calls with a noticeable share are shown, so the whole tree is never built: each level splits
+ * the stacks that have reached it by their next function, and goes on with the large groups alone.
+ * What counts as noticeable is then raised until the tree fits on a page.
  */
 #include "views/call_tree.h"
 
@@ -9,10 +10,13 @@
 #include "views/columns.h"
 
 enum {
-    SHOWN_PERCENT = 2,
+    LEAST_PERCENT = 2,
+    MOST_PERCENT = 10,
+    MOST_LINES = 60,
     CHAIN_HEAD = 2, /* of a long run of calls with no branch, the first and last few are shown */
     CHAIN_TAIL = 8,
     MAX_INDENT = 36,
+    NUMBERS_WIDTH = 17,
 };
 
 struct cursor {
@@ -24,15 +28,25 @@ struct cursor {
 struct call {
     const struct function *function;
     uint64_t samples, self;
-    uint32_t repeats; /* the longest direct recursion */
-    GArray *cursors;  /* the stacks that go deeper */
+    uint32_t repeats;                 /* the longest direct recursion */
+    GArray *cursors;                  /* the stacks that go deeper, until they have been split */
+    guint first_callee, callee_count; /* in the tree's calls, largest first */
 };
 
 struct tree {
     const Profile *profile;
     uint64_t samples;
-    FILE *out;
+    GPtrArray *calls; /* the first is above the roots */
+    unsigned percent; /* the least that is shown */
+    FILE *out;        /* NULL while lines are only counted */
 };
+
+static struct call *call_new(const struct function *function)
+{
+    struct call *call = g_new(struct call, 1);
+    *call = (struct call){function, .cursors = g_array_new(FALSE, FALSE, sizeof(struct cursor))};
+    return call;
+}
 
 static void free_call(void *element)
 {
@@ -62,9 +76,14 @@ static void enter(const struct tree *tree, struct call *call, struct cursor curs
         g_array_append_val(call->cursors, cursor);
 }
 
-/* Takes the cursors, and returns the calls that are worth showing, largest first. */
-static GPtrArray *split(const struct tree *tree, GArray *cursors)
+static bool is_noticeable(const struct tree *tree, uint64_t samples)
 {
+    return samples * 100 >= tree->samples * tree->percent;
+}
+
+static void add_callees(struct tree *tree, struct call *caller)
+{
+    g_autoptr(GArray) cursors = g_steal_pointer(&caller->cursors);
     GPtrArray *calls = g_ptr_array_new_with_free_func(free_call);
     g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < cursors->len; i++) {
@@ -73,83 +92,97 @@ static GPtrArray *split(const struct tree *tree, GArray *cursors)
             profile_function_of(tree->profile, cursor.stack->frames[cursor.depth]);
         struct call *call = g_hash_table_lookup(by_function, function);
         if (!call) {
-            call = g_new(struct call, 1);
-            *call = (struct call){function, .cursors = g_array_new(FALSE, FALSE, sizeof cursor)};
-            g_hash_table_insert(by_function, (void *)function, call);
+            g_hash_table_insert(by_function, (void *)function, call = call_new(function));
             g_ptr_array_add(calls, call);
         }
         enter(tree, call, cursor);
     }
-    g_array_unref(cursors);
     g_ptr_array_sort(calls, compare_calls);
-    while (calls->len > 0 && ((struct call *)calls->pdata[calls->len - 1])->samples * 100 <
-                                 tree->samples * SHOWN_PERCENT)
+    while (calls->len > 0 &&
+           !is_noticeable(tree, ((struct call *)calls->pdata[calls->len - 1])->samples))
         g_ptr_array_remove_index(calls, calls->len - 1);
-    return calls;
+    caller->first_callee = tree->calls->len;
+    caller->callee_count = calls->len;
+    g_ptr_array_extend_and_steal(tree->calls, calls);
+}
+
+/* NULL if it has no more that are noticeable. */
+static const struct call *callee_of(const struct tree *tree, const struct call *call, guint index)
+{
+    const struct call *callee =
+        index < call->callee_count ? tree->calls->pdata[call->first_callee + index] : NULL;
+    return callee && is_noticeable(tree, callee->samples) ? callee : NULL;
 }
 
 static void print_call(const struct tree *tree, const struct call *call, int indent, bool is_branch)
 {
-    int used =
-        fprintf(tree->out, "%6.1f%% ", 100.0 * (double)call->samples / (double)tree->samples);
-    double self = 100.0 * (double)call->self / (double)tree->samples;
+    int used = fprintf(tree->out, "%6.1f%% ", share(call->samples, tree->samples));
+    double self = share(call->self, tree->samples);
     used += self >= 0.05 ? fprintf(tree->out, "%5.1f%%", self) : fprintf(tree->out, "%6s", "");
     used += fprintf(tree->out, " %*s%s", indent, "", is_branch ? "+ " : "  ");
     g_autofree char *repeats =
         call->repeats > 1 ? g_strdup_printf(" (x%u)", call->repeats) : g_strdup("");
-    print_fitted(tree->out, call->function->name,
-                 page_width(tree->out) - used - (int)strlen(repeats));
+    print_function(tree->out, call->function->name,
+                   page_width(tree->out) - used - (int)strlen(repeats));
     fprintf(tree->out, "%s\n", repeats);
 }
 
-/* Calls that have time of their own are never left out. */
-static void print_chain(const struct tree *tree, const GPtrArray *chain, int indent)
+/* Returns the number of lines. Calls that have time of their own are never left out. */
+static guint print_chain(const struct tree *tree, const GPtrArray *chain, int indent)
 {
-    guint hidden = 0;
+    guint hidden = 0, lines = 0;
     for (guint i = 0; i < chain->len; i++) {
         const struct call *call = chain->pdata[i];
-        bool is_minor = call->self * 100 < tree->samples * SHOWN_PERCENT;
-        if (is_minor && i >= CHAIN_HEAD && i + CHAIN_TAIL < chain->len &&
+        if (!is_noticeable(tree, call->self) && i >= CHAIN_HEAD && i + CHAIN_TAIL < chain->len &&
             chain->len > CHAIN_HEAD + CHAIN_TAIL + 1) {
             hidden++;
             continue;
         }
-        if (hidden)
-            fprintf(tree->out, "%*s... %u more\n", indent + 17, "", hidden);
+        if (tree->out && hidden)
+            fprintf(tree->out, "%*s... %u more\n", indent + NUMBERS_WIDTH, "", hidden);
+        if (tree->out)
+            print_call(tree, call, indent, i == 0);
+        lines += hidden ? 2 : 1;
         hidden = 0;
-        print_call(tree, call, indent, i == 0);
     }
+    return lines;
 }
 
-/* Takes the calls. A sole callee stays at its caller's indent, or deep stacks would not fit. */
-static void print_calls(const struct tree *tree, GPtrArray *calls, int indent)
+/* Likewise. A sole callee stays at its caller's indent, or deep stacks would not fit. */
+static guint print_callees(const struct tree *tree, const struct call *caller, int indent)
 {
-    while (calls->len > 0) {
-        g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func(free_call);
-        GPtrArray *callees = NULL;
-        do {
-            struct call *call = g_ptr_array_steal_index(callees ? callees : calls, 0);
-            g_ptr_array_add(chain, call);
-            g_clear_pointer(&callees, g_ptr_array_unref);
-            callees = split(tree, g_steal_pointer(&call->cursors));
-        } while (callees->len == 1);
-        print_chain(tree, chain, indent);
-        print_calls(tree, callees, MIN(indent + 2, MAX_INDENT));
+    guint lines = 0, index = 0;
+    for (const struct call *call; (call = callee_of(tree, caller, index)); index++) {
+        g_autoptr(GPtrArray) chain = g_ptr_array_new();
+        g_ptr_array_add(chain, (void *)call);
+        while (callee_of(tree, call, 0) && !callee_of(tree, call, 1))
+            g_ptr_array_add(chain, (void *)(call = callee_of(tree, call, 0)));
+        lines += print_chain(tree, chain, indent);
+        lines += print_callees(tree, call, MIN(indent + 2, MAX_INDENT));
     }
-    g_ptr_array_unref(calls);
+    return lines;
 }
 
 void print_call_tree(const Profile *profile, const Totals *totals, FILE *out)
 {
-    struct tree tree = {profile, totals->samples, out};
-    GArray *cursors = g_array_new(FALSE, FALSE, sizeof(struct cursor));
+    struct call *root = call_new(NULL);
     for (guint i = 0; i < profile->stacks->len; i++)
         if (totals->by_stack[i] > 0)
-            g_array_append_val(cursors, ((struct cursor){PROFILE_AT(profile, stacks, stack, i), 0,
-                                                         totals->by_stack[i]}));
+            g_array_append_val(
+                root->cursors,
+                ((struct cursor){PROFILE_AT(profile, stacks, stack, i), 0, totals->by_stack[i]}));
+    g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(free_call);
+    g_ptr_array_add(calls, root);
+    struct tree tree = {profile, totals->samples, calls, LEAST_PERCENT};
+    for (guint i = 0; i < calls->len; i++)
+        add_callees(&tree, calls->pdata[i]);
+    while (tree.percent < MOST_PERCENT && print_callees(&tree, root, 0) > MOST_LINES)
+        tree.percent++;
+
     g_autofree char *title =
-        g_strdup_printf("Call tree (calls with at least %d%%; + starts a branch)", SHOWN_PERCENT);
+        g_strdup_printf("Call tree (calls with at least %u%%; + starts a branch)", tree.percent);
     print_title(out, title);
     fputs("  total   self\n", out);
-    print_calls(&tree, split(&tree, cursors), 0);
+    tree.out = out;
+    print_callees(&tree, root, 0);
 }

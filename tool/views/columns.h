@@ -26,8 +26,15 @@ void print_title(FILE *out, const char *title);
 /* A copy of at most `width` columns, without the middle if need be. */
 char *text_fitted(const char *text, int width);
 
-/* Prints the same, and returns how many columns it used. */
+/* The same for a function, which first loses its type arguments, and then its outer qualifiers. */
+char *function_fitted(const char *name, int width);
+
+/* These print the same, and return how many columns they used. */
 int print_fitted(FILE *out, const char *text, int width);
+int print_function(FILE *out, const char *name, int width);
 
 /* Prints exactly `width` columns. */
 void print_padded(FILE *out, const char *text, int width);
+
+/* Ends a line that has used `indent` columns with text that wraps, but not inside a `command`. */
+void print_wrapped(FILE *out, const char *text, int indent);

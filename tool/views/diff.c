@@ -64,8 +64,7 @@ static double chance_of(const Diff *diff, const struct change *change)
     if (!diff->is_absolute)
         variance *= 1 - both / ((double)diff->profiles[OLD]->samples->len +
                                 diff->profiles[NEW]->samples->len);
-    /* Counts are whole numbers; without this, a few samples in a short run would look like proof.
-     */
+    /* Counts are whole numbers; without this, a few samples in a short run would be proof. */
     double distance = fabs(growth_of(change)) - (old_step + new_step);
     return distance > 0 && variance > 0 ? erfc(distance / sqrt(2 * variance)) : 1;
 }

@@ -75,7 +75,7 @@ static guint print_section(const GArray *rows, enum verdict verdict, FILE *out)
         }
         int used = print_change(&row->self, out);
         used += print_change(&row->total, out);
-        print_fitted(out, row->name, page_width(out) - used);
+        print_function(out, row->name, page_width(out) - used);
         fputc('\n', out);
     }
     if (count > limit && verdict != NOISE)
@@ -156,11 +156,12 @@ void diff_print_svg(const Diff *diff, FILE *out)
     g_autofree char *subtitle = g_strdup_printf(
         "From %u samples to %u. %s; widths are the mean of the two.",
         diff->profiles[OLD]->samples->len, diff->profiles[NEW]->samples->len, basis_of(diff));
+    g_autofree char *title = short_title(diff->profiles[NEW]);
     flame_print(
         &(struct flame_graph){{diff->profiles[OLD], diff->profiles[NEW]},
                               {diff->percent_per_sample[OLD], diff->percent_per_sample[NEW]},
                               false,
-                              profile_title(diff->profiles[NEW]),
+                              title,
                               subtitle,
                               legend,
                               describe,

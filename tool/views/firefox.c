@@ -188,12 +188,13 @@ static json_t *meta_json(const Profile *profile)
     json_t *span_schema = json_pack("{ss s[sss] s[]}", "name", "Span", "display", "marker-chart",
                                     "marker-table", "timeline-overview", "fields");
     return json_pack(
-        "{si si ss sf si si so si si sb sb so s[o]}", "version", GECKO_VERSION,
+        "{si si ss sf sf si so si si sb sb so s[o]}", "version", GECKO_VERSION,
         "preprocessedProfileVersion", PROCESSED_VERSION, "product", profile_title(profile),
-        "interval", profile->frequency ? 1000.0 / profile->frequency : 1.0, "startTime", 0,
-        "profilingStartTime", 0, "profilingEndTime", milliseconds(profile, profile->end_time),
-        "processType", 0, "stackwalk", 1, "symbolicated", true, "sourceCodeIsNotOnSearchfox", true,
-        "categories", categories, "markerSchema", span_schema);
+        "interval", profile->frequency ? 1000.0 / profile->frequency : 1.0, "startTime",
+        (double)profile_date(profile, profile->start_time) / MILLISECOND, "profilingStartTime", 0,
+        "profilingEndTime", milliseconds(profile, profile->end_time), "processType", 0, "stackwalk",
+        1, "symbolicated", true, "sourceCodeIsNotOnSearchfox", true, "categories", categories,
+        "markerSchema", span_schema);
 }
 
 static json_t *libraries_json(const Profile *profile)

@@ -1,5 +1,5 @@
 /*
- * As in call_tree.c, the whole tree is never built: stacks are split level by level, and only the
+ * The whole tree is never built: stacks are split level by level, and only the
  * groups that are wide enough to see go on. The picture has no script, so trackers will show it.
  */
 #include "views/flame.h"
@@ -13,9 +13,10 @@ enum {
     MARGIN = 10,
     HEADING = 58,
     ROW = 16,
+    MOST_BOXES = 5000, /* Chromium takes minutes to open a picture with 30,000 tooltips */
 };
 
-#define NARROWEST 0.3
+#define NARROWEST 1.0
 #define CHARACTER_WIDTH 6.65 /* of the monospaced font, at 11 px */
 
 /* The samples of one stack, on their way down the tree. */
@@ -150,8 +151,11 @@ static void print_box(const struct flame_graph *graph, const struct group *group
     print_escaped(out, tooltip->str);
     fprintf(out, "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
             group->x, y, width - (width > 2 ? 0.7 : 0), ROW - 1, fill);
-    if (width > 6 * CHARACTER_WIDTH)
-        print_text(out, group->x + 3, y + ROW - 5, "", group->box.name, width - 6);
+    if (width > 6 * CHARACTER_WIDTH) {
+        g_autofree char *name =
+            function_fitted(group->box.name, (int)((width - 6) / CHARACTER_WIDTH));
+        print_text(out, group->x + 3, y + ROW - 5, "", name, width - 6);
+    }
     fputs("</g>\n", out);
 }
 
@@ -167,6 +171,22 @@ static void print_heading(const struct flame_graph *graph, FILE *out)
         x += 30 + (double)strlen(entry->label) * CHARACTER_WIDTH;
     }
     fputc('\n', out);
+}
+
+/* No box is wider than its parent, so those that are left are still a tree. */
+static void thin_out(const struct flame_graph *graph, double scale, GPtrArray *placed)
+{
+    for (int least = 2; placed->len > MOST_BOXES && least < WIDTH / 50; least++) {
+        guint kept = 0;
+        for (guint i = 0; i < placed->len; i++) {
+            struct group *group = placed->pdata[i];
+            if (weight_of(graph, &group->box) * scale >= least) {
+                placed->pdata[i] = placed->pdata[kept];
+                placed->pdata[kept++] = group;
+            }
+        }
+        g_ptr_array_set_size(placed, (int)kept);
+    }
 }
 
 void flame_print(const struct flame_graph *graph, FILE *out)
@@ -186,6 +206,7 @@ void flame_print(const struct flame_graph *graph, FILE *out)
     g_ptr_array_add(placed, root);
     for (guint i = 0; i < placed->len; i++)
         split(graph, placed->pdata[i], scale, placed);
+    thin_out(graph, scale, placed);
 
     unsigned levels = ((struct group *)placed->pdata[placed->len - 1])->level + 1;
     unsigned height = HEADING + levels * ROW + MARGIN;

@@ -6,7 +6,6 @@
 #include <jansson.h>
 
 #include "base/meter.h"
-#include "base/text.h"
 #include "views/call_paths.h"
 #include "views/export.h"
 #include "views/labels.h"
@@ -93,14 +92,17 @@ static json_t *nodes_json(const struct page *page)
 
 static json_t *frames_json(struct page *page)
 {
-    GByteArray *columns[6] = {0};
+    GByteArray *columns[7] = {0};
     for (guint i = 0; i < page->paths->frames->keys->len; i++) {
         const struct frame *frame = call_paths_frame(page->paths, i);
         ADD_ROW(columns, number_of(page->paths->functions, frame->function),
                 category_of(page->profile, frame), frame->inlined, string_number(page, frame->file),
-                frame->line, string_number(page, frame_tier_name(frame->tier)));
+                frame->line, string_number(page, frame_tier_name(frame->tier)),
+                string_number(page, frame->kind == FRAME_MARKER
+                                        ? NULL
+                                        : module_name(page->profile, frame->module)));
     }
-    return table_json(columns, "func category inlined file line tier");
+    return table_json(columns, "func category inlined file line tier module");
 }
 
 static json_t *functions_json(struct page *page)
@@ -150,10 +152,10 @@ static json_t *notes_json(const Profile *profile)
     json_t *notes = json_array();
     if (profile->filter)
         json_array_append_new(notes, json_sprintf("Filtered by %s", profile->filter));
-    if (profile->warning) {
-        g_autofree char *warning = text_printable(profile->warning, -1);
-        json_array_append_new(notes, json_string(warning));
-    }
+    if (profile->warning)
+        json_array_append_new(notes, json_string(profile->warning));
+    for (guint i = 0; i < profile->notices->len; i++)
+        json_array_append_new(notes, json_string(profile->notices->pdata[i]));
     for (guint i = 0; i < profile->losses->len; i++) {
         const struct loss *loss = PROFILE_AT(profile, losses, loss, i);
         json_array_append_new(notes,
@@ -166,9 +168,10 @@ static json_t *page_json(struct page *page, const char *recording_url)
 {
     const Profile *profile = page->profile;
     g_autofree char *summary = profile_summary(profile);
+    g_autofree char *title = short_title(profile);
     json_t *data = json_pack(
-        "{ss ss so sI sI ss?}", "title", profile_title(profile), "summary", summary, "notes",
-        notes_json(profile), "frequency", (json_int_t)profile->frequency, "duration",
+        "{ss ss ss so sI sI ss?}", "title", title, "command", profile->command, "summary", summary,
+        "notes", notes_json(profile), "frequency", (json_int_t)profile->frequency, "duration",
         (json_int_t)(profile->end_time - profile->start_time), "recordingUrl", recording_url);
     /* In this order, since each numbers what those after it list. */
     json_object_set_new(data, "samples", samples_json(page));

@@ -29,6 +29,13 @@ const char *profile_title(const Profile *profile)
     return *profile->command ? profile->command : "Trace";
 }
 
+char *short_title(const Profile *profile)
+{
+    g_autoptr(GRegex) folders = g_regex_new("(?<![^ ])/[^ ]*/(?=[^ ])", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(folders, profile_title(profile), -1, 0, "", 0, NULL)
+               ?: g_strdup(profile_title(profile));
+}
+
 char *profile_summary(const Profile *profile)
 {
     if (profile->samples->len == 0)
@@ -50,4 +57,13 @@ const char *module_name(const Profile *profile, uint32_t module)
     const char *path = PROFILE_AT(profile, modules, profile_module, module)->path;
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+char *function_home(const Profile *profile, const struct function *function)
+{
+    if (function->kind == FRAME_MARKER)
+        return g_strdup("-");
+    const char *name = module_name(profile, function->module), *version = strstr(name, ".so.");
+    size_t length = version ? version - name + strlen(".so") : strlen(name);
+    return g_strdup_printf("%.*s%s", (int)length, name, function->has_other_modules ? " +" : "");
 }

@@ -176,6 +176,7 @@ static void add_header(struct encoder *self, int64_t period)
     header.sample_type = (Pprof__ValueType *[]){&count, &time};
     header.period_type = &time;
     header.period = period;
+    header.time_nanos = (int64_t)profile_date(self->profile, self->profile->start_time);
     header.duration_nanos = (int64_t)(self->profile->end_time - self->profile->start_time);
     header.n_comment = 1;
     header.comment = (int64_t[]){string_index(self, profile_title(self->profile))};

@@ -1,5 +1,6 @@
 #include <jansson.h>
 
+#include "base/clock.h"
 #include "views/report.h"
 #include "views/span_totals.h"
 #include "views/totals.h"
@@ -101,18 +102,40 @@ static json_t *lines_json(const GArray *listings)
     return array;
 }
 
+static json_t *date_json(uint64_t nanoseconds)
+{
+    g_autoptr(GDateTime) second = g_date_time_new_from_unix_utc((gint64)(nanoseconds / SECOND));
+    g_autofree char *text = g_date_time_format(second, "%Y-%m-%dT%H:%M:%S");
+    return nanoseconds ? json_sprintf("%s.%03dZ", text, (int)(nanoseconds % SECOND / MILLISECOND))
+                       : json_null();
+}
+
+/* What was recorded, and what a reader must know before trusting the counts. */
+static json_t *heading_json(const Profile *profile)
+{
+    json_t *notices = json_array();
+    for (guint i = 0; i < profile->notices->len; i++)
+        json_array_append_new(notices, json_string(profile->notices->pdata[i]));
+    return json_pack("{ss ss si sb so sI ss? ss? so}", "command", profile->command, "engine",
+                     profile->engine, "frequency", profile->frequency, "wall", profile->wall,
+                     "started", date_json(profile_date(profile, profile->start_time)),
+                     "duration_ns", (json_int_t)(profile->end_time - profile->start_time), "filter",
+                     profile->filter, "warning", profile->warning, "notices", notices);
+}
+
 void report_json(const Profile *profile, bool by_thread, const GArray *listings, FILE *out)
 {
     g_autoptr(Totals) totals = totals_new(profile);
-    json_auto_t *report =
-        json_pack("{ss ss si sb sI sI sI sI so so so so so so}", "command", profile->command,
-                  "engine", profile->engine, "frequency", profile->frequency, "wall", profile->wall,
-                  "duration_ns", (json_int_t)(profile->end_time - profile->start_time), "samples",
-                  (json_int_t)totals->samples, "whole", (json_int_t)totals->whole, "inferred",
-                  (json_int_t)totals->inferred, "incomplete", reasons_json(totals->incomplete),
-                  "lost", reasons_json(profile->losses), "functions",
-                  functions_json(profile, totals), "threads", threads_json(totals), "spans",
-                  spans_json(profile, by_thread), "instants", instants_json(profile, by_thread));
+    json_auto_t *report = heading_json(profile);
+    json_object_update_new(
+        report,
+        json_pack("{sI sI sI so so}", "samples", (json_int_t)totals->samples, "whole",
+                  (json_int_t)totals->whole, "inferred", (json_int_t)totals->inferred, "incomplete",
+                  reasons_json(totals->incomplete), "lost", reasons_json(profile->losses)));
+    json_object_set_new(report, "functions", functions_json(profile, totals));
+    json_object_set_new(report, "threads", threads_json(totals));
+    json_object_set_new(report, "spans", spans_json(profile, by_thread));
+    json_object_set_new(report, "instants", instants_json(profile, by_thread));
     if (listings)
         json_object_set_new(report, "lines", lines_json(listings));
     json_dumpf(report, out, JSON_INDENT(2));

@@ -1,8 +1,10 @@
+/* The report for a person: a heading, and then a table for each way to look at the samples. */
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "views/call_tree.h"
 #include "views/columns.h"
+#include "views/function_rows.h"
 #include "views/labels.h"
 #include "views/report.h"
 #include "views/span_table.h"
@@ -10,14 +12,15 @@
 enum {
     SHOWN_FUNCTIONS = 20,
     SHOWN_THREADS = 16,
-    MODULE_WIDTH = 20,
+    SHOWN_PROCESSES = 10,
     THREAD_NAME_WIDTH = 16
 };
 
 static void print_heading(const Profile *profile, const Totals *totals, FILE *out)
 {
     if (*profile->command) {
-        print_fitted(out, profile->command, page_width(out));
+        g_autofree char *title = short_title(profile);
+        print_fitted(out, title, page_width(out));
         fputc('\n', out);
     }
     if (profile->filter) {
@@ -31,7 +34,7 @@ static void print_heading(const Profile *profile, const Totals *totals, FILE *ou
     print_fitted(out, profile->engine, THREAD_NAME_WIDTH);
     fprintf(out, " engine)\n%.1f%% of stacks are whole",
             percent_down(totals->whole, totals->samples));
-    if (totals->inferred)
+    if (share(totals->inferred, totals->samples) >= 0.05)
         fprintf(out, "; %.1f%% needed a rule inferred from instructions",
                 share(totals->inferred, totals->samples));
     fputc('\n', out);
@@ -41,17 +44,12 @@ static void print_functions(const Profile *profile, const Totals *totals, const 
                             const GArray *functions, FILE *out)
 {
     print_title(out, title);
-    int name_width = page_width(out) - fprintf(out, "   self   total  ") - MODULE_WIDTH - 1;
-    fprintf(out, "%-*s module\n", name_width, "function");
+    print_function_heading(out, page_width(out));
     for (guint i = 0; i < MIN(functions->len, SHOWN_FUNCTIONS); i++) {
         const struct function_total *row = &g_array_index(functions, struct function_total, i);
-        fprintf(out, "%6.1f%% %6.1f%%  ", share(row->self, totals->samples),
-                share(row->total, totals->samples));
-        print_padded(out, row->function->name, name_width);
-        const char *module = module_name(profile, row->function->module);
-        fputc(' ', out);
-        print_fitted(out, row->function->kind == FRAME_MARKER ? "-" : module, MODULE_WIDTH);
-        fputc('\n', out);
+        g_autofree char *home = function_home(profile, row->function);
+        print_function_row(out, page_width(out), share(row->self, totals->samples),
+                           share(row->total, totals->samples), row->function->name, home);
     }
 }
 
@@ -103,6 +101,25 @@ static GArray *by_total(const Profile *profile, const Totals *totals)
     return functions;
 }
 
+/* A build runs hundreds of processes, so those of one name share a row. */
+static void print_processes(const Totals *totals, FILE *out)
+{
+    g_autoptr(GArray) rows = process_totals(totals);
+    const struct process_total *all = (const struct process_total *)rows->data;
+    if (rows->len == 1 && all->count == 1)
+        return;
+    print_title(out, "Processes");
+    fprintf(out, "%9s %7s %7s  name\n", "samples", "share", "count");
+    for (guint i = 0; i < MIN(rows->len, SHOWN_PROCESSES); i++) {
+        int used = fprintf(out, "%9" PRIu64 " %6.1f%% %7u  ", all[i].samples,
+                           share(all[i].samples, totals->samples), all[i].count);
+        print_fitted(out, all[i].name, page_width(out) - used);
+        fputc('\n', out);
+    }
+    if (rows->len > SHOWN_PROCESSES)
+        fprintf(out, "  ... and %u more\n", rows->len - SHOWN_PROCESSES);
+}
+
 static void print_threads(const Totals *totals, FILE *out)
 {
     print_title(out, "Threads");
@@ -115,7 +132,7 @@ static void print_threads(const Totals *totals, FILE *out)
                            percent_down(row->whole, row->samples), row->thread->tid);
         print_padded(out, row->thread->name, THREAD_NAME_WIDTH);
         fputc(' ', out);
-        print_fitted(out, row->hottest->name, page_width(out) - used - THREAD_NAME_WIDTH - 1);
+        print_function(out, row->hottest->name, page_width(out) - used - THREAD_NAME_WIDTH - 1);
         fputc('\n', out);
     }
     if (totals->threads->len > SHOWN_THREADS)
@@ -148,10 +165,15 @@ void report_text(const Profile *profile, bool by_thread, FILE *out)
                         "Hottest functions by total time, less those that only call one other",
                         with_total, out);
         print_call_tree(profile, totals, out);
+        print_processes(totals, out);
         print_threads(totals, out);
     }
     print_spans(profile, by_thread, out);
     print_instants(profile, by_thread, out);
     print_reasons("Why stacks are incomplete", totals->incomplete, out);
     print_reasons("Lost", profile->losses, out);
+    if (profile->notices->len > 0)
+        print_title(out, "The recorder said");
+    for (guint i = 0; i < profile->notices->len; i++)
+        print_wrapped(out, profile->notices->pdata[i], fprintf(out, "  -"));
 }

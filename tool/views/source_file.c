@@ -16,8 +16,7 @@ enum {
  */
 static const char *const shipped_sources[] = {"share/julia/base"};
 
-/* A recording may name anything, so never a device, a pipe or a file of /proc, which has no size.
- */
+/* A recording may name anything: a device, a pipe, or a file of /proc, which has no size. */
 static bool is_source(const char *path)
 {
     struct stat file;
@@ -25,8 +24,7 @@ static bool is_source(const char *path)
            file.st_size < MAX_SIZE;
 }
 
-/* The longest end of the path that is in the folder. Its last part alone counts only if `loosely`.
- */
+/* The longest end of the path that is in the folder. A bare name counts only if `loosely`. */
 static char *find_below(const char *folder, const char *path, bool loosely)
 {
     for (const char *end = path; end; end = strchr(end + 1, '/')) {

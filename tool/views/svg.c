@@ -29,15 +29,11 @@ void export_svg(const Profile *profile, const struct export_options *options, FI
     struct flame_legend legend[CATEGORY_COUNT] = {0};
     for (unsigned category = FRAME_MARKER + 1; category < CATEGORY_COUNT; category++)
         legend[category - 1] = (struct flame_legend){category_name(category), shades[category][0]};
+    g_autofree char *title = short_title(profile);
     g_autofree char *summary = profile_summary(profile);
     g_autofree char *subtitle = g_strjoin(", filtered by ", summary, profile->filter, NULL);
-    flame_print(&(struct flame_graph){{profile},
-                                      {1},
-                                      options->by_thread,
-                                      profile_title(profile),
-                                      subtitle,
-                                      legend,
-                                      describe,
-                                      profile},
-                out);
+    flame_print(
+        &(struct flame_graph){
+            {profile}, {1}, options->by_thread, title, subtitle, legend, describe, profile},
+        out);
 }

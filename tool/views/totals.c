@@ -100,17 +100,15 @@ static GArray *add_up_threads(const Profile *profile)
 static GArray *add_up_reasons(const Profile *profile, const uint64_t *by_stack)
 {
     GArray *reasons = g_array_new(FALSE, FALSE, sizeof(struct loss));
-    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+    g_autoptr(Numbering) numbers = numbering_new();
     for (guint i = 0; i < profile->stacks->len; i++) {
         const char *reason = PROFILE_AT(profile, stacks, stack, i)->incomplete;
         if (!reason || by_stack[i] == 0)
             continue;
-        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, reason));
-        if (!number) {
-            number = g_array_append_val(reasons, ((struct loss){reason}))->len;
-            g_hash_table_insert(numbers, (void *)reason, GUINT_TO_POINTER(number));
-        }
-        g_array_index(reasons, struct loss, number - 1).count += by_stack[i];
+        uint32_t number;
+        if (numbering_add(numbers, GPOINTER_TO_SIZE(reason), &number))
+            g_array_append_val(reasons, ((struct loss){reason}));
+        g_array_index(reasons, struct loss, number).count += by_stack[i];
     }
     g_array_sort(reasons, compare_losses);
     return reasons;
@@ -141,6 +139,30 @@ void totals_free(Totals *totals)
     g_array_unref(totals->threads);
     g_array_unref(totals->incomplete);
     g_free(totals);
+}
+
+static int compare_processes(const void *one, const void *other)
+{
+    return compare_descending(((const struct process_total *)one)->samples,
+                              ((const struct process_total *)other)->samples);
+}
+
+GArray *process_totals(const Totals *totals)
+{
+    g_autoptr(Numbering) names = numbering_new();
+    g_autoptr(Numbering) pids = numbering_new();
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct process_total));
+    for (guint i = 0; i < totals->threads->len; i++) {
+        const struct thread_total *own = &g_array_index(totals->threads, struct thread_total, i);
+        uint32_t number, unused;
+        if (numbering_add(names, GPOINTER_TO_SIZE(own->thread->process_name), &number))
+            g_array_append_val(rows, ((struct process_total){own->thread->process_name}));
+        struct process_total *row = &g_array_index(rows, struct process_total, number);
+        row->samples += own->samples;
+        row->count += numbering_add(pids, own->thread->pid, &unused);
+    }
+    g_array_sort(rows, compare_processes);
+    return rows;
 }
 
 GArray *stack_totals(const Profile *profile, bool by_thread)

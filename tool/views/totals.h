@@ -26,6 +26,16 @@ Totals *totals_new(const Profile *profile);
 void totals_free(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_free)
 
+/* The processes of one name. */
+struct process_total {
+    const char *name;
+    uint64_t samples;
+    unsigned count;
+};
+
+/* An array of struct process_total, busiest first. */
+GArray *process_totals(const Totals *totals);
+
 /* The samples of one thread that have one stack. */
 struct stack_total {
     uint32_t thread, stack;
@@ -35,8 +45,7 @@ struct stack_total {
 /* An array of struct stack_total. Unless `by_thread`, all samples count as the first thread's. */
 GArray *stack_totals(const Profile *profile, bool by_thread);
 
-/* For each thread, an array of pointers to its own among the profile's samples, spans or instants.
- */
+/* For each thread, an array of pointers to its own samples, spans or instants. */
 #define SPLIT_BY_THREAD(profile, array, type) \
     split_by_thread(profile, (profile)->array, offsetof(struct type, thread))
 GPtrArray *split_by_thread(const Profile *profile, GArray *items, size_t thread_offset);

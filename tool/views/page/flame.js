@@ -55,7 +55,8 @@ function describeBox(box) {
     return [...new Set(words.filter(Boolean))].join(' ');
   });
   rows.push(['Code', kinds.map(withShare).join(', ')]);
-  if (recording.modules[box.func]) rows.push(['Module', recording.modules[box.func]]);
+  const modules = box.splitBy((frame) => strings[frames.module[frame]]).slice(0, SHOWN_LINES);
+  if (modules.length > 0) rows.push(['Module', modules.map(withShare).join(', ')]);
   const lines = box.splitBy((frame) => {
     const [file, line] = [strings[frames.file[frame]], frames.line[frame]];
     return file && line ? `${file}:${line}` : file;

@@ -1,4 +1,4 @@
-// Colours, numbers and the tooltip. Names reach the document only as text nodes.
+// Colours, numbers, names and the tooltip. Names reach the document only as text nodes.
 import { OTHER } from './recording.js';
 
 export const FONT = '12px system-ui, sans-serif';
@@ -103,6 +103,18 @@ export function formatTime(nanoseconds, precision = nanoseconds / 100) {
   const unit = Math.min(3, Math.floor(Math.log10(Math.max(nanoseconds, precision, 1)) / 3));
   const decimals = Math.ceil(3 * unit - Math.log10(Math.max(precision, 1)));
   return `${(nanoseconds / 1000 ** unit).toFixed(Math.max(0, decimals))} ${UNITS[unit]}`;
+}
+
+/**
+ * A name, and then the same with ever fewer of its leading packages, namespaces and classes.
+ * @param {string} name
+ */
+export function* shorterNames(name) {
+  yield name;
+  const isDotted = /^[\w$/]+(\.[\w$/]+)+\.[a-z_$<][\w$<>]*$/i.test(name);
+  let rest = isDotted ? name : name.replace(/<[^ ].*>(?=::|$)/, '');
+  const qualifier = isDotted ? /^[^.]*\./ : /^(\w+|\(anonymous namespace\))::/;
+  while (qualifier.test(rest)) yield (rest = rest.replace(qualifier, ''));
 }
 
 /** @typedef {{title: string, rows: string[][]}} Description */

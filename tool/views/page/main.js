@@ -69,16 +69,15 @@ class App {
   }
 
   fillHeader() {
-    const { title, summary, notes, nodes, frames, samples, url } = this.recording;
+    const { title, command, summary, notes, nodes, frames, samples, url } = this.recording;
     let incomplete = 0;
     for (let root = this.tree.firstChild[0]; root; root = this.tree.nextSibling[root]) {
       if (frames.category[nodes.frame[root]] === INCOMPLETE) incomplete += this.tree.total[root];
     }
     const all = samples.time.length;
     const whole = Math.floor((1000 * (all - incomplete)) / all) / 10;
-    const withoutFolders = title.replace(/(^| )\/\S*\/(?=\S)/g, '$1');
-    document.title = `${withoutFolders} · unspool`;
-    Object.assign(byId('title'), { textContent: withoutFolders, title });
+    document.title = `${title} · unspool`;
+    Object.assign(byId('title'), { textContent: title, title: command });
     byId('summary').textContent = all ? `${summary}, ${whole.toFixed(1)}% whole` : summary;
     byId('notes').textContent = notes.join(' · ');
     byId('notes').hidden = notes.length === 0;

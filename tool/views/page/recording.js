@@ -53,12 +53,13 @@ export function lowerBound(sorted, value) {
   return low;
 }
 
-/** Times are nanoseconds from the start. Names, files and tiers are indexes into `strings`. */
+/** Times are nanoseconds from the start. Columns of text hold indexes into `strings`. */
 export class Recording {
   /** @param {string} json */
   constructor(json) {
     const data = JSON.parse(json);
     /** @type {string} */ this.title = data.title;
+    /** @type {string} */ this.command = data.command;
     /** @type {string} */ this.summary = data.summary;
     /** @type {string[]} */ this.notes = data.notes;
     /** @type {string[]} */ this.strings = data.strings;
@@ -90,6 +91,7 @@ export class Recording {
       file: decodeIndexes(frames.file),
       line: decodeIndexes(frames.line),
       tier: decodeIndexes(frames.tier),
+      module: decodeIndexes(frames.module),
     };
     this.names = Array.from(decodeIndexes(functions.name), (name) => this.strings[name]);
     this.modules = Array.from(decodeIndexes(functions.module), (name) => this.strings[name]);

@@ -1,19 +1,7 @@
 // A canvas that fills a scrolling element, and draws only the part that is in view.
-import { element } from './look.js';
+import { element, shorterNames } from './look.js';
 
 const LONGEST_LABEL = 400;
-
-/**
- * A name, and then the same with ever fewer of its leading packages, namespaces and classes.
- * @param {string} name
- */
-function* shorterNames(name) {
-  yield name;
-  const isDotted = /^[\w$/]+(\.[\w$/]+)+\.[a-z_$<][\w$<>]*$/i.test(name);
-  let rest = isDotted ? name : name.replace(/<[^ ].*>(?=::|$)/, '');
-  const qualifier = isDotted ? /^[^.]*\./ : /^(\w+|\(anonymous namespace\))::/;
-  while (qualifier.test(rest)) yield (rest = rest.replace(qualifier, ''));
-}
 
 export class Surface {
   /**

@@ -1,9 +1,19 @@
 // The table of functions. Rows are made a page at a time, as they are scrolled to.
-import { byId, element, formatSamples, formatShare, showTooltip, swatch } from './look.js';
+import {
+  byId,
+  element,
+  formatSamples,
+  formatShare,
+  shorterNames,
+  showTooltip,
+  swatch,
+} from './look.js';
 
 /** @import { Tree } from './tree.js' */
 
 const PAGE_OF_ROWS = 80;
+const NUMBERS_WIDTH = 150;
+const LETTER_WIDTH = 6.5;
 const COLUMNS = ['self', 'total', 'name'];
 
 export class FunctionTable {
@@ -87,13 +97,19 @@ export class FunctionTable {
 
   addRows() {
     const first = this.body.childElementCount;
-    const rows = this.order.slice(first, first + PAGE_OF_ROWS).map((func) => this.makeRow(func));
+    const letters = (byId('functions').clientWidth - NUMBERS_WIDTH) / LETTER_WIDTH;
+    const rows = this.order
+      .slice(first, first + PAGE_OF_ROWS)
+      .map((func) => this.makeRow(func, letters));
     if (first === 0 && rows.length > 0) rows[0].tabIndex = 0;
     this.body.append(...rows);
   }
 
-  /** @param {number} func */
-  makeRow(func) {
+  /**
+   * @param {number} func
+   * @param {number} letters about how many of its name there is room for
+   */
+  makeRow(func, letters) {
     const {
       functionSelf,
       functionTotal,
@@ -107,10 +123,11 @@ export class FunctionTable {
       return cell;
     });
     const title = recording.names[func];
+    const names = [...shorterNames(title)];
     const name = element(
       'td',
       swatch(this.categories[func]),
-      title,
+      names.find(({ length }) => length <= letters) ?? names[names.length - 1],
       element('small', recording.modules[func]),
     );
     const row = element('tr', ...cells, name);
