@@ -8,8 +8,11 @@
  *     }
  *     usp_trace_stop();
  *
- * Events never block, keep errno, and are safe in signal handlers. Strings are copied. While
- * nobody traces, a macro costs a load and a branch, and evaluates none of its arguments.
+ * Events never block, and are safe in signal handlers. Strings are copied. While nobody traces, a
+ * macro costs a load and a branch, and evaluates none of its arguments.
+ *
+ * Any thread may call any function. None changes errno or is a cancellation point, and those that
+ * return an int return 0 or a negative errno.
  *
  * Define USP_NO_TRACE to compile everything away, the need to link included.
  * Define USP_CATEGORY as a string literal to put the events that follow in that category.
@@ -73,6 +76,12 @@ typedef struct usp_trace_site {
     uint64_t cache[4];
 } usp_trace_site;
 
+/* A name that ends with `_` is for the macros alone. */
+typedef struct usp_args_ {
+    const usp_fxt_arg *first;
+    size_t count;
+} usp_args_;
+
 #ifndef USP_NO_TRACE
 
 /*
@@ -86,7 +95,8 @@ USP_API int usp_trace_start_flight(size_t size);
 
 /*
  * Writes what the flight recorder holds, and lets it run on. Safe in a signal handler.
- * -ESRCH if there is no flight recorder; -EBUSY during another dump.
+ * -ESRCH if there is no flight recorder; -EBUSY during another dump. The calling thread does the
+ * writing, so a pipe that has lost its reader raises SIGPIPE as usual.
  */
 USP_API int usp_trace_dump(const char *path);
 
@@ -121,6 +131,12 @@ USP_API usp_span usp_trace_site_begin(usp_trace_site *site);
 USP_API usp_span usp_trace_site_event(usp_trace_site *site, usp_fxt_type type, uint64_t id,
                                       const char *name, const usp_fxt_arg *args, size_t arg_count);
 
+static inline usp_span usp_event_(usp_trace_site *site, usp_fxt_type type, uint64_t id,
+                                  const char *name, usp_args_ args)
+{
+    return usp_trace_site_event(site, type, id, name, args.first, args.count);
+}
+
 #define USP_EMIT_(type, category, id, event_name, ...)                                      \
     __extension__({                                                                         \
         usp_span usp_result_ = 0;                                                           \
@@ -129,9 +145,8 @@ USP_API usp_span usp_trace_site_event(usp_trace_site *site, usp_fxt_type type, u
             if ((type) == USP_FXT_BEGIN && sizeof #__VA_ARGS__ == 1 && usp_site_.name) {    \
                 usp_result_ = usp_trace_site_begin(&usp_site_);                             \
             } else if (usp_trace_site_enabled(&usp_site_)) {                                \
-                USP_ARGS_(__VA_ARGS__);                                                     \
-                usp_result_ = usp_trace_site_event(&usp_site_, type, id, event_name,        \
-                                                   usp_args_ + 1, USP_ARG_COUNT_);          \
+                usp_result_ =                                                               \
+                    usp_event_(&usp_site_, type, id, event_name, USP_ARGS_(__VA_ARGS__));   \
             }                                                                               \
         }                                                                                   \
         usp_result_;                                                                        \
@@ -160,24 +175,20 @@ static inline int usp_nothing_(size_t unused, ...)
 #define usp_trace_counter(...) USP_SKIP_(__VA_ARGS__)
 #define usp_trace_event(...) USP_SKIP_(__VA_ARGS__)
 
-#define USP_EMIT_(type, category, id, event_name, ...) \
-    __extension__({                                    \
-        if (0) {                                       \
-            USP_ARGS_(__VA_ARGS__);                    \
-            USP_SKIP_(id, event_name, usp_args_);      \
-        }                                              \
-        (usp_span)0;                                   \
+#define USP_EMIT_(type, category, id, event_name, ...)               \
+    __extension__({                                                  \
+        if (0)                                                       \
+            USP_SKIP_(id, event_name, USP_ARGS_(__VA_ARGS__).count); \
+        (usp_span)0;                                                 \
     })
 
 #endif
 
-#define USP_END_(span, ...)                                            \
-    do {                                                               \
-        const usp_span usp_ending_ = (span);                           \
-        if (__builtin_expect(usp_ending_ != 0, 0)) {                   \
-            USP_ARGS_(__VA_ARGS__);                                    \
-            usp_trace_end(usp_ending_, usp_args_ + 1, USP_ARG_COUNT_); \
-        }                                                              \
+#define USP_END_(span, ...)                                \
+    do {                                                   \
+        const usp_span usp_ending_ = (span);               \
+        if (__builtin_expect(usp_ending_ != 0, 0))         \
+            usp_end_(usp_ending_, USP_ARGS_(__VA_ARGS__)); \
     } while (0)
 
 #define USP_LINK_(type, name, id, ...) ((void)USP_EMIT_(type, USP_CATEGORY, id, name, __VA_ARGS__))
@@ -185,14 +196,34 @@ static inline int usp_nothing_(size_t unused, ...)
 #define USP_PASTE_(a, b) a##b
 #define USP_JOIN_(a, b) USP_PASTE_(a, b)
 
-/* An array cannot be empty, so the first element is a dummy. */
-#define USP_ARGS_(...)                                                          \
-    const usp_fxt_arg usp_args_[] = {{{0, 0}, USP_FXT_NULL, {0}}, __VA_ARGS__}; \
-    (void)sizeof(char[USP_ARG_COUNT_ <= USP_FXT_MAX_ARGS ? 1 : -1]) /* too many arguments */
-#define USP_ARG_COUNT_ (sizeof usp_args_ / sizeof(usp_fxt_arg) - 1)
+/*
+ * The arguments are made in the same expression as the call that takes them, so that a C++
+ * temporary which holds a string is still there. The dummy is because an array cannot be empty.
+ */
 /* clang-format off */
 #define USP_ARG_(name, type, value) {{"" name, sizeof(name) - 1}, type, value}
+#define USP_ARRAY_(...) {{{0, 0}, USP_FXT_NULL, {0}}, __VA_ARGS__}
 /* clang-format on */
+
+#ifdef __cplusplus
+extern "C++" template <size_t size> inline usp_args_ usp_args_of_(const usp_fxt_arg (&array)[size])
+{
+    static_assert(size - 1 <= USP_FXT_MAX_ARGS, "an event takes up to 15 arguments");
+    return {array + 1, size - 1};
+}
+#define USP_ARGS_(...) usp_args_of_(USP_ARRAY_(__VA_ARGS__))
+#else
+#define USP_ARGS_(...) USP_ARGS_OF_(((const usp_fxt_arg[])USP_ARRAY_(__VA_ARGS__)))
+#define USP_ARGS_OF_(array) \
+    ((usp_args_){(array) + 1, USP_COUNT_(sizeof(array) / sizeof(usp_fxt_arg) - 1)})
+#define USP_COUNT_(n) \
+    ((n) * sizeof(char[(n) <= USP_FXT_MAX_ARGS ? 1 : -1])) /* an event takes up to 15 arguments */
+#endif
+
+static inline void usp_end_(usp_span span, usp_args_ args)
+{
+    usp_trace_end(span, args.first, args.count);
+}
 
 static inline void usp_span_leave_(const usp_span *span)
 {
