@@ -20,10 +20,21 @@ struct EventArgument
     string_size::Csize_t
 end
 
+"A program must not start to fail because a recorder has attached, even if a `show` is broken."
+text_of(value::String) = value
+function text_of(value)::String
+    try
+        return string(value)
+    catch error
+        error isa InterruptException && rethrow()
+        return string(typeof(value))
+    end
+end
+
 "A value that the format has a type for. Any other is recorded as its text."
 recordable(value::Union{Whole,Ptr,Float64}) = value
 recordable(value::Base.IEEEFloat) = Float64(value)
-recordable(value) = String(string(value))::String
+recordable(value) = text_of(value)
 
 encode(value::Bool) = (BOOL, UInt64(value), 0)
 encode(value::Signed) = (INT64, value % UInt64, 0)
@@ -55,15 +66,13 @@ function event_arguments(arguments)
     return names, Expr(:tuple, (esc(value_of(argument)) for argument in arguments)...)
 end
 
-event_name(name) = String(string(name))::String
-
 @noinline function instant(name, names::Tuple, values::Tuple)
-    with_arguments(arguments -> emit(INSTANT, UInt64(0), event_name(name), arguments), names, values)
+    with_arguments(arguments -> emit(INSTANT, UInt64(0), text_of(name), arguments), names, values)
 end
 
 @noinline function counter(name, value::Real)
     ccall(@usp(trace_counter), Cvoid, (Ptr{UInt8}, Ptr{UInt8}, Cdouble),
-          C_NULL, event_name(name), value)
+          C_NULL, text_of(name), value)
 end
 
 """

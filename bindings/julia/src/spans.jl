@@ -76,7 +76,7 @@ function open_span(site::SpanSite, name::String, arguments::NTuple{N,EventArgume
 end
 
 @noinline function begin_span(site::SpanSite, name, names::Tuple, values::Tuple)
-    return with_arguments(arguments -> open_span(site, event_name(name), arguments), names, values)
+    return with_arguments(arguments -> open_span(site, text_of(name), arguments), names, values)
 end
 
 end_span(::Nothing) = nothing

@@ -84,6 +84,18 @@ end
     end
 end
 
+struct Unprintable end
+Base.show(::IO, ::Unprintable) = error("broken")
+
+@testset "a recorder cannot make a program throw" begin
+    mktemp() do path, _
+        Unspool.start_trace(path)
+        @test (@span Unprintable() value = Unprintable() 7) == 7
+        Unspool.stop_trace()
+        @test occursin("Unprintable", read(path, String))
+    end
+end
+
 @testset "lazy providers" begin
     images() = count(contains("unspool-probes"), eachline("/proc/self/maps"))
     before = images()
