@@ -136,3 +136,12 @@ def compiled(compiler, program, library, *options):
     linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lunspool", "-pthread"]
     run(tool(compiler), "-g", *includes, source, "-o", output, *linking, *options)
     return output
+
+
+def compiled_for_arm64(program):
+    compiler = tool("aarch64-linux-gnu-gcc")
+    system = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
+    library = library_built_with("aarch64", f"-DCMAKE_C_COMPILER={compiler}", *system)
+    libc = "/usr/aarch64-linux-gnu/lib"
+    linking = f"-Wl,--dynamic-linker={libc}/ld-linux-aarch64.so.1,-rpath,{libc}"
+    return compiled(compiler, program, library, linking)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, PROGRAMS, ROOT, perfetto, run, started, tool
-from probe_tools import compiled, gdb, library_built_with
+from probe_tools import compiled, compiled_for_arm64, gdb, library_built_with, until
 from recordings import has_run, is_whole, record
 
 ANNOUNCER = PROGRAMS / "announcer"
@@ -21,14 +21,17 @@ def assert_chain(recording, chain=CHAIN):
     assert right == recording.count(lambda stack: is_whole(stack) and chain[-1] in stack) > 50
 
 
-def assert_gdb_shows_chain(*command, stop_at="leaf"):
-    commands = ["set breakpoint pending on", f"break {stop_at}", "run", "backtrace"]
-    result = run(*gdb("--args", *command, commands=commands))
+def assert_backtrace_shows_chain(result):
     assert re.search(
         r"#1 .* inner \(\) at second.lang:70\n#2 .* outer .*\n#3 .* run_announced ", result.stdout
     )
     assert "JIT" not in result.stderr
     return result.stdout
+
+
+def assert_gdb_shows_chain(*command, stop_at="leaf"):
+    commands = ["set breakpoint pending on", f"break {stop_at}", "run", "backtrace"]
+    return assert_backtrace_shows_chain(run(*gdb("--args", *command, commands=commands)))
 
 
 @EACH_DESCRIPTION
@@ -62,6 +65,21 @@ def test_gdb_attaches():
 def test_with_musl():
     library = library_built_with("musl", f"-DCMAKE_C_COMPILER={tool('musl-gcc')}")
     assert_gdb_shows_chain(compiled("musl-gcc", "announcer", library, "-static"), "steps", 1)
+
+
+@EACH_DESCRIPTION
+def test_arm64_under_qemu(how, scratch):
+    """gdb stops at each instruction of the inner function, and finds main() from every one."""
+    program = compiled_for_arm64("announcer")
+    commands = ["set sysroot /", f"target remote {scratch}/stub", "break leaf", "continue"]
+    commands += ["backtrace", "echo STEPS", "delete", "break *inner", "continue"]
+    commands += ["backtrace", "nexti"] * 6
+    with started(tool("qemu-aarch64"), "-g", scratch / "stub", program, how, 60):
+        until((scratch / "stub").exists)
+        result = run(*gdb(program, commands=commands, program="gdb-multiarch"))
+    steps = assert_backtrace_shows_chain(result).split("STEPS")[1]
+    callers = re.findall(r"^#\d +(?:0x\w+ in )?(\w+)", steps, re.M)
+    assert callers == ["inner", "outer", "run_announced", "main"] * 6
 
 
 def test_beside_llvm():

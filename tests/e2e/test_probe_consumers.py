@@ -16,6 +16,7 @@ from probe_tools import (
     assert_shop_is_traceable,
     bpftrace,
     compiled,
+    compiled_for_arm64,
     gdb,
     hosting,
     library_built_with,
@@ -179,12 +180,7 @@ def test_musl(scratch, linking):
 
 
 def test_arm64_under_qemu(scratch):
-    compiler = tool("aarch64-linux-gnu-gcc")
-    system = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
-    library = library_built_with("aarch64", f"-DCMAKE_C_COMPILER={compiler}", *system)
-    libc = "/usr/aarch64-linux-gnu/lib"
-    linking = f"-Wl,--dynamic-linker={libc}/ld-linux-aarch64.so.1,-rpath,{libc}"
-    program = compiled(compiler, "probe_host", library, linking)
+    program = compiled_for_arm64("probe_host")
     with hosting(tool("qemu-aarch64"), "-g", scratch / "stub", program) as host:
         print(*EVERY_PROBE, "fire-every-type every", sep="\n", file=host.process.stdin, flush=True)
         until((scratch / "stub").exists)

@@ -13,24 +13,9 @@
 
 enum {
     PAGE = 4096,
-    CALLEE = 8, /* where its address is in the code */
 };
 
-/* Takes the frame pointer for itself, so a walk that does not restore it goes astray. */
-static const uint8_t template[] = "\x55"                     /* push %rbp */
-                                  "\x31\xed"                 /* xor %ebp, %ebp */
-                                  "\x90\x90\x90"             /* nop */
-                                  "\x48\xb8\0\0\0\0\0\0\0\0" /* movabs $callee, %rax */
-                                  "\xff\xd0"                 /* call *%rax */
-                                  "\x5d"                     /* pop %rbp */
-                                  "\xc3";
-
-static const usp_jit_step steps[] = {{1, USP_JIT_BASE, USP_JIT_SP, 16},
-                                     {1, USP_JIT_SAVED, USP_JIT_FP, 16},
-                                     {19, USP_JIT_BASE, USP_JIT_SP, 8},
-                                     {19, USP_JIT_RESTORED, USP_JIT_FP}};
-
-/* The same as a table, with a relative address, as compilers write them. */
+/* The same as the steps, with a relative address, as compilers write them. */
 struct table {
     uint32_t cie_length, cie_id;
     uint8_t cie[16];
@@ -39,22 +24,64 @@ struct table {
     uint8_t fde[16];
 };
 
-static const struct table table_template = {
-    20,
-    0,
-    {1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1},
-    28,
-    28,
-    0,
-    20,
-    {0, 0x41, 0x0e, 16, 0x86, 2, 0x52, 0x0e, 8, 0xc6}};
+/* The code takes the frame pointer for itself, so a walk that does not restore it goes astray. */
+#ifdef __x86_64__
+enum {
+    CALLEE = 8, /* where its address is in the code */
+    BEFORE_CALL = 6,
+    AFTER_CALL = 18,
+};
+
+static const uint8_t template[20] = "\x55"                     /* push %rbp */
+                                    "\x31\xed"                 /* xor %ebp, %ebp */
+                                    "\x90\x90\x90"             /* nop */
+                                    "\x48\xb8\0\0\0\0\0\0\0\0" /* movabs $callee, %rax */
+                                    "\xff\xd0"                 /* call *%rax */
+                                    "\x5d"                     /* pop %rbp */
+                                    "\xc3";
+
+static const usp_jit_step steps[] = {{1, USP_JIT_BASE, USP_JIT_SP, 16},
+                                     {1, USP_JIT_SAVED, USP_JIT_FP, 16},
+                                     {19, USP_JIT_BASE, USP_JIT_SP, 8},
+                                     {19, USP_JIT_RESTORED, USP_JIT_FP}};
+
+#define CIE 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1
+#define FDE 0, 0x41, 0x0e, 16, 0x86, 2, 0x52, 0x0e, 8, 0xc6
+#else
+enum {
+    CALLEE = 24,
+    BEFORE_CALL = 8,
+    AFTER_CALL = 16,
+};
+
+static const uint32_t template[8] = {
+    0xa9bc7bfd, /* stp x29, x30, [sp, #-64]! */
+    0xd280001d, /* mov x29, #0 */
+    0x58000090, /* ldr x16, callee */
+    0xd63f0200, /* blr x16 */
+    0xa8c47bfd, /* ldp x29, x30, [sp], #64 */
+    0xd65f03c0, /* ret */
+};
+
+static const usp_jit_step steps[] = {
+    {4, USP_JIT_BASE, USP_JIT_SP, 64},  {4, USP_JIT_SAVED, USP_JIT_FP, 64},
+    {4, USP_JIT_SAVED, USP_JIT_LR, 56}, {20, USP_JIT_BASE, USP_JIT_SP, 0},
+    {20, USP_JIT_RESTORED, USP_JIT_FP}, {20, USP_JIT_RESTORED, USP_JIT_LR}};
+
+#define CIE 1, 'z', 'R', 0, 4, 0x78, 30, 1, 0x1b, 0x0c, 31, 0
+#define FDE 0, 0x41, 0x0e, 64, 0x9d, 8, 0x9e, 7, 0x44, 0x0e, 0, 0xdd, 0xde
+#endif
+
+static const struct table table_template = {20, 0, {CIE}, 28, 28, 0, sizeof template, {FDE}};
 
 static void generate(const char *how, const char *name, uint8_t *code, const void *callee)
 {
-    const usp_jit_line lines[] = {{0, 300, "first.lang"}, {6, 70, "second.lang"}, {18, 71}};
-    usp_jit_function function = {sizeof function, name, code, sizeof template - 1, lines, 3};
+    const usp_jit_line lines[] = {
+        {0, 300, "first.lang"}, {BEFORE_CALL, 70, "second.lang"}, {AFTER_CALL, 71}};
+    usp_jit_function function = {sizeof function, name, code, sizeof template, lines, 3};
     memcpy(code, template, function.code_size);
     memcpy(code + CALLEE, &callee, sizeof callee);
+    __builtin___clear_cache((char *)code, (char *)code + sizeof template);
     struct table *table = (struct table *)(code + 64);
     *table = table_template;
     table->start = (int32_t)(code - (uint8_t *)&table->start);
