@@ -3,7 +3,7 @@
  *
  * Both deal in usp_fxt_record, so whatever is read can be written again. The format's string and
  * thread tables are kept out of sight. Neither does any I/O of its own, and each object may be
- * used by one thread at a time.
+ * used by one thread at a time. A constructor that has no memory returns NULL and sets errno.
  */
 #ifndef UNSPOOL_FXT_H
 #define UNSPOOL_FXT_H

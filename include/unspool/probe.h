@@ -7,9 +7,9 @@
  *         usp_probe_fire(sold, "tea", 2, 3.50);
  *     usp_provider_free(shop);
  *
- * Any thread may call any function, and none is a cancellation point. Checking and firing take no
- * lock, leave errno alone and are safe in a signal handler. The other functions return 0 or a
- * negative errno, or NULL with errno set, and usp_probe_error() then explains the failure.
+ * Any thread may call any function, and none is a cancellation point. Checking and firing never
+ * wait, and are safe in a signal handler. The other functions return 0 or a negative errno, or NULL
+ * with errno set, and usp_probe_error() then explains the failure. Nothing else changes errno.
  */
 #ifndef UNSPOOL_PROBE_H
 #define UNSPOOL_PROBE_H

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "fxt/decode.h"
+#include "sys/manners.h"
 
 enum {
     BUFFER_SIZE = 128 << 10,
@@ -55,6 +56,7 @@ static void *resize(usp_fxt_reader *reader, const void *old, size_t old_size, si
         stop(reader, -EFBIG, "the tables of strings and threads exceed 256 MB");
         return NULL;
     }
+    USP_KEEP_ERRNO;
     char *resized = realloc((void *)old, size);
     if (!resized) {
         stop(reader, -ENOMEM, "out of memory");

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "fxt/text.h"
+#include "sys/manners.h"
 
 enum {
     MAX_FIXED_WORDS = 4, /* of any record that has arguments */
@@ -279,6 +280,7 @@ static int meet_provider(usp_fxt_writer *writer, const usp_fxt_record *record)
             return 0;
     if (record->type != USP_FXT_PROVIDER || record->id > UINT32_MAX)
         return -EINVAL;
+    USP_KEEP_ERRNO;
     uint32_t *more = realloc(writer->providers, (writer->provider_count + 1) * sizeof *more);
     if (!more)
         return -ENOMEM;

@@ -7,7 +7,8 @@
 #include "jit/object.h"
 #include "jit/perf.h"
 #include "sys/clock.h"
-#include "sys/sys.h"
+#include "sys/lock.h"
+#include "sys/manners.h"
 
 /* Offsets within a function and its tables have 32 bits and a sign. */
 #define MAX_SIZE (1u << 30)
@@ -149,30 +150,31 @@ static void insert_at(const struct place *place, struct usp_jit_node *node)
 
 int usp_jit_announce(const usp_jit_function *function)
 {
-    int error = check(function), errno_before = errno;
-    struct usp_jit_node *node = error ? NULL : new_node(function);
-    if (node) {
-        usp_lock_take(&lock);
-        struct place place = find_place(node->start);
-        while (*place.link[0] && (*place.link[0])->start < node->end)
-            remove_at(&place);
-        insert_at(&place, node);
-        usp_perf_announce(function, node->serial);
-        usp_lock_release(&lock);
-    }
-    errno = errno_before;
-    return node || error ? error : -ENOMEM;
+    USP_KEEP_ERRNO;
+    int error = check(function);
+    if (error)
+        return error;
+    struct usp_jit_node *node = new_node(function);
+    if (!node)
+        return -ENOMEM;
+    usp_lock_take(&lock);
+    struct place place = find_place(node->start);
+    while (*place.link[0] && (*place.link[0])->start < node->end)
+        remove_at(&place);
+    insert_at(&place, node);
+    usp_perf_announce(function, node->serial);
+    usp_lock_release(&lock);
+    return 0;
 }
 
 int usp_jit_retire(const void *code)
 {
-    int errno_before = errno;
+    USP_KEEP_ERRNO;
     usp_lock_take(&lock);
     struct place place = find_place((uintptr_t)code);
     bool is_there = *place.link[0] && (*place.link[0])->start == (uintptr_t)code;
     if (is_there)
         remove_at(&place);
     usp_lock_release(&lock);
-    errno = errno_before;
     return is_there ? 0 : -ENOENT;
 }

@@ -1,7 +1,10 @@
 /* Version 4 of DWARF, and the Linux Standard Base's .eh_frame. libc has no header for either. */
 #include "jit/dwarf.h"
 
+#include <stdbool.h>
+
 #include "jit/machine.h"
+#include "sys/compiler.h"
 
 enum {
     DWARF_VERSION = 4,
@@ -112,7 +115,7 @@ enum {
     FUNCTION = 2,
 };
 
-void usp_jit_put_abbreviations(struct usp_bytes *out, const usp_jit_function *function)
+void usp_jit_put_abbreviations(struct usp_bytes *out, USP_UNUSED const usp_jit_function *function)
 {
 #define NAME_AND_RANGE \
     DW_AT_name, DW_FORM_string, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4
@@ -120,7 +123,6 @@ void usp_jit_put_abbreviations(struct usp_bytes *out, const usp_jit_function *fu
         UNIT, DW_TAG_compile_unit, 1, NAME_AND_RANGE, DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0};
     static const uint8_t child[] = {FUNCTION,       DW_TAG_subprogram,    0, NAME_AND_RANGE,
                                     DW_AT_external, DW_FORM_flag_present, 0, 0};
-    (void)function;
     usp_put(out, unit, sizeof unit);
     usp_put(out, child, sizeof child);
     usp_put_byte(out, 0);
@@ -149,12 +151,12 @@ void usp_jit_put_info(struct usp_bytes *out, const usp_jit_function *function)
 }
 
 /* Whether the entry moves on from `*file` to another, which is then listed, even if again. */
-static int changes_file(const usp_jit_line *line, const char **file)
+static bool changes_file(const usp_jit_line *line, const char **file)
 {
     if (!line->file || (*file && strcmp(line->file, *file) == 0))
-        return 0;
+        return false;
     *file = line->file;
-    return 1;
+    return true;
 }
 
 static void put_line_header(struct usp_bytes *out, const usp_jit_function *function)

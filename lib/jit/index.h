@@ -52,8 +52,7 @@ static inline uint64_t usp_jit_seal(uint64_t node_address)
     return node_address ^ USP_JIT_MAGIC;
 }
 
-/* In gdb's list, the library's entries lie between these two, whose object is an ELF header alone.
- */
+/* In gdb's list, the library's entries lie between these two, whose object is a bare ELF header. */
 struct usp_gdb_bounds {
     struct usp_gdb_entry first, last;
     uint64_t magic;

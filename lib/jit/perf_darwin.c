@@ -1,10 +1,10 @@
 /* There is no perf here. */
 #include "jit/perf.h"
 
-void usp_perf_announce(const usp_jit_function *function, uint64_t serial)
+#include "sys/compiler.h"
+
+void usp_perf_announce(USP_UNUSED const usp_jit_function *function, USP_UNUSED uint64_t serial)
 {
-    (void)function;
-    (void)serial;
 }
 
 void usp_perf_forked(void)

@@ -41,8 +41,8 @@ typedef void writer(struct usp_bytes *out, const struct announcement *announceme
 
 static void close_file(struct file *file)
 {
-    if (file->is_open && usp_sys_is_file(file->fd, file->id))
-        usp_sys_close(file->fd);
+    if (file->is_open)
+        usp_sys_close_if_file(file->fd, file->id);
     file->is_open = false;
 }
 

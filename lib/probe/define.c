@@ -1,4 +1,4 @@
-/* Defines providers and probes, and frees them. Nothing here enters the kernel but the allocator.
+/* Defines providers and probes, and frees them.
  *
  * There is one provider and one probe of each name because tracers expect one semaphore for each,
  * and so that separately compiled files can all define the provider that they use.
@@ -14,6 +14,7 @@
 #include "probe/backend.h"
 #include "probe/message.h"
 #include "probe/publish.h"
+#include "sys/manners.h"
 
 #define ALL_FLAGS (USP_LAZY | USP_FILE | USP_WIDE | USP_SHORT_SITES)
 
@@ -143,6 +144,7 @@ usp_provider *usp_provider_new(const char *name, unsigned flags)
         usp_probe_fail(EINVAL, "provider \"%s\" has unknown flags %#x", name, flags & ~ALL_FLAGS);
         return NULL;
     }
+    int errno_before = errno;
     struct usp_key key = usp_key_of(name);
     usp_lock_take(&usp_registry.lock);
     char *known = usp_names_find(&provider_names, &key);
@@ -151,6 +153,7 @@ usp_provider *usp_provider_new(const char *name, unsigned flags)
     if (provider) {
         provider->references++;
         provider->flags = ((provider->flags | flags) & ~USP_LAZY) | (provider->flags & flags);
+        errno = errno_before;
     }
     usp_lock_release(&usp_registry.lock);
     return provider;
@@ -160,6 +163,7 @@ void usp_provider_free(usp_provider *provider)
 {
     if (!provider)
         return;
+    USP_KEEP_ERRNO;
     usp_lock_take(&usp_registry.lock);
     if (--provider->references == 0)
         remove_provider(provider);
@@ -240,11 +244,14 @@ static struct usp_probe *add_probe(struct usp_provider *provider, const struct u
 
 usp_probe *usp_probe_define(usp_provider *provider, const char *name, const char *signature)
 {
+    int errno_before = errno;
     struct usp_key key = usp_key_of(name), text = usp_key_of(signature ? signature : "");
     usp_lock_take(&usp_registry.lock);
     const struct usp_signature *parsed = signature_for(provider, name, &text);
     struct usp_probe *probe = parsed ? add_probe(provider, &key, parsed) : NULL;
     usp_lock_release(&usp_registry.lock);
+    if (probe)
+        errno = errno_before;
     return probe;
 }
 

@@ -1,3 +1,4 @@
+/* What lib/compat needs of define.c, beyond the public API. */
 #pragma once
 
 #include <unspool/probe.h>

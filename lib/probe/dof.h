@@ -39,7 +39,6 @@ struct usp_dof_writer {
     uint32_t providers_offset, probes_offset;
 };
 
-/* The image needs usp_dof_plan_size() bytes, aligned to 8. It is whole once all probes are added.
- */
+/* The image needs usp_dof_plan_size() bytes, aligned to 8. The last probe makes it whole. */
 void usp_dof_start(struct usp_dof_writer *writer, void *image, const struct usp_dof_plan *plan);
 void usp_dof_add(struct usp_dof_writer *writer, const struct usp_dof_probe *probe);

@@ -11,9 +11,9 @@
  *    image stay, pointing into freed memory. So all the images of a provider are removed together,
  *    with all the images of the providers that they also name, and the others are put back.
  *  - Removal leaves a tracer's traps in place. A site that has one is not used again while it
- * lasts, or one hit would fire two probes. And a trap is fatal in a process that has no provider
- * left, where another thread may be about to hit it, so the first removal adds one that stays for
- * good.
+ *    lasts, or one hit would fire two probes. And a trap is fatal in a process that has no provider
+ *    left, where another thread may be about to hit it, so the first removal adds a provider that
+ *    stays for good.
  *
  * Nothing here allocates or calls the dynamic loader.
  */
@@ -25,6 +25,7 @@
 #include "probe/dof_describe.h"
 #include "probe/dof_helper.h"
 #include "probe/dof_sites.h"
+#include "sys/compiler.h"
 
 enum {
     IMAGES = 24,
@@ -288,7 +289,7 @@ static int take_sites(struct usp_probe *first)
 }
 
 int usp_backend_publish(struct usp_provider *provider, struct usp_probe *first,
-                        bool in_check __attribute__((unused)))
+                        USP_UNUSED bool in_check)
 {
     if (!usp_dof_provider_is_allowed(provider->name))
         return -EINVAL;
@@ -336,12 +337,12 @@ void usp_backend_withdraw(struct usp_provider *provider)
 }
 
 /* Sites that the kernel could not be made to forget are never used again. */
-void usp_backend_release(struct usp_provider *provider __attribute__((unused)))
+void usp_backend_release(USP_UNUSED struct usp_provider *provider)
 {
 }
 
 /* The kernel gives the child the same images under the same generations, and clears its traps. */
-void usp_backend_forked(bool in_child __attribute__((unused)))
+void usp_backend_forked(USP_UNUSED bool in_child)
 {
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "probe/backend.h"
+#include "sys/compiler.h"
 
 /* The tests assemble this file as ELF. */
 #ifdef __MACH__
@@ -10,8 +11,7 @@
 #else
 #define HIDDEN ".hidden"
 #endif
-#define QUOTE(text) #text
-#define REPEAT(count, code) ".rept " QUOTE(count) "\n" code ".endr\n"
+#define REPEAT(count, code) ".rept " USP_TEXT_OF(count) "\n" code ".endr\n"
 
 __asm__(".text\n"
         ".p2align 4\n"
@@ -44,7 +44,7 @@ bool usp_dof_site_is_patched(uint32_t site)
     return memcmp(usp_dof_sites[site], usp_dof_sites[USP_DOF_NO_SITE], USP_DOF_SITE_SIZE) != 0;
 }
 
-bool usp_backend_is_traced(void *site, const union usp_gate *gate __attribute__((unused)))
+bool usp_backend_is_traced(void *site, USP_UNUSED const union usp_gate *gate)
 {
     return ((int (*)(void))site)();
 }

@@ -5,8 +5,7 @@
 #include "probe/backend.h"
 #include "probe/publish.h"
 #include "probe/recording.h"
-
-#define ALWAYS_INLINE inline __attribute__((always_inline))
+#include "sys/compiler.h"
 
 /* Who may be listening to a probe. */
 struct audience {
@@ -24,7 +23,7 @@ static void *traced_site(const struct usp_probe *probe, union usp_gate *gate)
     return site && gate != &usp_doorbell && usp_backend_is_traced(site, gate) ? site : NULL;
 }
 
-static ALWAYS_INLINE struct audience audience_of(const struct usp_probe *probe)
+static USP_ALWAYS_INLINE struct audience audience_of(const struct usp_probe *probe)
 {
     if (!probe)
         return (struct audience){0};
@@ -33,7 +32,7 @@ static ALWAYS_INLINE struct audience audience_of(const struct usp_probe *probe)
                              seen.recorder ? gate : NULL};
 }
 
-/* The probe is constant to its user. What a recorder caches in it is no part of its value. */
+/* The casts in this file are sound: what a recorder caches in a probe is no part of its value. */
 bool usp_probe_is_enabled(const usp_probe *probe)
 {
     struct audience audience = audience_of(probe);
@@ -57,8 +56,8 @@ static inline uint64_t bits_of(usp_value value, enum usp_type type)
     return usp_types[type].is_signed ? (uint64_t)((int64_t)high >> unused) : high >> unused;
 }
 
-static ALWAYS_INLINE void fire(const usp_probe *probe, struct audience audience,
-                               const uint64_t *bits)
+static USP_ALWAYS_INLINE void fire(const usp_probe *probe, struct audience audience,
+                                   const uint64_t *bits)
 {
     if (audience.gate)
         usp_recording_fire((usp_probe *)probe, audience.gate, bits);

@@ -1,3 +1,4 @@
+/* Explains failures, in words that usp_probe_error() hands to the program. */
 #pragma once
 
 /* Sets this thread's usp_probe_error() and errno to `code`, and returns -code. */

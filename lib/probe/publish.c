@@ -13,12 +13,13 @@
 #include "probe/publish.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "probe/backend.h"
 #include "probe/message.h"
 #include "probe/recording.h"
+#include "sys/environment.h"
+#include "sys/manners.h"
 
 /* A tracer holds the doorbell down, and a publication that fails must not slow every check. */
 enum {
@@ -97,7 +98,7 @@ void usp_doorbell_answer(union usp_gate *gate)
 /* UNSPOOL_PUBLISH is 1, or a list of providers in which a final '*' matches anything. */
 static bool environment_asks_for(const char *name)
 {
-    const char *list = getenv("UNSPOOL_PUBLISH");
+    const char *list = usp_sys_getenv("UNSPOOL_PUBLISH");
     if (list && strcmp(list, "1") == 0)
         return true;
     while (list && *(list += strspn(list, ", "))) {
@@ -117,6 +118,7 @@ static int no_provider(void)
 
 static int load(struct usp_provider *provider, bool now)
 {
+    USP_KEEP_ERRNO;
     if (!provider)
         return no_provider();
     int error = 0;
@@ -146,6 +148,7 @@ int usp_provider_publish(usp_provider *provider)
 
 int usp_provider_unload(usp_provider *provider)
 {
+    USP_KEEP_ERRNO;
     if (!provider)
         return no_provider();
     usp_lock_take(&usp_registry.lock);

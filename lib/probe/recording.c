@@ -40,7 +40,7 @@ void usp_recording_offer(struct usp_probe *first)
         all_matched |= matched;
     }
     struct pool *pool =
-        all_matched && usp_emit_find_recorder() ? usp_pool_get(SESSION_RECORDER) : NULL;
+        all_matched && usp_emitter_find_recorder() ? usp_pool_get(SESSION_RECORDER) : NULL;
     if (pool) {
         pool->view.header->matched |= all_matched;
         usp_pool_put(pool);
@@ -51,7 +51,7 @@ void usp_recording_offer(struct usp_probe *first)
 static void lower(union usp_gate *gate, uint32_t serial)
 {
     USP_STORE(gate->recorder, 0);
-    if (observers() && usp_emit_find_recorder() != serial)
+    if (observers() && usp_emitter_find_recorder() != serial)
         USP_STORE(gate->recorder, 1);
 }
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "probe/registry.h"
-#include "trace/emitter.h"
+#include "sys/compiler.h"
+#include "trace/emit.h"
 
 /* Turns on those that a recorder wants, of `first` and the later probes. They are connected. */
 void usp_recording_offer(struct usp_probe *first);
@@ -14,8 +15,8 @@ void usp_recording_fire_slowly(struct usp_probe *probe, union usp_gate *gate, co
 
 static inline bool usp_recording_wants(struct usp_probe *probe, union usp_gate *gate)
 {
-    uint32_t serial = emit_recorder_serial();
-    return __builtin_expect(USP_LOAD(probe->verdict) == (serial << 1 | true), true) ||
+    uint32_t serial = emitter_recorder_serial();
+    return USP_LIKELY(USP_LOAD(probe->verdict) == (serial << 1 | true)) ||
            usp_recording_decide(probe, gate, serial);
 }
 

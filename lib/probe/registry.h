@@ -14,6 +14,7 @@
 
 #include "probe/names.h"
 #include "probe/signature.h"
+#include "sys/lock.h"
 #include "sys/sys.h"
 
 /* The note's type is the version, and it holds the registry's 64-bit offset from that field. */

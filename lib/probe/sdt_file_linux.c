@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
+#include "sys/environment.h"
 #include "sys/image_linux.h"
+#include "sys/manners.h"
 
 enum {
     NAMESAKES_CHECKED = 64
@@ -46,8 +46,7 @@ static int create_in(struct usp_sdt_file *file, const char *folder)
     char *end = put_number(stpcpy(stpcpy(file->path, folder), "/unspool-"), usp_sys_pid());
     stpcpy(put_number(stpcpy(end, "-"), (uint32_t)unique[0]), ".so");
     int fd = usp_sys_open(file->path, O_RDWR | O_CREAT | O_EXCL, 0700);
-    /* Children inherit the lock with the descriptor, so it lasts as long as anyone needs the file.
-     */
+    /* Children inherit the lock with the descriptor, so it lasts while anyone needs the file. */
     if (fd >= 0)
         usp_sys_try_lock_file(fd, LOCK_SH);
     return fd;
@@ -55,7 +54,7 @@ static int create_in(struct usp_sdt_file *file, const char *folder)
 
 static int create_on_disk(struct usp_sdt_file *file)
 {
-    const char *folders[] = {secure_getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    const char *folders[] = {usp_sys_getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     int fd = -ENOENT;
     for (size_t i = 0; fd < 0 && i < sizeof folders / sizeof *folders; i++)
         fd = create_in(file, folders[i]);
@@ -121,8 +120,7 @@ static void remove_unless_shared(const struct usp_sdt_file *file)
 
 void usp_sdt_file_give_up(struct usp_sdt_file *file)
 {
-    if (usp_sdt_file_is_open(file))
-        usp_sys_close(file->fd);
+    usp_sys_close_if_file(file->fd, file->id);
     if (file->on_disk)
         remove_unless_shared(file);
     file->fd = -1;
@@ -165,11 +163,8 @@ bool usp_sdt_file_load(struct usp_sdt_file *file, const struct usp_sdt_layout *l
     /* Under another PID namespace's /proc, the path leads to some other process's file. */
     if (!usp_sys_path_is_file(file->path, file->id))
         return false;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool loaded = load_afresh(file, layout);
-    pthread_setcancelstate(cancel_state, NULL);
-    return loaded;
+    USP_DEFER_CANCELLATION;
+    return load_afresh(file, layout);
 }
 
 void usp_sdt_file_adopt(struct usp_sdt_file *file, const struct usp_sdt_file *loaded)
@@ -213,10 +208,8 @@ void usp_sdt_file_unmap(struct usp_sdt_file *file, const struct usp_sdt_layout *
         /* musl keeps every library for ever, so the name goes back empty. */
         file->name_of_loaders[0] = '\0';
         *file->loader_name = file->name_of_loaders;
-        int cancel_state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        USP_DEFER_CANCELLATION;
         dlclose(file->handle);
-        pthread_setcancelstate(cancel_state, NULL);
     } else if (file->base) {
         usp_sys_unmap(file->base, layout->notes);
     }

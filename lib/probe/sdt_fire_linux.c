@@ -1,7 +1,8 @@
 /* The part of the Linux back end that runs without the lock. */
 #include "probe/backend.h"
+#include "sys/compiler.h"
 
-bool usp_backend_is_traced(void *site __attribute__((unused)), const union usp_gate *gate)
+bool usp_backend_is_traced(USP_UNUSED void *site, const union usp_gate *gate)
 {
     return USP_LOAD(gate->semaphore) != 0;
 }

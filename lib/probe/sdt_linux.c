@@ -13,13 +13,12 @@
  * A probe whose image can no longer show it to tracers moves to another at its next publication.
  */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "probe/backend.h"
 #include "probe/sdt_arch.h"
 #include "probe/sdt_file.h"
+#include "sys/environment.h"
 #include "sys/image_linux.h"
 
 enum {
@@ -90,9 +89,8 @@ static int create_image(struct image **result, size_t capacity, unsigned kind)
 
     /* Not malloc(), for the sake of signal handlers. */
     struct usp_sdt_layout layout = usp_sdt_layout_for(capacity);
-    void *memory = NULL;
-    int error = usp_sys_map(&memory, size_of(&layout), PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory;
+    int error = usp_sys_map_zeros(&memory, size_of(&layout));
     if (error)
         return error;
     struct image *image = memory;
@@ -331,7 +329,7 @@ static size_t spare_slots(void)
 
 static unsigned kind_for(const struct usp_provider *provider)
 {
-    const char *files = secure_getenv("UNSPOOL_PROBE_FILES");
+    const char *files = usp_sys_getenv("UNSPOOL_PROBE_FILES");
     unsigned forced = files && strcmp(files, "1") == 0 ? USP_FILE : 0;
     return (provider->flags & (USP_FILE | USP_SHORT_SITES)) | forced;
 }

@@ -48,10 +48,9 @@ struct word {
     uint16_t specifier;
 };
 
-#define WORD(text, specifier, type)              \
-    {                                            \
-#text, sizeof #text - 1, type, specifier \
-    }
+/* clang-format off */
+#define WORD(text, specifier, type) {#text, sizeof #text - 1, type, specifier}
+/* clang-format on */
 #define INTEGER_TYPE(c_type) \
     (((c_type)-1 > 0 ? USP_TYPE_UINT8 : USP_TYPE_INT8) + __builtin_ctz(sizeof(c_type)))
 #define TYPEDEF(c_type) WORD(c_type, WHOLE, INTEGER_TYPE(c_type))

@@ -1,10 +1,9 @@
 #include "sys/clock.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <time.h>
 
-#include "sys/sys.h"
+#include "sys/linux.h"
 
 uint64_t usp_sys_now(void)
 {
@@ -16,12 +15,8 @@ uint64_t usp_sys_now(void)
 /* The kernel tests the counter, and keeps its own time by it only if it passes. */
 bool usp_sys_counter_is_trustworthy(void)
 {
-    int fd = usp_sys_open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                          O_RDONLY, 0);
-    if (fd < 0)
-        return false;
-    char source[32] = "";
-    usp_sys_read(fd, source, sizeof source - 1);
-    usp_sys_close(fd);
+    char source[32];
+    usp_sys_read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                      sizeof source);
     return strcmp(source, "tsc\n") == 0 || strcmp(source, "arch_sys_counter\n") == 0;
 }

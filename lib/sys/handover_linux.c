@@ -7,7 +7,7 @@
 #include <sys/file.h>
 
 #include "sys/linux.h"
-#include "sys/sys.h"
+#include "sys/posix.h"
 
 socklen_t usp_sys_recorder_address(uint64_t recorder, struct sockaddr_un *address)
 {

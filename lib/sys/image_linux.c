@@ -10,20 +10,16 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "sys/clock.h"
 #include "sys/linux.h"
-
-static uint64_t limit_of(int resource)
-{
-    struct rlimit limit;
-    return USP_QUIETLY(getrlimit(resource, &limit)) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
+#include "sys/posix.h"
 
 /* musl makes this another name for pwrite, which no system call has. */
 #undef pwrite64
 
 int usp_sys_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
 {
-    if (offset + size > limit_of(RLIMIT_FSIZE))
+    if (offset + size > usp_sys_limit(RLIMIT_FSIZE))
         return -EFBIG;
     for (size_t done = 0; done < size;) {
         ssize_t written =
@@ -60,18 +56,14 @@ bool usp_sys_allows_code(const char *folder)
 
 uint64_t usp_sys_descriptor_limit(void)
 {
-    return limit_of(RLIMIT_NOFILE);
+    return usp_sys_limit(RLIMIT_NOFILE);
 }
 
 bool usp_sys_is_debugged(void)
 {
     static const char label[] = "\nTracerPid:\t";
-    int fd = usp_sys_open("/proc/self/status", O_RDONLY, 0);
-    if (fd < 0)
-        return false;
-    char status[512] = "";
-    usp_sys_read(fd, status, sizeof status - 1);
-    usp_sys_close(fd);
+    char status[512];
+    usp_sys_read_text("/proc/self/status", status, sizeof status);
     const char *line = strstr(status, label);
     return line && line[sizeof label - 1] != '0';
 }
@@ -95,7 +87,7 @@ void usp_sys_unique(void *bytes)
     static _Atomic uint32_t calls;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t unique[2] = {now.tv_sec * UINT64_C(1000000000) + now.tv_nsec,
+    uint64_t unique[2] = {now.tv_sec * USP_SECOND + now.tv_nsec,
                           (uint64_t)usp_sys_pid() << 32 | ++calls};
     memcpy(bytes, unique, sizeof unique);
 }

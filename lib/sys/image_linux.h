@@ -1,7 +1,7 @@
 /* What publishing an SDT image asks of Linux, under the rules of sys.h. */
 #pragma once
 
-#include "sys/sys.h"
+#include "sys/linux.h"
 
 /* Writes all of the bytes. Past RLIMIT_FSIZE it fails with -EFBIG and raises no SIGXFSZ. */
 int usp_sys_write_at(int fd, const void *bytes, size_t size, uint64_t offset);

@@ -1,18 +1,14 @@
 #include "sys/linux.h"
-#include "sys/sys.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+
+#include "sys/posix.h"
 
 /* From <linux/futex.h>, which a musl toolchain need not have. */
 enum {
     FUTEX_WAIT_PRIVATE = 128,
     FUTEX_WAKE_PRIVATE = 129,
-};
-
-enum {
-    LOCK_FREE,
-    LOCK_HELD,
-    LOCK_AWAITED,
 };
 
 int usp_sys_memory_file(const char *name)
@@ -26,22 +22,23 @@ uint64_t usp_sys_tid(void)
     return syscall(SYS_gettid);
 }
 
-void usp_lock_take(struct usp_lock *lock)
+void usp_sys_read_text(const char *path, char *text, size_t size)
 {
-    if (usp_lock_try(lock))
-        return;
-    while (atomic_exchange(&lock->word, LOCK_AWAITED) != LOCK_FREE)
-        USP_SYSCALL(futex, &lock->word, FUTEX_WAIT_PRIVATE, LOCK_AWAITED, NULL);
+    long length = 0;
+    int fd = usp_sys_open(path, O_RDONLY, 0);
+    if (fd >= 0) {
+        length = USP_SYSCALL(read, fd, text, size - 1);
+        usp_sys_close(fd);
+    }
+    text[length > 0 ? length : 0] = '\0';
 }
 
-bool usp_lock_try(struct usp_lock *lock)
+void usp_sys_futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timespec *timeout)
 {
-    uint32_t expected = LOCK_FREE;
-    return atomic_compare_exchange_strong(&lock->word, &expected, LOCK_HELD);
+    USP_SYSCALL(futex, word, FUTEX_WAIT_PRIVATE, value, timeout);
 }
 
-void usp_lock_release(struct usp_lock *lock)
+void usp_sys_futex_wake_one(_Atomic uint32_t *word)
 {
-    if (atomic_exchange(&lock->word, LOCK_FREE) == LOCK_AWAITED)
-        USP_SYSCALL(futex, &lock->word, FUTEX_WAKE_PRIVATE, 1);
+    USP_SYSCALL(futex, word, FUTEX_WAKE_PRIVATE, 1);
 }

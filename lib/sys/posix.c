@@ -1,10 +1,11 @@
 #include "sys/posix.h"
-#include "sys/sys.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+
+#include "sys/manners.h"
 
 int usp_sys_above_standard_streams(int fd)
 {
@@ -24,18 +25,22 @@ int usp_sys_open(const char *path, int flags, mode_t mode)
 void usp_sys_close(int fd)
 {
     /* Never restarted: the descriptor is gone even after EINTR. */
-    int errno_before = errno;
+    USP_KEEP_ERRNO;
     USP_UNCANCELLED(close, fd);
-    errno = errno_before;
 }
 
-ssize_t usp_sys_read(int fd, void *bytes, size_t size)
+uint64_t usp_sys_limit(int resource)
 {
-    return USP_SYSCALL(read, fd, bytes, size);
+    struct rlimit limit;
+    return USP_QUIETLY(getrlimit(resource, &limit)) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
-int usp_sys_write(int fd, const void *bytes, size_t size)
+int usp_sys_append(int fd, const void *bytes, size_t size)
 {
+    struct stat status;
+    if (USP_QUIETLY(fstat(fd, &status)) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size + size > usp_sys_limit(RLIMIT_FSIZE))
+        return -EFBIG;
     for (size_t done = 0; done < size;) {
         ssize_t written = USP_SYSCALL(write, fd, (const char *)bytes + done, size - done);
         if (written <= 0)
@@ -47,10 +52,7 @@ int usp_sys_write(int fd, const void *bytes, size_t size)
 
 int usp_sys_resize(int fd, uint64_t size)
 {
-    struct rlimit limit;
-    if (USP_QUIETLY(getrlimit(RLIMIT_FSIZE, &limit)) == 0 && size > limit.rlim_cur)
-        return -EFBIG;
-    return USP_SYSCALL(ftruncate, fd, size);
+    return size > usp_sys_limit(RLIMIT_FSIZE) ? -EFBIG : USP_SYSCALL(ftruncate, fd, size);
 }
 
 int usp_sys_identify(int fd, struct usp_file_id *id)
@@ -70,6 +72,12 @@ int usp_sys_map(void **address, size_t size, int protection, int flags, int fd, 
         return result;
     *address = (void *)result;
     return 0;
+}
+
+int usp_sys_map_zeros(void **address, size_t size)
+{
+    *address = NULL;
+    return usp_sys_map(address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
 }
 
 void usp_sys_unmap(void *address, size_t size)

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "sys/sys.h"
+
 #ifdef __APPLE__
 /* Darwin has no stable system-call numbers. Instead each cancellation point has a twin that is not
  * one, such as read$NOCANCEL, and this setting makes the system's headers name those. */
@@ -35,3 +37,6 @@
 
 /* Moves a new descriptor above the standard streams. Passes an error through. */
 int usp_sys_above_standard_streams(int fd);
+
+/* The soft limit that getrlimit() gives. */
+uint64_t usp_sys_limit(int resource);

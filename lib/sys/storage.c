@@ -4,15 +4,10 @@
 #include <sys/stat.h>
 
 #include "sys/posix.h"
-#include "sys/sys.h"
-
-enum {
-    SMALLEST_PAGE = 4096
-};
 
 void usp_sys_touch_pages(void *address, size_t size)
 {
-    for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
+    for (size_t offset = 0; offset < size; offset += USP_SMALLEST_PAGE)
         atomic_fetch_or((volatile _Atomic char *)address + offset, 0);
 }
 

@@ -1,6 +1,6 @@
 #include "sys/storage.h"
 
-#include "sys/linux.h"
+#include "sys/posix.h"
 
 enum {
     POPULATE_WRITE = 23, /* MADV_POPULATE_WRITE, since Linux 5.14 */

@@ -1,7 +1,8 @@
 #include "sys/thread.h"
 
-#include <errno.h>
 #include <signal.h>
+
+#include "sys/manners.h"
 
 static void *worker_main(void *argument)
 {
@@ -13,7 +14,7 @@ static void *worker_main(void *argument)
 
 int usp_worker_start(struct usp_worker *worker, void (*run)(struct usp_worker *worker))
 {
-    int errno_before = errno;
+    USP_KEEP_ERRNO;
     sigset_t all, before;
     worker->run = run;
     atomic_store(&worker->stopping, false);
@@ -21,7 +22,6 @@ int usp_worker_start(struct usp_worker *worker, void (*run)(struct usp_worker *w
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(&worker->thread, NULL, worker_main, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = errno_before;
     return -error;
 }
 
@@ -31,8 +31,6 @@ void usp_worker_stop(struct usp_worker *worker)
     usp_worker_wake(worker);
     if (pthread_equal(worker->thread, pthread_self()))
         return;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    USP_DEFER_CANCELLATION;
     pthread_join(worker->thread, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
 }

@@ -22,8 +22,7 @@
 void usp_sys_thread_name(char *name, size_t size);
 void usp_sys_process_name(char *name, size_t size);
 
-/* Has the key's destructor run when this thread exits, while its thread-local data is still there.
- */
+/* Runs the key's destructor when this thread exits, before its thread-local data is freed. */
 bool usp_sys_at_thread_exit(pthread_key_t key, void (*destructor)(void *));
 
 /* A thread of the library's own, named "unspool", with every signal blocked. */

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "sys/clock.h"
+#include "sys/compiler.h"
 #include "sys/posix.h"
 
 #define LONGEST_NAP (10 * USP_MILLISECOND)
@@ -25,7 +26,7 @@ void usp_sys_process_name(char *name, size_t size)
 void _tlv_atexit(void (*function)(void *), void *argument);
 
 /* Thread-local data is freed by an older key than ours, so it would be gone before our turn. */
-bool usp_sys_at_thread_exit(pthread_key_t key __attribute__((unused)), void (*destructor)(void *))
+bool usp_sys_at_thread_exit(USP_UNUSED pthread_key_t key, void (*destructor)(void *))
 {
     _tlv_atexit(destructor, NULL);
     return true;
@@ -38,7 +39,7 @@ void usp_worker_take_name(const char *name)
 
 /* There is no public futex before macOS 14.4, and a condition's lock would not survive a fork.
  * So the worker takes short naps, and wakes by itself. */
-void usp_worker_wake(struct usp_worker *worker __attribute__((unused)))
+void usp_worker_wake(USP_UNUSED struct usp_worker *worker)
 {
 }
 

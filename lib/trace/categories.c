@@ -5,6 +5,8 @@
 
 #include <unspool/trace.h>
 
+#include "sys/manners.h"
+
 /* There is one for each pattern ever given, and none is freed, so that readers need no lock. */
 struct rule {
     struct rule *next;
@@ -53,6 +55,7 @@ static struct rule *rule_for(const char *pattern, size_t size)
 
 static int set(const char *pattern, size_t size, bool on)
 {
+    USP_KEEP_ERRNO;
     struct rule *rule = rule_for(pattern, size);
     if (!rule)
         return -ENOMEM;

@@ -12,9 +12,11 @@
 #include <unspool/trace.h>
 
 #include "sys/environment.h"
+#include "sys/lock.h"
+#include "sys/manners.h"
 #include "sys/storage.h"
 #include "trace/categories.h"
-#include "trace/emit.h"
+#include "trace/emitter.h"
 #include "trace/flight.h"
 #include "trace/handshake.h"
 #include "trace/recorder.h"
@@ -54,6 +56,7 @@ static int start_locked(size_t size, const char *path)
 
 static int start(size_t size, const char *path)
 {
+    USP_KEEP_ERRNO;
     usp_lock_take(&own.control);
     int error = start_locked(size, path);
     usp_lock_release(&own.control);
@@ -94,12 +97,13 @@ static int stop_locked(void)
     usp_lock_release(&own.dumping);
     usp_pool_put(own.pool);
     own.pool = NULL;
-    usp_emit_let_go();
+    usp_emitter_let_go();
     return error;
 }
 
 int usp_trace_stop(void)
 {
+    USP_KEEP_ERRNO;
     usp_lock_take(&own.control);
     int error = stop_locked();
     usp_lock_release(&own.control);
@@ -121,7 +125,7 @@ static void after_fork_in_child(void)
         usp_stream_disown(own.stream);
     own = (struct own_trace){0};
     usp_recorder_after_fork();
-    usp_emit_after_fork();
+    usp_emitter_after_fork();
 }
 
 static void start_from_pattern(const char *pattern)
@@ -138,8 +142,8 @@ static void start_from_pattern(const char *pattern)
 /* The priority puts these before and after a static program's own, which may emit events. */
 __attribute__((constructor(101))) static void load(void)
 {
-    int errno_before = errno;
-    usp_emit_load();
+    USP_KEEP_ERRNO;
+    usp_emitter_load();
     pthread_atfork(NULL, NULL, after_fork_in_child);
 
     const char *megabytes = usp_sys_getenv("UNSPOOL_BUFFER_MB");
@@ -152,7 +156,6 @@ __attribute__((constructor(101))) static void load(void)
     if (path)
         start_from_pattern(path);
     usp_recorder_load(usp_sys_getenv(RECORDER_VARIABLE));
-    errno = errno_before;
 }
 
 __attribute__((destructor(101))) static void unload(void)
@@ -163,5 +166,5 @@ __attribute__((destructor(101))) static void unload(void)
             stop_locked();
         usp_lock_release(&own.control);
     }
-    usp_emit_unload();
+    usp_emitter_unload();
 }

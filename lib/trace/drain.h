@@ -14,8 +14,7 @@ struct drain {
     size_t queue_start, queue_end;
 };
 
-/* The transcriber's view, and writer or ops, must be set, and its timebase marked before any event.
- */
+/* The transcriber needs its view, a writer or ops, and a mark from before the first event. */
 int usp_drain_init(struct drain *drain, const struct transcriber *transcriber);
 void usp_drain_destroy(struct drain *drain);
 

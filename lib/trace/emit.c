@@ -1,26 +1,14 @@
 /*
  * From a call in the program to words in a pool. All of it is safe in a signal handler.
  *
- * A handler may interrupt its thread halfway through an event. It could share that thread's lane
- * only if every event paid for atomic reservations, so it takes another: each level of interruption
- * has its own. Readers sort by time, and so put the handler's events back where they belong.
- *
  * A usp_span holds the serial numbers of the pools that took its beginning, and the end goes to
  * those alone. So no end lacks its beginning, whatever was started, switched or dropped in between.
  */
 #include "trace/emit.h"
 
-#include "fxt/text.h"
+#include "sys/compiler.h"
 #include "trace/categories.h"
-#include "trace/emitter.h"
 #include "trace/recorder.h"
-
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
-USP_THREAD_LOCAL struct emitter usp_emitter;
-
-static pthread_key_t exit_hook;
-static _Atomic bool has_exit_hook;
 
 static inline uint32_t serial_in(usp_span span, enum session session)
 {
@@ -30,73 +18,6 @@ static inline uint32_t serial_in(usp_span span, enum session session)
 static inline usp_span span_in(const struct pool *pool)
 {
     return (usp_span)pool->serial << 32 * pool->session;
-}
-
-static void leave_pools(void *unused __attribute__((unused)))
-{
-    usp_emitter.hooked = false;
-    for (uint32_t level = 0; level < LEVELS; level++) {
-        set_level(level + 1);
-        for (enum session session = 0; session < SESSIONS; session++)
-            usp_lane_leave(&usp_emitter.lanes[level][session]);
-    }
-    set_level(0);
-}
-
-void usp_emit_load(void)
-{
-    has_exit_hook = pthread_key_create(&exit_hook, leave_pools) == 0;
-}
-
-void usp_emit_unload(void)
-{
-    if (atomic_exchange(&has_exit_hook, false))
-        pthread_key_delete(exit_hook);
-}
-
-void usp_emit_after_fork(void)
-{
-    /* A handler that forked will return into an event that is half written. */
-    bool is_idle = usp_emitter.level == 0;
-    if (is_idle)
-        memset(usp_emitter.lanes, 0, sizeof usp_emitter.lanes);
-    usp_pools_forget(is_idle);
-}
-
-/* Points the lane at its session's pool, and returns whether that is open. */
-static bool follow_session(struct lane *lane, enum session session)
-{
-    if (lane->pool != usp_pool_peek(session)) {
-        usp_lane_leave(lane);
-        lane->pool = usp_pool_get(session);
-        if (!usp_emitter.hooked && has_exit_hook)
-            usp_emitter.hooked = usp_sys_at_thread_exit(exit_hook, leave_pools);
-    }
-    if (!lane->pool || pool_is_open(lane->pool))
-        return lane->pool;
-    if (session == SESSION_RECORDER)
-        usp_pool_retire(lane->pool);
-    usp_lane_leave(lane);
-    return false;
-}
-
-void usp_emit_let_go(void)
-{
-    if (usp_emitter.level > 0)
-        return;
-    set_level(1);
-    for (enum session session = 0; session < SESSIONS; session++)
-        follow_session(&usp_emitter.lanes[0][session], session);
-    set_level(0);
-}
-
-/* A recorder knows the system's names for threads better than we do. */
-static void introduce_thread(struct lane *lane)
-{
-    char system_name[THREAD_NAME_SIZE] = "";
-    if (!usp_emitter.name[0] && lane->pool->session == SESSION_OWN)
-        usp_sys_thread_name(system_name, sizeof system_name);
-    usp_lane_name_thread(lane, usp_emitter.name[0] ? usp_emitter.name : system_name);
 }
 
 static void count_loss(enum loss_reason reason)
@@ -126,7 +47,7 @@ static usp_span emit(const struct event *event, usp_span ending)
     enum session first = event->probe_shape ? SESSION_RECORDER : SESSION_OWN;
     for (enum session session = first; session < SESSIONS; session++) {
         struct lane *lane = &usp_emitter.lanes[level][session];
-        if (!follow_session(lane, session) ||
+        if (!usp_emitter_follow(lane, session) ||
             (ending && serial_in(ending, session) != lane->pool->serial))
             continue;
         bool is_first = !lane->chunk;
@@ -134,7 +55,7 @@ static usp_span emit(const struct event *event, usp_span ending)
             continue;
         taken |= span_in(lane->pool);
         if (is_first && level == 0)
-            introduce_thread(lane);
+            usp_emitter_introduce(lane);
     }
     set_level(level);
     return taken;
@@ -145,24 +66,7 @@ void usp_emit_hit(const struct event *hit)
     emit(hit, 0);
 }
 
-uint32_t usp_emit_find_recorder(void)
-{
-    if (gate() & GATE_ASKED)
-        usp_recorder_answer();
-    struct pool *pool = usp_pool_get(SESSION_RECORDER);
-    if (!pool)
-        return 0;
-    if (pool->view.header->status == POOL_OPEN)
-        usp_await_adoption(pool);
-    uint32_t serial = pool_is_open(pool) ? pool->serial : 0;
-    if (!serial)
-        usp_pool_retire(pool);
-    usp_pool_put(pool);
-    usp_emit_let_go();
-    return serial;
-}
-
-static ALWAYS_INLINE bool all_are_numbers(const struct event *event)
+static USP_ALWAYS_INLINE bool all_are_numbers(const struct event *event)
 {
     for (size_t i = 0; i < event->arg_count; i++)
         if (arg_is_text(event->args[i].type))
@@ -175,16 +79,16 @@ static ALWAYS_INLINE bool all_are_numbers(const struct event *event)
  * interruption, and a lane with room. Reading the counter waits for earlier loads, so chains of
  * them are costly: the session is a constant here, and the lane has copies of what it needs.
  */
-static ALWAYS_INLINE bool emit_quickly(enum session session, uint32_t serial, uint32_t shape,
-                                       const struct event *event)
+static USP_ALWAYS_INLINE bool emit_quickly(enum session session, uint32_t serial, uint32_t shape,
+                                           const struct event *event)
 {
     struct lane *lane = &usp_emitter.lanes[0][session];
-    if (__builtin_expect(usp_emitter.level != 0 || !all_are_numbers(event), false))
+    if (USP_UNLIKELY(usp_emitter.level != 0 || !all_are_numbers(event)))
         return false;
     set_level(1);
     size_t fixed = 2 + fxt_event_has_id(event->type), words = fixed + event->arg_count;
     bool can = lane_is_ready(lane, serial, words);
-    if (__builtin_expect(can, true)) {
+    if (USP_LIKELY(can)) {
         uint64_t *at = lane->at;
         at[0] = event_head(event->type, words, shape);
         at[1] = read_time(lane->uses_counter);
@@ -198,18 +102,17 @@ static ALWAYS_INLINE bool emit_quickly(enum session session, uint32_t serial, ui
     return can;
 }
 
-static ALWAYS_INLINE usp_span emit_quickly_in(enum session session, const struct event *event)
+static USP_ALWAYS_INLINE usp_span emit_quickly_in(enum session session, const struct event *event)
 {
     uint64_t cached = site_shape(event->site, session);
     uint32_t serial = cached >> 32, shape = cached;
-    if (__builtin_expect(shape != SHAPE_INLINE, true) &&
-        emit_quickly(session, serial, shape, event))
+    if (USP_LIKELY(shape != SHAPE_INLINE) && emit_quickly(session, serial, shape, event))
         return (usp_span)serial << 32 * session;
     return 0;
 }
 
 /* Returns 0 if the event is still to be emitted. */
-static ALWAYS_INLINE usp_span emit_quickly_at_site(const struct event *event)
+static USP_ALWAYS_INLINE usp_span emit_quickly_at_site(const struct event *event)
 {
     switch (gate()) {
     case GATE_OWN:
@@ -252,9 +155,9 @@ static __attribute__((noinline)) usp_span begin_slowly(usp_trace_site *site)
 usp_span usp_trace_site_begin(usp_trace_site *site)
 {
     usp_span span = 0;
-    if (__builtin_expect(site_is_known_on(site), true))
+    if (USP_LIKELY(site_is_known_on(site)))
         span = emit_quickly_at_site(&(struct event){USP_FXT_BEGIN, site});
-    return __builtin_expect(span != 0, true) ? span : begin_slowly(site);
+    return USP_LIKELY(span != 0) ? span : begin_slowly(site);
 }
 
 static __attribute__((noinline)) void end_slowly(usp_span span, const usp_fxt_arg *args,
@@ -269,7 +172,7 @@ static __attribute__((noinline)) void end_slowly(usp_span span, const usp_fxt_ar
     emit(&(struct event){USP_FXT_END, .args = args, .arg_count = arg_count}, span);
 }
 
-static ALWAYS_INLINE bool end_in(enum session session, usp_span span)
+static USP_ALWAYS_INLINE bool end_in(enum session session, usp_span span)
 {
     return emit_quickly(session, serial_in(span, session), SHAPE_NONE,
                         &(struct event){USP_FXT_END});
@@ -277,7 +180,7 @@ static ALWAYS_INLINE bool end_in(enum session session, usp_span span)
 
 void usp_trace_end(usp_span span, const usp_fxt_arg *args, size_t arg_count)
 {
-    if (__builtin_expect(span != 0 && arg_count == 0, true)) {
+    if (USP_LIKELY(span != 0 && arg_count == 0)) {
         if (!serial_in(span, SESSION_RECORDER) && end_in(SESSION_OWN, span))
             return;
         if (!serial_in(span, SESSION_OWN) && end_in(SESSION_RECORDER, span))
@@ -301,7 +204,7 @@ usp_span usp_trace_site_event(usp_trace_site *site, usp_fxt_type type, uint64_t 
     }
     usp_span span =
         emit_quickly_at_site(&(struct event){type, site, NULL, NULL, id, args, arg_count});
-    if (__builtin_expect(span != 0, true))
+    if (USP_LIKELY(span != 0))
         return span;
     usp_trace_site *fixed = site->name ? site : NULL;
     return emit(&(struct event){type, fixed, site->category, name, id, args, arg_count}, 0);
@@ -312,7 +215,7 @@ bool usp_trace_enabled(const char *category)
     if (gate() & GATE_ASKED)
         usp_recorder_answer();
     if (gate() & GATE_RECORDER)
-        usp_emit_let_go(); /* the recorder may have left */
+        usp_emitter_let_go(); /* the recorder may have left */
     return gate() && usp_category_is_on(category);
 }
 
@@ -339,17 +242,4 @@ void usp_trace_counter(const char *category, const char *name, double value)
 {
     usp_trace_event(USP_FXT_COUNTER, category, 0, name, &(usp_fxt_arg)USP_DOUBLE("value", value),
                     1);
-}
-
-void usp_trace_name_thread(const char *name)
-{
-    usp_fxt_string text = usp_fxt_text(name);
-    memset(usp_emitter.name, 0, sizeof usp_emitter.name);
-    fxt_copy_text(usp_emitter.name, text.bytes, text.size, sizeof usp_emitter.name - 1);
-    if (usp_emitter.level > 0)
-        return;
-    set_level(1);
-    for (enum session session = 0; session < SESSIONS; session++)
-        usp_lane_name_thread(&usp_emitter.lanes[0][session], usp_emitter.name);
-    set_level(0);
 }

@@ -1,12 +1,30 @@
-/* The threads' side of tracing, as the rest of the library sees it. */
+/* A probe's hits, as events for the recorder and not for the program's own trace. */
 #pragma once
 
-/* Arranges for a thread's chunks to be given up when it exits, and undoes that. */
-void usp_emit_load(void);
-void usp_emit_unload(void);
+#include "sys/compiler.h"
+#include "trace/emitter.h"
+#include "trace/encode.h"
 
-/* Has the calling thread let go of pools whose sessions have ended. */
-void usp_emit_let_go(void);
+/* The event must have a `probe_shape`. */
+void usp_emit_hit(const struct event *hit);
 
-/* In the child of a fork, lets go of the parent's pools. */
-void usp_emit_after_fork(void);
+/* The same for a known shape of numbers alone. False if the hit is still to be emitted. */
+static inline bool emit_hit_quickly(uint64_t cached_shape, const uint64_t *values, size_t count)
+{
+    struct lane *lane = &usp_emitter.lanes[0][SESSION_RECORDER];
+    uint32_t serial = cached_shape >> 32, shape = cached_shape;
+    if (USP_UNLIKELY(usp_emitter.level != 0 || shape == SHAPE_INLINE))
+        return false;
+    set_level(1);
+    bool can = lane_is_ready(lane, serial, 2 + count);
+    if (USP_LIKELY(can)) {
+        uint64_t *at = lane->at;
+        at[0] = event_head(USP_FXT_INSTANT, 2 + count, shape) | HEAD_IS_HIT;
+        at[1] = read_time(lane->uses_counter);
+        for (size_t i = 0; i < count; i++)
+            __atomic_store_n(&at[2 + i], values[i], __ATOMIC_RELAXED); /* or it becomes a memcpy */
+        lane_commit(lane, at, 2 + count);
+    }
+    set_level(0);
+    return can;
+}

@@ -1,8 +1,18 @@
-/* A thread's state as it emits events, and what probes need of it. emit.c explains the levels. */
+/*
+ * A thread's lanes, and how they follow the pools that come and go. All of it is safe in a signal
+ * handler.
+ *
+ * A handler may interrupt its thread halfway through an event. It could share that thread's lane
+ * only if every event paid for atomic reservations, so it takes another: each level of interruption
+ * has its own. Readers sort by time, and so put the handler's events back where they belong.
+ */
 #pragma once
 
+#include <unspool/trace.h>
+
+#include "sys/compiler.h"
 #include "sys/thread.h"
-#include "trace/encode.h"
+#include "trace/lane.h"
 
 enum {
     LEVELS = 3,
@@ -29,14 +39,30 @@ static inline void set_level(uint32_t level)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* Arranges for a thread's chunks to be given up when it exits, and undoes that. */
+void usp_emitter_load(void);
+void usp_emitter_unload(void);
+
+/* In the child of a fork, lets go of the parent's pools. */
+void usp_emitter_after_fork(void);
+
+/* Has the calling thread let go of pools whose sessions have ended. */
+void usp_emitter_let_go(void);
+
+/* Points the lane at its session's pool, and returns whether that is open. */
+bool usp_emitter_follow(struct lane *lane, enum session session);
+
+/* Names the thread in a lane that has just taken its first chunk. */
+void usp_emitter_introduce(struct lane *lane);
+
 /* The serial number of the recorder's pool, or 0 if there is no recorder. Answers an invitation. */
-uint32_t usp_emit_find_recorder(void);
+uint32_t usp_emitter_find_recorder(void);
 
 /* The same, without a call while this thread holds a pool that a live recorder has adopted. */
-static inline uint32_t emit_recorder_serial(void)
+static inline uint32_t emitter_recorder_serial(void)
 {
     uint32_t serial = 0;
-    if (__builtin_expect(usp_emitter.level == 0, true)) {
+    if (USP_LIKELY(usp_emitter.level == 0)) {
         set_level(1);
         const struct pool *pool = usp_emitter.lanes[0][SESSION_RECORDER].pool;
         uint32_t status =
@@ -45,29 +71,5 @@ static inline uint32_t emit_recorder_serial(void)
             serial = pool->serial;
         set_level(0);
     }
-    return __builtin_expect(serial != 0, true) ? serial : usp_emit_find_recorder();
-}
-
-/* Gives the recorder, and not the program's own trace, an event that has a `probe_shape`. */
-void usp_emit_hit(const struct event *hit);
-
-/* The same for a known shape of numbers alone. False if the hit is still to be emitted. */
-static inline bool emit_hit_quickly(uint64_t cached_shape, const uint64_t *values, size_t count)
-{
-    struct lane *lane = &usp_emitter.lanes[0][SESSION_RECORDER];
-    uint32_t serial = cached_shape >> 32, shape = cached_shape;
-    if (__builtin_expect(usp_emitter.level != 0 || shape == SHAPE_INLINE, false))
-        return false;
-    set_level(1);
-    bool can = lane_is_ready(lane, serial, 2 + count);
-    if (__builtin_expect(can, true)) {
-        uint64_t *at = lane->at;
-        at[0] = event_head(USP_FXT_INSTANT, 2 + count, shape) | HEAD_IS_HIT;
-        at[1] = read_time(lane->uses_counter);
-        for (size_t i = 0; i < count; i++)
-            __atomic_store_n(&at[2 + i], values[i], __ATOMIC_RELAXED); /* or it becomes a memcpy */
-        lane_commit(lane, at, 2 + count);
-    }
-    set_level(0);
-    return can;
+    return USP_LIKELY(serial != 0) ? serial : usp_emitter_find_recorder();
 }

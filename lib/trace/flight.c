@@ -5,8 +5,6 @@
  */
 #include "trace/flight.h"
 
-#include <sys/mman.h>
-
 #include "trace/output.h"
 #include "trace/transcribe.h"
 
@@ -100,8 +98,8 @@ int usp_flight_dump(struct pool *pool, const char *path)
     size_t count = pool->view.chunk_count;
     size_t size =
         sizeof(struct dump) + count * (sizeof(struct listed_chunk) + sizeof(struct nesting));
-    void *memory = NULL;
-    int error = usp_sys_map(&memory, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    void *memory;
+    int error = usp_sys_map_zeros(&memory, size);
     if (error)
         return error;
     struct dump *dump = memory;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sys/clock.h"
+#include "sys/compiler.h"
 #include "trace/pool.h"
 
 /* Starts out zeroed, which is a lane with no room. */
@@ -22,7 +23,7 @@ struct lane {
 
 static inline uint64_t read_time(bool uses_counter)
 {
-    return __builtin_expect(uses_counter, true) ? usp_sys_counter() : usp_sys_now();
+    return USP_LIKELY(uses_counter) ? usp_sys_counter() : usp_sys_now();
 }
 
 /* Whether the lane can take that many words for the pool with this serial number. */

@@ -10,7 +10,7 @@ static int write_to_file(void *context, const void *bytes, size_t size)
     const struct output *output = context;
     if (!usp_sys_is_file(output->fd, output->file))
         return -EBADF;
-    return usp_sys_write(output->fd, bytes, size);
+    return usp_sys_append(output->fd, bytes, size);
 }
 
 int usp_output_open(struct output *output, const char *path)
@@ -28,6 +28,5 @@ int usp_output_open(struct output *output, const char *path)
 
 void usp_output_close(struct output *output)
 {
-    if (usp_sys_is_file(output->fd, output->file))
-        usp_sys_close(output->fd);
+    usp_sys_close_if_file(output->fd, output->file);
 }

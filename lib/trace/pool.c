@@ -25,9 +25,8 @@ static struct slot *take_slot(void)
     for (struct slot *slot = slots; slot; slot = slot->next)
         if (!atomic_exchange(&slot->taken, true))
             return slot;
-    void *memory = NULL;
-    if (usp_sys_map(&memory, sizeof(struct slot), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON,
-                    -1, 0))
+    void *memory;
+    if (usp_sys_map_zeros(&memory, sizeof(struct slot)) != 0)
         return NULL;
     struct slot *slot = memory;
     slot->taken = true;
@@ -69,12 +68,6 @@ int usp_pool_new(struct pool **created, enum session session, size_t size, int f
     header->status = POOL_OPEN;
     pool->references = 1;
     return 0;
-}
-
-static void close_file(const struct pool *pool)
-{
-    if (pool->fd >= 0 && usp_sys_is_file(pool->fd, pool->file))
-        usp_sys_close(pool->fd);
 }
 
 void usp_pool_put(struct pool *pool)
@@ -123,7 +116,7 @@ bool usp_pool_publish(struct pool *pool)
     pool->references++;
     bool published = atomic_compare_exchange_strong(&current[pool->session], &none, pool);
     if (!published) {
-        close_file(pool);
+        usp_sys_close_if_file(pool->fd, pool->file);
         pool->references--;
     }
     update_gate(pool->session);
@@ -143,7 +136,7 @@ void usp_pool_retire(struct pool *pool)
     if (!atomic_compare_exchange_strong(&current[pool->session], &expected, NULL))
         return;
     update_gate(pool->session);
-    close_file(pool);
+    usp_sys_close_if_file(pool->fd, pool->file);
     blank(pool);
     usp_pool_put(pool);
 }
@@ -157,7 +150,7 @@ void usp_pools_forget(bool unmap)
     for (struct slot *slot = slots; slot; slot = slot->next) {
         if (slot->pool.references == 0)
             continue;
-        close_file(&slot->pool);
+        usp_sys_close_if_file(slot->pool.fd, slot->pool.file);
         if (unmap) {
             slot->pool.references = 1;
             usp_pool_put(&slot->pool);

@@ -1,7 +1,9 @@
 /* `unspool record` runs on Linux alone, so there is nobody to shake hands with. */
 #include "trace/recorder.h"
 
-void usp_recorder_load(const char *variable __attribute__((unused)))
+#include "sys/compiler.h"
+
+void usp_recorder_load(USP_UNUSED const char *variable)
 {
 }
 
@@ -14,8 +16,7 @@ const char *usp_recorder_probes(void)
     return "";
 }
 
-usp_fxt_string usp_recorder_string(const char *text __attribute__((unused)),
-                                   size_t limit __attribute__((unused)))
+usp_fxt_string usp_recorder_string(USP_UNUSED const char *text, USP_UNUSED size_t limit)
 {
     return usp_fxt_text(NULL);
 }

@@ -5,13 +5,12 @@
 
 #include <unspool/trace.h>
 
+#include "sys/compiler.h"
 #include "sys/handover_linux.h"
 #include "sys/storage.h"
 #include "trace/handshake.h"
 #include "trace/pool.h"
 
-#define TEXT_OF(token) #token
-#define VALUE_OF(macro) TEXT_OF(macro)
 #define LOAD(field) __atomic_load_n(&usp_anchor.field, __ATOMIC_SEQ_CST)
 #define STORE(field, value) __atomic_store_n(&usp_anchor.field, value, __ATOMIC_SEQ_CST)
 
@@ -20,7 +19,7 @@ __attribute__((used)) struct anchor usp_anchor = {.fd = -1};
 /* clang-format off */
 __asm__(".pushsection .note.unspool.trace, \"a\", %note\n"
         ".balign 4\n"
-        ".long 2f - 1f, 4, " VALUE_OF(ANCHOR_NOTE_TYPE) "\n"
+        ".long 2f - 1f, 4, " USP_TEXT_OF(ANCHOR_NOTE_TYPE) "\n"
         "1: .asciz \"" ANCHOR_NOTE_NAME "\"\n"
         "2: .balign 4\n"
         ".long usp_anchor - .\n"
@@ -77,8 +76,7 @@ static void stop_being_asked(void)
     __atomic_fetch_and(&usp_trace_gate, ~GATE_ASKED, __ATOMIC_SEQ_CST);
 }
 
-/* No thread may wait for another, so those that race each make a pool, and the first one's stays.
- */
+/* No thread may wait for another, so those that race each make a pool, and the first stays. */
 void usp_recorder_answer(void)
 {
     uint32_t asked = __atomic_load_n(&usp_trace_gate, __ATOMIC_SEQ_CST) & GATE_ASKED;
@@ -126,15 +124,12 @@ const char *usp_recorder_probes(void)
 /* Tracers survive a `char *` that is no string, so programs pass them, and must survive us too. */
 usp_fxt_string usp_recorder_string(const char *text, size_t limit)
 {
-    enum {
-        SMALLEST_PAGE = 4096
-    };
     size_t size = 0;
     while (size < limit) {
-        uintptr_t at = (uintptr_t)text + size, page = at - at % SMALLEST_PAGE;
+        uintptr_t at = (uintptr_t)text + size, page = at - at % USP_SMALLEST_PAGE;
         if (!page || !usp_sys_is_readable((const void *)page))
             break;
-        size_t room = page + SMALLEST_PAGE - at, length = strnlen((const char *)at, room);
+        size_t room = page + USP_SMALLEST_PAGE - at, length = strnlen((const char *)at, room);
         size += length;
         if (length < room)
             return (usp_fxt_string){text, size};

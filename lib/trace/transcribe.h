@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/layout.h"
+#include "trace/chunk_list.h"
 #include "trace/timebase.h"
 
 /* Takes the place of a writer in a recorder, which has more to do than write. */
@@ -28,14 +28,6 @@ struct transcriber {
     uint64_t lost[LOSS_REASONS];
 };
 
-/* A chunk as it stood when it was listed. */
-struct listed_chunk {
-    uint64_t ticket;
-    uint64_t stream, sequence;
-    uint32_t index, used;
-    bool has_gap, sealed;
-};
-
 /* A gap, in nanoseconds. */
 struct known_gap {
     uint64_t events, ends, from, until;
@@ -54,12 +46,6 @@ struct nesting {
     uint64_t depth;
     bool lacks_start; /* earlier events were overwritten */
 };
-
-/* Lists a chunk, given a state with CHUNK_FILLING that was just read from it. */
-struct listed_chunk usp_list_chunk(const struct pool_view *view, size_t index, uint64_t state);
-
-/* Sorts by ticket, or by stream and then ticket. */
-void usp_sort_chunks(struct listed_chunk *chunks, size_t count, bool by_stream);
 
 /* Writes the events that are new. The timebase must have a mark from after the listing. */
 void usp_transcribe_chunk(struct transcriber *transcriber, const struct listed_chunk *listed,

@@ -65,7 +65,7 @@ def test_spawned_programs_inherit_nothing(scratch):
 
 
 def test_every_allocation_may_fail(scratch):
-    result = run(PROGRAMS / "probe_no_memory", env={**os.environ, "TMPDIR": str(scratch)})
+    result = run(PROGRAMS / "no_memory", env={**os.environ, "TMPDIR": str(scratch)})
     assert int(result.stdout) > 40 and not list(scratch.iterdir())
 
 

@@ -154,6 +154,14 @@ def test_errors():
     ]
 
 
+@pytest.mark.parametrize(
+    "commands", ["start=t.fxt spans=999 stop", "flight=1 spans=999 dump=t.fxt"]
+)
+def test_a_file_size_limit_raises_no_signal(commands):
+    results = run("prlimit", "--fsize=4096", TRACED, *commands.split()).stdout.split()
+    assert int(results[-1]) == -errno.EFBIG
+
+
 def test_cancellation_errno_and_the_signal_mask_are_left_alone():
     assert traced("cancel=3") == [1]
     assert finished("cancel.fxt") == finished("cancel-dump.fxt") == {"work": 3}
@@ -273,6 +281,40 @@ def test_the_header_is_strict_c_and_cpp_and_can_be_compiled_away(compiler, langu
     run(*build, "-DUSP_NO_TRACE", "-s", input=HEADER_USER)
     run("./a.out", "none.fxt")
     assert not Path("none.fxt").exists() and b"explicit" not in Path("a.out").read_bytes()
+
+
+TEMPORARIES = """
+#include <string>
+#include <unspool/trace.h>
+#define TEXT(letter) std::string(40, letter).c_str()
+int main()
+{
+    usp_trace_start("t.fxt");
+    usp_span span = USP_BEGIN(TEXT('n'), USP_STRING("a", TEXT('a')), USP_STRING("b", TEXT('b')));
+    USP_END(span, USP_STRING("c", TEXT('c')));
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_string_may_come_from_a_temporary(compiler):
+    build = [tool(compiler), "-I", ROOT / "include", "-xc++", "-", "-xnone"]
+    run(*build, BUILD / "lib/libunspool.a", "-pthread", input=TEMPORARIES)
+    run("./a.out")
+    (span,) = spans_in(records("t.fxt"))
+    texts = [span["name"], *span["args"].values(), *span["end"]["args"].values()]
+    assert texts == [letter * 40 for letter in "nabc"]
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_a_sixteenth_argument_does_not_compile(language):
+    def complaints(count):
+        event = 'USP_INSTANT("many"' + ', USP_INT("n", 1)' * count
+        source = f"#include <unspool/trace.h>\nvoid f(void) {{ {event}); }}"
+        check = ["gcc", "-fsyntax-only", "-I", ROOT / "include", "-x", language, "-"]
+        return run(*check, input=source, status=None).stderr
+
+    assert complaints(15) == "" and "takes up to 15 arguments" in complaints(16)
 
 
 def test_thread_sanitizer_finds_no_race():
