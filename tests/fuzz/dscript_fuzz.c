@@ -4,16 +4,16 @@
 #include "fuzz.h"
 
 /* Stands in for cpp, which is not ours to test and would open whatever the input names. */
-bool __wrap_command_run(const char *command, char **arguments, char **output, GError **error);
-bool __wrap_command_run(const char *command G_GNUC_UNUSED, char **arguments, char **output,
-                        GError **error)
+bool __wrap_toolchain_run(const char *command, char **arguments, char **output, GError **error);
+bool __wrap_toolchain_run(const char *command G_GNUC_UNUSED, char **arguments, char **output,
+                          GError **error)
 {
     return g_file_get_contents(arguments[g_strv_length(arguments) - 1], output, NULL, error);
 }
 
 void fuzz(const uint8_t *bytes, size_t size)
 {
-    static const struct target *const targets[] = {&apple_target, &sdt_target, &runtime_target};
+    static const struct dtarget *const targets[] = {&apple_target, &sdt_target, &runtime_target};
     const struct preprocessing preprocessing = {.arguments = (char *[]){NULL}};
     g_autoptr(dscript) script = dscript_new();
     g_autoptr(GError) error = NULL;

@@ -1,4 +1,4 @@
-/* Cuts the text of a .d file into tokens, and walks them. */
+/* Cuts the text of a .d file into tokens. */
 #pragma once
 
 #include "dscript/dscript.h"
@@ -31,21 +31,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(lexed, lexed_free)
 
 /* The preprocessor keeps lines but squeezes spaces. This gives tokens their true columns back. */
 void lexed_restore_columns(lexed *preprocessed, const lexed *original);
-
-/* A position among tokens. It never moves past TOKEN_END. */
-struct cursor {
-    const struct token *at;
-    GError **error;
-};
-
-const struct token *cursor_next(struct cursor *cursor);
-bool cursor_sees(const struct cursor *cursor, const char *text);
-/* The index of the current token in a list that ends with NULL, or -1. */
-int cursor_sees_one_of(const struct cursor *cursor, const char *const *texts);
-/* Moves on if the current token is this one. */
-bool cursor_accept(struct cursor *cursor, const char *text);
-/* Reports "expected WHAT, but found ..." at the current token. */
-void cursor_complain(const struct cursor *cursor, const char *what);
-#define EXPECTED(cursor, what) (cursor_complain(cursor, what), false)
-/* Moves past the bracket that closes the current one. */
-bool cursor_skip_brackets(struct cursor *cursor);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "dscript/command.h"
+#include "dscript/toolchain.h"
 
 void object_kind_clear(struct object_kind *kind)
 {
@@ -37,7 +37,8 @@ static bool model_on_compiler(const char *compiler, struct object_kind *kind, GE
     g_autofree char *object = g_build_filename(folder, "empty.o", NULL);
     g_autofree char *command = g_strjoin(" ", compiler, g_getenv("CFLAGS"), NULL);
     const char *arguments[] = {"-w", "-fno-lto", "-c", "-xc", "/dev/null", "-o", object, NULL};
-    bool done = command_run(command, arguments, NULL, error) && model_on_file(object, kind, error);
+    bool done =
+        toolchain_run(command, arguments, NULL, error) && model_on_file(object, kind, error);
     if (!done)
         g_prefix_error(error, "cannot learn from $CC what kind of object to write: ");
 
@@ -92,7 +93,7 @@ static bool choose_kind(const struct object_request *request, struct object_kind
            (request->bits != 32 || narrow_to_32_bits(kind, error));
 }
 
-static GPtrArray *list_semaphores(const dscript *script, const struct target *target)
+static GPtrArray *list_semaphores(const dscript *script, const struct dtarget *target)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; target == &sdt_target && i < script->providers->len; i++) {

@@ -32,7 +32,7 @@ GBytes *elf_object_write(const struct object_kind *kind, const GPtrArray *semaph
 GBytes *mach_object_write(const struct object_kind *kind);
 
 struct object_request {
-    const struct target *target;
+    const struct dtarget *target;
     char **companions;        /* the objects on the command line, which are only read */
     const char *architecture; /* -arch, or NULL */
     int bits;                 /* -32, -64, or 0 */

@@ -1,28 +1,18 @@
 #include <errno.h>
-#include <gelf.h>
 #include <unistd.h>
 
+#include "base/elf_sections.h"
 #include "base/error.h"
-#include "dscript/command.h"
 #include "dscript/object.h"
+#include "dscript/toolchain.h"
 
 static const char property_section[] = ".note.gnu.property";
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
-
 static GBytes *read_properties(Elf *elf)
 {
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        Elf_Data *data = elf_rawdata(section, NULL);
-        if (gelf_getshdr(section, &header) && data && data->d_buf &&
-            g_strcmp0(elf_strptr(elf, names, header.sh_name), property_section) == 0)
-            return g_bytes_new(data->d_buf, data->d_size);
-    }
-    return NULL;
+    GElf_Shdr header;
+    Elf_Data *data = elf_rawdata(elf_next_named(elf, NULL, property_section, &header), NULL);
+    return data && data->d_buf ? g_bytes_new(data->d_buf, data->d_size) : NULL;
 }
 
 bool elf_object_read_kind(GBytes *bytes, struct object_kind *kind)
@@ -140,7 +130,7 @@ GBytes *elf_object_write(const struct object_kind *kind, const GPtrArray *semaph
                          GError **error)
 {
     g_autofree char *path = NULL;
-    int fd = command_scratch_file("", &path, error);
+    int fd = toolchain_scratch_file("", &path, error);
     if (fd < 0)
         return NULL;
     char *bytes;

@@ -1,3 +1,4 @@
+/* From a .d file to the providers that it defines. */
 #pragma once
 
 #include "dscript/source.h"

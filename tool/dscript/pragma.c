@@ -1,6 +1,7 @@
 #include "dscript/pragma.h"
 
 #include "base/text.h"
+#include "dscript/cursor.h"
 
 /* A word's index is its number in DTrace. */
 static const char *const stabilities[] = {"Internal", "Private", "Obsolete", "External", "Unstable",

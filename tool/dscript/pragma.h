@@ -1,3 +1,4 @@
+/* The `#pragma D` lines of a .d file. */
 #pragma once
 
 #include "dscript/lexer.h"

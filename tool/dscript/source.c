@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/small_file.h"
 #include "base/text.h"
-#include "dscript/command.h"
+#include "dscript/toolchain.h"
 
 enum {
     MAX_SIZE = 1 << 20
@@ -82,7 +82,7 @@ static char *preprocess(const char *text, const char *path, char **flags, GError
     g_autofree char *escaped = g_strescape(path, NULL);
     g_autofree char *marked = g_strdup_printf("#line 1 \"%s\"\n%s\n", escaped, text);
     g_autofree char *input = NULL;
-    int fd = command_scratch_file(marked, &input, error);
+    int fd = toolchain_scratch_file(marked, &input, error);
     if (fd < 0)
         return NULL;
 
@@ -96,8 +96,8 @@ static char *preprocess(const char *text, const char *path, char **flags, GError
 
     const char *command = g_getenv("CPP");
     g_autofree char *output = NULL;
-    bool done = command_run(command && *command ? command : "cpp", (const char **)arguments,
-                            &output, error);
+    bool done = toolchain_run(command && *command ? command : "cpp", (const char **)arguments,
+                              &output, error);
     close(fd);
     if (!done && error && (*error)->domain == G_SPAWN_ERROR)
         g_prefix_error(error, "%s needs a C preprocessor; install cpp or set CPP: ", path);

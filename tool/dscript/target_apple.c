@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "dscript/header.h"
+#include "dscript/target.h"
 #include "probe/dof_format.h"
 
 static bool check(const struct dprovider *provider, GError **error)
@@ -169,4 +169,4 @@ static void write_provider(GString *out, G_GNUC_UNUSED const dscript *script,
         write_probe(out, provider, provider->probes->pdata[i]);
 }
 
-const struct target apple_target = {"darwin", check, write_prelude, write_provider};
+const struct dtarget apple_target = {"darwin", check, write_prelude, write_provider};

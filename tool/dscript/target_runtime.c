@@ -7,7 +7,7 @@
  * headers may each hold a part of one provider. The provider is never freed: at exit other threads
  * may be firing, and a library that is loaded again finds the same one.
  */
-#include "dscript/header.h"
+#include "dscript/target.h"
 
 static void write_prelude(GString *out, G_GNUC_UNUSED const dscript *script)
 {
@@ -113,5 +113,5 @@ static void write_provider(GString *out, const dscript *script, const struct dpr
         write_probe(out, prefix, provider->probes->pdata[i], i);
 }
 
-const struct target runtime_target = {"runtime", header_check_scalars, write_prelude,
-                                      write_provider};
+const struct dtarget runtime_target = {"runtime", header_check_scalars, write_prelude,
+                                       write_provider};

@@ -6,7 +6,7 @@
  * The semaphores are weak definitions with SystemTap's names. A build may link the object of -G, as
  * it would on Solaris, or leave it out, as it would on macOS.
  */
-#include "dscript/header.h"
+#include "dscript/target.h"
 
 static const char prelude[] =
     "#ifndef UNSPOOL_DTRACE_SDT\n"
@@ -112,4 +112,4 @@ static void write_provider(GString *out, G_GNUC_UNUSED const dscript *script,
         write_probe(out, provider, provider->probes->pdata[i]);
 }
 
-const struct target sdt_target = {"linux", header_check_scalars, write_prelude, write_provider};
+const struct dtarget sdt_target = {"linux", header_check_scalars, write_prelude, write_provider};

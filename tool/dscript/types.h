@@ -1,7 +1,7 @@
 /* The part of C's declarations that says what a probe's arguments are. */
 #pragma once
 
-#include "dscript/lexer.h"
+#include "dscript/cursor.h"
 
 /* The typedefs and tags seen so far, starting with those that DTrace builds in. */
 typedef struct type_scope type_scope;

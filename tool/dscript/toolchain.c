@@ -1,4 +1,4 @@
-#include "dscript/command.h"
+#include "dscript/toolchain.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@ static bool fail_with_first_error(const char *command, const char *diagnostics, 
     return FAIL(error, EINVAL, "`%s` failed: %s", command, lines[0] ? lines[0] : "it said nothing");
 }
 
-bool command_run(const char *command, const char *const *arguments, char **output, GError **error)
+bool toolchain_run(const char *command, const char *const *arguments, char **output, GError **error)
 {
     g_auto(GStrv) words = NULL;
     if (!g_shell_parse_argv(command, NULL, &words, error)) {
@@ -41,7 +41,7 @@ bool command_run(const char *command, const char *const *arguments, char **outpu
     return true;
 }
 
-int command_scratch_file(const char *contents, char **path, GError **error)
+int toolchain_scratch_file(const char *contents, char **path, GError **error)
 {
     int fd = memfd_create("unspool-dtrace", 0);
     if (fd >= 0 && dprintf(fd, "%s", contents) >= 0) {
