@@ -144,7 +144,7 @@ def test_another_users_process(scratch):
     need_root()
     with hosting() as host:
         result = run(*AS_USER, shutil.copy(UNSPOOL, scratch), "probes", "-p", host.pid, status=1)
-    assert "run as its owner or as root" in result.stderr
+    assert "belongs to another user" in result.stderr
 
 
 def test_memory_that_cannot_be_read_leaves_the_notes(scratch):
@@ -154,6 +154,14 @@ def test_memory_that_cannot_be_read_leaves_the_notes(scratch):
         prefix = [tool("strace"), *forbid]
         assert states(host.pid, prefix=prefix) == {"shop:sold": "unknown"}
         assert "run as root" in refusal("-p", host.pid, "--publish", prefix=prefix)
+
+
+def test_a_process_whose_main_thread_has_exited():
+    with hosting() as host:
+        host.open_shop(LAZY)
+        host.do("hand-over")
+        until(lambda: ") Z " in Path(f"/proc/{host.pid}/stat").read_text())
+        assert states(host.pid) == {"shop:sold": "unpublished"}
 
 
 def test_a_damaged_registry():

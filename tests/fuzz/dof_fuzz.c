@@ -2,7 +2,8 @@
 #include "base/mach_o.h"
 #include "fuzz.h"
 #include "probe/dof.h"
-#include "probes/notes.h"
+#include "probes/file.h"
+#include "probes/print.h"
 
 void fuzz(const uint8_t *bytes, size_t size)
 {

@@ -1,6 +1,7 @@
 /* Uses probes as its standard input tells it to, and answers each line with one line. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -188,6 +189,16 @@ static int fork_and_wait(void)
     return status;
 }
 
+static void *serve(void *unused);
+
+/* Another thread takes over, and the main one exits. */
+static int hand_over(void)
+{
+    pthread_t thread;
+    printf("%d \n", pthread_create(&thread, NULL, serve, NULL));
+    pthread_exit(NULL);
+}
+
 static int quit(void)
 {
     exit(0);
@@ -214,14 +225,13 @@ static const struct {
     {"open", open_file},
     {"daemonize", daemonize},
     {"fork", fork_and_wait},
+    {"hand-over", hand_over},
     {"exit", quit},
     {"knot", knot},
 };
 
-int main(void)
+static void *serve(void *unused)
 {
-    alarm(SECONDS_TO_LIVE);
-    setvbuf(stdout, NULL, _IOLBF, 0);
     for (char line[1024]; fgets(line, sizeof line, stdin);) {
         const char *name = strtok(line, " \n");
         size_t i = 0;
@@ -231,5 +241,13 @@ int main(void)
         int result = commands[i].run();
         printf("%d %s\n", result, result < 0 ? usp_probe_error() : "");
     }
+    return unused;
+}
+
+int main(void)
+{
+    alarm(SECONDS_TO_LIVE);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    serve(NULL);
     return 0;
 }

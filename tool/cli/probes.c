@@ -1,7 +1,8 @@
 #include "base/text.h"
 #include "cli/verb.h"
+#include "probes/file.h"
 #include "probes/live.h"
-#include "probes/notes.h"
+#include "probes/print.h"
 
 #define NO_PID G_MININT
 #define DEFAULT_TIMEOUT 5

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "probe/dof_format.h"
+#include "probes/bytes.h"
 
 enum {
     STRING_MAX = 128, /* the kernel's limit on the longest kind of name, with its NUL */

@@ -1,27 +1,7 @@
-/* Probes that DOF describes: a bare image, or the sections that Apple's linker writes. */
+/* Probes that a DOF image describes. */
 #pragma once
 
 #include "probes/listing.h"
 
 bool is_dof(GBytes *file);
 bool probes_read_dof(GBytes *image, const char *path, GPtrArray *listing, GError **error);
-
-bool is_mach_o(GBytes *file);
-bool probes_read_mach_o(GBytes *file, const char *path, GPtrArray *listing, GError **error);
-
-/* Copies `size` bytes from `offset`, which need not be aligned. False if they are not all there. */
-static inline bool bytes_read(GBytes *bytes, uint64_t offset, void *to, size_t size)
-{
-    const void *from = g_bytes_get_region(bytes, size, offset, 1);
-    if (from)
-        memcpy(to, from, size);
-    return from;
-}
-
-/* NULL if the part is not all there. */
-static inline GBytes *bytes_part(GBytes *bytes, uint64_t offset, uint64_t size)
-{
-    gsize whole = g_bytes_get_size(bytes);
-    return offset <= whole && size <= whole - offset ? g_bytes_new_from_bytes(bytes, offset, size)
-                                                     : NULL;
-}

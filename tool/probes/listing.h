@@ -1,10 +1,9 @@
-/* The probes found in a file or a process, and how they are printed. */
+/* The probes found in a file or a process. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
 
 enum probe_state {
     PROBE_UNKNOWN, /* in a file, or without a semaphore to read */
@@ -35,6 +34,12 @@ struct listed_probe {
     char *operands;     /* and the arguments as the assembler wrote them */
 };
 
+static inline const struct probe_argument *listed_argument(const struct listed_probe *probe,
+                                                           unsigned i)
+{
+    return &g_array_index(probe->arguments, struct probe_argument, i);
+}
+
 /* An array of struct listed_probe. */
 GPtrArray *listing_new(void);
 
@@ -45,6 +50,3 @@ void listed_probe_add_argument(struct listed_probe *probe, const char *type, con
 
 /* Sorts by name, and merges the sites of each probe. */
 void listing_tidy(GPtrArray *listing);
-
-void listing_print_table(const GPtrArray *listing, FILE *out);
-void listing_print_json(const GPtrArray *listing, FILE *out);

@@ -15,23 +15,22 @@ enum {
 static bool is_image_of_ours(const struct target_object *object)
 {
     return g_regex_match_simple("/(memfd:unspool-probes|unspool-\\d+-\\d+\\.so)( \\(deleted\\))?$",
-                                object->name, G_REGEX_RAW, 0);
+                                object->code->path, G_REGEX_RAW, 0);
 }
 
 static void add_notes(const struct target *target, const struct target_object *object,
                       GPtrArray *listing)
 {
-    int fd = target_object_open(object);
+    int fd = target_object_open(target, object);
     if (fd < 0) {
         if (object->located)
-            say("cannot open %s, so its probes are not listed; run as root", object->name);
+            say("cannot open %s, so its probes are not listed; run as root", object->code->path);
         return;
     }
     unsigned first = listing->len;
     g_autoptr(GError) error = NULL;
     /* JITs map files of code that are not ELF. */
-    if (!probes_read_notes(fd, object->path ?: object->map_file, listing, &error) &&
-        error->code != ENOEXEC)
+    if (!probes_read_notes(fd, object->path, listing, &error) && error->code != ENOEXEC)
         say("%s", error->message);
     close(fd);
 
@@ -95,7 +94,7 @@ static bool ask(const struct target *target, uint64_t address, GArray *requests,
             probe->state == PROBE_HIDDEN ? probe->semaphore : (uintptr_t)registry.doorbell;
         if (g_hash_table_add(rung, (void *)gate) &&
             !target_write(target, gate + offsetof(union usp_gate, request), &(uint8_t){1}, 1))
-            return FAIL(error, errno, "cannot write to process %d: %s", target->pid,
+            return FAIL(error, errno, "cannot write to process %d: %s", target->process.pid,
                         g_strerror(errno));
     }
     if (g_hash_table_size(rung) > 0)
@@ -110,7 +109,7 @@ static bool await(const struct target *target, const struct request *request, in
         struct usp_registry registry;
         if (!registry_read(target, request->registry, &registry))
             return FAIL(error, ESRCH, "process %d exited before it published its probes",
-                        target->pid);
+                        target->process.pid);
         if (registry.answers != request->answers)
             return true;
         if (g_get_monotonic_time() >= deadline)
@@ -118,7 +117,7 @@ static bool await(const struct target *target, const struct request *request, in
                 error, ETIMEDOUT,
                 "process %d is idle: it has not checked an unpublished probe since it was "
                 "asked, and will publish them when it does; give it work, or a longer --timeout",
-                target->pid);
+                target->process.pid);
     }
 }
 

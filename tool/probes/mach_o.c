@@ -1,11 +1,13 @@
+#include "probes/mach_o.h"
+
 #include <errno.h>
 
 #include "base/error.h"
 #include "base/mach_o.h"
+#include "probes/bytes.h"
 #include "probes/dof.h"
 
-/* A universal file holds the same program for several processors. This finds the first 64-bit one.
- */
+/* A universal file holds one program for several processors. This finds the first 64-bit one. */
 static GBytes *thin(GBytes *file)
 {
     guint32 words[2];

@@ -3,19 +3,14 @@
 #include "probes/notes.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
-#include <unistd.h>
 
+#include "base/elf_sections.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "probes/dof.h"
 
 enum {
     NT_STAPSDT = 3
 };
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
 struct notes {
     Elf *elf;
@@ -96,18 +91,6 @@ static bool add_section(const struct notes *notes, Elf_Scn *section)
     return true;
 }
 
-static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, const char *name, GElf_Shdr *header)
-{
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    while ((section = elf_nextscn(elf, section)))
-        if (gelf_getshdr(section, header) &&
-            g_strcmp0(elf_strptr(elf, names, header->sh_name), name) == 0)
-            break;
-    return section;
-}
-
 bool probes_read_notes(int fd, const char *path, GPtrArray *listing, GError **error)
 {
     elf_version(EV_CURRENT);
@@ -122,24 +105,10 @@ bool probes_read_notes(int fd, const char *path, GPtrArray *listing, GError **er
 
     struct notes notes = {elf, path, .listing = listing};
     GElf_Shdr header;
-    if (next_section(elf, NULL, ".stapsdt.base", &header))
+    if (elf_next_named(elf, NULL, ".stapsdt.base", &header))
         notes.base = header.sh_addr;
-    for (Elf_Scn *each = NULL; (each = next_section(elf, each, ".note.stapsdt", &header));)
+    for (Elf_Scn *each = NULL; (each = elf_next_named(elf, each, ".note.stapsdt", &header));)
         if (header.sh_type == SHT_NOTE && !add_section(&notes, each))
             return FAIL(error, 0, "%s has a damaged note in .note.stapsdt", path);
     return true;
-}
-
-bool probes_of_file(const char *path, GPtrArray *listing, GError **error)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return FAIL(error, errno, "cannot open %s: %s", path, g_strerror(errno));
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
-    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
-    bool done = is_dof(bytes)      ? probes_read_dof(bytes, path, listing, error)
-                : is_mach_o(bytes) ? probes_read_mach_o(bytes, path, listing, error)
-                                   : probes_read_notes(fd, path, listing, error);
-    close(fd);
-    return done;
 }

@@ -1,10 +1,8 @@
-/* Probes that a file describes. */
+/* Probes that the SDT notes of an ELF file describe. */
 #pragma once
 
 #include "probes/listing.h"
 
-/* Adds the SDT notes of an ELF file, under the name `path`. Semaphores get the addresses that the
+/* Adds them under the name `path`. Semaphores get the addresses that the
  * file's own headers would give them. */
 bool probes_read_notes(int fd, const char *path, GPtrArray *listing, GError **error);
-
-bool probes_of_file(const char *path, GPtrArray *listing, GError **error);

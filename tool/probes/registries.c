@@ -84,7 +84,7 @@ static enum probe_state state_of(const struct usp_provider *provider, const stru
         return provider->state == USP_UNLOADED ? PROBE_UNLOADED : PROBE_UNPUBLISHED;
     if (gate.semaphore)
         return PROBE_ENABLED;
-    return image && !image->path ? PROBE_HIDDEN : PROBE_DISABLED;
+    return image && image->is_hidden ? PROBE_HIDDEN : PROBE_DISABLED;
 }
 
 static bool add_probes(const struct walk *walk, const struct usp_provider *provider,
@@ -103,8 +103,8 @@ static bool add_probes(const struct walk *walk, const struct usp_provider *provi
             return false;
 
         const struct target_object *image = target_object_at(walk->target, (uintptr_t)probe.site);
-        struct listed_probe *listed = listing_add(walk->listing, provider_name, name,
-                                                  image ? image->path ?: image->map_file : NULL);
+        struct listed_probe *listed =
+            listing_add(walk->listing, provider_name, name, image ? image->path : NULL);
         listed->runtime = true;
         listed->state = state_of(provider, &probe, gate, image);
         listed->error = listed->state == PROBE_UNPUBLISHED || listed->state == PROBE_HIDDEN
@@ -147,14 +147,14 @@ bool registry_list(const struct target *target, uint64_t address, GPtrArray *lis
             registry_read(target, address, &before) && registry_read(target, address, &head);
         bool whole = alive && add_providers(&(struct walk){target, listing, seen}, head.providers);
         if (!alive || !registry_read(target, address, &after))
-            return FAIL(error, ESRCH, "process %d has exited", target->pid);
+            return FAIL(error, ESRCH, "process %d has exited", target->process.pid);
         if (after.removals == before.removals)
-            return whole ||
-                   FAIL(error, 0, "the list of probes in process %d is damaged", target->pid);
+            return whole || FAIL(error, 0, "the list of probes in process %d is damaged",
+                                 target->process.pid);
         g_ptr_array_set_size(listing, others);
     }
     return FAIL(
         error, EAGAIN,
         "process %d frees providers faster than they can be read; pause it with `kill -STOP`",
-        target->pid);
+        target->process.pid);
 }

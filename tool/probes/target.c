@@ -4,26 +4,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/error.h"
-
-struct mapping {
-    uint64_t start, end, offset, inode;
-    unsigned major, minor;
-    char permissions[5];
-    const char *name;
-};
+#include "process/root.h"
 
 static void free_object(void *data)
 {
     struct target_object *object = data;
-    g_free(object->name);
     g_free(object->path);
-    g_free(object->map_file);
     g_array_unref(object->notes);
     g_free(object);
 }
@@ -53,9 +43,9 @@ char *target_read_string(const struct target *target, uint64_t address, size_t m
     return NULL;
 }
 
-static bool same_file(const struct mapping *a, const struct mapping *b)
+static bool is_nameless(const struct mapping *mapping)
 {
-    return a->inode == b->inode && a->major == b->major && a->minor == b->minor;
+    return g_str_has_suffix(mapping->path, " (deleted)");
 }
 
 static char *find_descriptor(pid_t pid, const struct mapping *mapping)
@@ -66,33 +56,35 @@ static char *find_descriptor(pid_t pid, const struct mapping *mapping)
         g_autofree char *path = g_build_filename(folder, name, NULL);
         struct stat status;
         if (stat(path, &status) == 0 && status.st_ino == mapping->inode &&
-            status.st_dev == makedev(mapping->major, mapping->minor))
+            status.st_dev == mapping->device)
             return g_steal_pointer(&path);
     }
     return NULL;
 }
 
+/* The path that a tracer would use, or NULL. */
 static char *find_path(pid_t pid, const struct mapping *mapping)
 {
-    if (g_str_has_suffix(mapping->name, " (deleted)")) {
+    if (is_nameless(mapping)) {
         g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
         g_autofree char *program_name = g_file_read_link(program, NULL);
-        return g_strcmp0(program_name, mapping->name) == 0 ? g_steal_pointer(&program)
+        return g_strcmp0(program_name, mapping->path) == 0 ? g_steal_pointer(&program)
                                                            : find_descriptor(pid, mapping);
     }
     /* The process may have a file system of its own. */
-    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", pid, mapping->name);
+    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", pid, mapping->path);
     struct stat theirs, ours;
     bool differs = stat(inside, &theirs) == 0 &&
-                   (stat(mapping->name, &ours) != 0 || ours.st_ino != theirs.st_ino ||
+                   (stat(mapping->path, &ours) != 0 || ours.st_ino != theirs.st_ino ||
                     ours.st_dev != theirs.st_dev);
-    return differs ? g_steal_pointer(&inside) : g_strdup(mapping->name);
+    return differs ? g_steal_pointer(&inside) : g_strdup(mapping->path);
 }
 
 /* From memory, since the file may have been replaced or stripped of its sections. */
 static void read_segments(const struct target *target, struct target_object *object,
-                          uint64_t header, const struct mapping *code)
+                          uint64_t header)
 {
+    const struct mapping *code = object->code;
     Elf64_Ehdr file;
     if (!target_read(target, header, &file, sizeof file) ||
         memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_ident[EI_CLASS] != ELFCLASS64)
@@ -114,75 +106,64 @@ static void read_segments(const struct target *target, struct target_object *obj
 static struct target_object *add_object(struct target *target, const struct mapping *header,
                                         const struct mapping *code)
 {
+    pid_t tid = target->process.tid;
+    char *path = find_path(tid, code);
     struct target_object *object = g_new(struct target_object, 1);
     *object = (struct target_object){
-        .start = code->start,
-        .name = g_strdup(code->name),
-        .path = find_path(target->pid, code),
-        .map_file = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->pid,
-                                    code->start, code->end),
+        .code = code,
+        .path = path
+                    ?: g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, code->start,
+                                       code->end),
+        .is_hidden = !path,
         .notes = g_array_new(false, false, sizeof(Elf64_Phdr)),
     };
-    read_segments(target, object, header->start, code);
+    read_segments(target, object, header->start);
     g_ptr_array_add(target->objects, object);
     return object;
 }
 
-static bool parse_file_mapping(const char *line, struct mapping *mapping)
+static void find_objects(struct target *target)
 {
-    int name_at = 0;
-    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping->start,
-           &mapping->end, mapping->permissions, &mapping->offset, &mapping->major, &mapping->minor,
-           &mapping->inode, &name_at);
-    mapping->name = line + name_at;
-    return name_at && mapping->name[0] == '/';
-}
-
-static bool find_objects(struct target *target, GError **error)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/maps", target->pid);
-    g_autofree char *text = NULL;
-    g_autoptr(GError) failure = NULL;
-    if (!g_file_get_contents(path, &text, NULL, &failure))
-        return failure->code == G_FILE_ERROR_NOENT
-                   ? FAIL(error, ESRCH, "there is no process %d", target->pid)
-                   : FAIL(error, EACCES, "cannot look into process %d; run as its owner or as root",
-                          target->pid);
-    if (!*text)
-        return FAIL(error, ESRCH, "process %d has exited, or is a kernel thread", target->pid);
-
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
-    struct mapping header = {0}, mapping;
+    const struct mapping *header = NULL;
     struct target_object *object = NULL;
-    for (char **line = lines; *line; line++) {
-        if (!parse_file_mapping(*line, &mapping))
-            continue;
-        if (mapping.offset == 0) {
+    for (guint i = 0; i < target->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(target->mappings, struct mapping, i);
+        if (mapping->path[0] == '/' && mapping->offset == 0) {
             header = mapping;
             object = NULL;
         }
-        if (mapping.permissions[2] != 'x' || !same_file(&header, &mapping))
-            continue;
-        object = object ?: add_object(target, &header, &mapping);
-        object->end = mapping.end;
+        if (header && mapping->executable && mapping->inode == header->inode &&
+            mapping->device == header->device) {
+            object = object ?: add_object(target, header, mapping);
+            object->end = mapping->end;
+        }
     }
-    return true;
 }
 
 struct target *target_open(pid_t pid, bool writable, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    /* Yama refuses the memory, but still shows the mappings. */
+    struct process process;
+    g_autoptr(GError) refusal = NULL;
+    process_open(&process, pid, &refusal);
+
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", process.tid);
     int fd = open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC);
     int memory = fd < 0 ? -errno : fd;
-    struct target *target = g_new(struct target, 1);
-    *target = (struct target){pid, memory, g_ptr_array_new_with_free_func(free_object)};
-    if (find_objects(target, error)) {
-        if (!writable || memory >= 0)
-            return target;
+    g_autoptr(target_t) target = g_new(struct target, 1);
+    *target = (struct target){process, memory, process_mappings(&process),
+                              g_ptr_array_new_with_free_func(free_object)};
+    if (target->mappings->len > 0 && (memory >= 0 || !writable)) {
+        find_objects(target);
+        return g_steal_pointer(&target);
+    }
+    if (refusal)
+        g_propagate_error(error, g_steal_pointer(&refusal));
+    else if (target->mappings->len == 0)
+        error_set(error, ESRCH, "process %d has exited", pid);
+    else
         error_set(error, -memory, "cannot write to process %d: %s; run as root", pid,
                   g_strerror(-memory));
-    }
-    target_close(target);
     return NULL;
 }
 
@@ -191,6 +172,7 @@ void target_close(struct target *target)
     if (target->memory >= 0)
         close(target->memory);
     g_ptr_array_unref(target->objects);
+    g_array_unref(target->mappings);
     g_free(target);
 }
 
@@ -198,19 +180,20 @@ const struct target_object *target_object_at(const struct target *target, uint64
 {
     for (unsigned i = 0; i < target->objects->len; i++) {
         const struct target_object *object = target->objects->pdata[i];
-        if (object->start <= address && address < object->end)
+        if (object->code->start <= address && address < object->end)
             return object;
     }
     return NULL;
 }
 
-int target_object_open(const struct target_object *object)
+int target_object_open(const struct target *target, const struct target_object *object)
 {
-    const char *paths[] = {object->map_file, object->path};
-    int fd = -1;
-    /* Opening a mapped device could have effects. */
-    for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(paths); i++)
-        if (paths[i] && g_file_test(paths[i], G_FILE_TEST_IS_REGULAR))
-            fd = open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int root = process_open_root(&target->process);
+    int fd = mapping_open(&target->process, root, object->code);
+    if (root != OUR_ROOT)
+        close(root);
+    /* An ordinary user reaches a file that has no name only by the process's descriptor. */
+    if (fd < 0 && is_nameless(object->code))
+        fd = open_if_regular(open(object->path, O_PATH | O_CLOEXEC));
     return fd;
 }

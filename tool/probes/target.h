@@ -1,25 +1,29 @@
-/* A running process, as far as listing its probes needs it. Nothing here stops it. */
+/*
+ * A running process, as far as its probes need it: its code files, and memory that can be written.
+ * Nothing here stops it.
+ *
+ * Memory goes through /proc/PID/mem, and not process_read(). That descriptor belongs to one address
+ * space, so a write that comes after an exec fails, and cannot land in the new program.
+ */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "process/mappings.h"
 
-/* An ELF file that is mapped for execution. */
+/* A file that is mapped for execution. */
 struct target_object {
-    uint64_t start, end; /* of its code */
-    bool located;        /* its headers could be read, so that `bias` and `notes` are known */
+    const struct mapping *code; /* the first of its executable mappings */
+    uint64_t end;               /* of the last */
+    char *path;                 /* by which it can be opened */
+    bool is_hidden;             /* that path is for root alone, and tracers do not try it */
+    bool located;               /* its ELF headers could be read, so that the rest is known */
     uint64_t bias;
-    char *name;     /* as the kernel gives it */
-    char *path;     /* by which tracers can open it, or NULL */
-    char *map_file; /* by which only root can */
-    GArray *notes;  /* of Elf64_Phdr: its PT_NOTE segments */
+    GArray *notes; /* of Elf64_Phdr: its PT_NOTE segments */
 };
 
 struct target {
-    pid_t pid;
-    int memory;         /* /proc/PID/mem, or a negative errno */
+    struct process process;
+    int memory; /* a descriptor, or a negative errno */
+    GArray *mappings;
     GPtrArray *objects; /* in the order of their addresses */
 };
 
@@ -32,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(target_t, target_close)
 const struct target_object *target_object_at(const struct target *target, uint64_t address);
 
 /* Returns a descriptor, or -1. */
-int target_object_open(const struct target_object *object);
+int target_object_open(const struct target *target, const struct target_object *object);
 
 bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size);
 bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size);
