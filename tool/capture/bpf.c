@@ -23,10 +23,9 @@
 
 /*
  * Waking costs more than unwinding, so how soon a sample wakes us depends on what has been seen: at
- * once while code is being replaced; soon while anything could change; and otherwise never, since
- * we look every few periods anyway.
+ * once in a hurry; soon while anything could change; and otherwise never, since we look every few
+ * periods anyway.
  */
-#define HURRY_TIME (20 * MILLISECOND)
 #define WATCHFUL_TIME (100 * MILLISECOND)
 #define WATCHFUL_DELAY (3 * MILLISECOND)
 
@@ -47,7 +46,7 @@ struct bpf_engine {
     struct bpf_programs programs;
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
-    uint64_t hurry_until, watchful_until, drained_at;
+    uint64_t watchful_until, drained_at;
 
     /* For --wall. */
     struct perf_events switches;
@@ -80,7 +79,7 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
 {
     set_wanted(self, snapshot->pid, verdict->wanted);
     if (verdict->outcome == OUTCOME_CODE_CHANGED)
-        self->hurry_until = snapshot->time + HURRY_TIME;
+        perf_base_hurry(&self->base, snapshot->time);
     if (verdict->outcome != OUTCOME_OK || verdict->has_generated_code)
         self->watchful_until = snapshot->time + WATCHFUL_TIME;
     bool will_improve = verdict->outcome == OUTCOME_COPY_TOO_SHORT &&
@@ -146,7 +145,7 @@ static void handle_record(void *context, const struct perf_event_header *record,
 
 static uint64_t when_to_wake(const struct bpf_engine *self, uint64_t now)
 {
-    if (now < self->hurry_until)
+    if (now < self->base.hurry_until)
         return now;
     return now < self->watchful_until ? now + WATCHFUL_DELAY : NEVER;
 }
@@ -180,7 +179,6 @@ static void start(struct engine *engine)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
     perf_base_start(engine);
-    self->hurry_until = clock_now() + HURRY_TIME;
     if (self->resting)
         begin_switches(self, self->base.plan.target.pid);
 }

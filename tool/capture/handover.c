@@ -69,16 +69,18 @@ bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time)
 void handover_consider(struct handover *handover, struct process thread,
                        const struct verdict *verdict)
 {
-    if (!outcome_needs_pause(verdict->outcome))
+    if (!outcome_needs_pause(verdict->outcome) && !verdict->needs_pause)
         return;
     const struct history *last =
         g_hash_table_lookup(handover->histories, GINT_TO_POINTER(thread.tid));
     if ((last && last->cannot_pause) || !pauser_follow(handover->pauser, thread, false))
         return;
+    bool is_interpreted =
+        verdict->outcome == OUTCOME_FRAMES_NOT_COPIED || verdict->outcome == OUTCOME_OK;
     struct history next = {clock_now(), NEVER,
                            .calm_needed =
                                last ? last->calm_needed * CALM_GROWTH : FIRST_CALM_SAMPLES,
-                           .is_interpreted = verdict->outcome == OUTCOME_FRAMES_NOT_COPIED};
+                           .is_interpreted = is_interpreted};
     g_hash_table_insert(handover->histories, GINT_TO_POINTER(thread.tid),
                         g_memdup2(&next, sizeof next));
 }

@@ -6,6 +6,8 @@
 #include "capture/tracee.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
+#define HURRIED_INTERVAL MILLISECOND
+#define HURRY_TIME (20 * MILLISECOND)
 #define LONGEST_THROTTLE (10 * MILLISECOND) /* it lasts until the next timer tick */
 
 struct thread {
@@ -91,12 +93,18 @@ static void end_other_threads(struct perf_base *self, struct process survivor)
     }
 }
 
-static void handle_comm(struct perf_base *self, const struct comm_record *record)
+void perf_base_hurry(struct perf_base *self, uint64_t from)
+{
+    self->hurry_until = MAX(self->hurry_until, from + HURRY_TIME);
+}
+
+static void handle_comm(struct perf_base *self, const struct comm_record *record, uint64_t time)
 {
     struct process id = {(pid_t)record->pid, (pid_t)record->tid};
     struct thread *thread = find_thread(self, id, 0);
     if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
         *thread = (struct thread){id.pid, .is_in_exec = true};
+        perf_base_hurry(self, time); /* it may be an interpreter */
         end_other_threads(self, id);
         self->plan.sink->executed(self->plan.sink, id);
     }
@@ -142,7 +150,7 @@ void perf_base_handle(struct perf_base *self, const struct perf_event_header *re
         handle_mapping(self, (const struct mmap_record *)record, identity->time);
         break;
     case PERF_RECORD_COMM:
-        handle_comm(self, (const struct comm_record *)record);
+        handle_comm(self, (const struct comm_record *)record, identity->time);
         break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -178,6 +186,7 @@ void perf_base_start(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
     begin(self, self->plan.target.pid);
+    perf_base_hurry(self, clock_now());
 }
 
 bool perf_base_add(struct engine *engine, struct process process, GError **error)
@@ -195,8 +204,8 @@ uint64_t perf_base_run(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
     self->drain(self);
-    uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER;
-    return MIN(next, clock_now() + DRAIN_INTERVAL);
+    uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER, now = clock_now();
+    return MIN(next, now + (now < self->hurry_until ? HURRIED_INTERVAL : DRAIN_INTERVAL));
 }
 
 void perf_base_let_go(struct engine *engine)

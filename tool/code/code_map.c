@@ -171,6 +171,6 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
         if (snapshot->stack->excerpts)
             reconsider(map, snapshot, walk, depth);
     }
-    walk->needs_pause |= !settled;
+    walk->needs_pause |= is_live && !settled;
     layout_weave(layout, snapshot, walk);
 }

@@ -41,6 +41,15 @@ static void find_activations(struct cpython *self, const struct walk *walk)
     }
 }
 
+static bool has_entered(const struct cpython *self, const struct walk *walk)
+{
+    for (size_t i = 0; i < walk->depth; i++)
+        if (((const struct code_site *)walk->frames[i].site)->module ==
+            self->source.library->module)
+            return true;
+    return false;
+}
+
 static bool is_in_flux(const struct cpython *self, const struct activation *activation,
                        struct walked_frame native)
 {
@@ -113,8 +122,12 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
 {
     struct cpython *self = (struct cpython *)source;
     find_activations(self, walk);
-    if (self->stack.activations->len == 0)
+    if (self->stack.activations->len == 0) {
+        /* An interpreter that is starting will have frames by the next sample. */
+        walk->needs_pause |=
+            !self->has_worked && snapshot->tid == snapshot->pid && has_entered(self, walk);
         return;
+    }
     if (!snapshot_is_live(snapshot)) {
         walk->outcome = OUTCOME_FRAMES_NOT_COPIED;
         return;

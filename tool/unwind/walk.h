@@ -17,7 +17,7 @@ struct walk {
     enum outcome outcome;
     bool inferred;        /* some step did not come from a table */
     bool lacked_register; /* a table asked for a register that the snapshot did not have */
-    bool needs_pause;     /* a copy of the stack, unwound a little later, would not have done */
+    bool needs_pause;     /* a copy of the stack would not have done, or soon will not */
     size_t depth;
     struct walked_frame frames[MAX_FRAMES]; /* innermost first */
 };
