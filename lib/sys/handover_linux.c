@@ -30,7 +30,8 @@ static int check_listener(int socket)
 
 int usp_sys_connect_recorder(uint64_t recorder)
 {
-    int fd = USP_SYSCALL(socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = usp_sys_above_standard_streams(
+        USP_SYSCALL(socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd < 0)
         return fd;
     struct sockaddr_un address;

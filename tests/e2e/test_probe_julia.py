@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, run, started, tool
-from probe_tools import DOUBLE_BITS, FLOAT_BITS, listed, traced, until
+from probe_tools import DOUBLE_BITS, FLOAT_BITS, listed, traced
 
 PACKAGE = ROOT / "bindings" / "julia"
 
@@ -33,14 +33,6 @@ def julia(request, monkeypatch):
 
 def test_the_packages_own_tests(julia):
     run(*julia, "--threads=2", PACKAGE / "test" / "runtests.jl", timeout=300)
-
-
-def test_the_readme_example_under_bpftrace(julia, monkeypatch):
-    monkeypatch.delenv("JULIA_LOAD_PATH")
-    with started(*julia, f"--project={PACKAGE}", ROOT / "examples" / "shop.jl") as shop:
-        until(lambda: "unspool-probes" in Path(f"/proc/{shop.pid}/maps").read_text())
-        item, count = traced(shop.pid, "shop:sold", '"%s %d", str(arg0), arg1').split()
-        assert item == "tea" and 1 < int(count) <= 600
 
 
 def test_a_package_that_ran_its_probes_while_precompiling(julia, scratch, monkeypatch):

@@ -292,16 +292,18 @@ int main()
     usp_trace_start("t.fxt");
     usp_span span = USP_BEGIN(TEXT('n'), USP_STRING("a", TEXT('a')), USP_STRING("b", TEXT('b')));
     USP_END(span, USP_STRING("c", TEXT('c')));
+    try { USP_SPAN("left by an exception"); throw 1; } catch (int) {}
 }
 """
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_a_string_may_come_from_a_temporary(compiler):
+def test_cpp_temporaries_and_exceptions(compiler):
     build = [tool(compiler), "-I", ROOT / "include", "-xc++", "-", "-xnone"]
     run(*build, BUILD / "lib/libunspool.a", "-pthread", input=TEMPORARIES)
     run("./a.out")
-    (span,) = spans_in(records("t.fxt"))
+    span, left = spans_in(records("t.fxt"))
+    assert "end" in left
     texts = [span["name"], *span["args"].values(), *span["end"]["args"].values()]
     assert texts == [letter * 40 for letter in "nabc"]
 
