@@ -63,6 +63,7 @@ static bool has_sound_frame(const usp_jit_function *function)
     return true;
 }
 
+/* When the structure grows, its first size must stay acceptable. */
 static int check(const usp_jit_function *function)
 {
     if (!function || function->struct_size < sizeof *function)

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from bpf_tools import bpf  # noqa: F401
 from harness import BUILD, ROOT, UNSPOOL, need_root, run, started, tool
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -150,7 +151,7 @@ def shape(output):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if session(p)], ids=lambda page: page.name)
-def test_the_commands_of_a_page(page, shell):
+def test_the_commands_of_a_page(page, shell, request):
     script = ""
     for block in session(page):
         # `set -e` overlooks a failure on the left of &&, unless it is the last thing in a function.
@@ -159,6 +160,8 @@ def test_the_commands_of_a_page(page, shell):
     assert not re.search(r"-p \d", script), "write PID: a number would be a stranger's process"
     if "sudo " in script:
         need_root()
+    if "--engine bpf" in script:
+        request.getfixturevalue("bpf")
     if re.search(r"\bPID\b", script):
         script = "build/examples/tinyjit 300 & subject=$!\n" + script
     for block in blocks(page):
