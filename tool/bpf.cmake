@@ -29,7 +29,9 @@ foreach(program ${programs})
   get_filename_component(name ${program} NAME_WE)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${program} DEPFILE ${object}.d COMMAND_EXPAND_LISTS
+                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                      COMMAND ${BPF_CLANG} ${bpf_flags} -Wall $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>
+                             -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.
                              -MD -MF ${object}.d -o ${object}
                              -c ${CMAKE_CURRENT_SOURCE_DIR}/${program})
   configure_file(capture/bpf_image.S.in ${name}_bpf.S @ONLY)
