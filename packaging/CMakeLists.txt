@@ -2,4 +2,5 @@
 include(library.cmake)
 if(UNSPOOL_BUILD_TOOL)
   include(command.cmake)
+  include(deb/package.cmake)
 endif()

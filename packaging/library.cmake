@@ -30,3 +30,18 @@ if(TARGET stapsdt)
   install(TARGETS stapsdt DESTINATION ${compat_libraries})
   install(FILES ../lib/compat/libstapsdt.h DESTINATION ${compat_headers})
 endif()
+
+# libunspool(3), which `man` also finds under the name of each function.
+file(GLOB headers CONFIGURE_DEPENDS ../include/unspool/*.h)
+set(man3 ${CMAKE_CURRENT_BINARY_DIR}/man3)
+add_custom_command(OUTPUT ${man3}/libunspool.3 DEPENDS ${headers} man/headers.awk man/libunspool.3.in
+                   COMMAND awk -f man/headers.awk -v version=${PROJECT_VERSION} ${headers}
+                           man/libunspool.3.in > ${man3}/libunspool.3
+                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_custom_target(unspool-library-manual ALL DEPENDS ${man3}/libunspool.3)
+file(READ ../lib/libunspool.map symbols)
+string(REGEX MATCHALL "usp_[a-z_]+" symbols "${symbols}")
+foreach(symbol ${symbols})
+  file(CONFIGURE OUTPUT ${man3}/${symbol}.3 CONTENT ".so man3/libunspool.3\n")
+endforeach()
+install(DIRECTORY ${man3} TYPE MAN)

@@ -16,9 +16,14 @@ include(bpf.cmake)
 include(page.cmake)
 include(protobuf.cmake)
 
+# A library, because the man pages are made from it too.
 find_sources(verbs cli/*.c)
-add_executable(unspool-command ${verbs})
-target_link_libraries(unspool-command PRIVATE unspool-core)
+list(REMOVE_ITEM verbs cli/main.c)
+add_library(unspool-verbs STATIC ${verbs})
+target_link_libraries(unspool-verbs PUBLIC unspool-core)
+
+add_executable(unspool-command cli/main.c)
+target_link_libraries(unspool-command PRIVATE unspool-verbs)
 set_target_properties(unspool-command PROPERTIES
                       OUTPUT_NAME unspool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

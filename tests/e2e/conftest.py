@@ -6,6 +6,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from installing import prefix, repository  # noqa: E402, F401
+
 
 @pytest.fixture
 def scratch(monkeypatch):

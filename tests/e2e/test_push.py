@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, UNSPOOL, run, started, tool
+from harness import PROGRAMS, UNSPOOL, run, started, tool
 from pyroscope import serving
 from recordings import Recording, wait_until
 from series import files, periods, samples_taken
@@ -155,10 +155,3 @@ def test_bad_requests():
 
 def test_libcurl_is_not_linked():
     assert "libcurl" not in run("ldd", UNSPOOL).stdout
-
-
-def test_the_example_unit_is_sound():
-    unit = (ROOT / "examples/unspool@.service").read_text()
-    Path("unspool@.service").write_text(unit.replace("/usr/local/bin/unspool", str(UNSPOOL)))
-    Path("shop.service").write_text("[Service]\nExecStart=/bin/true\n")
-    assert run(tool("systemd-analyze"), "verify", "./unspool@shop.service").stderr == ""
