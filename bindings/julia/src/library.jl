@@ -10,7 +10,12 @@ function library_candidates()
     chosen = get(ENV, "UNSPOOL_LIBRARY", "")
     isempty(chosen) || return [chosen]
     # This package is in CHECKOUT/bindings or in PREFIX/share/unspool.
-    folders = ("../../../build/lib", "../../../../lib", "../../../../lib64")
+    folders = ["../../../build/lib", "../../../../lib", "../../../../lib64"]
+    # Or it is Pkg's, far from the library, which is then most likely beside the command.
+    command = Sys.which("unspool")
+    if command !== nothing
+        append!(folders, joinpath.(dirname(realpath(command)), ("../lib", "../lib64", "lib")))
+    end
     return [(normpath(@__DIR__, folder, LIBRARY_NAME) for folder in folders)..., LIBRARY_NAME]
 end
 

@@ -12,8 +12,9 @@ _NAME = "libunspool.0.dylib" if sys.platform == "darwin" else "libunspool.so.0"
 def _candidates() -> list[str]:
     if chosen := os.environ.get("UNSPOOL_LIBRARY"):
         return [chosen]
-    # This package is in CHECKOUT/bindings/python or in PREFIX/share/unspool/python.
-    folders = ("../../../build/lib", "../../../../lib", "../../../../lib64")
+    # This package is pip's, with a library of its own, or it is in CHECKOUT/bindings/python or in
+    # PREFIX/share/unspool/python.
+    folders = (".", "../../../build/lib", "../../../../lib", "../../../../lib64")
     return [*(os.path.join(os.path.dirname(__file__), folder, _NAME) for folder in folders), _NAME]
 
 
