@@ -41,6 +41,12 @@ test_program(waiter_frame_pointers FROM waiter.c FLAGS -O0 -g -fno-omit-frame-po
 test_program(witness LINKS unspool)
 test_program(deny LINKS seccomp)
 
+# The command as -DUNSPOOL_BPF=OFF makes it. With the stand-ins first, the linker has no need of
+# the rest, and this costs one link instead of a second build.
+find_sources(stand_ins ../../tool/*/without_bpf.c)
+test_program(unspool-without-bpf FROM ../../tool/cli/main.c ${stand_ins}
+             LINKS -Wl,--as-needed unspool-verbs)
+
 # Generated code.
 test_program(announcer LINKS unspool)
 test_program(busy_jit FROM busy_jit.c jit_kit.c FLAGS -O2 -g)
@@ -70,6 +76,7 @@ endforeach()
 
 # Spans.
 test_program(fxt_examples LINKS unspool)
+test_program(shop FROM ../recordings/shop.c FLAGS ${known} LINKS unspool-static)
 test_program(switcher LINKS unspool)
 test_program(traced LINKS unspool)
 test_program(traced-static FROM traced.c LINKS unspool-static)
