@@ -97,6 +97,14 @@ def test_each_way_of_announcing_code(how, name_a, name_b):
     assert (recording.report["inferred"] < 0.02 * recording.samples) == has_tables
 
 
+@pytest.mark.parametrize("engine", ["auto", "perf"])
+def test_the_first_sightings_of_code_that_takes_turns_prove_nothing(engine):
+    """Each process is a fresh chance for a few polls in a row to find the same one of the two."""
+    script = f"for i in $(seq 50); do {JIT} linked 0.02 1; done"
+    recording = record("--engine", engine, "--", "sh", "-c", script)
+    assert_none_wrong(recording, {f"leaf_{x}": (f"jit_{x}", f"leaf_{x}") for x in "ab"})
+
+
 @pytest.mark.parametrize("turns", [1, 30, 3000])
 def test_copied_stacks_never_take_the_name_of_later_code(turns):
     recording = record("--engine", "perf", "--", JIT, "linked", 1, turns)

@@ -43,6 +43,8 @@ static void handle_sample(struct perf_base *self, const struct sample_record *re
     struct verdict verdict = sink->unwind(sink, &snapshot);
     tick.stack = sink->keep_stack(sink, NULL);
     sink->count(sink, &tick);
+    if (verdict.outcome == OUTCOME_CODE_CHANGED)
+        perf_base_hurry(self, tick.time);
     if (self->handover && copy.size > 0)
         handover_consider(self->handover, id, &verdict);
 }

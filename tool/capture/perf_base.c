@@ -205,7 +205,9 @@ uint64_t perf_base_run(struct engine *engine)
     struct perf_base *self = (struct perf_base *)engine;
     self->drain(self);
     uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER, now = clock_now();
-    return MIN(next, now + (now < self->hurry_until ? HURRIED_INTERVAL : DRAIN_INTERVAL));
+    /* At random, so as not to fall into step with code that comes and goes. */
+    uint64_t hurried = g_random_int_range(HURRIED_INTERVAL / 2, HURRIED_INTERVAL * 3 / 2);
+    return MIN(next, now + (now < self->hurry_until ? hurried : DRAIN_INTERVAL));
 }
 
 void perf_base_let_go(struct engine *engine)

@@ -30,6 +30,7 @@ struct code {
 
     struct layer *layer; /* NULL once other code has taken its place */
     bool is_broken;      /* its witnesses have changed */
+    bool is_back;        /* code with the same witnesses was here before, briefly */
     uint64_t first_seen, last_seen;
     uint64_t first_poll;
     GArray *witnesses;

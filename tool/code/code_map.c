@@ -6,9 +6,10 @@
  *
  * A copied stack is unwound some milliseconds late. Its code counts only if it was seen both before
  * and after the sample. Even so, two functions that take turns at one address could fool both
- * sightings; so the code must also have outlasted several polls, and more of them once the process
- * is known to replace code. Where that is not so, the stack is cut and labelled, unless the
- * witnesses were copied with it (see lineup.c).
+ * sightings; so the code must also have outlasted enough polls to make that unlikely. Polls can
+ * fall into step with such turns, so code that has come and gone before must outlast far more.
+ * Where that is not so, the stack is cut and labelled, unless the witnesses were copied with it
+ * (see lineup.c).
  */
 #include "code/code_map.h"
 
@@ -18,8 +19,6 @@
 
 enum {
     MAX_WALKS = 4,
-    POLLS_TO_SETTLE = 2,
-    POLLS_TO_SETTLE_AFTER_LOSS = 16,
     PREPARATION_POLL_MICROSECONDS = 200,
 };
 
@@ -82,10 +81,7 @@ static bool is_settled(const struct space *space, const struct code *code, uint6
         (code->tenure == TENURE_UNANNOUNCED && !space->has_lost_code))
         return true;
     bool is_dated = code->tenure == TENURE_MAPPED || code->tenure == TENURE_ANNOUNCED;
-    uint64_t polls = is_dated               ? 0
-                     : space->has_lost_code ? POLLS_TO_SETTLE_AFTER_LOSS
-                                            : POLLS_TO_SETTLE;
-    return code->first_seen <= time && space->polls - code->first_poll >= polls;
+    return code->first_seen <= time && (is_dated || code_has_settled(code, space));
 }
 
 static bool was_there(struct layout *layout, struct code *code, const struct snapshot *snapshot,

@@ -1,5 +1,7 @@
 #include "code/layer.h"
 
+#include <zlib.h>
+
 /* Keyed by its end, so that the first piece past an address is the one that may hold it. */
 struct piece {
     uint64_t start;
@@ -30,6 +32,28 @@ struct code *layer_first(const struct layer *layer, uint64_t start, uint64_t end
     return piece && piece->start < end ? piece->code : NULL;
 }
 
+static uint32_t digest_of(const struct code *code)
+{
+    return crc32(1, code->testimony->data, code->testimony->len);
+}
+
+static void note_departure(struct space *space, const struct code *code)
+{
+    space->has_lost_code = true;
+    if (code_has_settled(code, space))
+        return;
+    uint32_t digest = digest_of(code);
+    space->short_stays[digest % REMEMBERED_STAYS] = digest;
+}
+
+static bool has_stayed_briefly(const struct space *space, const struct code *code)
+{
+    if (code->tenure != TENURE_REGISTERED || !space->has_lost_code || code->testimony->len == 0)
+        return false;
+    uint32_t digest = digest_of(code);
+    return space->short_stays[digest % REMEMBERED_STAYS] == digest;
+}
+
 void layer_remove(struct code *code)
 {
     struct layer *layer = g_steal_pointer(&code->layer);
@@ -40,7 +64,8 @@ void layer_remove(struct code *code)
         g_tree_remove(layer->pieces, GSIZE_TO_POINTER(range.end));
         sites_forget(layer->space->sites, range.start, range.end);
     }
-    layer->space->has_lost_code |= code->tenure == TENURE_REGISTERED;
+    if (code->tenure == TENURE_REGISTERED)
+        note_departure(layer->space, code);
     code_unref(code);
 }
 
@@ -63,6 +88,7 @@ void layer_add(struct layer *layer, struct code *code)
     if (kept > 0) {
         code->layer = layer;
         code->first_poll = layer->space->polls;
+        code->is_back = has_stayed_briefly(layer->space, code);
         code_ref(code);
     }
 }

@@ -6,6 +6,12 @@
 
 struct announced;
 
+enum {
+    POLLS_TO_SETTLE = 16,
+    POLLS_TO_SETTLE_AGAIN = 1024, /* for code that has come back after too short a stay */
+    REMEMBERED_STAYS = 64,
+};
+
 /* What the layers of one process share. */
 struct space {
     struct process process;
@@ -14,6 +20,7 @@ struct space {
     GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
     uint64_t polls;     /* how often the sources have been asked for news */
     bool has_lost_code; /* some JIT code has been seen to go */
+    uint32_t short_stays[REMEMBERED_STAYS]; /* digests of code that went before it had settled */
 
     /* For the files in which JITs announce their code. */
     uint64_t time;           /* of the sample in hand */
@@ -33,6 +40,12 @@ void layer_clear(struct layer *layer);
 /* Both forget the cached sites that they outdate. Adding removes whatever it overlaps. */
 void layer_add(struct layer *layer, struct code *code);
 void layer_remove(struct code *code);
+
+static inline bool code_has_settled(const struct code *code, const struct space *space)
+{
+    return space->polls - code->first_poll >=
+           (code->is_back ? POLLS_TO_SETTLE_AGAIN : POLLS_TO_SETTLE);
+}
 
 /* The lowest code that has an address in the range, or NULL. */
 struct code *layer_first(const struct layer *layer, uint64_t start, uint64_t end);
