@@ -114,3 +114,10 @@ def test_lines_that_never_come_hold_up_nothing():
 def test_bad_requests(arguments, words):
     said = run(UNSPOOL, "record", *arguments, "--", "touch", "ran", status=125).stderr
     assert words in said and said.count("\n") == 1 and os.listdir() == []
+
+
+def test_losses_that_are_estimated_are_in_the_file_of_their_time():
+    script = "for i in $(seq 500); do /bin/true; done; sleep 0.6"
+    run(UNSPOOL, "record", "--engine", "perf", "--every", 0.3, "-F", 499, "bash", "-c", script)
+    lost = [period.report["lost"].get("thread ended between samples", 0) for period in periods()]
+    assert sum(lost) > 30 and lost[-1] == 0

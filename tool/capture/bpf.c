@@ -274,8 +274,8 @@ static bool open_switches(struct bpf_engine *self, GError **error)
 
 static struct engine *open_engine(const struct capture_plan *plan, bool is_assisted, GError **error)
 {
-    static const struct engine_ops ops = {start, add,        perf_base_run, perf_base_let_go,
-                                          stop,  free_engine};
+    static const struct engine_ops ops = {
+        start, add, perf_base_run, perf_base_let_go, perf_base_account, stop, free_engine};
     struct bpf_programs programs;
     struct perf_events events;
     if (!load_programs(&programs, plan, error))

@@ -1,5 +1,4 @@
-/* An engine takes snapshots of a process, and of the threads and children that it goes on to make.
- */
+/* An engine takes snapshots of a process, and of the threads and children that it makes. */
 #pragma once
 
 #include "capture/sink.h"
@@ -28,6 +27,8 @@ struct engine_ops {
     uint64_t (*run)(struct engine *engine);
     /* Leaves no thread stopped or about to stop, since `run` will not be called for a while. */
     void (*let_go)(struct engine *engine);
+    /* Optional. Counts the losses so far that have to be estimated, as `stop` does. */
+    void (*account)(struct engine *engine);
     /* Lets go, and delivers what is left. */
     void (*stop)(struct engine *engine);
     void (*free)(struct engine *engine);

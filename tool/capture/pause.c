@@ -196,7 +196,7 @@ static bool add(struct engine *engine, struct process process, GError **error)
 
 struct engine *pause_engine_open(const struct capture_plan *plan, GError **error)
 {
-    static const struct engine_ops ops = {start, add, run, let_go, stop, free_engine};
+    static const struct engine_ops ops = {start, add, run, let_go, NULL, stop, free_engine};
     if (!check_permission(&plan->target, error))
         return NULL;
     struct pause_engine *self = g_new(struct pause_engine, 1);

@@ -24,7 +24,6 @@ static struct thread *find_thread(struct perf_base *self, struct process id, pid
         thread = g_new0(struct thread, 1);
         thread->pid = id.pid;
         g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
-        self->thread_count++;
         self->plan.sink->thread_started(self->plan.sink, id, parent);
         if (self->pauser && !self->handover)
             pauser_follow(self->pauser, id, true);
@@ -221,21 +220,33 @@ void perf_base_let_go(struct engine *engine)
  * The events add up CPU time whether or not it is sampled. Each thread's timer starts afresh on
  * each CPU, so what a thread has used of its last period goes unsampled: all, if it is short-lived.
  */
-static void count_unsampled_time(struct perf_base *self)
+static void count_unsampled_time(struct perf_base *self, uint64_t periods, uint64_t explained)
 {
-    uint64_t period = self->events.attributes.sample_period;
-    uint64_t periods = period ? perf_events_cpu_time(&self->events) / period : 0;
-    uint64_t explained = self->accounted + (self->handover ? pauser_count(self->pauser) : 0);
     uint64_t missing = periods - MIN(periods, explained);
     uint64_t at_ends = MIN(missing, self->ended_count);
     if (!is_noise(at_ends, periods)) {
         perf_base_lose(self, LOST_AT_THREAD_END, at_ends);
         missing -= at_ends;
     }
-    uint64_t unfinished = MIN(missing, self->thread_count * self->events.cpu_count);
+    uint64_t threads = g_hash_table_size(self->threads) + self->ended_count;
+    uint64_t unfinished = MIN(missing, threads * self->events.cpu_count);
     bool sees_kernel = !self->events.attributes.exclude_kernel;
     if (!is_noise(missing - unfinished, periods))
         perf_base_lose(self, sees_kernel ? "timer was late" : LOST_IN_KERNEL, missing);
+}
+
+void perf_base_account(struct engine *engine)
+{
+    struct perf_base *self = (struct perf_base *)engine;
+    uint64_t period = self->events.attributes.sample_period;
+    uint64_t periods = period ? perf_events_cpu_time(&self->events) / period : 0;
+    self->drain(self);
+    uint64_t paused = self->handover ? pauser_count(self->pauser) : 0;
+    count_unsampled_time(self, periods - MIN(periods, self->periods_before),
+                         self->accounted + paused - self->paused_before);
+    self->periods_before = periods;
+    self->paused_before = paused;
+    self->accounted = self->ended_count = 0;
 }
 
 void perf_base_stop(struct engine *engine)
@@ -245,7 +256,7 @@ void perf_base_stop(struct engine *engine)
     self->drain(self);
     if (self->pauser)
         pauser_stop(self->pauser);
-    count_unsampled_time(self);
+    perf_base_account(engine);
     if (self->handover && pauser_count(self->pauser))
         engine->name = self->name_with_pauses;
 }
@@ -275,8 +286,9 @@ struct perf_event_attr perf_base_attributes(const struct capture_plan *plan)
 void perf_base_init(struct perf_base *self, const struct capture_plan *plan,
                     const struct perf_events *events, void (*drain)(struct perf_base *self))
 {
-    static const struct engine_ops ops = {perf_base_start,  perf_base_add,  perf_base_run,
-                                          perf_base_let_go, perf_base_stop, perf_base_free};
+    static const struct engine_ops ops = {perf_base_start,  perf_base_add,     perf_base_run,
+                                          perf_base_let_go, perf_base_account, perf_base_stop,
+                                          perf_base_free};
     *self = (struct perf_base){
         .engine = {&ops, events->poller},
         .drain = drain,

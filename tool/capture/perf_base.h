@@ -17,8 +17,11 @@ struct perf_base {
     struct handover *handover;
     struct pauser *pauser; /* the handover's, or one that samples blocked threads */
     uint64_t hurry_until;
-    uint64_t thread_count, ended_count;
+
+    /* Since the last account. */
+    uint64_t ended_count;
     uint64_t accounted; /* samples that were admitted or counted as lost */
+    uint64_t periods_before, paused_before;
 };
 
 /* A clock that ticks as the plan says, and tells of threads and mappings. */
@@ -52,5 +55,6 @@ void perf_base_start(struct engine *engine);
 bool perf_base_add(struct engine *engine, struct process process, GError **error);
 uint64_t perf_base_run(struct engine *engine);
 void perf_base_let_go(struct engine *engine);
+void perf_base_account(struct engine *engine);
 void perf_base_stop(struct engine *engine);
 void perf_base_free(struct engine *engine);

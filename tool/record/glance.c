@@ -40,11 +40,10 @@ static void take_samples(struct engine *engine, pid_t pid, struct pipeline *pipe
     }
     engine->ops->stop(engine);
     events_close(&events);
-    if (g_hash_table_size(unseen) > 0) {
-        g_autofree char *notice = g_strdup_printf(
-            "%u threads could not be stopped in time, and are left out", g_hash_table_size(unseen));
-        tally_notice(pipeline_tally(pipeline), notice);
-    }
+    if (g_hash_table_size(unseen) > 0)
+        tally_notice(pipeline_tally(pipeline),
+                     "%u threads could not be stopped in time, and are left out",
+                     g_hash_table_size(unseen));
 }
 
 static Profile *record_into_memory(struct engine *engine, struct process process,

@@ -4,13 +4,30 @@
 #include "base/text.h"
 #include "runtimes/postgresql.h"
 
+#define OPT_OUT "(--no-setup adds nothing)"
+
+static void clear_added(void *added)
+{
+    g_free(((struct added_setting *)added)->text);
+}
+
+static void add_settings(struct launch *launch, char **words, GStrv *environment)
+{
+    for (const struct launch_setting *const *setting = launch_settings; *setting; setting++) {
+        struct added_setting added = {*setting, (*setting)->apply(environment, words)};
+        if (added.text)
+            g_array_append_val(launch->added, added);
+    }
+    launch->server_words = postgresql_set_up(words);
+}
+
 bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool sets_up,
                     GError **error)
 {
-    if (sets_up) {
-        launch->setup = setup_new(&environment, words);
-        launch->server_words = postgresql_set_up(words);
-    }
+    launch->added = g_array_new(FALSE, FALSE, sizeof(struct added_setting));
+    g_array_set_clear_func(launch->added, clear_added);
+    if (sets_up)
+        add_settings(launch, words, &environment);
     bool is_ready =
         command_prepare(&launch->command, launch->server_words ?: words, environment, error);
     g_strfreev(environment);
@@ -19,8 +36,18 @@ bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool
 
 void launch_clear(struct launch *launch)
 {
-    setup_finish(launch->setup);
+    g_clear_pointer(&launch->sweeper, sweeper_finish);
+    g_clear_pointer(&launch->added, g_array_unref);
     g_strfreev(launch->server_words);
+}
+
+bool launch_release(struct launch *launch, GError **error)
+{
+    if (!launch->command.pid)
+        return true;
+    if (launch->added->len > 0)
+        launch->sweeper = sweeper_start(launch->added);
+    return command_release(&launch->command, error);
 }
 
 void launch_reap(struct launch *launch)
@@ -63,11 +90,35 @@ void launch_wait(struct launch *launch, struct events *events, uint64_t deadline
     }
 }
 
+/* Spells out those that were used. If none was, one line names them all. */
+static void report_settings(const GArray *settings, struct tally *tally)
+{
+    g_autoptr(GString) variables = g_string_new(NULL);
+    g_autoptr(GString) runtimes = g_string_new(NULL);
+    bool was_any_used = false;
+    for (guint i = 0; i < settings->len; i++) {
+        const struct added_setting *added = &g_array_index(settings, struct added_setting, i);
+        const char *joint = i > 0 ? " and " : "", *runtime = added->setting->runtime;
+        g_string_append_printf(variables, "%s%.*s", joint, (int)strcspn(added->text, "="),
+                               added->text);
+        g_string_append_printf(runtimes, "%s%s", joint, runtime);
+        if (g_atomic_int_get(&added->was_used)) {
+            tally_notice(tally, "added %s for %s " OPT_OUT, added->text, runtime);
+            was_any_used = true;
+        }
+    }
+    if (!was_any_used)
+        tally_notice(tally, "set %s, read only by %s " OPT_OUT, variables->str, runtimes->str);
+}
+
 void launch_report(struct launch *launch, struct tally *tally)
 {
-    setup_report(launch->setup, tally);
+    if (launch->sweeper) {
+        sweeper_sweep(launch->sweeper);
+        report_settings(launch->added, tally);
+    }
     if (launch->server_words)
-        tally_notice(tally, POSTGRESQL_NOTICE);
+        tally_notice(tally, "added -c " POSTGRESQL_SETTING " for PostgreSQL " OPT_OUT);
 }
 
 int launch_status(const struct launch *launch)

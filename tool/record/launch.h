@@ -3,22 +3,27 @@
 
 #include "process/command.h"
 #include "record/events.h"
-#include "record/setup.h"
+#include "record/sweeper.h"
+#include "record/tally.h"
 
 /* Zeroed, it stands for no command, and these functions do nothing. */
 struct launch {
     struct command command;
-    struct setup *setup;
+    GArray *added; /* of struct added_setting */
+    struct sweeper *sweeper;
     GStrv server_words; /* the command with a setting added, or NULL */
     bool was_timed_out;
 };
 
-/* Takes the environment. The command then waits for command_release(). */
+/* Takes the environment. The command then waits. */
 bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool sets_up,
                     GError **error);
 
 /* It may fork, so our other threads should have ended. */
 void launch_clear(struct launch *launch);
+
+/* Lets it run. On failure its status is set. */
+bool launch_release(struct launch *launch, GError **error);
 
 /* Notices whether it has exited. */
 void launch_reap(struct launch *launch);

@@ -76,7 +76,7 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     self->walked_live = is_live;
     for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
          g_ptr_array_remove_index(notices, 0))
-        tally_notice(&self->tally, notices->pdata[0]);
+        tally_notice(&self->tally, "%s", (const char *)notices->pdata[0]);
     return (struct verdict){
         .outcome = self->walk.outcome,
         .lacked_register = self->walk.lacked_register,

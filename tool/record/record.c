@@ -108,7 +108,7 @@ static void admit_newcomers(struct recorder *self)
         if (!self->options->samples_only)
             timeline_add(self->timeline, process.pid);
         if (!self->engine->ops->add(self->engine, process, &error) && error->code != ESRCH)
-            tally_notice(pipeline_tally(self->pipeline), error->message);
+            tally_notice(pipeline_tally(self->pipeline), "%s", error->message);
     }
 }
 
@@ -116,11 +116,10 @@ static bool start(struct recorder *self, GError **error)
 {
     if (!self->launch.command.pid)
         pipeline_prepare(self->pipeline, self->target);
-    setup_watch(self->launch.setup);
     self->started_at = clock_now();
     if (!self->options->samples_only)
         timeline_start(self->timeline);
-    if (self->launch.command.pid && !command_release(&self->launch.command, error))
+    if (!launch_release(&self->launch, error))
         return false;
     self->engine->ops->start(self->engine);
     admit_newcomers(self);
@@ -142,8 +141,11 @@ static void count_unwritten(struct recorder *self)
 }
 
 /* Returns when the new period ends. Periods that passed while we had no CPU get no file. */
-static uint64_t begin_period(struct recorder *self, uint64_t now)
+static uint64_t begin_period(struct recorder *self)
 {
+    if (self->engine->ops->account)
+        self->engine->ops->account(self->engine);
+    uint64_t now = clock_now();
     note_facts(self, last_facts(self, now));
     scribe_add(self->scribe,
                (struct note){NOTE_NEXT_FILE, .facts = first_facts(self, now), .time = now});
@@ -185,7 +187,7 @@ static void sample(struct recorder *self)
         if (now >= end)
             break;
         if (now >= period_end)
-            period_end = begin_period(self, now);
+            period_end = begin_period(self);
         events_wait(&self->events, self->engine->fd,
                     MIN(MIN(next, send_due), MIN(period_end, end)));
         if (self->events.should_suspend)

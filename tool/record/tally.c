@@ -20,11 +20,15 @@ void tally_clear(struct tally *tally)
     g_ptr_array_unref(tally->notices);
 }
 
-void tally_notice(struct tally *tally, const char *notice)
+void tally_notice(struct tally *tally, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *notice = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
     if (tally->notices->len < MAX_NOTICES &&
         !g_ptr_array_find_with_equal_func(tally->notices, notice, g_str_equal, NULL))
-        g_ptr_array_add(tally->notices, g_strdup(notice));
+        g_ptr_array_add(tally->notices, g_steal_pointer(&notice));
 }
 
 json_t *tally_notices_json(const struct tally *tally)

@@ -19,7 +19,7 @@ void tally_init(struct tally *tally);
 void tally_clear(struct tally *tally);
 
 /* A line for the summary, unless it has that line already. */
-void tally_notice(struct tally *tally, const char *notice);
+void tally_notice(struct tally *tally, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Those lines, as the recording keeps them. */
 json_t *tally_notices_json(const struct tally *tally);

@@ -197,6 +197,6 @@ void timeline_report(Timeline *self, struct tally *tally)
         if (entry->lost)
             tally_lose(tally, entry->text, entry->lost);
         else
-            tally_notice(tally, entry->text);
+            tally_notice(tally, "%s", entry->text);
     }
 }

@@ -37,3 +37,6 @@ struct launch_setting {
 };
 
 extern const struct launch_setting dotnet_setting, node_setting;
+
+/* Ending with NULL. */
+extern const struct launch_setting *const launch_settings[];

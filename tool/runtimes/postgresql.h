@@ -5,7 +5,6 @@
 #include <glib.h>
 
 #define POSTGRESQL_SETTING "jit_debugging_support=on"
-#define POSTGRESQL_NOTICE "added -c " POSTGRESQL_SETTING " for PostgreSQL (--no-setup adds nothing)"
 
 /* The command with that setting added, or NULL if it does not plainly start the server. */
 GStrv postgresql_set_up(char **command);

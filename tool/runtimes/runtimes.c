@@ -1,5 +1,7 @@
 #include "runtimes/runtimes.h"
 
+#include "runtimes/launch.h"
+
 const struct source_type *const code_sources[] = {
     &cpython_source,   /* frames alone */
     &hotspot_source,   /* names, lines and frames */
@@ -15,3 +17,5 @@ const struct source_type *const code_sources[] = {
     &dotnet_source,    /* likewise */
     NULL,
 };
+
+const struct launch_setting *const launch_settings[] = {&node_setting, &dotnet_setting, NULL};
