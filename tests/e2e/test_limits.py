@@ -1,12 +1,14 @@
-"""The limits in docs/limits.md, under caps on memory and CPU time."""
+"""The limits in docs/limits.md on files, under caps on memory and CPU time."""
 
 import gzip
 import json
+import os
 import struct
 from pathlib import Path
 
 import pytest
-from harness import UNSPOOL, run, tool
+from harness import PROGRAMS, UNSPOOL, run, tool
+from made_up import NATIVE, Frame, MadeUp, varint
 
 MEGABYTE = 1 << 20
 MAGIC = struct.pack("<Q", 0x0016547846040010)
@@ -27,10 +29,6 @@ def blob(name, kind, data):
     words = 1 + sum(map(len, padded)) // 8
     header = 5 | words << 4 | (0x8000 | len(name)) << 16 | len(data) << 32 | kind << 48
     return struct.pack("<Q", header) + b"".join(padded)
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 def field(number, value):
@@ -82,6 +80,37 @@ def test_a_packet_that_claims_to_be_huge():
 )
 def test_facts_that_never_end(piece, count):
     assert "damaged" in report(MAGIC + blob(b"unspool.facts", 1, piece) * count).stderr
+
+
+def test_more_inlined_frames_than_one_address_may_have():
+    names = [f"f{depth}" for depth in range(300)]
+    made = MadeUp().sample([Frame("f0", NATIVE, "a.c", 1, tuple((n, "a.c", 1) for n in names[1:]))])
+    folded = capped("export", "--format", "folded", made.write(), status=0).stdout
+    assert folded == ";".join(names[:256]) + " 1\n"
+
+
+def test_too_many_providers():
+    providers = (struct.pack("<Q", 1 << 4 | 1 << 16 | number << 20) for number in range(1, 5000))
+    result = report(MAGIC + packets(ONE_FRAME, stack(1), SAMPLE) + b"".join(providers))
+    assert "4,096 providers" in result.stderr and json.loads(result.stdout)["samples"] == 1
+
+
+def test_tables_that_grow_without_end():
+    text = b"x" * 32000
+    header = 2 | (1 + len(text) // 8) << 4 | len(text) << 32
+    strings = (struct.pack("<Q", header | slot << 16) + text for slot in range(1, 9000))
+    with gzip.open("unspool.fxt", "wb", 1) as file:
+        file.writelines([MAGIC, *strings])
+    assert "256 MB" in capped("report", status=0).stderr
+
+
+def test_dof_with_a_long_string():
+    run(PROGRAMS / "darwin-cases", "arguments", env={**os.environ, "DOF_FOLDER": "."})
+    path = min(Path().glob("*.dof"), key=lambda path: int(path.stem))
+    image = path.read_bytes()
+    start = image.index(b"item-sold")
+    path.write_bytes(image[:start] + b"x" * 128 + image[start + 128 :])
+    assert "damaged DOF" in capped("probes", path, status=1).stderr
 
 
 def test_a_recording_that_does_not_fit_in_memory():

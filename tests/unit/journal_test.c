@@ -19,7 +19,7 @@ static void describe(void *text, uint64_t start, struct announced *function)
 
 TEST(a_perf_map_skips_bad_lines_and_waits_for_a_whole_one)
 {
-    const char *map = "10 a plain\n0x20 0XB with  spaces \r\n\n30 4\nzz 1 bad\n40 0 empty\n"
+    const char *map = "\ufeff10 a plain\n0x20 0XB with  spaces \r\n\n30 4\nzz 1 bad\n40 0 empty\n"
                       "ffffffffffffffff 2 wraps\n10000000000000000 1 long\n\t50\t1\ttabs\n60 1 hal";
     g_autoptr(GString) text = g_string_new(NULL);
     size_t parsed = perf_map_parse((const uint8_t *)map, strlen(map), describe, text);

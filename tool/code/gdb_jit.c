@@ -103,8 +103,9 @@ static struct code *load_object(struct registry *registry, const struct registra
         return NULL;
     g_autofree uint8_t *object = process_copy(process, entry->address, entry->size);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    void *copy = object ? g_try_malloc(entry->size) : NULL;
     struct module *module =
-        object ? jit_object_load(g_memdup2(object, entry->size), entry->size, ranges) : NULL;
+        copy ? jit_object_load(memcpy(copy, object, entry->size), entry->size, ranges) : NULL;
     if (!module)
         return NULL;
 

@@ -44,6 +44,7 @@ static size_t parse(struct journal *journal, const uint8_t *bytes, size_t size, 
     size_t parsed = jitdump_parse(&self->parser, bytes, size, &visitor, self);
     if (was_sound && self->parser.problem)
         source_notice(&journal->source, "stopped reading %s: %s", self->path, self->parser.problem);
+    journal->is_refused = self->parser.problem;
     return parsed;
 }
 

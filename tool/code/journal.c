@@ -10,6 +10,8 @@
 enum {
     READ_SIZE = 256 << 10,
     MAX_READ_AT_ONCE = 1 << 30,
+    MAX_WAITING = 65536, /* the oldest entries then take effect early, which can only cost names */
+    MAX_HOLDINGS = 1 << 20,
 };
 
 struct entry {
@@ -78,6 +80,7 @@ void journal_close(struct source *source)
 static void rewind_file(struct journal *journal)
 {
     journal->offset = 0;
+    journal->is_refused = false;
     g_byte_array_set_size(journal->unparsed, 0);
 }
 
@@ -122,11 +125,13 @@ static gboolean forget_code(void *key G_GNUC_UNUSED, void *holding, void *unused
     return FALSE;
 }
 
+static void apply_oldest(struct journal *journal);
+
 static void parse_up_to(struct journal *journal, uint64_t end)
 {
     GByteArray *bytes = journal->unparsed;
     end = MIN(end, journal->offset + MAX_READ_AT_ONCE);
-    for (ssize_t count = 1; journal->offset < end && count > 0;) {
+    for (ssize_t count = 1; journal->offset < end && count > 0 && !journal->is_refused;) {
         size_t kept = bytes->len, wanted = MIN(end - journal->offset, READ_SIZE);
         g_byte_array_set_size(bytes, kept + wanted);
         count = pread(journal->fd, bytes->data + kept, wanted, (off_t)journal->offset);
@@ -134,6 +139,8 @@ static void parse_up_to(struct journal *journal, uint64_t end)
         size_t parsed = journal->parse(journal, bytes->data, bytes->len, journal->offset - kept);
         g_byte_array_remove_range(bytes, 0, parsed);
         journal->offset += MAX(count, 0);
+        while (journal->queue.length > MAX_WAITING)
+            apply_oldest(journal);
     }
 }
 
@@ -158,6 +165,7 @@ void journal_read(struct journal *journal)
     journal->this_read = clock_now();
     bool was_buffered = journal->is_buffered;
     if (file.st_size != journal->seen.st_size ||
+        (journal->offset < (uint64_t)file.st_size && !journal->is_refused) ||
         file.st_mtim.tv_nsec != journal->seen.st_mtim.tv_nsec) {
         read_news(journal, &file);
         journal->changed_at = started;
@@ -240,17 +248,28 @@ static void apply(struct journal *journal, struct entry *entry)
     struct holding holding = {.origin = range.start, .function = entry->function};
     holding.since = is_repeat ? old->since : old ? entry->latest : entry->earliest;
     vacate(journal, range);
-    hold(journal, holding, range.start, range.end);
+    if (g_tree_nnodes(journal->holdings) < MAX_HOLDINGS) {
+        hold(journal, holding, range.start, range.end);
+    } else if (!journal->has_overflowed) {
+        journal->has_overflowed = true;
+        source_notice(&journal->source, "a JIT has more than %d functions; the rest go unnamed",
+                      MAX_HOLDINGS);
+    }
+}
+
+static void apply_oldest(struct journal *journal)
+{
+    struct entry *entry = g_queue_pop_head(&journal->queue);
+    apply(journal, entry);
+    free_entry(entry);
 }
 
 void journal_advance(struct source *source)
 {
     struct journal *journal = (struct journal *)source;
     for (struct entry *next; (next = g_queue_peek_head(&journal->queue)) &&
-                             next->earliest <= source->layer.space->time;) {
-        apply(journal, next);
-        free_entry(g_queue_pop_head(&journal->queue));
-    }
+                             next->earliest <= source->layer.space->time;)
+        apply_oldest(journal);
 }
 
 /* A runtime may patch a function after announcing it, so a few bytes are allowed to differ. */

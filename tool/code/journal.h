@@ -39,7 +39,8 @@ struct journal {
     uint8_t tail[64]; /* the last bytes read, which change if the file is written anew */
 
     uint64_t previous_read, this_read, changed_at;
-    bool is_buffered;
+    bool is_buffered, has_overflowed;
+    bool is_refused; /* by the parser, until the file is written anew */
     GQueue queue;
     GTree *holdings;
 };

@@ -13,6 +13,7 @@ enum {
 struct perf_map {
     struct journal journal;
     uint64_t looked_at, look_further_at;
+    bool is_in_long_line;
 };
 
 static const uint8_t *skip_blanks(const uint8_t *at, const uint8_t *end)
@@ -20,6 +21,11 @@ static const uint8_t *skip_blanks(const uint8_t *at, const uint8_t *end)
     while (at < end && g_ascii_isspace(*at))
         at++;
     return at;
+}
+
+static const uint8_t *skip_byte_order_mark(const uint8_t *at, const uint8_t *end)
+{
+    return end - at >= 3 && memcmp(at, "\ufeff", 3) == 0 ? at + 3 : at;
 }
 
 /* Reads a number and the blanks after it, of which there must be some. */
@@ -39,7 +45,7 @@ size_t perf_map_parse(const uint8_t *bytes, size_t size, perf_map_visitor *visit
 {
     size_t done = 0;
     for (const uint8_t *end; done < size && (end = memchr(bytes + done, '\n', size - done));) {
-        const uint8_t *at = skip_blanks(bytes + done, end);
+        const uint8_t *at = skip_blanks(skip_byte_order_mark(bytes + done, end), end);
         done = end + 1 - bytes;
         while (end > at && g_ascii_isspace(end[-1]))
             end--;
@@ -48,7 +54,7 @@ size_t perf_map_parse(const uint8_t *bytes, size_t size, perf_map_visitor *visit
             start + length > start)
             visit(context, start, announced_new((const char *)at, end - at, length));
     }
-    return size - done > MAX_LINE ? size : done;
+    return done;
 }
 
 static void load(void *journal, uint64_t start, struct announced *function)
@@ -56,10 +62,20 @@ static void load(void *journal, uint64_t start, struct announced *function)
     journal_load(journal, UNDATED, start, function);
 }
 
-static size_t parse(struct journal *journal, const uint8_t *bytes, size_t size,
-                    uint64_t offset G_GNUC_UNUSED)
+/* Only the first line can be too long, since the journal reads less than that at a time. */
+static size_t parse(struct journal *journal, const uint8_t *bytes, size_t size, uint64_t offset)
 {
-    return perf_map_parse(bytes, size, load, journal);
+    struct perf_map *self = (struct perf_map *)journal;
+    const uint8_t *end = size ? memchr(bytes, '\n', size) : NULL;
+    size_t first_line = end ? (size_t)(end + 1 - bytes) : size;
+    bool was_in_long_line = self->is_in_long_line && offset > 0;
+    if (first_line > MAX_LINE && !was_in_long_line)
+        source_notice(&journal->source, "ignored a line of over 1 MB in a perf map");
+    size_t skipped = first_line > MAX_LINE || was_in_long_line ? first_line : 0;
+    self->is_in_long_line = (skipped || was_in_long_line) && !end;
+    return skipped == size
+               ? size
+               : skipped + perf_map_parse(bytes + skipped, size - skipped, load, journal);
 }
 
 /*

@@ -3,7 +3,7 @@
 #define PASS_INTERVAL (50 * MILLISECOND)
 
 enum {
-    MAX_ENTRIES = 4 << 20,
+    MAX_ENTRIES = 1 << 20,
     LOADED_AT_ONCE = 1024,
     /* A slice takes a few milliseconds. An entry costs 1, or more if its contents are read. */
     SLICE = 4096,
@@ -104,12 +104,20 @@ static struct code *read_outline(struct registry *registry, struct entry *entry)
     return code->ranges->len ? g_steal_pointer(&code) : NULL;
 }
 
+static bool is_full(struct registry *registry)
+{
+    if (g_hash_table_size(registry->entries) < MAX_ENTRIES)
+        return false;
+    source_notice(&registry->source,
+                  "a JIT's registry has more than %d entries; the rest go unnamed", MAX_ENTRIES);
+    return true;
+}
+
 bool registry_visit(struct registry *registry, struct registration registration)
 {
     struct entry *entry =
         g_hash_table_lookup(registry->entries, GSIZE_TO_POINTER(registration.entry));
-    if (entry ? entry->walk_number == registry->walk.number
-              : g_hash_table_size(registry->entries) >= MAX_ENTRIES)
+    if (entry ? entry->walk_number == registry->walk.number : is_full(registry))
         return false;
     if (registry->walk.allowance-- <= 0) {
         registry->walk.stopped_at = registration.entry;

@@ -20,12 +20,12 @@ static struct robust_list *link_of(struct pool_header *header)
 
 struct pool_header *lease_map(int fd, size_t size)
 {
-    char *page = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *page = mmap(NULL, getpagesize() + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return NULL;
     void *pool = page + getpagesize();
-    if (mmap(pool, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED)
+    if (mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) == 0 &&
+        mmap(pool, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED)
         return pool;
     munmap(page, getpagesize() + size);
     return NULL;

@@ -57,8 +57,10 @@ static bool map_pool(struct source *source, int fd, GError **error)
         return cannot_map(error);
     int seals = fcntl(source->fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(source->fd, &status) != 0 ||
-        (uint64_t)status.st_size < POOL_MIN_SIZE || (uint64_t)status.st_size > POOL_MAX_SIZE)
+        (uint64_t)status.st_size < POOL_MIN_SIZE)
         return refuse(error);
+    if ((uint64_t)status.st_size > POOL_MAX_SIZE)
+        return FAIL(error, EFBIG, "its trace buffer is larger than 4 GB");
 
     void *memory = lease_map(source->fd, status.st_size);
     if (!memory)
