@@ -11,8 +11,10 @@ static void print_frame(const Profile *profile, uint32_t index, uint32_t number,
     const struct frame *frame = PROFILE_AT(profile, frames, frame, index);
     const struct function *function = PROFILE_AT(profile, functions, function, frame->function);
     fprintf(out, "  #%-3u %s%s", number, function->name, frame->inlined ? " (inlined)" : "");
-    if (frame->file)
+    if (frame->file && frame->line)
         fprintf(out, " at %s:%u", frame->file, frame->line);
+    else if (frame->file)
+        fprintf(out, " in %s", frame->file);
     else if (function->kind != FRAME_MARKER && function->name[0] != '[')
         fprintf(out, " in %s", PROFILE_AT(profile, modules, profile_module, frame->module)->path);
     fputc('\n', out);
