@@ -113,6 +113,17 @@ def test_a_cgroup_with_a_process_that_joins_later(engine):
     assert in_chain(Recording()) > 0
 
 
+def test_a_real_cgroup_by_the_name_that_proc_shows():
+    """In a pid namespace, the cgroup that we are in lists no process but this test's own."""
+    need_root()
+    if " cgroup2 " not in Path("/proc/self/mounts").read_text():
+        pytest.skip("cgroup2 is not mounted")
+    name = re.search("^0::(.*)", Path("/proc/self/cgroup").read_text(), re.M)[1]
+    script = f'{KNOWN} alternate 60 & exec {UNSPOOL} record -d 0.5 --cgroup "$0"'
+    run(tool("unshare"), "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, name)
+    assert in_chain(Recording()) > 0
+
+
 def test_processes_that_come_and_go_in_a_cgroup_leave_no_descriptors_behind():
     def perf_events():
         listing = run("ls", "-l", f"/proc/{recorder.pid}/fd", status=None).stdout

@@ -1,14 +1,13 @@
 #include "record/roster.h"
 
 #include <errno.h>
+#include <mntent.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
 
 static void close_member(void *pidfd_plus_one)
 {
@@ -74,14 +73,24 @@ static bool read_cgroup(struct roster *roster, const char *folder, GError **erro
     return true;
 }
 
+/* The name is as /proc/PID/cgroup and systemctl show it, or else a path. */
+static char *find_cgroup(const char *name)
+{
+    char *folder = NULL;
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    for (const struct mntent *mount; mounts && !folder && (mount = getmntent(mounts));) {
+        g_autofree char *path = g_build_filename(mount->mnt_dir, name, NULL);
+        if (g_str_equal(mount->mnt_type, "cgroup2") && g_file_test(path, G_FILE_TEST_IS_DIR))
+            folder = g_steal_pointer(&path);
+    }
+    if (mounts)
+        endmntent(mounts);
+    return folder ? folder : g_strdup(name);
+}
+
 bool roster_add_cgroup(struct roster *roster, const char *name, GError **error)
 {
-    /* As /proc/PID/cgroup and systemctl show it, or as a path. */
-    roster->cgroup = g_build_filename(CGROUP_ROOT, name, NULL);
-    if (!g_file_test(roster->cgroup, G_FILE_TEST_IS_DIR)) {
-        g_free(roster->cgroup);
-        roster->cgroup = g_strdup(name);
-    }
+    roster->cgroup = find_cgroup(name);
     g_autoptr(GError) refusal = NULL;
     if (!read_cgroup(roster, roster->cgroup, &refusal))
         return FAIL(error, ENOENT, "%s is not a cgroup; find a process's in /proc/PID/cgroup",
