@@ -20,11 +20,3 @@ foreach(target jitdump_fuzz perf_map_fuzz)
   target_sources(${target} PRIVATE journal.c)
   target_link_options(${target} PRIVATE -Wl,--wrap=source_symbol)
 endforeach()
-
-# Where the processor allows it, libelf points into a file whose tables are out of line. Refusing
-# those would lose the names of a JIT that packs its objects tightly.
-if(UNSPOOL_SANITIZE MATCHES undefined)
-  file(GLOB elf_readers ${PROJECT_SOURCE_DIR}/tool/code/*.c)
-  set_property(SOURCE ${elf_readers} TARGET_DIRECTORY unspool-core
-               APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=alignment)
-endif()

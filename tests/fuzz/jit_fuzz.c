@@ -73,11 +73,11 @@ static void walk_process(const struct variables *variables)
     struct files *files = files_new();
     struct code_map *map = code_map_new((struct process){0}, files, sources);
     layout_map(&map->layout, &(struct mapping){.start = BASE, .end = 2 * BASE, .path = ""}, 0);
-    struct code *library =
+    g_autoptr(Code) library =
         code_new(module_new_bare(FRAME_NATIVE, "/libjulia-codegen.so"), TENURE_PERMANENT);
     code_add_range(library, 1, 2);
     layer_add(&map->layout.mappings, library);
-    g_ptr_array_add(map->layout.unsearched, library);
+    source_set_consider(&map->layout.sources, library);
 
     struct stack_window stack = {BASE, memory_size, memory, stay};
     struct snapshot snapshot = {.registers.known = ALL_REGISTERS, .stack = &stack};

@@ -27,17 +27,6 @@ uint64_t __wrap_source_symbol(const struct source *source G_GNUC_UNUSED,
     return 1;
 }
 
-static struct source *add_source(struct layout *layout, const struct source_type *type)
-{
-    struct source *source = g_malloc0(type->size);
-    source->type = type;
-    source->library = code_new(module_new_bare(FRAME_NATIVE, "/runtime"), TENURE_PERMANENT);
-    layer_init(&source->layer, &layout->space);
-    g_assert_true(type->open(source));
-    g_ptr_array_add(layout->sources, source);
-    return source;
-}
-
 static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *context)
 {
     struct source *source = context;
@@ -51,10 +40,15 @@ static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *c
 
 void fuzz_journal(const struct source_type *type, const uint8_t *bytes, size_t size)
 {
-    struct code_map *map = code_map_new((struct process){getpid(), getpid()}, NULL, NULL);
+    const struct source_type *const types[] = {type, size % 2 ? &node_source : &dotnet_source,
+                                               NULL};
+    struct code_map *map = code_map_new((struct process){getpid(), getpid()}, NULL, types);
     map->layout.space.time = NEVER;
-    add_source(&map->layout, size % 2 ? &node_source : &dotnet_source);
-    struct journal *journal = (struct journal *)add_source(&map->layout, type);
+    g_autoptr(Code) library = code_new(module_new_bare(FRAME_NATIVE, "/runtime"), TENURE_PERMANENT);
+    for (size_t i = 0; types[i]; i++)
+        source_set_open(&map->layout.sources, types[i], library);
+    g_assert_true(map->layout.sources.open->len == 2);
+    struct journal *journal = (struct journal *)source_set_at(&map->layout.sources, 0);
     journal_use_file(journal, open(fuzz_file(bytes, 0), O_RDONLY | O_CLOEXEC));
     for (size_t half = 1; half <= 2; half++) {
         fuzz_file(bytes, size * half / 2);

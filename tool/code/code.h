@@ -55,6 +55,12 @@ void code_unref(struct code *code);
 typedef struct code Code;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_unref)
 
+/* Whether both are the same module at the same place, though perhaps different ranges of it. */
+static inline bool code_is_same(const struct code *one, const struct code *other)
+{
+    return one->module == other->module && one->bias == other->bias;
+}
+
 void code_add_range(struct code *code, uint64_t start, uint64_t end);
 
 /* Adds a witness from bytes that were read already, or by reading them now. Long ones are cut. */

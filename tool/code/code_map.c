@@ -42,12 +42,12 @@ void code_map_free(struct code_map *map)
 void code_map_prepare(struct code_map *map)
 {
     layout_read(&map->layout, 0);
-    layout_poll(&map->layout);
-    for (int poll = 0; map->layout.has_generated_code && poll < POLLS_TO_SETTLE; poll++) {
+    source_set_poll(&map->layout.sources);
+    for (int poll = 0; map->layout.sources.has_generated_code && poll < POLLS_TO_SETTLE; poll++) {
         g_usleep(PREPARATION_POLL_MICROSECONDS);
-        layout_poll(&map->layout);
+        source_set_poll(&map->layout.sources);
     }
-    layout_advance(&map->layout, clock_now());
+    source_set_advance(&map->layout.sources, clock_now());
 }
 
 bool code_map_is_outdated(struct code_map *map, pid_t tid)
@@ -152,9 +152,9 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
         layout_refresh(layout);
     if (snapshot->time >= map->polled_at) {
         map->polled_at = clock_now();
-        layout_poll(layout);
+        source_set_poll(&layout->sources);
     }
-    layout_advance(layout, is_live ? clock_now() : snapshot->time);
+    source_set_advance(&layout->sources, is_live ? clock_now() : snapshot->time);
 
     lineup_expire(&map->lineup, snapshot->time);
     g_ptr_array_set_size(layout->space.woven, 0);
@@ -168,5 +168,5 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
             reconsider(map, snapshot, walk, depth);
     }
     walk->needs_pause |= is_live && !settled;
-    layout_weave(layout, snapshot, walk);
+    source_set_weave(&layout->sources, snapshot, walk);
 }

@@ -56,8 +56,7 @@ static char *demangle_julia(const char *symbol)
     return g_string_free(name, FALSE);
 }
 
-/* A compiler's copies and pieces of a function, such as "f.isra.0" and "f.cold", are that function.
- */
+/* A compiler's copies and pieces of a function, such as "f.isra.0" and "f.cold", count as it. */
 static void drop_clone_suffix(char *name)
 {
     static const char *const suffixes[] = {".cold",     ".part", ".isra",      ".constprop",
@@ -81,8 +80,7 @@ static void drop_orc_promotion(char *name)
     }
 }
 
-/* Numba tags each name with a serial number and its compiler's settings: "f[abi:v3][abi:c8tJ...]".
- */
+/* Numba tags each name with a serial number and its settings: "f[abi:v3][abi:c8tJ...]". */
 static void drop_numba_tags(char *name)
 {
     char *tags = strstr(name, "[abi:v");

@@ -1,10 +1,19 @@
-/* The bytes of an ELF file, on disk or in memory. libelf's handles are not shared between threads.
+/*
+ * An ELF file, on disk or in memory, and the parts of it that libelf does not check or find.
+ * libelf's handles are not shared between threads, so each opens its own on the same image.
  */
 #pragma once
 
 #include <glib.h>
 #include <libelf.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+/* libelf points straight into the bytes, where a JIT may have packed these at any address. */
+typedef Elf64_Phdr program_header __attribute__((aligned(1)));
+typedef Elf64_Shdr section_header __attribute__((aligned(1)));
+typedef Elf64_Sym symbol_entry __attribute__((aligned(1)));
+typedef Elf64_Rela relocation_entry __attribute__((aligned(1)));
 
 struct elf_image {
     int fd;        /* or -1 */
@@ -22,6 +31,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 /* The same file with no section headers; NO_ELF_IMAGE unless the image is a file. */
 struct elf_image elf_image_without_sections(const struct elf_image *image);
 
+static inline const section_header *elf_section_header(Elf_Scn *section)
+{
+    return elf64_getshdr(section);
+}
+
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
 const char *elf_section_name(Elf *elf, Elf_Scn *section);
 
@@ -31,4 +45,33 @@ Elf_Data *elf_contents(Elf_Scn *section);
 GBytes *elf_build_id(Elf *elf);
 
 /* The program headers. Sets the count to 0 if there are none. */
-const Elf64_Phdr *elf_segments(Elf *elf, size_t *count);
+const program_header *elf_segments(Elf *elf, size_t *count);
+
+struct elf_bytes {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* What is loaded at an address, in a segment with these PF_ flags: at most `size` bytes. */
+struct elf_bytes elf_loaded_bytes(Elf *elf, uint64_t address, uint64_t size, uint32_t flags);
+
+/* Sets the count to 0 unless the section is a list of relocations. */
+const relocation_entry *elf_relocations(Elf_Scn *section, size_t *count);
+
+/* The address of any defined symbol, data included, or 0. */
+uint64_t elf_find_symbol(Elf *elf, const char *name);
+
+struct symbol_table {
+    const symbol_entry *entries;
+    size_t count;
+    const char *names;
+    size_t names_size;
+};
+
+/* Empty unless the section is a sound symbol table. */
+struct symbol_table elf_symbol_table(Elf *elf, Elf_Scn *section);
+const char *symbol_table_name(const struct symbol_table *table, size_t index);
+uint64_t elf_symbol_address(Elf *elf, const symbol_entry *symbol);
+
+/* NULL for a symbol that is in none. */
+const section_header *elf_symbol_section(Elf *elf, const symbol_entry *symbol);

@@ -30,13 +30,8 @@ struct elf_module {
 
     /* The sampling thread's. */
     Elf *elf;
-    bool has_read_eh_frame, has_read_debug_frame;
-    Dwarf_CFI *eh_frame;
-    struct elf_image segments_image;
-    Elf *segments_elf;
-    struct elf_image debug_frame_image;
-    Elf *debug_frame_elf;
-    Dwarf *debug_frame;
+    struct frame_table *eh_frame, *debug_frame;
+    bool has_sought_debug_frame;
     struct go_rules *go_rules;
     GHashTable *found_symbols;
 
@@ -165,75 +160,36 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
         lines_at(self->lines, address, found);
 }
 
-static size_t read_instructions(struct module *module, uint64_t address, void *bytes, size_t size)
+static size_t read_instructions(void *module, uint64_t address, void *bytes, size_t size)
 {
-    Elf *elf = elf_module_handle(module);
-    size_t count, file_size;
-    const Elf64_Phdr *segments = elf_segments(elf, &count);
-    const char *file = elf_rawfile(elf, &file_size);
-    for (size_t i = 0; file && i < count; i++) {
-        uint64_t into = address - segments[i].p_vaddr, offset = segments[i].p_offset + into;
-        if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X) &&
-            into < segments[i].p_filesz && offset < file_size) {
-            size = MIN(size, MIN(segments[i].p_filesz - into, file_size - offset));
-            memcpy(bytes, file + offset, size);
-            return size;
-        }
-    }
-    return 0;
-}
-
-/* On its own, because libdw would decompress every debug section to read this one. */
-static void read_debug_frame(struct elf_module *self)
-{
-    self->has_read_debug_frame = true;
-    for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->debug_frame_elf; image++) {
-        g_autoptr(Elf) elf = elf_image_open(&all_images(self)[image]);
-        const Elf_Data *data = elf ? elf_contents(elf_find_section(elf, ".debug_frame")) : NULL;
-        if (data) {
-            self->debug_frame_image =
-                frame_table_wrap(".debug_frame", 0, data->d_buf, data->d_size);
-            self->debug_frame_elf = elf_image_open(&self->debug_frame_image);
-            self->debug_frame = dwarf_begin_elf(self->debug_frame_elf, DWARF_C_READ, NULL);
-        }
-    }
-}
-
-static size_t read_for_unwinder(void *module, uint64_t address, void *bytes, size_t size)
-{
-    return read_instructions(module, address, bytes, size);
+    struct elf_bytes code = elf_loaded_bytes(elf_module_handle(module), address, size, PF_X);
+    if (code.size > 0)
+        memcpy(bytes, code.bytes, code.size);
+    return code.size;
 }
 
 /* Where the kernel starts a program or its loader. Such stubs often have no table to say so. */
 static bool is_in_entry_stub(struct elf_module *self, uint64_t address)
 {
     uint64_t entry = elf64_getehdr(self->elf)->e_entry;
-    struct code_reader code = {read_for_unwinder, self};
+    struct code_reader code = {read_instructions, self};
     return address >= entry && address < arch_entry_stub_end(&code, entry);
 }
 
-/*
- * libdw finds the table's index only if that section comes first, and gold puts it second; without
- * it, libLLVM's first rule takes 30 ms. Shown no sections, libdw goes by the program headers.
- */
-static void read_eh_frame(struct elf_module *self)
+static struct frame_table *debug_frame_of(struct elf_module *self)
 {
-    Elf_Scn *index = elf_find_section(self->elf, ".eh_frame_hdr");
-    if (index && elf_ndxscn(index) > elf_ndxscn(elf_find_section(self->elf, ".eh_frame"))) {
-        self->segments_image = elf_image_without_sections(&self->images[OWN_IMAGE]);
-        self->segments_elf = elf_image_open(&self->segments_image);
-    }
-    self->eh_frame = self->segments_elf ? dwarf_getcfi_elf(self->segments_elf) : NULL;
-    if (!self->eh_frame)
-        self->eh_frame = dwarf_getcfi_elf(self->elf);
+    if (!self->has_sought_debug_frame)
+        for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->debug_frame; image++)
+            self->debug_frame = frame_table_of_debug_frame(&all_images(self)[image]);
+    self->has_sought_debug_frame = true;
+    return self->debug_frame;
 }
 
 static bool find_rule(struct module *module, uint64_t address, struct rule *rule)
 {
     struct elf_module *self = (struct elf_module *)module;
-    if (!self->has_read_eh_frame) {
-        self->has_read_eh_frame = true;
-        read_eh_frame(self);
+    if (!self->eh_frame) {
+        self->eh_frame = frame_table_of_eh_frame(&self->images[OWN_IMAGE], self->elf);
         self->go_rules = go_table_of(self) ? go_rules_new(go_table_of(self), module) : NULL;
     }
     if (self->go_rules && go_rules_find(self->go_rules, address, rule))
@@ -242,11 +198,8 @@ static bool find_rule(struct module *module, uint64_t address, struct rule *rule
         *rule = (struct rule){.kind = RULE_ROOT};
         return true;
     }
-    if (rule_from_table(self->eh_frame, address, rule))
-        return true;
-    if (!self->has_read_debug_frame)
-        read_debug_frame(self);
-    return rule_from_table(dwarf_getcfi(self->debug_frame), address, rule);
+    return frame_table_rule(self->eh_frame, address, rule) ||
+           frame_table_rule(debug_frame_of(self), address, rule);
 }
 
 static void free_module(struct module *module)
@@ -261,13 +214,9 @@ static void free_module(struct module *module)
     g_clear_pointer(&self->go_rules, go_rules_free);
     g_clear_pointer(&self->found_symbols, g_hash_table_unref);
     g_clear_pointer(&self->lines, lines_close);
-    dwarf_cfi_end(self->eh_frame);
-    elf_end(self->segments_elf);
-    elf_image_clear(&self->segments_image);
-    dwarf_end(self->debug_frame);
-    elf_end(self->debug_frame_elf);
+    g_clear_pointer(&self->eh_frame, frame_table_free);
+    g_clear_pointer(&self->debug_frame, frame_table_free);
     elf_end(self->elf);
-    elf_image_clear(&self->debug_frame_image);
     elf_image_clear(&self->downloaded);
     for (int image = 0; image < IMAGE_COUNT; image++)
         elf_image_clear(&self->images[image]);
@@ -293,8 +242,6 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
     *self = (struct elf_module){.images = {image, NO_ELF_IMAGE, NO_ELF_IMAGE},
                                 .elf = elf,
                                 .root = OUR_ROOT,
-                                .segments_image = NO_ELF_IMAGE,
-                                .debug_frame_image = NO_ELF_IMAGE,
                                 .downloaded = NO_ELF_IMAGE};
     module_init(&self->module, kind == FRAME_JIT ? &jit_ops : &file_ops, kind, path);
     if (image.fd >= 0)

@@ -7,7 +7,6 @@
 #include "process/root.h"
 
 enum {
-    PAGE = 4096,
     MAX_KEPT = 512, /* each holds a descriptor */
     MAX_SEGMENTS = 64,
     MAX_IMAGE = 256 << 20,
@@ -18,15 +17,11 @@ struct files {
     struct module *anonymous;
 };
 
-static void unref_module(void *module)
-{
-    module_unref(module);
-}
-
 struct files *files_new(void)
 {
     struct files *files = g_new(struct files, 1);
-    files->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unref_module);
+    files->modules =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)module_unref);
     files->anonymous = module_new_bare(FRAME_JIT, JIT_PATH);
     return files;
 }
@@ -87,7 +82,7 @@ static GBytes *copy_loaded_file(const struct process *process, uint64_t start)
 
     g_autoptr(GByteArray) file = g_byte_array_new();
     uint64_t bias = 0;
-    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+    for (const program_header *segment = segments; segment < segments + header.e_phnum; segment++) {
         if (segment->p_type != PT_LOAD || (segment->p_flags & PF_W))
             continue;
         if (file->len == 0)
@@ -166,8 +161,8 @@ static struct module *find_module(struct files *files, const struct process *pro
 static bool find_bias(Elf *elf, const struct mapping *mapping, uint64_t *bias)
 {
     size_t count;
-    const Elf64_Phdr *segments = elf_segments(elf, &count);
-    for (const Elf64_Phdr *segment = segments; count-- > 0; segment++) {
+    const program_header *segments = elf_segments(elf, &count);
+    for (const program_header *segment = segments; count-- > 0; segment++) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
             mapping->offset < segment->p_offset + segment->p_filesz &&
             segment->p_offset < mapping->offset + (mapping->end - mapping->start)) {
@@ -183,13 +178,13 @@ static void witness_headers(struct code *code)
 {
     Elf *elf = elf_module_handle(code->module);
     size_t count, file_size;
-    const Elf64_Phdr *segments = elf_segments(elf, &count), *first = NULL;
+    const program_header *segments = elf_segments(elf, &count), *first = NULL;
     const char *file = elf_rawfile(elf, &file_size);
     uint64_t size = elf64_getehdr(elf)->e_phoff + count * sizeof *segments;
-    for (const Elf64_Phdr *segment = segments; count-- > 0; segment++) {
+    for (const program_header *segment = segments; count-- > 0; segment++) {
         if (segment->p_type == PT_LOAD && segment->p_offset == 0)
             first = segment;
-        if (segment->p_type == PT_NOTE && segment->p_offset < PAGE)
+        if (segment->p_type == PT_NOTE && segment->p_offset < PAGE_BYTES)
             size = MAX(size, segment->p_offset + segment->p_filesz);
     }
     /* An image that was rebuilt from memory differs in the first header. */

@@ -1,5 +1,4 @@
-/* The modules behind mappings. Processes that map the same file share one, and all that it knows.
- */
+/* The modules behind mappings. Processes that map the same file share one. */
 #pragma once
 
 #include "code/code.h"
@@ -10,8 +9,7 @@ struct files;
 struct files *files_new(void);
 void files_free(struct files *files);
 
-/* The code in an executable mapping. Its module is of kind FRAME_JIT unless it is part of an ELF
- * file. */
+/* The code in an executable mapping. Its kind is FRAME_JIT unless it is part of an ELF file. */
 struct code *files_map(struct files *files, const struct process *process,
                        const struct mapping *mapping);
 

@@ -2,7 +2,15 @@
 
 #include <dwarf.h>
 
-#include "unwind/infer.h"
+#include "unwind/range.h"
+
+struct frame_table {
+    Dwarf_CFI *rows;
+    /* What those are read from, unless it is the file itself. */
+    struct elf_image image;
+    Elf *elf;
+    Dwarf *dwarf;
+};
 
 struct elf_image frame_table_wrap(const char *section, uint64_t address, const void *bytes,
                                   size_t size)
@@ -35,6 +43,59 @@ struct elf_image frame_table_wrap(const char *section, uint64_t address, const v
     uint8_t *image = g_malloc(sizeof wrapper + size);
     memcpy(mempcpy(image, &wrapper, sizeof wrapper), bytes, size);
     return (struct elf_image){.fd = -1, .bytes = g_bytes_new_take(image, sizeof wrapper + size)};
+}
+
+static struct frame_table *table_new(struct elf_image image)
+{
+    struct frame_table *table = g_new(struct frame_table, 1);
+    *table = (struct frame_table){.image = image, .elf = elf_image_open(&image)};
+    return table;
+}
+
+void frame_table_free(struct frame_table *table)
+{
+    if (table->dwarf)
+        dwarf_end(table->dwarf);
+    else
+        dwarf_cfi_end(table->rows);
+    elf_end(table->elf);
+    elf_image_clear(&table->image);
+    g_free(table);
+}
+
+/*
+ * libdw finds the table's index only if that section comes first, and gold puts it second; without
+ * it, libLLVM's first rule takes 30 ms. Shown no sections, libdw goes by the program headers.
+ */
+struct frame_table *frame_table_of_eh_frame(const struct elf_image *image, Elf *elf)
+{
+    Elf_Scn *index = elf_find_section(elf, ".eh_frame_hdr");
+    bool is_second = index && elf_ndxscn(index) > elf_ndxscn(elf_find_section(elf, ".eh_frame"));
+    struct frame_table *table =
+        table_new(is_second ? elf_image_without_sections(image) : NO_ELF_IMAGE);
+    table->rows = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
+    if (!table->rows)
+        table->rows = dwarf_getcfi_elf(elf);
+    return table;
+}
+
+/* On its own, because libdw would decompress every debug section to read this one. */
+struct frame_table *frame_table_of_debug_frame(const struct elf_image *image)
+{
+    g_autoptr(Elf) elf = elf_image_open(image);
+    const Elf_Data *data = elf ? elf_contents(elf_find_section(elf, ".debug_frame")) : NULL;
+    if (!data)
+        return NULL;
+    struct frame_table *table =
+        table_new(frame_table_wrap(".debug_frame", 0, data->d_buf, data->d_size));
+    table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL);
+    table->rows = dwarf_getcfi(table->dwarf);
+    return table;
+}
+
+bool frame_table_rule(struct frame_table *table, uint64_t address, struct rule *rule)
+{
+    return table && rule_from_table(table->rows, address, rule);
 }
 
 /* Reads a pointer of fixed width, which is all that compilers use here, without its base. */
@@ -90,7 +151,7 @@ static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *f
             encoding = found ? address_encoding(&cie.cie) : DW_EH_PE_omit;
         }
         const uint8_t *at = entry.fde.start;
-        uint64_t here = elf64_getshdr(section)->sh_addr + (at - (const uint8_t *)data->d_buf),
+        uint64_t here = elf_section_header(section)->sh_addr + (at - (const uint8_t *)data->d_buf),
                  start, size;
         if (!read_encoded(&at, entry.fde.end, encoding, &start) ||
             !read_encoded(&at, entry.fde.end, encoding, &size))

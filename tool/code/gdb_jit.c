@@ -20,8 +20,7 @@ struct gdb_jit {
     uint64_t descriptor;
 };
 
-/* libunspool's entries are read through its index, so this passes from their first bound to the
- * last. */
+/* libunspool's own entries lie between two bounds, and are read through its index instead. */
 static void skip_indexed(const struct process *process, uint64_t at, struct list_entry *entry)
 {
     struct usp_gdb_bounds bounds;
@@ -86,7 +85,7 @@ static void witness_object(struct code *code, uint64_t address, const uint8_t *o
     code_witness(code, address, object, size);
     Elf *elf = elf_module_handle(code->module);
     for (Elf_Scn *section = NULL; size > SMALL_OBJECT && (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        const section_header *header = elf_section_header(section);
         bool matters = header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_STRTAB ||
                                   strcmp(elf_section_name(elf, section), ".eh_frame") == 0);
         if (matters && header->sh_offset < size && header->sh_size <= size - header->sh_offset)
@@ -128,5 +127,10 @@ static bool open_descriptor(struct source *source)
     return self->descriptor;
 }
 
-const struct source_type gdb_jit_source = {sizeof(struct gdb_jit), open_descriptor, registry_poll,
-                                           registry_search, registry_close};
+const struct source_type gdb_jit_source = {
+    .size = sizeof(struct gdb_jit),
+    .open = open_descriptor,
+    .poll = registry_poll,
+    .search = registry_search,
+    .close = registry_close,
+};

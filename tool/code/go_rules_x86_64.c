@@ -17,7 +17,7 @@ enum {
 
 struct go_rules {
     const struct go_table *table;
-    struct module *module;
+    struct code_reader code;
     GHashTable *switches; /* by address */
 };
 
@@ -32,7 +32,8 @@ struct stack_switch {
 struct go_rules *go_rules_new(const struct go_table *table, struct module *module)
 {
     struct go_rules *rules = g_new(struct go_rules, 1);
-    *rules = (struct go_rules){table, module, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *rules = (struct go_rules){
+        table, {module->ops->read, module}, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return rules;
 }
 
@@ -42,18 +43,13 @@ void go_rules_free(struct go_rules *rules)
     g_free(rules);
 }
 
-static size_t read_instructions(void *context, uint64_t address, void *bytes, size_t size)
-{
-    struct module *module = context;
-    return module->ops->read(module, address, bytes, size);
-}
-
 /* The target of the direct call that ends at an address, or 0. */
 static uint64_t call_target(const struct go_rules *rules, uint64_t end)
 {
     uint8_t call[CALL_SIZE];
     int32_t distance;
-    if (read_instructions(rules->module, end - sizeof call, call, sizeof call) != sizeof call ||
+    if (rules->code.read(rules->code.context, end - sizeof call, call, sizeof call) !=
+            sizeof call ||
         call[0] != CALL_OPCODE)
         return 0;
     memcpy(&distance, call + 1, sizeof distance);
@@ -128,8 +124,7 @@ static struct rule rule_for_switch(struct go_rules *rules, const struct go_funct
                                           "runtime.clone", "runtime.switchToCrashStack0", NULL};
     bool comes_back = !g_strv_contains(one_way, function->name);
     /* Callers are looked up by the last byte of their call, which is never a pc. */
-    if (!comes_back &&
-        arch_follows_call(&(struct code_reader){read_instructions, rules->module}, address + 1))
+    if (!comes_back && arch_follows_call(&rules->code, address + 1))
         return (struct rule){.kind = RULE_ROOT};
 
     struct stack_switch *known = g_hash_table_lookup(rules->switches, GSIZE_TO_POINTER(address));

@@ -53,34 +53,19 @@ struct format {
 
 static const struct format format_1_18 = {40, 6, 20, 12, 16}, format_1_20 = {44, 8, 16, 4, 8};
 
-struct part {
-    const uint8_t *bytes;
-    size_t size;
-};
-
 struct go_table {
     Elf *elf;
     const struct format *format;
     uint64_t text;
-    struct part names, units, files, values, records, index, funcdata;
+    struct elf_bytes names, units, files, values, records, index, funcdata;
 };
 
-/* From an address to the end of its segment, or at most `size` bytes. */
-static struct part part_at(Elf *elf, uint64_t address, uint64_t size)
+static struct elf_bytes part_at(Elf *elf, uint64_t address, uint64_t size)
 {
-    size_t count, file_size;
-    const Elf64_Phdr *segments = elf_segments(elf, &count);
-    const uint8_t *file = (const uint8_t *)elf_rawfile(elf, &file_size);
-    for (size_t i = 0; file && i < count; i++) {
-        uint64_t into = address - segments[i].p_vaddr, offset = segments[i].p_offset + into;
-        if (segments[i].p_type == PT_LOAD && into < segments[i].p_filesz && offset < file_size)
-            return (struct part){file + offset,
-                                 MIN(size, MIN(segments[i].p_filesz - into, file_size - offset))};
-    }
-    return (struct part){0};
+    return elf_loaded_bytes(elf, address, size, 0);
 }
 
-static bool part_read(struct part part, uint64_t offset, void *value, size_t size)
+static bool part_read(struct elf_bytes part, uint64_t offset, void *value, size_t size)
 {
     bool fits = offset < part.size && size <= part.size - offset;
     if (fits)
@@ -89,13 +74,13 @@ static bool part_read(struct part part, uint64_t offset, void *value, size_t siz
 }
 
 /* Go's own sign of absence, where there is no such word. */
-static uint32_t part_word(struct part part, uint64_t offset)
+static uint32_t part_word(struct elf_bytes part, uint64_t offset)
 {
     uint32_t word;
     return part_read(part, offset, &word, sizeof word) ? word : UINT32_MAX;
 }
 
-static const char *part_string(struct part part, uint32_t offset)
+static const char *part_string(struct elf_bytes part, uint32_t offset)
 {
     return offset < part.size && memchr(part.bytes + offset, 0, part.size - offset)
                ? (const char *)part.bytes + offset
@@ -109,14 +94,13 @@ static uint64_t *relocated_words(Elf *elf, Elf_Scn *section, size_t *count)
     *count = data ? data->d_size / sizeof(uint64_t) : 0;
     uint64_t *words = data ? g_memdup2(data->d_buf, *count * sizeof *words) : NULL;
     for (Elf_Scn *other = NULL; words && (other = elf_nextscn(elf, other));) {
-        const Elf64_Shdr *header = elf64_getshdr(other);
-        const Elf_Data *list = header && header->sh_type == SHT_RELA ? elf_contents(other) : NULL;
-        for (size_t i = 0; list && i < list->d_size / sizeof(Elf64_Rela); i++) {
-            const Elf64_Rela *relocation = (const Elf64_Rela *)list->d_buf + i;
+        size_t length;
+        const relocation_entry *list = elf_relocations(other, &length);
+        for (size_t i = 0; i < length; i++) {
             uint64_t word =
-                (relocation->r_offset - elf64_getshdr(section)->sh_addr) / sizeof *words;
-            if (word < *count && ELF64_R_SYM(relocation->r_info) == 0)
-                words[word] = relocation->r_addend;
+                (list[i].r_offset - elf_section_header(section)->sh_addr) / sizeof *words;
+            if (word < *count && ELF64_R_SYM(list[i].r_info) == 0)
+                words[word] = list[i].r_addend;
         }
     }
     return words;
@@ -219,7 +203,7 @@ bool go_table_function(const struct go_table *table, uint64_t address, struct go
 }
 
 /* 0 past the end. */
-static uint32_t read_varint(struct part part, uint32_t *offset)
+static uint32_t read_varint(struct elf_bytes part, uint32_t *offset)
 {
     uint32_t value = 0;
     for (unsigned shift = 0; *offset < part.size && shift < 32; shift += 7) {
@@ -230,8 +214,7 @@ static uint32_t read_varint(struct part part, uint32_t *offset)
     return value;
 }
 
-/* Each table of values is a list of pairs: a change of value, and the bytes of code that it lasts.
- */
+/* A table of values is a list of pairs: a change of value, and the bytes of code that it lasts. */
 static int32_t value_at(const struct go_table *table, uint32_t offset,
                         const struct go_function *function, uint64_t address)
 {

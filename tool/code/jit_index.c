@@ -169,5 +169,10 @@ static void close_index(struct source *source)
     g_queue_clear(&((struct jit_index *)source)->misses);
 }
 
-const struct source_type jit_index_source = {sizeof(struct jit_index), open_index, retry_misses,
-                                             search_index, close_index};
+const struct source_type jit_index_source = {
+    .size = sizeof(struct jit_index),
+    .open = open_index,
+    .poll = retry_misses,
+    .search = search_index,
+    .close = close_index,
+};

@@ -5,9 +5,6 @@
 #include "code/jit_object.h"
 
 #include "code/elf_module.h"
-#include "code/symbols.h"
-
-typedef Elf64_Shdr section_header __attribute__((aligned(1)));
 
 struct object {
     uint8_t *bytes;
@@ -70,8 +67,8 @@ static void place_the_rest(const struct object *object)
     }
 }
 
-static void relocate_one(const struct object *object, const Elf64_Shdr *target,
-                         const Elf64_Rela *relocation, uint64_t value)
+static void relocate_one(const struct object *object, const section_header *target,
+                         const relocation_entry *relocation, uint64_t value)
 {
     unsigned type = ELF64_R_TYPE(relocation->r_info);
     size_t width = type == R_X86_64_64 || type == R_X86_64_PC64                           ? 8
@@ -91,14 +88,15 @@ static void relocate(const struct object *object)
     struct elf_image original = {.fd = -1, .bytes = g_bytes_new(object->bytes, object->size)};
     Elf *elf = elf_image_open(&original);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        const Elf_Data *data = header && header->sh_type == SHT_RELA ? elf_contents(section) : NULL;
-        const Elf64_Shdr *target = data ? elf64_getshdr(elf_getscn(elf, header->sh_info)) : NULL;
+        size_t count;
+        const relocation_entry *relocations = elf_relocations(section, &count);
+        const section_header *header = elf_section_header(section);
+        const section_header *target =
+            count ? elf_section_header(elf_getscn(elf, header->sh_info)) : NULL;
         if (!target || (target->sh_flags & SHF_EXECINSTR))
             continue;
         struct symbol_table symbols = elf_symbol_table(elf, elf_getscn(elf, header->sh_link));
-        const Elf64_Rela *relocations = data->d_buf;
-        for (size_t i = 0; i < data->d_size / sizeof *relocations; i++) {
+        for (size_t i = 0; i < count; i++) {
             size_t symbol = ELF64_R_SYM(relocations[i].r_info);
             if (symbol < symbols.count)
                 relocate_one(object, target, &relocations[i],

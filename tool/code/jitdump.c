@@ -85,7 +85,11 @@ static void close_dump(struct source *source)
 }
 
 const struct source_type jitdump_source = {
-    sizeof(struct jitdump),   open_dump,           .poll = poll_dump,
-    .search = journal_search, .close = close_dump, .advance = journal_advance,
+    .size = sizeof(struct jitdump),
+    .open = open_dump,
+    .poll = poll_dump,
+    .search = journal_search,
+    .close = close_dump,
+    .advance = journal_advance,
     .is_process_wide = true,
 };

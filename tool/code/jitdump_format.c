@@ -90,17 +90,12 @@ static void add_lines(struct announced *function, uint64_t start, GBytes *record
     undo_shift(function->lines);
 }
 
-static void free_bytes(void *bytes)
-{
-    g_bytes_unref(bytes);
-}
-
 static void keep_lines(struct jitdump_parser *parser, struct cursor record)
 {
     const uint8_t *bytes = record.at;
     uint64_t start;
     if (!parser->lines)
-        parser->lines = g_hash_table_new_full(NULL, NULL, NULL, free_bytes);
+        parser->lines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     if (g_hash_table_size(parser->lines) >= MAX_PENDING_LINES)
         g_hash_table_remove_all(parser->lines);
     if (TAKE(&record, &start))

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "code/ranges.h"
 
 #define LONGEST_WRITE (100 * MILLISECOND) /* from taking an entry's time to writing it */
 
@@ -21,7 +22,7 @@ struct entry {
     uint64_t moved_from;
 };
 
-/* Addresses that a function still holds. Keyed by their end, as in a layer. */
+/* Addresses that a function still holds. */
 struct holding {
     struct range range;
     uint64_t origin; /* where the function starts */
@@ -52,11 +53,6 @@ static void free_holding(void *element)
     g_free(holding);
 }
 
-static int compare_ends(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    return (left > right) - (left < right);
-}
-
 bool journal_init(struct journal *journal, journal_parser *parse)
 {
     if (!process_identify(source_process(&journal->source), &journal->identity))
@@ -64,7 +60,7 @@ bool journal_init(struct journal *journal, journal_parser *parse)
     journal->parse = parse;
     journal->fd = -1;
     journal->unparsed = g_byte_array_new();
-    journal->holdings = g_tree_new_full(compare_ends, NULL, NULL, free_holding);
+    journal->holdings = range_tree_new(free_holding);
     return true;
 }
 
@@ -200,11 +196,9 @@ void journal_move(struct journal *journal, uint64_t time, uint64_t from, uint64_
     enqueue(journal, time, (struct entry){.start = to, .moved_from = from});
 }
 
-static struct holding *first_holding(const struct journal *journal, struct range range)
+static struct holding *holding_at(const struct journal *journal, uint64_t address)
 {
-    GTreeNode *node = g_tree_upper_bound(journal->holdings, GSIZE_TO_POINTER(range.start));
-    struct holding *holding = node ? g_tree_node_value(node) : NULL;
-    return holding && holding->range.start < range.end ? holding : NULL;
+    return range_tree_first(journal->holdings, (struct range){address, address + 1});
 }
 
 static void hold(struct journal *journal, struct holding holding, uint64_t start, uint64_t end)
@@ -214,13 +208,13 @@ static void hold(struct journal *journal, struct holding holding, uint64_t start
     holding.range = (struct range){start, end};
     holding.code = NULL;
     module_ref(&holding.function->module);
-    g_tree_insert(journal->holdings, GSIZE_TO_POINTER(end), g_memdup2(&holding, sizeof holding));
+    range_tree_insert(journal->holdings, g_memdup2(&holding, sizeof holding));
 }
 
 /* Others keep what lies outside the range: some runtimes announce a block and then its parts. */
 static void vacate(struct journal *journal, struct range range)
 {
-    for (struct holding *old; (old = first_holding(journal, range));) {
+    for (struct holding *old; (old = range_tree_first(journal->holdings, range));) {
         g_tree_steal(journal->holdings, GSIZE_TO_POINTER(old->range.end));
         hold(journal, *old, old->range.start, range.start);
         hold(journal, *old, range.end, old->range.end);
@@ -233,7 +227,7 @@ static void apply(struct journal *journal, struct entry *entry)
 {
     if (!entry->function) {
         uint64_t from = entry->moved_from;
-        const struct holding *moved = first_holding(journal, (struct range){from, from + 1});
+        const struct holding *moved = holding_at(journal, from);
         if (!moved || moved->origin != from)
             return;
         entry->function = (struct announced *)module_ref(&moved->function->module);
@@ -242,7 +236,7 @@ static void apply(struct journal *journal, struct entry *entry)
     struct range range = {entry->start, entry->start + entry->function->size};
     if (range.start >= range.end || range.end > MAX_CODE_ADDRESS)
         return;
-    const struct holding *old = first_holding(journal, range);
+    const struct holding *old = range_tree_first(journal->holdings, range);
     bool is_repeat = old && old->origin == range.start && old->range.end == range.end &&
                      strcmp(old->function->text, entry->function->text) == 0;
     struct holding holding = {.origin = range.start, .function = entry->function};
@@ -288,7 +282,7 @@ void journal_search(struct source *source, uint64_t address)
 {
     struct journal *journal = (struct journal *)source;
     journal_advance(source);
-    struct holding *holding = first_holding(journal, (struct range){address, address + 1});
+    struct holding *holding = holding_at(journal, address);
     if (!holding || (holding->code && holding->code->is_broken) ||
         (journal->is_buffered && !is_still_there(journal, holding)))
         return;
@@ -306,15 +300,14 @@ void journal_search(struct source *source, uint64_t address)
 
 struct journal *journal_of(const struct code *code)
 {
-    if (code->tenure != TENURE_ANNOUNCED || !code->layer)
-        return NULL;
-    return (struct journal *)((char *)code->layer - offsetof(struct journal, source.layer));
+    struct source *source = code_source(code);
+    return source && source->type->advance == journal_advance ? (struct journal *)source : NULL;
 }
 
 const struct announced *journal_latest(struct journal *journal, uint64_t start)
 {
     journal_read(journal);
-    const struct holding *holding = first_holding(journal, (struct range){start, start + 1});
+    const struct holding *holding = holding_at(journal, start);
     struct announced *function = holding && holding->origin == start ? holding->function : NULL;
     for (const GList *link = journal->queue.head; link; link = link->next)
         if (((struct entry *)link->data)->start == start)

@@ -1,57 +1,33 @@
 #include "code/layer.h"
 
-#include <zlib.h>
+#include "code/ranges.h"
 
-/* Keyed by its end, so that the first piece past an address is the one that may hold it. */
 struct piece {
-    uint64_t start;
+    struct range range;
     struct code *code;
 };
 
-static int compare_ends(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    return (left > right) - (left < right);
-}
-
 void layer_init(struct layer *layer, struct space *space)
 {
-    *layer = (struct layer){space, g_tree_new_full(compare_ends, NULL, NULL, g_free)};
+    *layer = (struct layer){space, range_tree_new(g_free)};
+}
+
+void layer_empty(struct layer *layer)
+{
+    for (struct code *code; (code = layer_first(layer, 0, UINT64_MAX));)
+        layer_remove(code);
 }
 
 void layer_clear(struct layer *layer)
 {
-    for (GTreeNode *node; (node = g_tree_node_first(layer->pieces));)
-        layer_remove(((struct piece *)g_tree_node_value(node))->code);
+    layer_empty(layer);
     g_tree_unref(layer->pieces);
 }
 
 struct code *layer_first(const struct layer *layer, uint64_t start, uint64_t end)
 {
-    GTreeNode *node = g_tree_upper_bound(layer->pieces, GSIZE_TO_POINTER(start));
-    const struct piece *piece = node ? g_tree_node_value(node) : NULL;
-    return piece && piece->start < end ? piece->code : NULL;
-}
-
-static uint32_t digest_of(const struct code *code)
-{
-    return crc32(1, code->testimony->data, code->testimony->len);
-}
-
-static void note_departure(struct space *space, const struct code *code)
-{
-    space->has_lost_code = true;
-    if (code_has_settled(code, space))
-        return;
-    uint32_t digest = digest_of(code);
-    space->short_stays[digest % REMEMBERED_STAYS] = digest;
-}
-
-static bool has_stayed_briefly(const struct space *space, const struct code *code)
-{
-    if (code->tenure != TENURE_REGISTERED || !space->has_lost_code || code->testimony->len == 0)
-        return false;
-    uint32_t digest = digest_of(code);
-    return space->short_stays[digest % REMEMBERED_STAYS] == digest;
+    const struct piece *piece = range_tree_first(layer->pieces, (struct range){start, end});
+    return piece ? piece->code : NULL;
 }
 
 void layer_remove(struct code *code)
@@ -61,11 +37,10 @@ void layer_remove(struct code *code)
         return;
     for (guint i = 0; i < code->ranges->len; i++) {
         struct range range = g_array_index(code->ranges, struct range, i);
-        g_tree_remove(layer->pieces, GSIZE_TO_POINTER(range.end));
+        range_tree_remove(layer->pieces, range);
         sites_forget(layer->space->sites, range.start, range.end);
     }
-    if (code->tenure == TENURE_REGISTERED)
-        note_departure(layer->space, code);
+    space_note_departure(layer->space, code);
     code_unref(code);
 }
 
@@ -79,16 +54,15 @@ void layer_add(struct layer *layer, struct code *code)
             layer_remove(old);
         if (old) /* its own ranges overlap */
             continue;
-        struct piece piece = {range.start, code};
-        g_tree_insert(layer->pieces, GSIZE_TO_POINTER(range.end), g_memdup2(&piece, sizeof piece));
+        struct piece piece = {range, code};
+        range_tree_insert(layer->pieces, g_memdup2(&piece, sizeof piece));
         sites_forget(layer->space->sites, range.start, range.end);
         g_array_index(code->ranges, struct range, kept++) = range;
     }
     g_array_set_size(code->ranges, kept);
     if (kept > 0) {
         code->layer = layer;
-        code->first_poll = layer->space->polls;
-        code->is_back = has_stayed_briefly(layer->space, code);
+        space_note_arrival(layer->space, code);
         code_ref(code);
     }
 }

@@ -130,5 +130,10 @@ static bool open_heads(struct source *source)
     return true;
 }
 
-const struct source_type libgcc_source = {sizeof(struct libgcc), open_heads, registry_poll,
-                                          registry_search, registry_close};
+const struct source_type libgcc_source = {
+    .size = sizeof(struct libgcc),
+    .open = open_heads,
+    .poll = registry_poll,
+    .search = registry_search,
+    .close = registry_close,
+};

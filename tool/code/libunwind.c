@@ -104,5 +104,10 @@ static bool open_list(struct source *source)
     return self->head;
 }
 
-const struct source_type libunwind_source = {sizeof(struct libunwind), open_list, registry_poll,
-                                             registry_search, registry_close};
+const struct source_type libunwind_source = {
+    .size = sizeof(struct libunwind),
+    .open = open_list,
+    .poll = registry_poll,
+    .search = registry_search,
+    .close = registry_close,
+};

@@ -44,11 +44,6 @@ static void index_ranges(GArray *index, Dwarf_Die *die)
             g_array_append_val(index, entry);
 }
 
-static void free_index(void *index)
-{
-    g_array_unref(index);
-}
-
 /*
  * dwz moves what files share into a file that they name. libdw would open any path that it finds
  * there, so it is always given one: the right one, or an empty one.
@@ -87,9 +82,9 @@ struct lines *lines_open(const struct elf_image *image, int root)
         return NULL;
 
     struct lines *lines = g_new(struct lines, 1);
-    *lines = (struct lines){g_steal_pointer(&elf), dwarf,
-                            g_array_new(FALSE, FALSE, sizeof(struct indexed)),
-                            g_hash_table_new_full(NULL, NULL, NULL, free_index), NO_ELF_IMAGE};
+    *lines = (struct lines){
+        g_steal_pointer(&elf), dwarf, g_array_new(FALSE, FALSE, sizeof(struct indexed)),
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref), NO_ELF_IMAGE};
     open_shared_part(lines, root);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)

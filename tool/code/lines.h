@@ -9,6 +9,5 @@ struct lines;
 struct lines *lines_open(const struct elf_image *image, int root);
 void lines_close(struct lines *lines);
 
-/* Appends struct source_line, outermost first. The first has no function name unless DWARF has one.
- */
+/* Appends struct source_line, outermost first. The first may lack a function name. */
 void lines_at(struct lines *lines, uint64_t address, GArray *found);

@@ -130,12 +130,6 @@ static bool overlaps(const struct layer *layer, const struct code *code)
     return false;
 }
 
-static void empty(struct layer *layer)
-{
-    for (struct code *code; (code = layer_first(layer, 0, UINT64_MAX));)
-        layer_remove(code);
-}
-
 bool lineup_recall(struct lineup *lineup, const struct snapshot *snapshot, struct layer *layer)
 {
     for (guint i = 0; i < lineup->suspects->len; i++) {
@@ -144,7 +138,7 @@ bool lineup_recall(struct lineup *lineup, const struct snapshot *snapshot, struc
             continue;
         /* A JIT has left an old registration intact, so the witnesses cannot decide. */
         if (overlaps(layer, code)) {
-            empty(layer);
+            layer_empty(layer);
             return false;
         }
         suspect_at(lineup, i)->needed_at = snapshot->time;
@@ -166,7 +160,7 @@ void lineup_dismiss(struct layer *layer, struct walk *walk)
             walk->outcome = OUTCOME_CODE_CHANGED;
         }
     }
-    empty(layer);
+    layer_empty(layer);
 }
 
 void lineup_expire(struct lineup *lineup, uint64_t now)

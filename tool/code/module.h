@@ -3,8 +3,7 @@
  * answers questions about its own addresses, wherever and in however many processes it is loaded.
  *
  * Three threads use it, so that slow answers never hold up sampling. Each operation belongs to one
- * of them and needs no lock of its own; whatever two of them share is built once and then only
- * read.
+ * of them and needs no lock of its own; what two of them share is built once and then only read.
  */
 #pragma once
 
@@ -19,7 +18,7 @@ struct module;
 struct module_ops {
     /* The sampling thread's. Without `read`, instructions are read from the process. */
     bool (*rule)(struct module *module, uint64_t address, struct rule *rule);
-    size_t (*read)(struct module *module, uint64_t address, void *bytes, size_t size);
+    size_t (*read)(void *module, uint64_t address, void *bytes, size_t size); /* a code_reader's */
 
     /* Any thread's: the extent of the function at an address. */
     bool (*function)(struct module *module, uint64_t address, struct range *function);

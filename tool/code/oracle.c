@@ -41,11 +41,6 @@ static bool find_rule(const struct code *code, uint64_t address, struct rule *ru
     return module->ops->rule && module->ops->rule(module, address - code->bias, rule);
 }
 
-static void free_function_rules(void *rules)
-{
-    function_rules_free(rules);
-}
-
 static bool infer_from_entry(struct code *code, const struct code_reader *reader, site_key key,
                              struct rule *rule)
 {
@@ -54,7 +49,8 @@ static bool infer_from_entry(struct code *code, const struct code_reader *reader
         function.end - function.start > MAX_INFERRED_FUNCTION)
         return false;
     if (!code->inferred)
-        code->inferred = g_hash_table_new_full(NULL, NULL, NULL, free_function_rules);
+        code->inferred =
+            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)function_rules_free);
     struct function_rules *rules =
         g_hash_table_lookup(code->inferred, GSIZE_TO_POINTER(function.start));
     if (!rules) {
@@ -90,10 +86,9 @@ static void infer(void *context, const struct site *site, struct rule *rule)
 static bool ask_runtimes(const struct layout *layout, struct code_site *self,
                          const struct code_reader *reader)
 {
-    for (guint i = 0; i < layout->sources->len; i++) {
-        struct source *source = layout->sources->pdata[i];
-        if (!source->type->unwind ||
-            !source->type->unwind(source, self->named, reader, self->site.key, &self->site.rule))
+    for (guint i = 0; i < layout->sources.open->len; i++) {
+        struct source *source = source_set_at(&layout->sources, i);
+        if (!source->type->unwind || !source->type->unwind(source, self, reader))
             continue;
         if (self->named->tenure == TENURE_UNANNOUNCED)
             code_witness_now(self->named, &layout->space.process, key_address(self->site.key),
@@ -107,8 +102,8 @@ static bool ask_runtimes(const struct layout *layout, struct code_site *self,
 static void ask_sources(struct layout *layout, struct code_site *self)
 {
     uint64_t address = key_address(self->site.key);
-    for (guint i = 0; i < layout_source_count(layout) && !self->described; i++) {
-        struct source *source = layout->sources->pdata[i];
+    for (guint i = 0; i < source_set_useful(&layout->sources) && !self->described; i++) {
+        struct source *source = source_set_at(&layout->sources, i);
         if (source->type->search && !layer_find(&source->layer, address))
             source->type->search(source, address);
         struct code *code = layer_find(&source->layer, address);
@@ -142,13 +137,13 @@ static bool find_code(struct layout *layout, struct code_site *self)
     }
     if (!self->named && (!mapping || mapping->module->kind == FRAME_JIT)) {
         /* Unless the kernel is telling us of new mappings, this may be one. */
-        guint sources = layout->sources->len;
+        guint sources = layout->sources.open->len;
         bool was_mapped = mapping;
         layout_refresh(layout);
-        layout_poll(layout);
+        source_set_poll(&layout->sources);
         mapping = layer_find(&layout->mappings, address);
         if (mapping && mapping->module->kind == FRAME_JIT &&
-            (!was_mapped || layout->sources->len != sources))
+            (!was_mapped || layout->sources.open->len != sources))
             ask_sources(layout, self);
     }
     if (self->named || !mapping)

@@ -118,8 +118,11 @@ static bool open_map(struct source *source)
 }
 
 const struct source_type perf_map_source = {
-    sizeof(struct perf_map), open_map,
-    .poll = poll_map,        .search = search_map,
-    .close = journal_close,  .advance = journal_advance,
+    .size = sizeof(struct perf_map),
+    .open = open_map,
+    .poll = poll_map,
+    .search = search_map,
+    .close = journal_close,
+    .advance = journal_advance,
     .is_process_wide = true,
 };

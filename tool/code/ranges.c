@@ -48,3 +48,31 @@ const void *ranges_find(GArray *ranges, uint64_t address)
             return element(ranges, count - back);
     return NULL;
 }
+
+/* Keyed by their ends, so that the first element past an address is the one that may hold it. */
+static int compare_ends(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    return (left > right) - (left < right);
+}
+
+GTree *range_tree_new(GDestroyNotify free_element)
+{
+    return g_tree_new_full(compare_ends, NULL, NULL, free_element);
+}
+
+void range_tree_insert(GTree *tree, void *element)
+{
+    g_tree_insert(tree, GSIZE_TO_POINTER(((struct range *)element)->end), element);
+}
+
+void range_tree_remove(GTree *tree, struct range range)
+{
+    g_tree_remove(tree, GSIZE_TO_POINTER(range.end));
+}
+
+void *range_tree_first(GTree *tree, struct range range)
+{
+    GTreeNode *node = g_tree_upper_bound(tree, GSIZE_TO_POINTER(range.start));
+    struct range *found = node ? g_tree_node_value(node) : NULL;
+    return found && found->start < range.end ? found : NULL;
+}

@@ -22,8 +22,7 @@ struct registration {
 struct registry;
 
 struct registry_ops {
-    /* Calls registry_visit() on each entry, newest first. False if the list could not be followed.
-     */
+    /* Calls registry_visit() on each entry, newest first. False if it did not reach the end. */
     bool (*walk)(struct registry *registry);
     /* NULL if the entry makes no sense. */
     struct code *(*load)(struct registry *registry, const struct registration *registration);

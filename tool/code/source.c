@@ -10,8 +10,8 @@ uint64_t source_symbol(const struct source *source, const char *name)
 
 struct range source_section(const struct source *source, const char *name)
 {
-    const Elf64_Shdr *section =
-        elf64_getshdr(elf_find_section(elf_module_handle(source->library->module), name));
+    const section_header *section =
+        elf_section_header(elf_find_section(elf_module_handle(source->library->module), name));
     uint64_t start = section ? section->sh_addr + source->library->bias : 0;
     return (struct range){start, start + (section ? section->sh_size : 0)};
 }

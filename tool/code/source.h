@@ -38,11 +38,10 @@ struct source_type {
     void (*advance)(struct source *source);
 
     /*
-     * Optional, for a runtime that knows the frames of code without a table, whoever names it. If
-     * it returns true no rule is inferred, even if it gave none.
+     * Optional, for a runtime that knows the frames of code without a table, whoever names it. It
+     * sets the site's rule. If it returns true no rule is inferred, even if it gave none.
      */
-    bool (*unwind)(struct source *source, const struct code *code, const struct code_reader *reader,
-                   site_key key, struct rule *rule);
+    bool (*unwind)(struct source *source, struct code_site *site, const struct code_reader *reader);
 
     /* It is in no one library, so it is opened once, with the first. */
     bool is_process_wide;
@@ -54,6 +53,12 @@ struct source_type {
 static inline const struct process *source_process(const struct source *source)
 {
     return &source->layer.space->process;
+}
+
+/* The source that has told of some code and still holds it, or NULL. */
+static inline struct source *code_source(const struct code *code)
+{
+    return code->layer ? code->layer->source : NULL;
 }
 
 /* Where a symbol of the source's library is in the process, or 0. */

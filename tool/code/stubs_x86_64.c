@@ -10,13 +10,13 @@ static GHashTable *names_by_slot(Elf *elf)
 {
     GHashTable *names = g_hash_table_new(NULL, NULL);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        const Elf_Data *data = header && header->sh_type == SHT_RELA ? elf_contents(section) : NULL;
-        if (!data)
+        size_t count;
+        const relocation_entry *relocations = elf_relocations(section, &count);
+        if (count == 0)
             continue;
-        struct symbol_table table = elf_symbol_table(elf, elf_getscn(elf, header->sh_link));
-        const Elf64_Rela *relocations = data->d_buf;
-        for (size_t i = 0; i < data->d_size / sizeof *relocations; i++) {
+        struct symbol_table table =
+            elf_symbol_table(elf, elf_getscn(elf, elf_section_header(section)->sh_link));
+        for (size_t i = 0; i < count; i++) {
             unsigned type = ELF64_R_TYPE(relocations[i].r_info);
             if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
                 g_hash_table_insert(
@@ -27,8 +27,8 @@ static GHashTable *names_by_slot(Elf *elf)
     return names;
 }
 
-static void add_stubs_of(struct symbols *symbols, const Elf64_Shdr *header, const Elf_Data *code,
-                         GHashTable *names)
+static void add_stubs_of(struct symbols *symbols, const section_header *header,
+                         const Elf_Data *code, GHashTable *names)
 {
     size_t size = header->sh_entsize == USUAL_STUB_SIZE / 2 ? header->sh_entsize : USUAL_STUB_SIZE;
     for (size_t at = 0; at + size <= code->d_size; at += size) {
@@ -59,6 +59,6 @@ void symbols_add_stubs(struct symbols *symbols, Elf *elf)
             continue;
         if (!names)
             names = names_by_slot(elf);
-        add_stubs_of(symbols, elf64_getshdr(section), code, names);
+        add_stubs_of(symbols, elf_section_header(section), code, names);
     }
 }

@@ -1,58 +1,14 @@
 #include "code/symbols.h"
 
-struct symbol_table elf_symbol_table(Elf *elf, Elf_Scn *section)
-{
-    const Elf64_Shdr *header = elf64_getshdr(section);
-    if (!header || (header->sh_type != SHT_SYMTAB && header->sh_type != SHT_DYNSYM))
-        return (struct symbol_table){0};
-    const Elf_Data *entries = elf_contents(section);
-    const Elf_Data *names = elf_contents(elf_getscn(elf, header->sh_link));
-    if (!entries || !names || ((const char *)names->d_buf)[names->d_size - 1] != '\0')
-        return (struct symbol_table){0};
-    return (struct symbol_table){entries->d_buf, entries->d_size / sizeof(Elf64_Sym), names->d_buf,
-                                 names->d_size};
-}
-
-const char *symbol_table_name(const struct symbol_table *table, size_t index)
-{
-    bool exists = index < table->count && table->entries[index].st_name < table->names_size;
-    return exists ? table->names + table->entries[index].st_name : "";
-}
-
-static const Elf64_Shdr *section_of(Elf *elf, const Elf64_Sym *symbol)
-{
-    return symbol->st_shndx < SHN_LORESERVE ? elf64_getshdr(elf_getscn(elf, symbol->st_shndx))
-                                            : NULL;
-}
-
-uint64_t elf_symbol_address(Elf *elf, const Elf64_Sym *symbol)
-{
-    const Elf64_Shdr *section =
-        elf64_getehdr(elf)->e_type == ET_REL ? section_of(elf, symbol) : NULL;
-    return symbol->st_value + (section ? section->sh_addr : 0);
-}
-
-uint64_t elf_find_symbol(Elf *elf, const char *name)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        struct symbol_table table = elf_symbol_table(elf, section);
-        for (size_t i = 0; i < table.count; i++)
-            if (table.entries[i].st_shndx != SHN_UNDEF &&
-                strcmp(symbol_table_name(&table, i), name) == 0)
-                return elf_symbol_address(elf, &table.entries[i]);
-    }
-    return 0;
-}
-
 /* Of `read`, `__read` and `__GI___libc_read`, people know the first. */
-static uint8_t rank_of(const Elf64_Sym *entry, const char *name)
+static uint8_t rank_of(const symbol_entry *entry, const char *name)
 {
     bool is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
     return (entry->st_size == 0) * 64 + is_local * 32 + MIN(strspn(name, "_"), 3) * 2 +
            (ELF64_ST_BIND(entry->st_info) == STB_WEAK);
 }
 
-static void add_function(struct symbols *symbols, Elf *elf, const Elf64_Sym *entry,
+static void add_function(struct symbols *symbols, Elf *elf, const symbol_entry *entry,
                          const char *name)
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
@@ -68,7 +24,7 @@ static void add_function(struct symbols *symbols, Elf *elf, const Elf64_Sym *ent
     symbol.range.start = elf_symbol_address(elf, entry);
     symbol.range.end = symbol.range.start + entry->st_size;
     if (!symbol.sized || is_label) {
-        const Elf64_Shdr *section = section_of(elf, entry);
+        const section_header *section = elf_symbol_section(elf, entry);
         if (!section || !(section->sh_flags & SHF_EXECINSTR))
             return;
         if (!symbol.sized)

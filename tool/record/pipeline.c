@@ -81,7 +81,7 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
         .outcome = self->walk.outcome,
         .lacked_register = self->walk.lacked_register,
         .needs_pause = self->walk.needs_pause,
-        .has_generated_code = target->code->layout.has_generated_code,
+        .has_generated_code = target->code->layout.sources.has_generated_code,
         .span = is_live ? span_of(&self->walk) : 0,
         .wanted = lineup_wanted(&target->code->lineup),
     };

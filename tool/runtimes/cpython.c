@@ -54,8 +54,7 @@ static bool is_in_flux(const struct cpython *self, const struct activation *acti
                        struct walked_frame native)
 {
     uint64_t address = ((const struct code_site *)native.site)->address;
-    if (!key_is_return(native.site->key) && self->opening.start <= address &&
-        address < self->opening.end)
+    if (!key_is_return(native.site->key) && range_holds(self->opening, address))
         return true;
     /*
      * On its way in or out, the loop has no Python frame and calls nothing. That the thread state
@@ -183,6 +182,10 @@ static void close_interpreter(struct source *source)
     g_array_unref(self->woven);
 }
 
-const struct source_type cpython_source = {sizeof(struct cpython), open_interpreter,
-                                           .close = close_interpreter, .weave = weave,
-                                           .is_interpreter = true};
+const struct source_type cpython_source = {
+    .size = sizeof(struct cpython),
+    .open = open_interpreter,
+    .close = close_interpreter,
+    .weave = weave,
+    .is_interpreter = true,
+};

@@ -92,11 +92,6 @@ static struct module *find_function(struct cpython_codes *codes, char *name, cha
     return &function->module;
 }
 
-static void unref_function(void *function)
-{
-    module_unref(function);
-}
-
 static void free_object(struct code_object *object)
 {
     code_unref(object->code);
@@ -110,7 +105,7 @@ struct cpython_codes *cpython_codes_new(const struct process *process,
     struct cpython_codes *codes = g_new(struct cpython_codes, 1);
     *codes = (struct cpython_codes){
         process, layout, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
-        g_hash_table_new_full(hash_function, functions_equal, unref_function, NULL)};
+        g_hash_table_new_full(hash_function, functions_equal, (GDestroyNotify)module_unref, NULL)};
     return codes;
 }
 
@@ -215,8 +210,7 @@ static int32_t signed_varint(const uint8_t *at, const uint8_t *end)
     return value & 1 ? -(int32_t)(value >> 1) : (int32_t)(value >> 1);
 }
 
-/* The format is in CPython's Objects/locations.md. Only an entry's first byte has its top bit set.
- */
+/* As in CPython's Objects/locations.md. Only an entry's first byte has its top bit set. */
 static GArray *decode_lines(const struct contents *table, uint32_t line)
 {
     enum {

@@ -8,7 +8,6 @@
 #include "runtimes/cpython_frames.h"
 
 enum {
-    PAGE = 4096,
     KEPT_PAGES = 8,
     MAX_THREAD_STATES = 1 << 16,
     OWNED_BY_GENERATOR = 1,
@@ -19,7 +18,7 @@ enum {
 struct page {
     uint64_t start;
     size_t size;
-    uint8_t bytes[PAGE + CPYTHON_MAX_FRAME_HEADER];
+    uint8_t bytes[PAGE_BYTES + CPYTHON_MAX_FRAME_HEADER];
 };
 
 struct cpython_reader {
@@ -58,7 +57,7 @@ static uint64_t read_pointer(const struct cpython_reader *reader, uint64_t addre
 /* A frame or a _PyCFrame, of which `size` bytes are needed, or NULL. */
 static const uint8_t *view(struct cpython_reader *reader, uint64_t address, size_t size)
 {
-    uint64_t start = address - address % PAGE;
+    uint64_t start = address - address % PAGE_BYTES;
     struct page *page = reader->pages, *end = page + MIN(reader->pages_read, KEPT_PAGES);
     while (page < end && page->start != start)
         page++;
@@ -101,7 +100,7 @@ static struct activation *claim(struct cpython_stack *stack, guint *next, uint64
 {
     while (*next < stack->activations->len) {
         struct activation *one = &g_array_index(stack->activations, struct activation, (*next)++);
-        if (one->stack.start <= variable && variable < one->stack.end)
+        if (range_holds(one->stack, variable))
             return one->state == ACTIVATION_UNCLAIMED ? one : NULL;
     }
     return NULL;

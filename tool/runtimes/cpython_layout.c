@@ -65,18 +65,11 @@ static bool read_variable(const struct source *source, const char *name, void *v
 {
     struct module *module = source->library->module;
     uint64_t address = elf_module_symbol(module, name);
-    size_t count, file_size;
-    const Elf64_Phdr *segments = elf_segments(elf_module_handle(module), &count);
-    const char *file = elf_rawfile(elf_module_handle(module), &file_size);
-    for (size_t i = 0; address && file && i < count; i++) {
-        uint64_t into = address - segments[i].p_vaddr, offset = segments[i].p_offset + into;
-        if (segments[i].p_type == PT_LOAD && into < segments[i].p_filesz && offset < file_size &&
-            size <= file_size - offset) {
-            memcpy(value, file + offset, size);
-            return true;
-        }
-    }
-    return false;
+    struct elf_bytes found = elf_loaded_bytes(elf_module_handle(module), address, size, 0);
+    if (!address || found.size != size)
+        return false;
+    memcpy(value, found.bytes, size);
+    return true;
 }
 
 static bool all_fit(const uint16_t *offsets, size_t count, size_t room)

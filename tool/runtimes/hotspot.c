@@ -23,21 +23,22 @@
 
 struct cache_module {
     struct module module;
-    struct crossing crossing;
-    struct hotspot *jvm; /* which forgets the sites with this rule when it is closed */
+    struct handoff {
+        struct crossing crossing;
+        struct hotspot *jvm; /* which forgets the sites with this rule when it is closed */
+    } handoff;
 };
 
 static enum outcome cross(struct crossing *crossing, const struct snapshot *snapshot, site_key key,
                           struct frame_state *frame, struct walk *walk)
 {
-    struct cache_module *self =
-        (struct cache_module *)((char *)crossing - offsetof(struct cache_module, crossing));
-    return hotspot_walk(self->jvm, snapshot, key, frame, walk);
+    return hotspot_walk(((struct handoff *)crossing)->jvm, snapshot, key, frame, walk);
 }
 
 static bool find_rule(struct module *module, uint64_t address G_GNUC_UNUSED, struct rule *rule)
 {
-    *rule = (struct rule){RULE_CROSSING, .crossing = &((struct cache_module *)module)->crossing};
+    struct cache_module *self = (struct cache_module *)module;
+    *rule = (struct rule){RULE_CROSSING, .crossing = &self->handoff.crossing};
     return true;
 }
 
@@ -93,10 +94,10 @@ static void search_cache(struct source *source, uint64_t address)
         return;
     struct range range = {hotspot_read(&jvm->vm, 0, VM_CODE_LOW),
                           hotspot_read(&jvm->vm, 0, VM_CODE_HIGH)};
-    if (!range.start || address < range.start || address >= range.end)
+    if (!range.start || !range_holds(range, address))
         return;
     struct cache_module *cache = g_new(struct cache_module, 1);
-    *cache = (struct cache_module){.crossing = {cross}, .jvm = jvm};
+    *cache = (struct cache_module){.handoff = {{cross}, jvm}};
     module_init(&cache->module, &ops, FRAME_JIT, JIT_PATH);
     g_autoptr(Code) code = code_new(&cache->module, TENURE_PERMANENT);
     code_add_range(code, range.start, range.end);
@@ -131,5 +132,10 @@ static void close_jvm(struct source *source)
     code_cache_clear(&jvm->cache);
 }
 
-const struct source_type hotspot_source = {sizeof(struct hotspot), open_jvm, .poll = poll_eras,
-                                           .search = search_cache, .close = close_jvm};
+const struct source_type hotspot_source = {
+    .size = sizeof(struct hotspot),
+    .open = open_jvm,
+    .poll = poll_eras,
+    .search = search_cache,
+    .close = close_jvm,
+};

@@ -5,6 +5,8 @@
  */
 #include "runtimes/hotspot_blob.h"
 
+#include "code/ranges.h"
+
 enum {
     FIRST_GC_EPOCH = 2,
     MAX_HEAPS = 8,
@@ -23,18 +25,13 @@ static void free_blob(void *value)
     g_free(blob);
 }
 
-static int compare_ends(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    return (left > right) - (left < right);
-}
-
 void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm)
 {
     /* Since JDK 20 the collector frees code. Before that, a thread of its own did. */
     struct era era = {source_symbol(vm->source, "_ZN9CodeCache9_gc_epochE"), FIRST_GC_EPOCH};
     if (!era.counter)
         era = (struct era){source_symbol(vm->source, "_ZN14NMethodSweeper11_traversalsE")};
-    *cache = (struct code_cache){vm, era, g_tree_new_full(compare_ends, NULL, NULL, free_blob)};
+    *cache = (struct code_cache){vm, era, range_tree_new(free_blob)};
 }
 
 void code_cache_clear(struct code_cache *cache)
@@ -137,7 +134,7 @@ static struct nmethod read_nmethod(const struct hotspot_object *header)
 
 static bool has_code_at(const struct blob *blob, uint64_t address)
 {
-    return blob && blob->code.start <= address && address < blob->code.end;
+    return blob && range_holds(blob->code, address);
 }
 
 static struct blob *read_blob(const struct hotspot_vm *vm, uint64_t address)
@@ -173,20 +170,13 @@ static bool is_same_blob(const struct blob *one, const struct blob *other)
            one->nmethod.id == other->nmethod.id && strcmp(one->name, other->name) == 0;
 }
 
-static struct blob *first_blob(const struct code_cache *cache, struct range range)
-{
-    GTreeNode *node = g_tree_upper_bound(cache->blobs, GSIZE_TO_POINTER(range.start));
-    struct blob *blob = node ? g_tree_node_value(node) : NULL;
-    return blob && blob->extent.start < range.end ? blob : NULL;
-}
-
 static void add_blob(struct code_cache *cache, struct blob *blob)
 {
-    for (const struct blob *old; (old = first_blob(cache, blob->extent));) {
-        g_tree_remove(cache->blobs, GSIZE_TO_POINTER(old->extent.end));
+    for (const struct blob *old; (old = range_tree_first(cache->blobs, blob->extent));) {
+        range_tree_remove(cache->blobs, old->extent);
         memset(cache->recent, 0, sizeof cache->recent);
     }
-    g_tree_insert(cache->blobs, GSIZE_TO_POINTER(blob->extent.end), blob);
+    range_tree_insert(cache->blobs, blob);
 }
 
 enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct moment moment,
@@ -194,7 +184,7 @@ enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct 
 {
     struct blob **recent = &cache->recent[address % G_N_ELEMENTS(cache->recent)];
     if (!has_code_at(*recent, address))
-        *recent = first_blob(cache, (struct range){address, address + 1});
+        *recent = range_tree_first(cache->blobs, (struct range){address, address + 1});
     *blob = *recent;
     if (has_code_at(*blob, address) && era_vouches(&cache->era, (*blob)->sightings, moment))
         return OUTCOME_OK;

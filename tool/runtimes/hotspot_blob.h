@@ -38,7 +38,7 @@ struct blob {
 struct code_cache {
     const struct hotspot_vm *vm;
     struct era era;
-    GTree *blobs;              /* by their ends */
+    GTree *blobs;              /* a range tree, by their extents */
     struct blob *recent[4093]; /* in front of the tree, by a remainder of the address */
 };
 

@@ -47,17 +47,12 @@ static void search_clear(struct search *search)
 typedef struct search Search;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
-static bool is_inside(const struct blob *blob, uint64_t pc)
-{
-    return blob->code.start <= pc && pc < blob->code.end;
-}
-
 static struct path *next_path(struct search *search)
 {
     while (g_hash_table_size(search->visited) < MAX_STEPS) {
         struct path *path =
             g_queue_pop_head(search->paths.length ? &search->paths : &search->exits);
-        if (!path || (is_inside(search->blob, path->state.pc) &&
+        if (!path || (range_holds(search->blob->code, path->state.pc) &&
                       g_hash_table_add(search->visited, GSIZE_TO_POINTER(path->state.pc))))
             return path;
         g_free(path);
@@ -81,7 +76,7 @@ static int32_t advance(struct search *search, struct path *path, enum flow *flow
     uint64_t next = path->state.pc;
     if (next == start) /* unreadable */
         return 0;
-    if (*flow == FLOW_RETURN || (*flow == FLOW_JUMP && !is_inside(search->blob, target)))
+    if (*flow == FLOW_RETURN || (*flow == FLOW_JUMP && !range_holds(search->blob->code, target)))
         return WORD_SIZE;
     if (*flow == FLOW_LOST || (*flow == FLOW_CALL && scopes_has_point(search->blob, next)))
         return search->blob->frame_size;

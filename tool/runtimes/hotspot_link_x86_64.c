@@ -176,8 +176,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 static bool visit(struct search *search, uint64_t pc)
 {
-    return search->code.start <= pc && pc < search->code.end &&
-           g_hash_table_add(search->visited, GSIZE_TO_POINTER(pc));
+    return range_holds(search->code, pc) && g_hash_table_add(search->visited, GSIZE_TO_POINTER(pc));
 }
 
 static void postpone(struct search *search, struct machine_state state, uint64_t pc)

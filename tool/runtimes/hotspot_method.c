@@ -143,8 +143,7 @@ enum outcome java_methods_find(struct java_methods *methods, uint64_t address, s
         free_method(current);
     else
         g_hash_table_insert(methods->by_address, GSIZE_TO_POINTER(address), *method = current);
-    /* Unlike compiled code, a class can be unloaded and come back the same, with another between.
-     */
+    /* Unlike compiled code, a class can go and come back the same, with another in between. */
     if (methods->era.counter)
         (*method)->sightings = NO_SIGHTINGS;
     return era_admits(&methods->era, methods->vm, &(*method)->sightings, moment)

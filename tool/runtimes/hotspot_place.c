@@ -21,7 +21,7 @@ static size_t read_code(void *context, uint64_t address, void *bytes, size_t siz
 {
     const struct inquiry *inquiry = context;
     struct range code = inquiry->blob->code;
-    if (address < code.start || address >= code.end)
+    if (!range_holds(code, address))
         return 0;
     return process_read(hotspot_process(&inquiry->jvm->vm), address, bytes,
                         MIN(size, code.end - address));

@@ -28,11 +28,6 @@ static enum outcome evaluate(const struct frame_state *frame, struct spot spot, 
     return spot.in_memory ? frame_load(frame, *value, value) : OUTCOME_OK;
 }
 
-static bool is_bytecode_of(const struct java_method *method, uint64_t address)
-{
-    return method->bytecodes.start <= address && address < method->bytecodes.end;
-}
-
 /* Sets `bytecode` to 0 for a frame that has none: one that is being built, or a native method's. */
 static bool find_bytecode(const struct walker *self, const struct link *link,
                           const struct java_method *method, uint64_t *bytecode)
@@ -41,9 +36,9 @@ static bool find_bytecode(const struct walker *self, const struct link *link,
     if (!link->has_bytecode || method->bytecodes.start == method->bytecodes.end)
         return true;
     return (evaluate(self->frame, current_bytecode, bytecode) == OUTCOME_OK &&
-            is_bytecode_of(method, *bytecode)) ||
+            range_holds(method->bytecodes, *bytecode)) ||
            (evaluate(self->frame, saved_bytecode, bytecode) == OUTCOME_OK &&
-            is_bytecode_of(method, *bytecode));
+            range_holds(method->bytecodes, *bytecode));
 }
 
 static enum outcome name_interpreted(const struct walker *self, const struct link *link,
@@ -192,7 +187,7 @@ static enum outcome find_caller(struct walker *self, struct place *place, bool *
         return outcome;
     if (callee.is_yielding)
         self->yield_return = *pc;
-    *is_native = *pc < self->jvm->code_range.start || *pc >= self->jvm->code_range.end;
+    *is_native = !range_holds(self->jvm->code_range, *pc);
     if (*is_native)
         return callee.kind == BLOB_ROUTINES || callee.kind == BLOB_STUB
                    ? OUTCOME_OK

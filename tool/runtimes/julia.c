@@ -179,5 +179,8 @@ static bool open_registry(struct source *source)
     return true;
 }
 
-const struct source_type julia_source = {sizeof(struct julia), open_registry,
-                                         .search = search_registry};
+const struct source_type julia_source = {
+    .size = sizeof(struct julia),
+    .open = open_registry,
+    .search = search_registry,
+};

@@ -28,11 +28,8 @@ struct llvm {
 
 static bool has_table_alone(const struct code_site *site)
 {
-    const struct layer *layer = site->named ? site->named->layer : NULL;
-    if (!layer || site->module->kind != FRAME_JIT || site->named->tenure != TENURE_REGISTERED)
-        return false;
-    const struct source *source = (const void *)((char *)layer - offsetof(struct source, layer));
-    return source->type == &libgcc_source;
+    const struct source *source = site->named ? code_source(site->named) : NULL;
+    return source && source->type == &libgcc_source;
 }
 
 static void watch_for_nameless(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
@@ -58,5 +55,8 @@ static bool open_host(struct source *source)
     return self->host;
 }
 
-const struct source_type llvm_source = {sizeof(struct llvm), open_host,
-                                        .weave = watch_for_nameless};
+const struct source_type llvm_source = {
+    .size = sizeof(struct llvm),
+    .open = open_host,
+    .weave = watch_for_nameless,
+};

@@ -8,6 +8,7 @@
 #include "runtimes/runtimes.h"
 #include "runtimes/v8_frames.h"
 #include "runtimes/v8_inlining.h"
+#include "runtimes/v8_names.h"
 
 /* Spelt as no user would, to tell it from one that a script sets for purposes of its own. */
 #define MAP_FLAG "--perf_basic-prof"
@@ -20,14 +21,6 @@
     "(^|\\s)--(perf[-_](basic[-_])?prof|(ll[-_])?prof([-_]cpp)?(\\s|$)|log(?![-_]?(level|file)))"
 #define DECIDES_ON_INTERPRETER "(^|\\s)--(jitless|(no[-_]?)?interpreted[-_]frames)"
 
-/* "JS:*name /path/file.js:12:34". The mark is the tier. The name and column may be missing. */
-#define SCRIPT_PATTERN                                                                 \
-    "^(?:JS|LazyCompile|Function|Eval|Script|(InterpretedFunction)):(?:o?([~^+*])'?)?" \
-    "(?|(.*?) ((?:/|\\[|\\w+:).*?)|(.*) (.*?)):(\\d+)(?::\\d+)?$"
-
-/* "JS:name-7-liftoff", where 7 is the function's index. */
-#define WASM_PATTERN "^(?:JS|Function):\\$?(.+)-\\d+-(?:(liftoff)|turbofan)$"
-
 enum {
     FAILURES_TO_GIVE_NOTICE = 8 /* one alone may be a collection that moved what we were reading */
 };
@@ -39,73 +32,11 @@ struct node {
     bool lacks_flags;
 };
 
-static GStrv match(const char *pattern, GRegex **compiled, const char *text)
-{
-    if (!*compiled)
-        *compiled = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
-    g_autoptr(GMatchInfo) found = NULL;
-    return g_regex_match(*compiled, text, 0, &found) ? g_match_info_fetch_all(found) : NULL;
-}
-
-static enum frame_tier tier_of(char mark)
-{
-    return mark == '~'   ? TIER_INTERPRETED
-           : mark == '^' ? TIER_BASELINE
-           : mark == '+' ? TIER_INTERMEDIATE
-           : mark == '*' ? TIER_OPTIMIZED
-                         : TIER_UNKNOWN;
-}
-
-static bool read_script_name(struct announced *function)
-{
-    enum {
-        OLD_INTERPRETED_TAG = 1,
-        MARK,
-        NAME,
-        FILE_NAME,
-        LINE
-    };
-    static GRegex *pattern;
-    g_auto(GStrv) parts = match(SCRIPT_PATTERN, &pattern, function->text);
-    if (!parts)
-        return false;
-    function->module.tier = *parts[OLD_INTERPRETED_TAG] ? TIER_INTERPRETED : tier_of(*parts[MARK]);
-    if (function->module.tier == TIER_INTERPRETED)
-        function->module.kind = FRAME_INTERPRETED;
-    function->file = g_filename_from_uri(parts[FILE_NAME], NULL, NULL);
-    if (!function->file)
-        function->file = g_strdup(parts[FILE_NAME]);
-    function->line = g_ascii_strtoull(parts[LINE], NULL, 10);
-    /* Functions are told apart by name, so those without one go by where they are. */
-    g_autofree char *base = g_path_get_basename(function->file);
-    function->name = *parts[NAME] ? g_strdup(parts[NAME])
-                                  : g_strdup_printf("(anonymous %s:%u)", base, function->line);
-    return true;
-}
-
-static bool read_wasm_name(struct announced *function)
-{
-    static GRegex *pattern;
-    g_auto(GStrv) parts = match(WASM_PATTERN, &pattern, function->text);
-    if (parts) {
-        function->name = g_strdup(parts[1]);
-        function->module.tier = parts[2] ? TIER_BASELINE : TIER_OPTIMIZED;
-    }
-    return parts;
-}
-
-static void read_name(struct announced *function)
-{
-    if (!read_script_name(function) && !read_wasm_name(function) &&
-        g_str_has_prefix(function->text, "JS:"))
-        function->name = g_strdup(function->text + strlen("JS:"));
-}
-
 static void find_inlined_calls(struct node *self, const struct code *code)
 {
     struct journal *journal = journal_of(code);
-    struct announced *function = (struct announced *)code->module;
-    if (!journal || function->is_examined || !function->file || function->lines ||
+    struct announced *function = journal ? (struct announced *)code->module : NULL;
+    if (!function || function->is_examined || !function->file || function->lines ||
         function->eh_frame ||
         (code->module->tier != TIER_OPTIMIZED && code->module->tier != TIER_INTERMEDIATE))
         return;
@@ -122,13 +53,13 @@ static void find_inlined_calls(struct node *self, const struct code *code)
 }
 
 /* The builtins are in Node's own file, where they are the only code without unwind tables. */
-static bool unwind(struct source *source, const struct code *code, const struct code_reader *reader,
-                   site_key key, struct rule *rule)
+static bool unwind(struct source *source, struct code_site *site, const struct code_reader *reader)
 {
+    const struct code *code = site->named;
     if (code->module->kind == FRAME_NATIVE && code->module != source->library->module)
         return false;
     find_inlined_calls((struct node *)source, code);
-    v8_frame_rule(reader, key, rule);
+    v8_frame_rule(reader, site->site.key, &site->site.rule);
     if (code->tenure == TENURE_UNANNOUNCED && ((struct node *)source)->lacks_flags &&
         !source->layer.space->has_journal)
         source_notice(
@@ -157,11 +88,15 @@ static bool open_node(struct source *source)
     const char *options = g_environ_getenv(environment, "NODE_OPTIONS");
     self->lacks_flags = arguments[0] && !has_flag(ASKS_FOR_MAP, options ? options : "", arguments);
     v8_read_layout(source, &self->layout);
-    source->layer.space->dialect = read_name;
+    source->layer.space->dialect = v8_read_name;
     return true;
 }
 
-const struct source_type node_source = {sizeof(struct node), open_node, .unwind = unwind};
+const struct source_type node_source = {
+    .size = sizeof(struct node),
+    .open = open_node,
+    .unwind = unwind,
+};
 
 static char *add_options(GStrv *environment, char **command)
 {

@@ -16,8 +16,7 @@ static bool knows_setting(const char *word)
                   POSTGRESQL_SETTING, strcspn(POSTGRESQL_SETTING, "="));
 }
 
-/* After a wrapper, "postgres" is more often a user or a database, and other modes must come first.
- */
+/* After a wrapper, "postgres" is more often a user or a database, so the next word decides. */
 static bool starts_server(char **word, bool is_first)
 {
     static const char *const openings[] = {"--single", "-D", "-c", "-p", "-k", "-h", NULL};

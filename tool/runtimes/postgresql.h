@@ -1,5 +1,4 @@
-/* PostgreSQL names its JIT code only if told to, and its server takes no options from the
- * environment. */
+/* PostgreSQL names its JIT code only if told to, which the environment cannot do. */
 #pragma once
 
 #include <glib.h>

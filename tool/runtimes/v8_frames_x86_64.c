@@ -129,8 +129,7 @@ static struct rule rule_for_register(unsigned number)
     return (struct rule){.kind = RULE_GENERAL, .general = general};
 }
 
-/* Where the return address is now. Builtins move it about as they change a tail call's arguments.
- */
+/* Where the return address is now. Builtins move it as they change a tail call's arguments. */
 static struct value return_address(const struct path *path)
 {
     const struct slot *slot = machine_slot_at(&path->state, path->top);

@@ -183,8 +183,7 @@ static bool read_number(const uint8_t **at, const uint8_t *end, uint64_t *number
     return false;
 }
 
-/* Each entry is a step in the code, complemented unless a statement starts, and one in the source.
- */
+/* An entry is a step in the code, complemented unless a statement starts, and one in the source. */
 static bool read_stretches(const struct heap *heap, uint64_t table, uint64_t code_size,
                            guint call_count, GArray *stretches)
 {

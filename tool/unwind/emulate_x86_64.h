@@ -34,8 +34,7 @@ struct machine_state {
     struct value registers[GENERAL_REGISTERS];
     struct slot slots[MAX_SLOTS];
     unsigned slot_count;
-    bool
-        keeps_any_value; /* that is put on the stack, and not only those that a caller needs back */
+    bool keeps_any_value; /* on the stack, and not only those that a caller needs back */
 };
 
 enum flow {

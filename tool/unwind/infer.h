@@ -5,11 +5,8 @@
  */
 #pragma once
 
+#include "unwind/range.h"
 #include "unwind/rule.h"
-
-struct range {
-    uint64_t start, end;
-};
 
 /* The rule at each instruction that can be reached from a function's entry. */
 struct function_rules;

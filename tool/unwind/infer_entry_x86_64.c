@@ -80,7 +80,7 @@ static void note_rule(struct exploration *exploration, const struct machine_stat
 
 static void arrive(struct exploration *exploration, const struct machine_state *state, uint64_t pc)
 {
-    if (pc < exploration->function.start || pc >= exploration->function.end)
+    if (!range_holds(exploration->function, pc))
         return;
     struct machine_state *join = g_hash_table_lookup(exploration->joins, GSIZE_TO_POINTER(pc));
     if (!join) {

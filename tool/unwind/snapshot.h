@@ -25,8 +25,7 @@ struct stack_window {
     uint64_t start;
     size_t size;
     const uint8_t *bytes;
-    /* Moves the window onto an address. NULL for a copy, which is all that is left of its moment.
-     */
+    /* Moves the window onto an address. NULL for a copy: nothing else is left of its moment. */
     void (*move)(struct stack_window *window, uint64_t address);
     /* A copy in several parts: all of them, the window being on one. */
     const struct excerpt *excerpts;

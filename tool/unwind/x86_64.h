@@ -40,6 +40,7 @@ enum {
 enum {
     CALLEE_SAVED_COUNT = 6,
     WORD_SIZE = 8,
+    PAGE_BYTES = 4096,
     MAX_INSTRUCTION_SIZE = 15,
     SYSTEM_CALL_SIZE = 2,
 };

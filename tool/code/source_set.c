@@ -1,0 +1,125 @@
+#include "code/source_set.h"
+
+static void free_source(struct source *source)
+{
+    layer_clear(&source->layer);
+    code_unref(source->library);
+    g_free(source);
+}
+
+static void close_source(void *element)
+{
+    struct source *source = element;
+    if (source->type->close)
+        source->type->close(source);
+    free_source(source);
+}
+
+void source_set_init(struct source_set *set, struct space *space,
+                     const struct source_type *const *types)
+{
+    *set = (struct source_set){space, types, g_ptr_array_new_with_free_func(close_source),
+                               g_ptr_array_new_with_free_func((GDestroyNotify)code_unref)};
+}
+
+void source_set_clear(struct source_set *set)
+{
+    g_ptr_array_unref(set->open);
+    g_ptr_array_unref(set->unsearched);
+}
+
+void source_set_consider(struct source_set *set, struct code *mapped)
+{
+    if (mapped->module->kind == FRAME_JIT)
+        set->has_generated_code = true;
+    else
+        g_ptr_array_add(set->unsearched, code_ref(mapped));
+}
+
+static size_t rank_of(const struct source_set *set, const struct source_type *type)
+{
+    size_t rank = 0;
+    while (set->types[rank] != type)
+        rank++;
+    return rank;
+}
+
+void source_set_open(struct source_set *set, const struct source_type *type, struct code *library)
+{
+    guint place = 0;
+    for (guint i = 0; i < set->open->len; i++) {
+        const struct source *other = source_set_at(set, i);
+        if (other->type == type && (type->is_process_wide || code_is_same(other->library, library)))
+            return;
+        place += rank_of(set, other->type) <= rank_of(set, type);
+    }
+    struct source *source = g_malloc0(type->size);
+    *source = (struct source){.type = type, .library = code_ref(library)};
+    layer_init(&source->layer, set->space);
+    source->layer.source = source;
+    if (type->open(source))
+        g_ptr_array_insert(set->open, (gint)place, source);
+    else
+        free_source(source);
+}
+
+static void close_unloaded(struct source_set *set)
+{
+    for (guint i = set->open->len; i-- > 0;)
+        if (!source_set_at(set, i)->library->layer)
+            g_ptr_array_remove_index(set->open, i);
+}
+
+/* Most programs generate no code, and their symbol tables need not be searched for registries. */
+static void search_libraries(struct source_set *set)
+{
+    for (guint i = set->has_generated_code ? 0 : set->unsearched_from; i < set->unsearched->len;
+         i++) {
+        struct code *library = set->unsearched->pdata[i];
+        for (const struct source_type *const *type = set->types; library->layer && *type; type++)
+            if ((*type)->is_interpreter ? i >= set->unsearched_from : set->has_generated_code)
+                source_set_open(set, *type, library);
+    }
+    if (set->has_generated_code)
+        g_ptr_array_set_size(set->unsearched, 0);
+    set->unsearched_from = set->unsearched->len;
+}
+
+guint source_set_useful(const struct source_set *set)
+{
+    for (guint i = 0; i < set->open->len; i++)
+        if (source_set_at(set, i)->supersedes_rest)
+            return i + 1;
+    return set->open->len;
+}
+
+void source_set_poll(struct source_set *set)
+{
+    close_unloaded(set);
+    search_libraries(set);
+    set->space->polls++;
+    for (guint i = 0; i < source_set_useful(set); i++) {
+        struct source *source = source_set_at(set, i);
+        if (source->type->poll)
+            source->type->poll(source);
+    }
+}
+
+void source_set_advance(struct source_set *set, uint64_t time)
+{
+    set->space->time = time;
+    for (guint i = 0; i < set->open->len; i++) {
+        struct source *source = source_set_at(set, i);
+        if (source->type->advance)
+            source->type->advance(source);
+    }
+}
+
+void source_set_weave(struct source_set *set, const struct snapshot *snapshot, struct walk *walk)
+{
+    for (guint i = 0; i < set->open->len; i++) {
+        struct source *source = source_set_at(set, i);
+        if (source->type->weave)
+            source->type->weave(source, snapshot, walk);
+    }
+}

@@ -1,0 +1,41 @@
+/* The sources that one process has. They are opened and closed as its libraries come and go. */
+#pragma once
+
+#include "code/source.h"
+
+struct source_set {
+    struct space *space;
+    const struct source_type *const *types; /* richest first, and ending with NULL */
+    GPtrArray *open;                        /* in the same order */
+
+    GPtrArray *unsearched; /* libraries that may hold a source */
+    guint unsearched_from; /* those before it have been searched for interpreters alone */
+    bool has_generated_code;
+};
+
+void source_set_init(struct source_set *set, struct space *space,
+                     const struct source_type *const *types);
+void source_set_clear(struct source_set *set);
+
+/* Takes note of newly mapped code. A library is searched at the next poll. */
+void source_set_consider(struct source_set *set, struct code *mapped);
+
+/* Opens a source of this type, if the library has one that is not yet open. */
+void source_set_open(struct source_set *set, const struct source_type *type, struct code *library);
+
+/* Asks each source for news. */
+void source_set_poll(struct source_set *set);
+
+/* Brings the sources that know when their code came up to the time of a sample. */
+void source_set_advance(struct source_set *set, uint64_t time);
+
+/* Has each interpreter add its frames. */
+void source_set_weave(struct source_set *set, const struct snapshot *snapshot, struct walk *walk);
+
+/* How many of the open sources are worth asking for code. */
+guint source_set_useful(const struct source_set *set);
+
+static inline struct source *source_set_at(const struct source_set *set, guint index)
+{
+    return set->open->pdata[index];
+}
