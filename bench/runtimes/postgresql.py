@@ -24,7 +24,7 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
     yield Runtime(
         "PostgreSQL 15",
         command,
-        ["PostgresMain", "PortalRun", "standard_ExecutorRun", "evalexpr_0_8"],
+        ["PostgresMain", "PortalRun", "standard_ExecutorRun", "evalexpr"],
         adjacent=False,
         warm_up=0.5,
         named_on_attach=False,

@@ -74,6 +74,13 @@ def record_as_user(*arguments, program, denied=None, prefix=()):
     return record(*arguments, "--", copy, *program[1:], prefix=prefix, unspool=unspool)
 
 
+def assert_survives_garbling(*command):
+    """A runtime's tables are untrusted: whatever they hold, the recording is made and opens."""
+    shim = ["env", f"LD_PRELOAD={PROGRAMS / 'libgarbler.so'}"]
+    recording = record("--engine", "pause", "--", *command, prefix=shim, errors="replace")
+    assert "garbled" in recording.result.stderr and recording.samples > 0
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 30
     while not (result := condition()):

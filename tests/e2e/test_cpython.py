@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import AS_USER, ROOT, UNSPOOL, perfetto, run, started, tool
-from recordings import as_user, has_run, is_whole, record
+from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 WORKLOADS = ROOT / "tests" / "workloads"
 DEBIAN = "/usr/bin/python3"
@@ -146,3 +146,7 @@ def test_numba_under_python():
         return in_python and stack[-2:] == ("__main__::level3", "__main__::level4")
 
     recording.assert_callers("__main__::level4", is_right)
+
+
+def test_damaged_tables_do_no_harm(python):
+    assert_survives_garbling(python, WORKLOADS / "chain.py", 0.3)

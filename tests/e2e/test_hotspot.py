@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started, tool
-from recordings import as_user, has_run, is_whole, record
+from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -134,6 +134,8 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
         seen = {parent for parent, child in calls if re.fullmatch(callee, child)}
         assert seen and all(re.fullmatch(caller, parent) for parent in seen), (callee, seen)
     recording.assert_whole(0.9)
+    unexplained = [s for s in recording.stacks if s[0] == "[incomplete: bad return address]"]
+    assert not any("exception" in stack[1] for stack in unexplained)
 
 
 @pytest.mark.parametrize("engine", ["perf", "pause"])
@@ -187,3 +189,7 @@ def test_a_jvm_that_is_not_understood_gives_a_notice_and_no_names(java, symbol, 
     assert recording.result.stderr.count(notice) == 1
     assert recording.samples > 0
     assert not any("Chain" in frame for stack in recording.stacks for frame in stack)
+
+
+def test_damaged_tables_do_no_harm(java):
+    assert_survives_garbling(*java, "Stacks", "calls", 0.3)

@@ -64,7 +64,7 @@ def test_postgresql_launched(cluster):
     server = [*AS_USER, POSTGRES / "postgres", "--single", "-D", "data", "-c", "jit_above_cost=0"]
     for options, is_named in [((), True), (("--no-setup",), False)]:
         recording = record(*options, "--", *server, "postgres", input=QUERY)
-        assert any("evalexpr_" in stack[-1] for stack in recording.stacks) == is_named
+        assert any("evalexpr" == stack[-1] for stack in recording.stacks) == is_named
         assert ("added -c jit_debugging_support" in recording.result.stderr) == is_named
     for command in [[POSTGRES / "postgres", "--version"], ["echo", "postgres", "-D", "data"]]:
         assert "jit_debugging" not in record("--", *command).result.stderr
@@ -101,7 +101,7 @@ def test_postgresql_attached(cluster, scratch):
             process.send_signal(signal.SIGQUIT)  # which also ends its children
             process.wait()
 
-    for recording, pattern in [(plain, r"\[jit\+"), (named, r"evalexpr_\d+_\d+")]:
+    for recording, pattern in [(plain, r"\[jit\+"), (named, r"evalexpr$")]:
         stacks = [s for s in recording.stacks if any(re.match(pattern, frame) for frame in s)]
         whole = [s for s in stacks if is_whole(s)]
         assert whole and all(s[0] == "_start" and "standard_ExecutorRun" in s for s in whole)

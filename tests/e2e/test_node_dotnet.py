@@ -9,7 +9,14 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, TOOLS, UNSPOOL, missing, run, started, tool
-from recordings import has_run, is_whole, record, record_as_user, wait_until
+from recordings import (
+    assert_survives_garbling,
+    has_run,
+    is_whole,
+    record,
+    record_as_user,
+    wait_until,
+)
 
 WORKLOADS = ROOT / "tests/workloads"
 JS_CHAIN = ("level1", "level2", "level3", "level4")
@@ -88,6 +95,25 @@ def test_interpreted_javascript(node):
     assert_chain(recording, *JS_CHAIN)
     # Bytecode handlers have no frame, so the frame pointer would put level4's under level3.
     assert recording.total("level4") > 0.95 * recording.total("level3")
+
+
+def deoptimized(mode):
+    script = WORKLOADS / "deoptimize.js"
+    return record("--", tool("node"), "--allow-natives-syntax", script, mode, 0.3)
+
+
+def test_a_frame_that_is_due_to_be_deoptimized_keeps_its_inlined_calls():
+    recording = deoptimized("doomed")
+    assert_chain(recording, "outer", "first", "spin")
+    assert recording.total("last") < 0.1 * recording.total("spin")
+
+
+def test_frames_that_were_rebuilt_by_deoptimizing_have_their_callers():
+    if "Builtins_InterpreterEnterAtBytecode" not in run("nm", tool("node")).stdout:
+        pytest.skip("this Node has no symbols")
+    recording = deoptimized("rebuilt")
+    assert_chain(recording, "first", "spin")
+    recording.assert_callers("spin", lambda s: "spin" in s and "(anonymous deoptimize.js:1)" in s)
 
 
 def test_webassembly(node):
@@ -195,3 +221,8 @@ def test_a_node_that_starts_after_the_recording_is_cleaned_up_after():
     Path("go").write_text("")
     wait_until(lambda: not Path(f"/proc/{sweeper}/cwd").exists())
     assert litter(int(Path("pid").read_text())) == []
+
+
+def test_damaged_tables_do_no_harm(node, dotnet):
+    assert_survives_garbling(*node, "inlined", 0.3)
+    assert_survives_garbling(*dotnet, "library", 0.3)

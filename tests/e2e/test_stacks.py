@@ -114,6 +114,18 @@ def test_copied_stacks_never_take_the_name_of_later_code(turns):
     assert "code changed" in recording.report["incomplete"]
 
 
+def test_code_that_is_gone_by_its_unwinding_is_said_to_have_changed():
+    recording = record("--engine", "perf", "--", JIT, "unmapped", 0.3, 30)
+    cut = [stack for stack in recording.stacks if stack[1:] in (("leaf_a",), ("leaf_b",))]
+    assert {stack[0] for stack in cut} == {"[incomplete: code changed]"}
+
+
+def test_the_loader_starts_at_one_named_root():
+    recording = record("-F", 10000, "--", "sh", "-c", "for i in $(seq 50); do env true; done")
+    loading = [stack for stack in recording.whole_stacks() if "_dl_start" in stack]
+    assert {stack[0] for stack in loading} == {"_start"}
+
+
 @EACH_ENGINE
 def test_libraries_that_take_turns_at_one_address(engine):
     libraries = [PROGRAMS / f"libknown_plugin_{x}.so" for x in "ab"]

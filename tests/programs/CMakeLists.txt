@@ -51,6 +51,7 @@ test_program(unspool-without-bpf FROM ../../tool/cli/main.c ${stand_ins}
 test_program(announcer LINKS unspool)
 test_program(busy_jit FROM busy_jit.c jit_kit.c FLAGS -O2 -g)
 test_program(crowded_jit FROM crowded_jit.c jit_kit.c LINKS unspool-static)
+test_program(garbler MODULE)
 test_program(journal_jit FLAGS -O2)
 test_program(known_jit FROM known_jit.c jit_kit.c FLAGS ${known} LINKS gcc_s unwind)
 test_program(oversized FROM oversized.c oversized_x86_64.S jit_kit.c FLAGS ${known} LINKS gcc_s)

@@ -3,7 +3,7 @@
  *
  * Two generated functions take TURNS each at one address, with the same list entry and object.
  * jit_a leads to leaf_a and jit_b to leaf_b: by a call, or by a fault into a handler on another
- * stack.
+ * stack. With "unmapped", each has a page of its own instead, which goes after its turns.
  */
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
@@ -17,6 +17,7 @@
 
 enum {
     PAGE = 4096,
+    PAGES = 4096,
     LOAD_SIZE = 9
 };
 
@@ -71,7 +72,7 @@ static void announce(bool exists)
         (exists ? __register_frame : __deregister_frame)(function.eh_frame);
     else if (is("libunwind"))
         tell_libunwind(exists);
-    else if (is("silent") || (is("withdrawn") && leaf == leaf_b))
+    else if (is("silent") || is("unmapped") || (is("withdrawn") && leaf == leaf_b))
         return;
     else if (exists)
         jit_tell_debugger(&function, is("relocatable"));
@@ -125,12 +126,15 @@ int main(int argc, char **argv)
     sigaction(SIGSEGV,
               &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK},
               NULL);
-    uint8_t *code =
-        mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *code = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     how = argv[1];
     if (is("hostile"))
         add_hostile_entries();
-    for (bool is_b = false; has_time_left(strtod(argv[2], NULL)); is_b = !is_b)
+    for (bool is_b = false; has_time_left(strtod(argv[2], NULL)); is_b = !is_b) {
         take_turns(code, is_b, strtol(argv[3], NULL, 10), argc > 4);
+        if (is("unmapped") && munmap(code, PAGE) == 0)
+            code += PAGE;
+    }
     return 0;
 }

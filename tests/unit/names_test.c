@@ -3,9 +3,9 @@
 
 #include <glib.h>
 
-static void expect(const char *symbol, bool maybe_julia, const char *name)
+static void expect(const char *symbol, bool is_generated, const char *name)
 {
-    g_autofree char *shown = demangle(symbol, maybe_julia);
+    g_autofree char *shown = demangle(symbol, is_generated);
     assert_string_equal(shown, name);
 }
 
@@ -27,6 +27,14 @@ TEST(c_names_that_look_like_julias_are_left_alone)
     expect("julia_init", true, "julia_init");
 }
 
+TEST(postgresql_expressions_add_up_over_queries)
+{
+    expect("evalexpr_74_3", true, "evalexpr");
+    expect("deform_0_1", true, "deform");
+    expect("deform_0_1", false, "deform_0_1");
+    expect("deform_mesh_1", true, "deform_mesh_1");
+}
+
 TEST(clones_and_versions_are_the_function_itself)
 {
     expect("parse.isra.0.cold", false, "parse");
@@ -41,6 +49,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(julia_methods_lose_their_prefix_number_and_escapes),
         cmocka_unit_test(c_names_that_look_like_julias_are_left_alone),
+        cmocka_unit_test(postgresql_expressions_add_up_over_queries),
         cmocka_unit_test(clones_and_versions_are_the_function_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

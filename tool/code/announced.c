@@ -41,12 +41,18 @@ static char *find_name(struct module *module, uint64_t address G_GNUC_UNUSED)
     return *name ? g_strdup(name) : NULL;
 }
 
+uint32_t inlined_call_at(const GArray *stretches, uint64_t offset)
+{
+    const struct inlined_stretch *all = (struct inlined_stretch *)stretches->data;
+    uint32_t number = 0;
+    for (guint i = 0; i < stretches->len && all[i].offset <= offset; i++)
+        number = all[i].call;
+    return number;
+}
+
 static void add_inlined(const struct announced *self, uint64_t address, GArray *found)
 {
-    const struct inlined_stretch *stretches = (struct inlined_stretch *)self->stretches->data;
-    uint32_t number = 0;
-    for (guint i = 0; i < self->stretches->len && stretches[i].offset <= address; i++)
-        number = stretches[i].call;
+    uint32_t number = inlined_call_at(self->stretches, address);
     for (guint place = found->len; number > 0;) {
         const struct inlined_call *call =
             &g_array_index(self->calls, struct inlined_call, number - 1);

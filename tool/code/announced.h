@@ -64,3 +64,6 @@ void announced_interpret(struct announced *function, dialect_reader *dialect);
 
 /* An array of struct inlined_call that owns their strings. */
 GArray *inlined_calls_new(void);
+
+/* The number of the innermost call at an offset, from an array of struct inlined_stretch. */
+uint32_t inlined_call_at(const GArray *stretches, uint64_t offset);

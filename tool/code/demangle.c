@@ -91,19 +91,31 @@ static void drop_numba_tags(char *name)
         memmove(tags, end + 1, strlen(end));
 }
 
-char *demangle(const char *symbol, bool maybe_julia)
+/* PostgreSQL numbers its functions anew for each query, so "evalexpr_74_3" would never add up. */
+static void drop_postgresql_numbers(char *name)
 {
-    char *name = maybe_julia || strstr(symbol, "._") ? demangle_julia(symbol) : NULL;
+    if (!g_str_has_prefix(name, "evalexpr_") && !g_str_has_prefix(name, "deform_"))
+        return;
+    char *numbers = strchr(name, '_');
+    if (g_regex_match_simple("^_\\d+_\\d+$", numbers, G_REGEX_RAW, 0))
+        *numbers = '\0';
+}
+
+char *demangle(const char *symbol, bool is_generated)
+{
+    char *name = is_generated || strstr(symbol, "._") ? demangle_julia(symbol) : NULL;
     if (name)
         return name;
 
     g_autofree char *bare = g_strdup(symbol);
     bool is_stub = g_str_has_suffix(bare, "@plt");
     char *version = strchr(bare, '@');
-    if (version && version > bare && (is_stub || !maybe_julia))
+    if (version && version > bare && (is_stub || !is_generated))
         *version = '\0';
     drop_clone_suffix(bare);
     drop_orc_promotion(bare);
+    if (is_generated)
+        drop_postgresql_numbers(bare);
 
     char *demangled =
         cplus_demangle(bare, DMGL_ANSI | (g_str_has_prefix(bare, "_D") ? DMGL_DLANG : DMGL_AUTO));

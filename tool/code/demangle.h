@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* Julia's names can pass for C's, so `maybe_julia` says whether to expect them. */
-char *demangle(const char *symbol, bool maybe_julia);
+/* A JIT's names can pass for C's, so `is_generated` says whether to expect them. */
+char *demangle(const char *symbol, bool is_generated);

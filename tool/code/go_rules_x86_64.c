@@ -138,15 +138,27 @@ static struct rule rule_for_switch(struct go_rules *rules, const struct go_funct
 }
 
 /* A frame starts with the caller's frame pointer. No other register is kept across a call. */
-static struct rule rule_for_frame(int32_t size)
+static struct rule rule_for_frame(const struct go_function *function, int32_t size)
 {
-    struct rule rule = {.kind = RULE_OFFSET,
+    /* The signal handler makes it look as if the instruction that it stopped had called these. */
+    static const char *const injected[] = {"runtime.asyncPreempt", "runtime.sigpanic",
+                                           "runtime.sigpanic0", "runtime.debugCallV2", NULL};
+    struct rule rule = {.kind =
+                            g_strv_contains(injected, function->name) ? RULE_INJECTED : RULE_OFFSET,
                         .base = REGISTER_SP,
                         .offset = size + WORD_SIZE,
                         .lost_mask = CALLEE_SAVED & ~REGISTER_BIT(REGISTER_FP)};
     if (size > 0)
         rule_add_saved(&rule, REGISTER_FP, -2 * (int64_t)WORD_SIZE);
     return rule;
+}
+
+static bool is_root(const struct go_function *function)
+{
+    static const char *const entry_points[] = {"_rt0_amd64_linux", "_rt0_amd64", NULL};
+    /* Go's tracebacks end at its signal handler, but the kernel has saved what it interrupted. */
+    return function->is_first_frame ? strcmp(function->name, "runtime.sigtramp") != 0
+                                    : g_strv_contains(entry_points, function->name);
 }
 
 bool go_rules_find(struct go_rules *rules, uint64_t address, struct rule *rule)
@@ -157,12 +169,11 @@ bool go_rules_find(struct go_rules *rules, uint64_t address, struct rule *rule)
     int32_t size = go_table_frame_size(rules->table, &function, address);
     if (size < 0 || size > INT32_MAX - WORD_SIZE)
         return false;
-    /* Go's tracebacks end at its signal handler, but the kernel has saved what it interrupted. */
-    if (function.is_first_frame && strcmp(function.name, "runtime.sigtramp") != 0)
+    if (is_root(&function))
         *rule = (struct rule){.kind = RULE_ROOT};
     else if (function.moves_stack)
         *rule = rule_for_switch(rules, &function, address);
     else
-        *rule = rule_for_frame(size);
+        *rule = rule_for_frame(&function, size);
     return true;
 }

@@ -1,3 +1,9 @@
+/*
+ * Each address is described once, in three steps. The mappings and the sources say which code is
+ * there, and a table gives its rule if it has one. The instructions then say whether it is one of
+ * the system's stubs, and whether a call leads there. Last, code without a table gets its rule from
+ * its runtime or from its instructions.
+ */
 #include "code/oracle.h"
 
 enum {
@@ -170,36 +176,54 @@ static enum arrival explain_return(const struct code_site *self, const struct co
                : ARRIVAL_UNEXPLAINED;
 }
 
+/* A signal handler's way back and a thread's first frame are known by their instructions. */
+static void recognise_stubs(struct site *site, const struct code_reader *reader)
+{
+    uint64_t pc = key_pc(site->key);
+    bool is_return = key_is_return(site->key), lacks_rule = site->rule.kind == RULE_NONE;
+    /* A thread that is inside the first one's system call has its pc past the end of it. */
+    if (arch_is_sigreturn(reader, pc) ||
+        (lacks_rule && !is_return && arch_is_sigreturn(reader, pc - SYSTEM_CALL_SIZE))) {
+        rule_clear(&site->rule);
+        site->rule.kind = RULE_SIGNAL;
+    } else if (is_return && arch_is_thread_start(reader, pc)) {
+        rule_clear(&site->rule);
+        site->rule.kind = RULE_ROOT;
+    } else if (lacks_rule && !is_return) {
+        site->follows_clone = arch_follows_clone(reader, pc);
+    }
+}
+
+/* Nothing tells of memory being unmapped. A stack that leads there is cut as for replaced code. */
+static void notice_if_gone(struct code_site *self, const struct process *process)
+{
+    uint8_t byte;
+    if (self->named->tenure != TENURE_UNANNOUNCED ||
+        PROCESS_READ(process, key_address(self->site.key), &byte))
+        return;
+    self->site.arrival = ARRIVAL_EXPECTED;
+    self->named->is_broken = true;
+    self->named->last_seen = 0;
+}
+
 static bool describe(void *context, struct site *site)
 {
     struct code_site *self = (struct code_site *)site;
     if (!find_code(context, self))
         return false;
-
+    if (!self->described)
+        self->described = code_ref(self->named);
     self->module = self->named->module;
     self->address = key_address(site->key) - self->named->bias;
 
     struct instructions instructions;
     const struct code_reader *reader = open_instructions(&instructions, context, self->named);
-    /* A thread that is inside that stub's system call has its pc past the end of it. */
-    bool may_be_past_stub = site->rule.kind == RULE_NONE && !key_is_return(site->key);
-    if (arch_is_sigreturn(reader, key_pc(site->key)) ||
-        (may_be_past_stub && arch_is_sigreturn(reader, key_pc(site->key) - SYSTEM_CALL_SIZE))) {
-        rule_clear(&site->rule);
-        site->rule.kind = RULE_SIGNAL;
-    }
-    if (key_is_return(site->key) && arch_is_thread_start(reader, key_pc(site->key))) {
-        rule_clear(&site->rule);
-        site->rule.kind = RULE_ROOT;
-    }
+    recognise_stubs(site, reader);
     if (key_is_return(site->key))
         site->arrival = explain_return(self, reader);
-    else if (site->rule.kind == RULE_NONE)
-        site->follows_clone = arch_follows_clone(reader, key_pc(site->key));
-    if (!self->described)
-        self->described = code_ref(self->named);
     if (site->rule.kind == RULE_NONE && !ask_runtimes(context, self, reader))
         infer(context, site, &site->rule);
+    notice_if_gone(self, instructions.process);
     return true;
 }
 

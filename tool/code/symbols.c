@@ -13,9 +13,11 @@ static void add_function(struct symbols *symbols, Elf *elf, const symbol_entry *
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
-    /* Assembly often exports a bare label. Its local labels are places inside a function. */
+    /* Assembly often exports a bare label. Local ones are inside functions, but for ld.so's _start.
+     */
     bool is_label =
-        type == STT_NOTYPE && (entry->st_size || ELF64_ST_BIND(entry->st_info) != STB_LOCAL);
+        type == STT_NOTYPE && (entry->st_size || ELF64_ST_BIND(entry->st_info) != STB_LOCAL ||
+                               (entry->st_value && entry->st_value == elf64_getehdr(elf)->e_entry));
     if (entry->st_shndx == SHN_UNDEF || !(is_function || is_label) || !*name)
         return;
 

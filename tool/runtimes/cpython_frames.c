@@ -10,6 +10,7 @@
 enum {
     KEPT_PAGES = 8,
     MAX_THREAD_STATES = 1 << 16,
+    MAX_FRAMES_TRIED = 16 * MAX_FRAMES, /* for one stack, over all the thread states */
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_C_STACK = 3,
 };
@@ -27,7 +28,7 @@ struct cpython_reader {
     uint64_t runtime;
     GHashTable *last_states; /* a tid to the thread state that it last had */
     struct page pages[KEPT_PAGES];
-    unsigned pages_read;
+    unsigned pages_read, frames_tried;
 };
 
 struct cpython_reader *cpython_reader_new(const struct process *process,
@@ -82,7 +83,8 @@ static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *
     const struct cpython_layout *at = reader->layout;
     size_t last_word = MAX(at->frame_instruction, MAX(at->frame_previous, at->frame_code));
     const uint8_t *frame = view(reader, address, MAX(last_word + WORD_SIZE, at->frame_owner + 1u));
-    if (!frame || frame[at->frame_owner] > OWNED_BY_C_STACK || frames->len >= MAX_FRAMES)
+    if (!frame || frame[at->frame_owner] > OWNED_BY_C_STACK || frames->len >= MAX_FRAMES ||
+        reader->frames_tried++ >= MAX_FRAMES_TRIED)
         return false;
     link->previous = word_at(frame, at->frame_previous);
     link->is_on_c_stack = frame[at->frame_owner] == OWNED_BY_C_STACK;
@@ -216,7 +218,7 @@ static void search_states(struct cpython_reader *reader, struct cpython_stack *s
 
 void cpython_read_stack(struct cpython_reader *reader, struct cpython_stack *stack)
 {
-    reader->pages_read = 0;
+    reader->pages_read = reader->frames_tried = 0;
     g_array_set_size(stack->frames, 0);
     if (g_hash_table_size(reader->last_states) >= MAX_THREAD_STATES)
         g_hash_table_remove_all(reader->last_states);

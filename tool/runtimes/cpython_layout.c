@@ -89,7 +89,8 @@ static bool is_bounded(const struct cpython_layout *at)
         at->string_length,     at->string_state, at->string_ascii_data, at->string_compact_data};
     return all_fit(in_frames, G_N_ELEMENTS(in_frames), CPYTHON_MAX_FRAME_HEADER) &&
            all_fit(in_objects, G_N_ELEMENTS(in_objects), CPYTHON_MAX_OBJECT_HEADER) &&
-           at->code_file < at->code_name && at->code_name < at->code_lines &&
+           at->code_first_line < at->code_file && at->code_file < at->code_name &&
+           at->code_name < at->code_lines &&
            at->code_lines + 3 * sizeof(uint64_t) <= at->code_instructions;
 }
 

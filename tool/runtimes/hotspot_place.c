@@ -161,6 +161,7 @@ static enum outcome describe(const struct inquiry *inquiry, struct place *place)
     *place = (struct place){
         .kind = blob->kind,
         .follows_call = is_return && arch_follows_call(&inquiry->reader, inquiry->pc),
+        .rewrites_stack = blob->kind == BLOB_DEOPTIMIZER || strcasestr(blob->name, "exception"),
     };
     switch (blob->kind) {
     case BLOB_COMPILED:

@@ -33,10 +33,11 @@ struct place {
     enum frame_tier tier;
     uint64_t frame; /* its address in that tier's module, unless the link has a method */
     bool follows_call;
-    bool resumes_method;     /* Java methods return here */
-    bool is_yielding;        /* it is copying a virtual thread's frames to the heap */
-    bool is_thawing;         /* it is copying them back, to just above the entry */
-    bool is_barrier;         /* not a frame: a virtual thread's next one is in the heap */
+    bool resumes_method; /* Java methods return here */
+    bool rewrites_stack; /* it deoptimises or passes on an exception, changing return addresses */
+    bool is_yielding;    /* it is copying a virtual thread's frames to the heap */
+    bool is_thawing;     /* it is copying them back, to just above the entry */
+    bool is_barrier;     /* not a frame: a virtual thread's next one is in the heap */
     struct spot original_pc; /* exists if the frame is deoptimised, and then nothing else is set */
 };
 

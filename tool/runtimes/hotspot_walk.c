@@ -207,9 +207,13 @@ static enum outcome walk_frames(struct walker *self, site_key key)
     enum outcome outcome = find_place(self, key, &place);
     if (outcome == OUTCOME_OK && key_is_return(key) && !place.follows_call && !place.resumes_method)
         return OUTCOME_BAD_RETURN_ADDRESS;
-    for (bool is_native = false; outcome == OUTCOME_OK && !is_native;)
+    for (bool is_native = false; outcome == OUTCOME_OK && !is_native;) {
+        bool is_in_flux = place.rewrites_stack;
         if ((outcome = add_frame(self, &place)) == OUTCOME_OK)
             outcome = find_caller(self, &place, &is_native);
+        if (is_in_flux && outcome == OUTCOME_BAD_RETURN_ADDRESS)
+            return OUTCOME_RUNTIME_IN_FLUX;
+    }
     return outcome;
 }
 

@@ -5,3 +5,6 @@
 
 /* Leaves the rule alone if the instructions do not say. */
 void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *rule);
+
+/* For code that is known to have its frame. */
+struct rule v8_rule_with_frame(void);

@@ -174,6 +174,19 @@ static enum finding explore(struct search *search, struct path *best)
     return most;
 }
 
+/* V8 keeps no register but the frame pointer across a call. */
+static struct rule as_inferred(struct rule rule)
+{
+    rule.inferred = true;
+    rule.lost_mask = CALLEE_SAVED & ~REGISTER_BIT(REGISTER_FP);
+    return rule;
+}
+
+struct rule v8_rule_with_frame(void)
+{
+    return as_inferred(rule_for_frame_pointer());
+}
+
 void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *rule)
 {
     struct search search = {.visited = g_hash_table_new(NULL, NULL)};
@@ -188,9 +201,8 @@ void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *ru
     /* Code that calls and never comes back, to throw or to deoptimise, does so from a frame. */
     if (finding == FOUND_FRAME || finding == FOUND_CALL ||
         (finding == FOUND_NOTHING && key_is_return(key)))
-        *rule = rule_for_frame_pointer();
-    else if (finding > FOUND_DOUBT)
-        *rule = rule_without_frame(return_address(&path));
-    rule->inferred = true;
-    rule->lost_mask = CALLEE_SAVED & ~REGISTER_BIT(REGISTER_FP);
+        *rule = v8_rule_with_frame();
+    else
+        *rule =
+            as_inferred(finding > FOUND_DOUBT ? rule_without_frame(return_address(&path)) : *rule);
 }

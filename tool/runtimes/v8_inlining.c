@@ -24,14 +24,24 @@ enum {
     TRAMPOLINE = 16,   /* in an InterpreterData */
     HEADER_WORDS = 16, /* at most, before a function's instructions */
     MAX_TABLE = 16 << 20,
+    MAX_EXITS = 1 << 14,
     INLINING_SHIFT = 31, /* in a source position, which counts inlinings from 1 */
     INLINING_MASK = 0xffff,
     OUTERMOST = -1,
+    EXIT_SIZE = 4, /* of the call that starts a deoptimisation */
 };
 
 struct inlining {
     uint64_t position; /* of the call */
     int32_t literal, padding;
+};
+
+/* What follows the inlinings in deoptimisation data. Each field is a small integer. */
+struct exits {
+    uint64_t start, eager_count, lazy_count;
+    struct {
+        uint64_t bytecode, translation, return_offset;
+    } each[];
 };
 
 struct heap {
@@ -203,6 +213,34 @@ static bool read_stretches(const struct heap *heap, uint64_t table, uint64_t cod
     return bytes || size == 0;
 }
 
+/*
+ * When V8 gives up on code that is on the stack, it points the return address at one of the exits
+ * that end the function. Those have no positions, and would pass for whatever was inlined last.
+ */
+static void add_exits(const struct heap *heap, uint64_t data, uint64_t code_size, GArray *stretches)
+{
+    uint64_t first = heap->layout->inlinings + 1,
+             size = (length_of(heap, data) - first) * WORD_SIZE;
+    if (size < sizeof(struct exits) || size > MAX_TABLE || stretches->len == 0)
+        return;
+    g_autofree struct exits *exits =
+        process_copy(process_of(heap), (data & ~TAG_MASK) + ARRAY_DATA + first * WORD_SIZE, size);
+    if (!exits)
+        return;
+    uint64_t start = exits->start >> INTEGER_SHIFT, eager = exits->eager_count >> INTEGER_SHIFT;
+    uint64_t count = eager + (exits->lazy_count >> INTEGER_SHIFT);
+    if (size != sizeof *exits + count * sizeof *exits->each || count > MAX_EXITS || start == 0 ||
+        start + count * EXIT_SIZE > code_size)
+        return;
+    g_array_append_val(stretches, ((struct inlined_stretch){start - 1}));
+    /* A return address is looked up one byte early. */
+    for (uint64_t i = eager; i < count; i++) {
+        uint32_t call =
+            inlined_call_at(stretches, (exits->each[i].return_offset >> INTEGER_SHIFT) - 1);
+        g_array_append_val(stretches, ((struct inlined_stretch){start + i * EXIT_SIZE - 1, call}));
+    }
+}
+
 bool v8_read_inlining(const struct v8_layout *layout, struct journal *journal, uint64_t start,
                       struct announced *function)
 {
@@ -224,6 +262,7 @@ bool v8_read_inlining(const struct v8_layout *layout, struct journal *journal, u
         (calls->len > 0 && !read_stretches(&heap, field(&heap, code, layout->position_table),
                                            function->size, calls->len, stretches)))
         return false;
+    add_exits(&heap, data, function->size, stretches);
     function->calls = g_steal_pointer(&calls);
     function->stretches = g_steal_pointer(&stretches);
     return true;

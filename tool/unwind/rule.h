@@ -16,6 +16,7 @@ enum rule_kind {
     RULE_NONE,
     RULE_OFFSET,   /* CFA = base + offset, with the return address just below it */
     RULE_INDIRECT, /* as RULE_OFFSET, but CFA = *(base + offset) + addend */
+    RULE_INJECTED, /* as RULE_OFFSET, but a signal handler faked the call */
     RULE_GENERAL,  /* DWARF expressions */
     RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
     RULE_ROOT,     /* the first frame of a thread, task or coroutine */
@@ -65,6 +66,7 @@ bool rule_from_table(Dwarf_CFI *table, uint64_t address, struct rule *rule);
 /* The rule of a function that has pushed the frame pointer and points it there. */
 struct rule rule_for_frame_pointer(void);
 
+/* Whether this is the kernel's frame between a signal handler and what it interrupted. */
 static inline bool rule_interrupts(const struct rule *rule)
 {
     return rule->kind == RULE_SIGNAL || (rule->kind == RULE_GENERAL && rule->general->interrupts);

@@ -100,7 +100,7 @@ enum outcome step(const struct rule *rule, const struct frame_state *frame,
 {
     *caller = *frame;
     enum outcome outcome = OUTCOME_NO_RULE;
-    if (rule->kind == RULE_OFFSET || rule->kind == RULE_INDIRECT)
+    if (rule->kind == RULE_OFFSET || rule->kind == RULE_INDIRECT || rule->kind == RULE_INJECTED)
         outcome = step_by_offset(rule, frame, caller);
     else if (rule->kind == RULE_GENERAL)
         outcome = step_by_expressions(rule->general, frame, caller);

@@ -7,7 +7,7 @@
 enum outcome step(const struct rule *rule, const struct frame_state *frame,
                   struct frame_state *caller);
 
-/* The part of RULE_OFFSET and RULE_INDIRECT that follows from the CFA, done in place. */
+/* The part of a rule without expressions that follows from the CFA, done in place. */
 static inline void step_to_cfa(const struct rule *rule, uint64_t cfa, struct registers *registers)
 {
     for (unsigned i = 0; i < rule->saved_count; i++)

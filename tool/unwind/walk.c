@@ -20,6 +20,12 @@ struct move {
     struct site *site; /* NULL unless the caller's pc is in code */
 };
 
+/* If not, the caller was stopped at an instruction, and its pc is no return address. */
+static bool was_called(const struct rule *rule)
+{
+    return !rule_interrupts(rule) && rule->kind != RULE_INJECTED;
+}
+
 static void try_rule(struct sites *sites, const struct rule *rule, const struct frame_state *frame,
                      struct move *move)
 {
@@ -29,7 +35,7 @@ static void try_rule(struct sites *sites, const struct rule *rule, const struct 
         return;
     uint64_t pc = move->caller.registers.value[REGISTER_PC];
     if (pc != 0)
-        move->site = sites_get(sites, rule_interrupts(rule) ? key_of_pc(pc) : key_of_return(pc));
+        move->site = sites_get(sites, was_called(rule) ? key_of_return(pc) : key_of_pc(pc));
 }
 
 static bool is_convincing(const struct move *move)
@@ -102,7 +108,7 @@ static enum outcome find_caller(struct sites *sites, struct site *site,
     walk->lacked_register |= outcome == OUTCOME_UNKNOWN_REGISTER;
     if (outcome == OUTCOME_COPY_TOO_SHORT)
         return outcome;
-    if (rule_interrupts(&site->rule))
+    if (!was_called(&site->rule))
         return outcome == OUTCOME_OK ? OUTCOME_UNKNOWN_CODE : outcome;
 
     bool has_table = site->rule.kind != RULE_NONE && !site->rule.inferred;
