@@ -74,11 +74,12 @@ def record_as_user(*arguments, program, denied=None, prefix=()):
     return record(*arguments, "--", copy, *program[1:], prefix=prefix, unspool=unspool)
 
 
-def assert_survives_garbling(*command):
+def assert_survives_garbling(*command, after=0):
     """A runtime's tables are untrusted: whatever they hold, the recording is made and opens."""
-    shim = ["env", f"LD_PRELOAD={PROGRAMS / 'libgarbler.so'}"]
+    shim = ["env", f"LD_PRELOAD={PROGRAMS / 'libgarbler.so'}", f"GARBLE_AFTER={after}"]
     recording = record("--engine", "pause", "--", *command, prefix=shim, errors="replace")
     assert "garbled" in recording.result.stderr and recording.samples > 0
+    return recording
 
 
 def wait_until(condition):

@@ -1,6 +1,7 @@
 /*
  * Preloaded into the recorder, this damages some of its reads of other processes,
- * as a program that corrupts its own memory would. At the end it says how many that was.
+ * as a program that corrupts its own memory would. At the end it says how many that was. The first
+ * GARBLE_AFTER reads are spared.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -14,7 +15,7 @@ enum {
     RARITY = 40
 };
 
-static _Atomic unsigned long damaged;
+static _Atomic long spared, damaged;
 
 /* Most structures have their pointers and lengths near their start. */
 static void damage(uint8_t *bytes, size_t size, uint64_t address)
@@ -32,18 +33,20 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liov
                          const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
 {
     ssize_t size = syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
-    if (size > 0 && (size_t)size <= lvec->iov_len && random() % RARITY == 0)
+    if (size > 0 && (size_t)size <= lvec->iov_len && --spared < 0 && random() % RARITY == 0)
         damage(lvec->iov_base, size, (uintptr_t)rvec->iov_base);
     return size;
 }
 
-__attribute__((constructor)) static void seed(void)
+__attribute__((constructor)) static void begin(void)
 {
+    const char *count = getenv("GARBLE_AFTER");
+    spared = count ? strtol(count, NULL, 10) : 0;
     srandom(getpid());
 }
 
 __attribute__((destructor)) static void report(void)
 {
     if (damaged)
-        fprintf(stderr, "garbled %lu reads\n", damaged);
+        fprintf(stderr, "garbled %ld reads\n", damaged);
 }
