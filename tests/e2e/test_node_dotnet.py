@@ -108,9 +108,19 @@ def test_a_frame_that_is_due_to_be_deoptimized_keeps_its_inlined_calls():
     assert recording.total("last") < 0.1 * recording.total("spin")
 
 
-def test_frames_that_were_rebuilt_by_deoptimizing_have_their_callers():
+@pytest.fixture(scope="module")
+def named_builtins():
     if "Builtins_InterpreterEnterAtBytecode" not in run("nm", tool("node")).stdout:
         pytest.skip("this Node has no symbols")
+
+
+def test_a_sample_in_the_deoptimizer_is_between_frames(named_builtins):
+    recording = deoptimized("often")
+    rebuilding = [s for s in recording.stacks if "Builtins_DeoptimizationEntry_Lazy" in s]
+    assert {stack[0] for stack in rebuilding} == {"[incomplete: runtime between frames]"}
+
+
+def test_frames_that_were_rebuilt_by_deoptimizing_have_their_callers(named_builtins):
     recording = deoptimized("rebuilt")
     assert_chain(recording, "first", "spin")
     recording.assert_callers("spin", lambda s: "spin" in s and "(anonymous deoptimize.js:1)" in s)

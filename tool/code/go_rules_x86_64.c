@@ -21,12 +21,12 @@ struct go_rules {
     GHashTable *switches; /* by address */
 };
 
-/* One address in a function that moves the stack. Addresses here are the module's. */
+/* One address in a function that leaves its stack and comes back. Addresses here are the module's.
+ */
 struct stack_switch {
     struct crossing crossing;
     const struct go_rules *rules;
     uint64_t address, entry;
-    bool comes_back;
 };
 
 struct go_rules *go_rules_new(const struct go_table *table, struct module *module)
@@ -96,8 +96,6 @@ static enum outcome cross_stacks(struct crossing *crossing, const struct snapsho
     const struct stack_switch *self = (struct stack_switch *)crossing;
     struct registers *registers = &frame->registers;
     walk->depth++; /* the frame that the walk has found for this function is the right one */
-    if (!self->comes_back)
-        return OUTCOME_RUNTIME_IN_FLUX;
     walk->needs_pause |= snapshot_is_live(snapshot);
 
     uint64_t fp, slot, pc;
@@ -122,16 +120,15 @@ static struct rule rule_for_switch(struct go_rules *rules, const struct go_funct
 {
     static const char *const one_way[] = {"runtime.mcall", "runtime.morestack",           "gogo",
                                           "runtime.clone", "runtime.switchToCrashStack0", NULL};
-    bool comes_back = !g_strv_contains(one_way, function->name);
     /* Callers are looked up by the last byte of their call, which is never a pc. */
-    if (!comes_back && arch_follows_call(&rules->code, address + 1))
-        return (struct rule){.kind = RULE_ROOT};
+    if (g_strv_contains(one_way, function->name))
+        return (struct rule){arch_follows_call(&rules->code, address + 1) ? RULE_ROOT
+                                                                          : RULE_IN_FLUX};
 
     struct stack_switch *known = g_hash_table_lookup(rules->switches, GSIZE_TO_POINTER(address));
     if (!known) {
         known = g_new(struct stack_switch, 1);
-        *known = (struct stack_switch){
-            {cross_stacks}, rules, address, function->range.start, comes_back};
+        *known = (struct stack_switch){{cross_stacks}, rules, address, function->range.start};
         g_hash_table_insert(rules->switches, GSIZE_TO_POINTER(address), known);
     }
     return (struct rule){.kind = RULE_CROSSING, .crossing = &known->crossing};

@@ -6,6 +6,7 @@
 
 #include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
+#include "runtimes/v8_deoptimizing.h"
 #include "runtimes/v8_frames.h"
 #include "runtimes/v8_inlining.h"
 #include "runtimes/v8_names.h"
@@ -52,28 +53,6 @@ static void find_inlined_calls(struct node *self, const struct code *code)
                       "so that counts as its caller; `node --no-maglev-inlining` avoids that");
 }
 
-/*
- * The frames that replace a deoptimised one have made no call. Each is given the start of one of
- * these as its return address.
- */
-static bool resumes_frame(const struct source *source, const struct site *site)
-{
-    static const char *const builtins[] = {
-        "Builtins_InterpreterEnterAtBytecode",
-        "Builtins_InterpreterEnterAtNextBytecode",
-        "Builtins_BaselineOrInterpreterEnterAtBytecode",
-        "Builtins_BaselineOrInterpreterEnterAtNextBytecode",
-        "Builtins_ContinueToCodeStubBuiltin",
-        "Builtins_ContinueToCodeStubBuiltinWithResult",
-        "Builtins_ContinueToJavaScriptBuiltin",
-        "Builtins_ContinueToJavaScriptBuiltinWithResult",
-    };
-    for (size_t i = 0; site->arrival == ARRIVAL_FUNCTION_START && i < G_N_ELEMENTS(builtins); i++)
-        if (source_symbol(source, builtins[i]) == key_pc(site->key))
-            return true;
-    return false;
-}
-
 /* The builtins are in Node's own file, where they are the only code without unwind tables. */
 static bool unwind(struct source *source, struct code_site *site, const struct code_reader *reader)
 {
@@ -81,13 +60,8 @@ static bool unwind(struct source *source, struct code_site *site, const struct c
     if (code->module->kind == FRAME_NATIVE && code->module != source->library->module)
         return false;
     find_inlined_calls((struct node *)source, code);
-    if (resumes_frame(source, &site->site)) {
-        site->site.rule = v8_rule_with_frame();
-        site->site.arrival = ARRIVAL_EXPECTED;
-        site->address++; /* into the builtin, from the byte before it */
-        return true;
-    }
-    v8_frame_rule(reader, site->site.key, &site->site.rule);
+    if (!v8_describe_deoptimizing(site))
+        v8_frame_rule(reader, site->site.key, &site->site.rule);
     if (code->tenure == TENURE_UNANNOUNCED && ((struct node *)source)->lacks_flags &&
         !source->layer.space->has_journal)
         source_notice(

@@ -20,6 +20,7 @@ enum rule_kind {
     RULE_GENERAL,  /* DWARF expressions */
     RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
     RULE_ROOT,     /* the first frame of a thread, task or coroutine */
+    RULE_IN_FLUX,  /* a runtime is rearranging the stack, so the caller is nowhere to be found */
     RULE_CROSSING, /* it depends on more than the pc, so the runtime's own walker takes over */
 };
 

@@ -188,6 +188,8 @@ static enum outcome walk_from(struct sites *sites, const struct snapshot *snapsh
         result == 0)
         return OUTCOME_OK;
     while (site->rule.kind != RULE_ROOT) {
+        if (site->rule.kind == RULE_IN_FLUX)
+            return OUTCOME_RUNTIME_IN_FLUX;
         struct move move;
         bool is_last = false;
         enum outcome outcome = site->rule.kind == RULE_CROSSING
