@@ -17,6 +17,8 @@
  *   vm              the layout of the JVM's structures
  *   frames          what the recording shows
  */
+#include "runtimes/hotspot.h"
+
 #include "runtimes/hotspot_frames.h"
 #include "runtimes/hotspot_walk.h"
 #include "runtimes/runtimes.h"

@@ -1,30 +1,7 @@
 /* All that a walk needs to know of one pc in the code cache, worked out once. */
 #pragma once
 
-#include "base/ration.h"
-#include "runtimes/hotspot_continuation.h"
-#include "runtimes/hotspot_method.h"
-#include "runtimes/hotspot_pieces.h"
-
-enum jvm_state {
-    JVM_STARTING,
-    JVM_UNDERSTOOD,
-    JVM_REFUSED
-};
-
-/* One JVM. */
-struct hotspot {
-    struct source source;
-    struct hotspot_vm vm;
-    enum jvm_state state;
-    struct ration attempts;  /* to read its tables */
-    struct range code_range; /* empty until a stack has held code there */
-    struct code_cache cache;
-    struct java_methods methods;
-    struct module *frames[TIER_COUNT];
-    struct pieces pieces;
-    struct continuations continuations;
-};
+#include "runtimes/hotspot.h"
 
 struct place {
     struct link link; /* its `pc` does not exist if the caller cannot be found from here */
