@@ -134,6 +134,9 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
         seen = {parent for parent, child in calls if re.fullmatch(callee, child)}
         assert seen and all(re.fullmatch(caller, parent) for parent in seen), (callee, seen)
     recording.assert_whole(0.9)
+    # However early the first look at the JVM came, Java code is known as soon as there is any.
+    in_java = [s for s in recording.stacks if any("InterpreterRuntime" in frame for frame in s)]
+    assert in_java and not any(frame.startswith("[jit+") for s in in_java for frame in s)
     unexplained = [s for s in recording.stacks if s[0] == "[incomplete: bad return address]"]
     assert not any("exception" in stack[1] for stack in unexplained)
 

@@ -60,8 +60,6 @@ static void poll_eras(struct source *source)
 static enum jvm_state examine(struct hotspot *jvm)
 {
     const struct hotspot_vm *vm = &jvm->vm;
-    if (!hotspot_vm_read(&jvm->vm))
-        return JVM_STARTING;
     if (!hotspot_vm_check(vm))
         return JVM_REFUSED;
     uint64_t call_stub = hotspot_read(vm, 0, VM_CALL_STUB_RETURN);
@@ -77,13 +75,20 @@ static enum jvm_state examine(struct hotspot *jvm)
 }
 
 /* The library is found as soon as it is mapped, when its tables are not yet filled in. */
-static bool is_understood(struct hotspot *jvm)
+static bool has_tables(struct hotspot *jvm)
 {
     uint64_t now = clock_now();
-    if (jvm->state == JVM_STARTING && ration_allows(&jvm->attempts, now)) {
-        jvm->state = examine(jvm);
+    if (!jvm->vm.version && ration_allows(&jvm->attempts, now)) {
+        hotspot_vm_read(&jvm->vm);
         ration_spend(&jvm->attempts, now);
     }
+    return jvm->vm.version;
+}
+
+static bool is_understood(struct hotspot *jvm)
+{
+    if (jvm->state == JVM_STARTING && has_tables(jvm))
+        jvm->state = examine(jvm);
     return jvm->state == JVM_UNDERSTOOD;
 }
 

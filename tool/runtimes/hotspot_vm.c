@@ -187,15 +187,12 @@ static bool is_known_version(int version)
     return false;
 }
 
-bool hotspot_vm_read(struct hotspot_vm *vm)
+void hotspot_vm_read(struct hotspot_vm *vm)
 {
-    if (vm->version)
-        return true;
     memset(vm->fields, 0, sizeof vm->fields);
     read_members(vm);
     read_sizes(vm);
     vm->version = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
-    return vm->version;
 }
 
 void hotspot_vm_refuse(const struct hotspot_vm *vm, const char *fault)

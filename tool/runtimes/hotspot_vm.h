@@ -89,8 +89,8 @@ struct hotspot_vm {
     } fields[HOTSPOT_FIELD_COUNT];
 };
 
-/* False if the tables are empty, as they are until the library has been initialised. */
-bool hotspot_vm_read(struct hotspot_vm *vm);
+/* Leaves the version 0 if the tables are empty, as they are until the library is initialised. */
+void hotspot_vm_read(struct hotspot_vm *vm);
 
 /* False, after a notice, unless this is a version that is understood. */
 bool hotspot_vm_check(const struct hotspot_vm *vm);
