@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the README's commands, or COMMAND, in a copy of HEAD on a Debian 12 that has nothing but
+# Runs the README's commands, or COMMAND, in a new clone of HEAD on a Debian 12 that has nothing but
 # sudo, as an ordinary user. The system is made in FOLDER the first time, and takes about 6 GB.
 # It has its own mounts and processes, which end with it, and cannot change the kernel's settings.
 set -euo pipefail
@@ -26,9 +26,9 @@ make_system() {
     cp /etc/hosts "$root/etc/"
 }
 
-copy_checkout() {
-    mkdir -p "$root/home/user/unspool"
-    git -c safe.directory="$checkout" -C "$checkout" archive HEAD | tar -xmC "$root/home/user/unspool"
+clone_checkout() {
+    rm -rf "$root/home/user/unspool"
+    git clone --quiet --depth 1 "file://$checkout" "$root/home/user/unspool"
     chroot "$root" chown -R user: /home/user
 }
 
@@ -46,6 +46,6 @@ enter_system() {
 }
 
 [[ -e $root/etc/sudoers.d/user ]] || make_system
-copy_checkout
+clone_checkout
 enter_system
 runuser --login user --shell /bin/bash --command "cd unspool && $command"

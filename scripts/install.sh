@@ -19,6 +19,8 @@ install_debian() {
     done
     ((${#missing[@]})) || return 0
     ((UID == 0)) || as_root=(sudo)
+    command -v "${as_root[0]-apt-get}" >/dev/null ||
+        die "there is no sudo; as root, run: apt-get install ${missing[*]}"
     say "installing ${missing[*]}${as_root[*]:+ through sudo}"
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy \
