@@ -10,9 +10,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "collect/anchors.h"
 #include "collect/probe_gates.h"
-#include "process/process.h"
+#include "process/loaded_elf.h"
 #include "sys/handover_linux.h"
 #include "trace/pool.h"
 
@@ -219,7 +218,14 @@ static void search_image(struct prospect *prospect)
     prospect->memory = open_in_proc(prospect, "mem", O_RDWR);
     if (prospect->memory < 0)
         return;
-    prospect->anchors = anchors_find(prospect->process.tid, prospect->memory);
+    g_autoptr(GArray) mappings = process_mappings(&prospect->process);
+    g_autoptr(GArray) notes = loaded_pointer_notes(prospect->memory, mappings, ANCHOR_NOTE_NAME);
+    prospect->anchors = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (guint i = 0; i < notes->len; i++) {
+        const struct pointer_note *note = &g_array_index(notes, struct pointer_note, i);
+        if (note->type == ANCHOR_NOTE_TYPE)
+            g_array_append_val(prospect->anchors, note->address);
+    }
     prospect->courtship->has_met_library |= prospect->anchors->len > 0;
 }
 

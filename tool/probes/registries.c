@@ -1,11 +1,9 @@
 #include "probes/registries.h"
 
-#include <elf.h>
-
 #include "base/error.h"
+#include "process/loaded_elf.h"
 
 enum {
-    NOTES_SIZE_MAX = 1 << 16,
     STRING_SIZE_MAX = 1 << 16,
     WALKS_MAX = 200,
 };
@@ -14,43 +12,17 @@ enum {
 #define READ_UP_TO(target, address, value, field) \
     target_read(target, (uintptr_t)(address), value, offsetof(typeof(*(value)), field))
 
-static void find_in_segment(const struct target *target, uint64_t address,
-                            const Elf64_Phdr *segment, GArray *found, unsigned *foreign)
-{
-    struct {
-        Elf64_Nhdr header;
-        char owner[sizeof USP_REGISTRY_NOTE];
-        int64_t offset;
-    } __attribute__((packed)) note;
-    uint64_t mask = segment->p_align == 8 ? 7 : 3;
-    uint64_t size = MIN(segment->p_filesz, NOTES_SIZE_MAX);
-    for (uint64_t at = 0; at + sizeof note <= size;) {
-        if (!target_read(target, address + at, &note, sizeof note))
-            return;
-        if (note.header.n_namesz == sizeof note.owner &&
-            memcmp(note.owner, USP_REGISTRY_NOTE, sizeof note.owner) == 0) {
-            uint64_t registry = address + at + offsetof(typeof(note), offset) + note.offset;
-            if (note.header.n_type == USP_REGISTRY_VERSION)
-                g_array_append_val(found, registry);
-            else
-                ++*foreign;
-        }
-        at = (at + sizeof note.header + note.header.n_namesz + mask) & ~mask;
-        at = (at + note.header.n_descsz + mask) & ~mask;
-    }
-}
-
 GArray *registries_find(const struct target *target, unsigned *foreign)
 {
+    g_autoptr(GArray) notes =
+        loaded_pointer_notes(target->memory, target->mappings, USP_REGISTRY_NOTE);
     GArray *found = g_array_new(false, false, sizeof(uint64_t));
-    *foreign = 0;
-    for (unsigned i = 0; i < target->objects->len; i++) {
-        const struct target_object *object = target->objects->pdata[i];
-        for (unsigned j = 0; object->located && j < object->notes->len; j++) {
-            const Elf64_Phdr *segment = &g_array_index(object->notes, Elf64_Phdr, j);
-            find_in_segment(target, object->bias + segment->p_vaddr, segment, found, foreign);
-        }
+    for (unsigned i = 0; i < notes->len; i++) {
+        const struct pointer_note *note = &g_array_index(notes, struct pointer_note, i);
+        if (note->type == USP_REGISTRY_VERSION)
+            g_array_append_val(found, note->address);
     }
+    *foreign = notes->len - found->len;
     return found;
 }
 

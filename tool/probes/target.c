@@ -1,6 +1,5 @@
 #include "probes/target.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "process/loaded_elf.h"
 #include "process/root.h"
 
 static void free_object(void *data)
 {
     struct target_object *object = data;
     g_free(object->path);
-    g_array_unref(object->notes);
     g_free(object);
 }
 
@@ -80,22 +79,13 @@ static char *find_path(pid_t pid, const struct mapping *mapping)
     return differs ? g_steal_pointer(&inside) : g_strdup(mapping->path);
 }
 
-/* From memory, since the file may have been replaced or stripped of its sections. */
-static void read_segments(const struct target *target, struct target_object *object,
-                          uint64_t header)
+static void locate(const struct target *target, struct target_object *object, uint64_t header)
 {
     const struct mapping *code = object->code;
-    Elf64_Ehdr file;
-    if (!target_read(target, header, &file, sizeof file) ||
-        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_ident[EI_CLASS] != ELFCLASS64)
-        return;
-    g_autofree Elf64_Phdr *segments = g_new(Elf64_Phdr, file.e_phnum);
-    if (!target_read(target, header + file.e_phoff, segments, file.e_phnum * sizeof *segments))
-        return;
-    for (const Elf64_Phdr *each = segments; each < segments + file.e_phnum; each++) {
-        if (each->p_type == PT_NOTE)
-            g_array_append_vals(object->notes, each, 1);
-        if (each->p_type == PT_LOAD && each->p_flags & PF_X && !object->located &&
+    g_autoptr(GArray) segments = loaded_segments(target->memory, header);
+    for (guint i = 0; i < segments->len && !object->located; i++) {
+        const Elf64_Phdr *each = &g_array_index(segments, Elf64_Phdr, i);
+        if (each->p_type == PT_LOAD && each->p_flags & PF_X &&
             code->offset < each->p_offset + each->p_filesz) {
             object->bias = code->start - code->offset + each->p_offset - each->p_vaddr;
             object->located = true;
@@ -115,9 +105,8 @@ static struct target_object *add_object(struct target *target, const struct mapp
                     ?: g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, code->start,
                                        code->end),
         .is_hidden = !path,
-        .notes = g_array_new(false, false, sizeof(Elf64_Phdr)),
     };
-    read_segments(target, object, header->start);
+    locate(target, object, header->start);
     g_ptr_array_add(target->objects, object);
     return object;
 }

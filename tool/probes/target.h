@@ -15,9 +15,8 @@ struct target_object {
     uint64_t end;               /* of the last */
     char *path;                 /* by which it can be opened */
     bool is_hidden;             /* that path is for root alone, and tracers do not try it */
-    bool located;               /* its ELF headers could be read, so that the rest is known */
+    bool located;               /* its ELF headers could be read, so that the bias is known */
     uint64_t bias;
-    GArray *notes; /* of Elf64_Phdr: its PT_NOTE segments */
 };
 
 struct target {
