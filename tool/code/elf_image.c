@@ -174,3 +174,11 @@ uint64_t elf_find_symbol(Elf *elf, const char *name)
     }
     return 0;
 }
+
+size_t elf_read_instructions(void *elf, uint64_t address, void *bytes, size_t size)
+{
+    struct elf_bytes code = elf_loaded_bytes(elf, address, size, PF_X);
+    if (code.size > 0)
+        memcpy(bytes, code.bytes, code.size);
+    return code.size;
+}

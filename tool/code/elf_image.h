@@ -75,3 +75,6 @@ uint64_t elf_symbol_address(Elf *elf, const symbol_entry *symbol);
 
 /* NULL for a symbol that is in none. */
 const section_header *elf_symbol_section(Elf *elf, const symbol_entry *symbol);
+
+/* The `read` of a struct code_reader whose context is an Elf. */
+size_t elf_read_instructions(void *elf, uint64_t address, void *bytes, size_t size);

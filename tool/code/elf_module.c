@@ -162,10 +162,7 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
 
 static size_t read_instructions(void *module, uint64_t address, void *bytes, size_t size)
 {
-    struct elf_bytes code = elf_loaded_bytes(elf_module_handle(module), address, size, PF_X);
-    if (code.size > 0)
-        memcpy(bytes, code.bytes, code.size);
-    return code.size;
+    return elf_read_instructions(elf_module_handle(module), address, bytes, size);
 }
 
 /* Where the kernel starts a program or its loader. Such stubs often have no table to say so. */

@@ -1,5 +1,7 @@
 #include "code/symbols.h"
 
+#include "unwind/x86_64.h"
+
 /* Of `read`, `__read` and `__GI___libc_read`, people know the first. */
 static uint8_t rank_of(const symbol_entry *entry, const char *name)
 {
@@ -63,6 +65,17 @@ static void tidy(GArray *functions)
     g_array_set_size(functions, last ? last - all + 1 : 0);
 }
 
+/* In a stripped file, the next symbol may be many functions away, as it is from musl's memset. */
+static void measure_unsized(GArray *functions, Elf *elf)
+{
+    struct code_reader code = {elf_read_instructions, elf};
+    for (guint i = 0; i < functions->len; i++) {
+        struct symbol *symbol = &g_array_index(functions, struct symbol, i);
+        if (!symbol->sized)
+            symbol->range.end = arch_function_end(&code, symbol->range.start, symbol->range.end);
+    }
+}
+
 static void close_handle(void *elf)
 {
     elf_end(elf);
@@ -75,11 +88,13 @@ struct symbols *symbols_read(const struct elf_image *images, size_t count)
     symbols->handles = g_ptr_array_new_with_free_func(close_handle);
     symbols->made_names = g_string_chunk_new(256);
 
+    bool is_stripped = true;
     for (size_t image = 0; image < count; image++) {
         Elf *elf = elf_image_open(&images[image]);
         if (!elf)
             continue;
         g_ptr_array_add(symbols->handles, elf);
+        is_stripped &= !elf_find_section(elf, ".symtab");
         symbols_add_stubs(symbols, elf);
         for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
             struct symbol_table table = elf_symbol_table(elf, section);
@@ -88,6 +103,8 @@ struct symbols *symbols_read(const struct elf_image *images, size_t count)
         }
     }
     tidy(symbols->functions);
+    if (is_stripped && symbols->handles->len > 0)
+        measure_unsized(symbols->functions, symbols->handles->pdata[0]);
     return symbols;
 }
 

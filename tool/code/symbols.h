@@ -8,7 +8,7 @@ struct symbol {
     struct range range;
     const char *name;
     uint8_t rank; /* among aliases, the lowest is shown */
-    bool sized;   /* if not, the range runs to the end of its section */
+    bool sized;   /* if not, the end of the range is a guess */
 };
 
 struct symbols {

@@ -57,6 +57,27 @@ uint64_t arch_signal_frame_offset(unsigned number)
     return offsetof(ucontext_t, uc_mcontext.gregs) + places[number] * sizeof(greg_t);
 }
 
+uint64_t arch_function_end(const struct code_reader *code, uint64_t start, uint64_t limit)
+{
+    uint8_t bytes[4096];
+    size_t size = code->read(code->context, start, bytes,
+                             limit - start < sizeof bytes ? limit - start : sizeof bytes);
+    ZydisDecodedInstruction instruction;
+    for (size_t at = 0, furthest = 0; decode(bytes + at, size - at, &instruction);) {
+        at += instruction.length;
+        ZydisInstructionCategory category = instruction.meta.category;
+        bool is_jump = category == ZYDIS_CATEGORY_UNCOND_BR;
+        if ((is_jump || category == ZYDIS_CATEGORY_COND_BR) && instruction.raw.imm[0].is_relative) {
+            size_t target = at + instruction.raw.imm[0].value.s;
+            if (target > furthest && target < limit - start)
+                furthest = target;
+        }
+        if ((is_jump || category == ZYDIS_CATEGORY_RET) && at > furthest)
+            return start + at;
+    }
+    return limit;
+}
+
 /* An entry stub runs straight through, makes a call, and has nothing to return to. */
 uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry)
 {

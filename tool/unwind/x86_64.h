@@ -69,5 +69,8 @@ bool arch_follows_clone(const struct code_reader *code, uint64_t address);
 /* Where the nearest prologue before an instruction begins, or 0. This is a guess. */
 uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address);
 
+/* The first return or jump after `start` that no branch before it leads past; at most `limit`. */
+uint64_t arch_function_end(const struct code_reader *code, uint64_t start, uint64_t limit);
+
 /* The end of the stub at a program's entry point, or `entry` if the code there is not one. */
 uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry);
