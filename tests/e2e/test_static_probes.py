@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
-from harness import AS_USER, PROGRAMS, TOOLS, UNSPOOL, missing, run, started, tool
+from harness import AS_USER, PROGRAMS, ROOT, TOOLS, UNSPOOL, missing, run, started, tool
 from probe_tools import until
 from recordings import Recording, as_user
 from timeline import ask_perfetto, attached, events_in, finished, records, report, spans_in
@@ -79,6 +79,47 @@ def test_only_the_targets_are_probed_and_only_meanwhile(ending):
             until(lambda: semaphore_after_a_job(one) == semaphore_after_a_job(two) == 0)
     if ending == signal.SIGTERM:
         assert {span["pid"] for span in spans_in(records("r.fxt"))} == {one.pid, two.pid}
+
+
+def test_an_exec_from_a_second_thread_keeps_its_probes_and_repeats_no_hit():
+    record = [UNSPOOL, "record", "-o", "r.fxt", "--probe", "host:job*"]
+    with started(*record, "--", HOST, "thread-execs") as host:
+        until(lambda: semaphore_after_a_job(host) == 1)
+        assert semaphore_after_a_job(host) == 1
+        host.stdin.close()
+        host.wait()
+    assert finished("r.fxt")["host:job"] >= 1
+    assert not any(span["parent"] for span in spans_in(records("r.fxt")))
+
+
+def test_a_process_without_its_main_thread_is_said_to_be_out_of_reach():
+    with started(HOST, "thread-serves") as host:
+        until(lambda: ") Z" in Path(f"/proc/{host.pid}/stat").read_text())
+        with attached(host.pid, "--probe", "host:job*") as recorder:
+            semaphore_after_a_job(host)
+    assert "main thread has exited" in recorder.said
+
+
+def test_attaching_to_a_busy_program_sees_no_start_without_its_end():
+    for _ in range(5):
+        with started(HOST, "jobs", 2**60) as host:
+            run(
+                UNSPOOL, "record", "-o", "r.fxt", "--probe", "host:job*", "-d", 0.01, "-p", host.pid
+            )
+        assert sum("end" not in span for span in spans_in(records("r.fxt"))) <= 1
+
+
+def test_musl_and_static_programs_from_their_first_instant():
+    source = ROOT / "tests/programs/sdt_host.c"
+    headers = ["-idirafter", "/usr/include/x86_64-linux-gnu", "-idirafter", "/usr/include"]
+    build = [tool("musl-gcc"), "-O2", "-D_GNU_SOURCE", *headers, source]
+    run(*build, "-static", "-o", "static")
+    launch("host:job*", "./static", "jobs", 3)
+    assert finished("r.fxt") == {"host:job": 3}
+    run(*build, "-o", "dynamic")
+    run(*build, "-DPLUGIN", "-shared", "-fPIC", "-o", "plugin.so")
+    launch("host:loaded", "./dynamic", "plugin", "./plugin.so")
+    assert len(values_of("host:loaded")) == 1  # musl never unloads
 
 
 def test_the_privilege_is_named_and_is_enough():

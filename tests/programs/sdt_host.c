@@ -5,6 +5,7 @@
 #define _SDT_HAS_SEMAPHORES 1
 #define SDT_USE_VARIADIC 1
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -108,6 +109,18 @@ static void serve(void)
     }
 }
 
+static void *exec_server(void *program)
+{
+    execl(program, program, "serve", NULL);
+    return NULL;
+}
+
+static void *serve_alone(void *unused)
+{
+    serve();
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -123,6 +136,10 @@ int main(int argc, char **argv)
         run_jobs(5);
     } else if (strcmp(mode, "serve") == 0) {
         serve();
+    } else if (strcmp(mode, "thread-execs") == 0 || strcmp(mode, "thread-serves") == 0) {
+        void *(*job)(void *) = strcmp(mode, "thread-execs") == 0 ? exec_server : serve_alone;
+        pthread_create(&(pthread_t){0}, NULL, job, argv[0]);
+        pthread_exit(NULL);
     }
     wait(NULL);
     return 0;

@@ -6,6 +6,9 @@
  * The dynamic loader waits for this thread after each load (on_load, in probes.bpf.c). Nothing can
  * hold a child that has just been forked, short of stopping it, so its first moments go unseen.
  * Their hits cannot be counted, since no program of ours runs for them; their time is.
+ *
+ * The kernel ties a link to the process's main thread, and sets no new traps once that has exited.
+ * Another thread takes its place only by calling exec, and the links are then made anew.
  */
 #include "collect/bpf_attacher.h"
 
@@ -14,6 +17,7 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -40,7 +44,7 @@ struct attacher {
     struct follower *follower;
     struct hold_controls *holds;
     struct bpf_ring knocks;
-    pid_t launched; /* or 0 */
+    const struct command *command;
 
     GThread *thread;
     GThreadPool *closers;
@@ -53,15 +57,21 @@ struct attacher {
     uint64_t told_milliseconds;
 };
 
+static const char *explain(int failure)
+{
+    if (failure == EOWNERDEAD)
+        return "the kernel cannot, once the process's main thread has exited";
+    return failure == EINVAL ? "the kernel refuses; they need Linux 6.6" : g_strerror(failure);
+}
+
 static void warn_of_failure(struct attacher *self, const struct probed_file *file, int failure)
 {
     if (failure == ESRCH || failure == self->last_failure)
         return;
     self->last_failure = failure;
     g_async_queue_push(self->warnings,
-                       g_strdup_printf("static probes are missing: cannot attach to %s: %s%s",
-                                       probed_file_path(file), g_strerror(failure),
-                                       failure == EINVAL ? "; they need Linux 6.6" : ""));
+                       g_strdup_printf("static probes are missing: cannot attach to %s: %s",
+                                       probed_file_path(file), explain(failure)));
 }
 
 /* A link outlasts exec and dlclose, and takes effect again if its file comes back. */
@@ -124,12 +134,43 @@ static void ended(void *context, void *state)
     g_free(process);
 }
 
+/* An old link would repeat the hits of a new one, so those of probes are closed here and now. */
+static void replace_links(void *context, void *state)
+{
+    struct attacher *self = context;
+    struct attached_process *process = state, *before = g_memdup2(process, sizeof *process);
+    process->links = g_array_new(FALSE, FALSE, sizeof(struct link));
+    attach_as_parent(self, process, before, true);
+    guint loaders = process->links->len;
+    for (guint i = 0; i < before->links->len; i++) {
+        struct link *link = &g_array_index(before->links, struct link, i);
+        if (link->fd >= 0 && !probed_file_is_loader(link->file))
+            close(g_steal_fd(&link->fd));
+    }
+    attach_as_parent(self, process, before, false);
+    if (process->links->len > loaders)
+        self->blind_time += clock_now() - self->news_time;
+    ended(self, before);
+}
+
+static void warn_if_headless(struct attacher *self, struct process thread,
+                             const struct probed_file *file)
+{
+    if (thread.tid != thread.pid &&
+        process_thread_has_exited(&(struct process){thread.pid, thread.pid}) &&
+        !process_thread_has_exited(&thread))
+        warn_of_failure(self, file, EOWNERDEAD);
+}
+
 static void mapped(void *context, void *state, struct process thread, const struct mapping *mapping,
                    uint64_t time G_GNUC_UNUSED)
 {
     struct attacher *self = context;
-    attach(self, state, probe_sites_of(self->sites, &thread, mapping, SITES_OF_PROBES));
+    const struct probed_file *file = probe_sites_of(self->sites, &thread, mapping, SITES_OF_PROBES);
+    attach(self, state, file);
     attach(self, state, probe_sites_of(self->sites, &thread, mapping, SITES_OF_LOADER));
+    if (file)
+        warn_if_headless(self, thread, file);
 }
 
 static void read_mappings(void *context, void *state, struct process thread)
@@ -140,16 +181,26 @@ static void read_mappings(void *context, void *state, struct process thread)
             mapped(context, state, thread, &g_array_index(mappings, struct mapping, i), 0);
 }
 
-/* A command that has yet to exec is a copy of us, and will most likely use the same loader. */
-static void await_loader(struct attacher *self)
+/*
+ * A command that has yet to exec is a copy of us, and will most likely use the same loader. In case
+ * it has another or none, its own file is attached beforehand too.
+ */
+static void await_command(struct attacher *self)
 {
-    struct process process = {self->launched, self->launched};
+    struct process process = {self->command->pid, self->command->pid};
     void *state = follower_state(self->follower, process.pid);
+    if (!state)
+        return;
     g_autoptr(GArray) mappings = process_mappings(&process);
-    for (guint i = 0; state && i < mappings->len; i++)
+    for (guint i = 0; i < mappings->len; i++)
         attach(self, state,
                probe_sites_of(self->sites, &process, &g_array_index(mappings, struct mapping, i),
                               SITES_OF_LOADER));
+    g_autofree char *path = g_find_program_in_path(self->command->name);
+    struct stat file;
+    if (path && stat(path, &file) == 0)
+        mapped(self, state, process,
+               &(struct mapping){.inode = file.st_ino, .path = path, .device = file.st_dev}, 0);
 }
 
 static void do_round(struct attacher *self)
@@ -185,12 +236,13 @@ struct attacher *attacher_new(const struct capture_plan *plan, const struct bpf_
     *self = (struct attacher){
         .sites = sites,
         .holds = bpf_programs_map(programs, "holds"),
-        .launched = plan->command->pid,
+        .command = plan->command,
         .newcomers = g_async_queue_new(),
         .warnings = g_async_queue_new_full(g_free),
         .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
     };
-    struct follower_client client = {self, started, ended, NULL, mapped, read_mappings, note_time};
+    struct follower_client client = {self,   started,       ended,     NULL,
+                                     mapped, read_mappings, note_time, replace_links};
     if (!self->holds ||
         !bpf_ring_open(&self->knocks, bpf_programs_fd(programs, "knocks"), COPY_PAGE))
         error_set(error, errno, "cannot map BPF's memory: %s", g_strerror(errno));
@@ -205,8 +257,8 @@ void attacher_start(struct attacher *self)
     self->closers = g_thread_pool_new(close_link, NULL, MAX_CLOSERS, FALSE, NULL);
     struct engine *engine = follower_engine(self->follower);
     engine->ops->start(engine);
-    if (self->launched)
-        await_loader(self);
+    if (self->command->pid)
+        await_command(self);
     self->thread = thread_start("attacher", run_thread, self);
 }
 

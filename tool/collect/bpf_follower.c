@@ -7,6 +7,7 @@ enum {
 struct member {
     struct process thread; /* the last to have started */
     unsigned thread_count;
+    bool has_lost_main_thread;
     void *state;
 };
 
@@ -51,9 +52,12 @@ static void thread_ended(struct sink *sink, struct process thread)
 {
     struct follower *self = follower_of(sink);
     struct member *member = find_member(self, thread.pid);
-    if (member && member->thread.tid == thread.tid)
+    if (!member)
+        return;
+    member->has_lost_main_thread |= thread.tid == thread.pid;
+    if (member->thread.tid == thread.tid)
         member->thread.tid = thread.pid;
-    if (member && --member->thread_count == 0) {
+    if (--member->thread_count == 0) {
         self->client.ended(self->client.context, member->state);
         g_hash_table_remove(self->members, GINT_TO_POINTER(thread.pid));
     }
@@ -62,9 +66,14 @@ static void thread_ended(struct sink *sink, struct process thread)
 static void executed(struct sink *sink, struct process thread)
 {
     struct follower *self = follower_of(sink);
-    void *state = follower_state(self, thread.pid);
-    if (state && self->client.executed)
-        self->client.executed(self->client.context, state, thread);
+    struct member *member = find_member(self, thread.pid);
+    if (!member)
+        return;
+    if (member->has_lost_main_thread && self->client.main_thread_replaced)
+        self->client.main_thread_replaced(self->client.context, member->state);
+    member->has_lost_main_thread = false;
+    if (self->client.executed)
+        self->client.executed(self->client.context, member->state, thread);
 }
 
 static void mapped(struct sink *sink, struct process thread, const struct mapping *mapping,

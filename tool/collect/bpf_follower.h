@@ -17,6 +17,8 @@ struct follower_client {
     void (*missed_mappings)(void *context, void *state, struct process thread);
     /* Optional. Called before each of the others, with the time of what it is about. */
     void (*catch_up)(void *context, uint64_t time);
+    /* Optional. Called before `executed`, if the thread was not the main one until then. */
+    void (*main_thread_replaced)(void *context, void *state);
 };
 
 struct follower;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "code/symbols.h"
+#include "collect/pairs.h"
 #include "probe/patterns.h"
 #include "probes/notes.h"
 #include "process/root.h"
@@ -123,10 +124,18 @@ static void add_site(struct probe_sites *self, Elf *elf, const struct listed_pro
     __atomic_store_n(&self->sites[self->count++], site, __ATOMIC_RELEASE);
 }
 
+/* The kernel enables sites in turn as the program runs. No start may be seen without its end. */
+static int compare_turns(const void *one, const void *other)
+{
+    const struct listed_probe *const *first = one, *const *second = other;
+    return probe_starts_pair((*first)->name) - probe_starts_pair((*second)->name);
+}
+
 static void add_probes(struct probe_sites *self, struct probed_file *file, Elf *elf)
 {
     g_autoptr(GPtrArray) listing = listing_new();
     probes_read_notes(file->fd, file->path, listing, NULL);
+    g_ptr_array_sort(listing, compare_turns);
     for (guint i = 0; i < listing->len && self->count < MAX_SITES; i++) {
         const struct listed_probe *probe = listing->pdata[i];
         uint64_t matching = usp_patterns_match(self->patterns, probe->provider, probe->name);
@@ -143,6 +152,12 @@ static bool is_named(const char *path, const char *pattern)
 {
     g_autofree char *name = g_path_get_basename(path);
     return g_pattern_match_simple(pattern, name);
+}
+
+/* musl's is its C library too, and only a link to that may have the usual name. */
+static bool may_be_loader(const char *path)
+{
+    return is_named(path, "ld-*") || is_named(path, "libc.so");
 }
 
 /* Takes the descriptor. */
@@ -173,8 +188,7 @@ const struct probed_file *probe_sites_of(struct probe_sites *self, const struct 
     bool as_loader = kind == SITES_OF_LOADER;
     /* The library's own probes are recorded through its buffers, with their types. */
     if (!mapping->inode || is_named(mapping->path, "memfd:unspool-probes*") ||
-        is_named(mapping->path, "unspool-*-*.so*") ||
-        (as_loader && !is_named(mapping->path, "ld-*")))
+        is_named(mapping->path, "unspool-*-*.so*") || (as_loader && !may_be_loader(mapping->path)))
         return NULL;
     int root = process_open_root(process);
     int fd = mapping_open(process, root, mapping);

@@ -17,6 +17,9 @@ enum {
     MAX_KNOWN_PAIRS = 4096,
 };
 
+static const char *const starts[] = {"start", "begin", "entry", NULL};
+static const char *const ends[] = {"end", "done", "return", NULL};
+
 struct start {
     usp_fxt_record hit; /* with its full name */
     size_t stem;        /* the size of the name without its suffix */
@@ -190,10 +193,13 @@ static bool add_end(struct pairs *pairs, struct thread *thread, const usp_fxt_re
     return true;
 }
 
+bool probe_starts_pair(const char *name)
+{
+    return stem_before(usp_fxt_text(name), starts) > 0;
+}
+
 void pairs_add_hit(struct pairs *pairs, const usp_fxt_record *hit)
 {
-    static const char *const starts[] = {"start", "begin", "entry", NULL};
-    static const char *const ends[] = {"end", "done", "return", NULL};
     g_string_set_size(pairs->name, hit->category.size + 1 + hit->name.size);
     char *colon = mempcpy(pairs->name->str, hit->category.bytes, hit->category.size);
     *colon = ':';

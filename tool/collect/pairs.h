@@ -6,6 +6,8 @@
 
 #include "profile/outlet.h"
 
+bool probe_starts_pair(const char *name);
+
 struct pairs;
 
 struct pairs *pairs_new(struct outlet *outlet);
