@@ -100,6 +100,11 @@ def test_retries_back_off_and_lose_nothing():
     assert "again" in recorder.said
 
 
+def test_the_last_period_is_retried_too():
+    with serving(lambda server: 503 if len(server.requests) == 1 else 200) as server:
+        assert account(push(server.url)) == [1, 1, 0]
+
+
 def test_a_hanging_server_stalls_nothing_and_the_backlog_is_bounded():
     def answer(server):
         if len(server.requests) == 1:

@@ -168,15 +168,16 @@ static void end_sending(Pusher *self, CURLcode result, bool is_ending)
     }
     /* At random within its upper half, so that a fleet does not come back all at once. */
     self->delay = CLAMP(2 * self->delay, FIRST_DELAY, LONGEST_DELAY);
-    self->retry_at =
-        is_ending ? NEVER : clock_now() + (uint64_t)(g_random_double_range(0.5, 1) * self->delay);
+    self->retry_at = clock_now() + (uint64_t)(g_random_double_range(0.5, 1) * self->delay);
+    if (is_ending && status == 0) /* only a server that answers is worth waiting for */
+        self->retry_at = NEVER;
 }
 
 static void *run_thread(void *context)
 {
     Pusher *self = context;
-    for (uint64_t deadline = NEVER; clock_now() < deadline && self->retry_at != NEVER &&
-                                    !g_atomic_int_get(&self->should_stop);) {
+    for (uint64_t deadline = NEVER;
+         MAX(clock_now(), self->retry_at) < deadline && !g_atomic_int_get(&self->should_stop);) {
         bool is_ending = g_atomic_int_get(&self->is_ending);
         for (void *fd; (fd = g_async_queue_try_pop(self->inbox));)
             make_request(self, GPOINTER_TO_INT(fd) - 1);
@@ -184,6 +185,7 @@ static void *run_thread(void *context)
         if (is_ending && deadline == NEVER) {
             deadline = now + LAST_CHANCE;
             self->retry_at = now;
+            self->delay = 0;
         }
         if (is_ending && self->backlog.length == 0)
             break;
