@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, need_root, run, started, tool
 from recordings import Recording, as_user, has_run, has_samples, record, wait_until
+from series import files, periods
 
 KNOWN = PROGRAMS / "known_stacks"
 CHAIN = ("main", "alternate", "outer_a", "middle_a", "leaf_a")
@@ -192,6 +193,20 @@ def test_thousands_of_brief_threads_and_processes(engine):
     assert recording.total("brief_thread") > 20 and recording.total("brief_process") > 20
 
 
+def test_pausing_counts_the_brief_lives_that_it_misses_in_each_period():
+    script = 'read line; while :; do "$0"; done'
+    with started("sh", "-c", script, tool("true")) as shell:
+        command = [UNSPOOL, "record", "--engine", "pause", "--every", 0.5, "-F", 4000]
+        with started(*command, "-p", shell.pid) as recorder:
+            wait_until(files)
+            print(file=shell.stdin, flush=True)
+            wait_until(lambda: len(files()) > 4)
+            recorder.terminate()
+            recorder.wait()
+    reasons = {reason for period in periods()[:-1] for reason in period.report["lost"]}
+    assert "thread ended between samples" in reasons
+
+
 def test_a_target_under_a_debugger():
     gdb = [tool("gdb"), "-nx", "-batch", "-ex", "run", "--args", KNOWN, "alternate", 60, 200]
     with started(*gdb) as debugger:
@@ -200,6 +215,8 @@ def test_a_target_under_a_debugger():
         assert f"debugger or tracer {debugger.pid}" in refused.stderr
         for mode in ([], ["--wall"]):
             assert record("-p", pid, "-d", 0.4, *mode).total("leaf_a") > 0
+        said = record("-p", pid, "-d", 0.4, prefix=[PROGRAMS / "deny", "bpf"]).result.stderr
+        assert "a debugger holds the program" in said and "--engine pause" not in said
 
 
 @EACH_ENGINE
@@ -210,3 +227,4 @@ def test_musl(engine, linking):
     recording = record("--engine", engine, "--", "./restless", "exec")
     recording.assert_whole(0.97)
     assert recording.total("exec_from_thread") > 100 and recording.total("main") > 100
+    assert not any(stack[0] == "memset" for stack in recording.stacks)  # __clone follows it

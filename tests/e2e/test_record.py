@@ -1,5 +1,6 @@
 """What `record` follows, how it ends, what it leaves alone, and what it says when it cannot."""
 
+import itertools
 import os
 import pty
 import re
@@ -144,6 +145,16 @@ def test_an_attached_program_outlives_its_recorder(engine, ending):
     warning = run(UNSPOOL, "report").stderr
     assert ("cut short" in warning) == (ending == signal.SIGKILL)
     assert Recording().total("alternate") > 0
+
+
+def test_a_signal_that_ends_the_recording_but_not_the_command_is_named():
+    command = ["sh", "-c", "trap '' TERM; echo ready; read line"]
+    with started(UNSPOOL, "record", "--", *command, stderr=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        recorder.terminate()
+        said = "".join(itertools.takewhile(lambda line: "wrote" not in line, recorder.stderr))
+        recorder.communicate("\n")
+    assert "SIGTERM ended the recording; sh is still running" in said
 
 
 def test_job_control_works_while_pausing():

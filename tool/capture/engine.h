@@ -40,6 +40,7 @@ struct engine {
     const char *name;        /* of what it has really used */
     char *remark;            /* why it is not the first choice, or NULL */
     const char *shortcoming; /* what it cannot do here, and the fix; or NULL */
+    bool could_not_pause;    /* a thread whose copies were not enough; known after `stop` */
 };
 
 struct engine_type {

@@ -17,6 +17,7 @@ struct history {
 struct handover {
     struct pauser *pauser;
     uint64_t copy_size;
+    bool has_failed;
     GHashTable *histories; /* by tid */
 };
 
@@ -30,6 +31,7 @@ static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdic
         verdict && !verdict->needs_pause && verdict->span < handover->copy_size * 3 / 4;
     history->calm = would_fit ? history->calm + 1 : 0;
     history->cannot_pause = !verdict;
+    handover->has_failed |= !verdict;
     if (verdict && history->calm < history->calm_needed)
         return true;
     history->until = clock_now();
@@ -58,6 +60,11 @@ void handover_free(struct handover *handover)
 struct pauser *handover_pauser(struct handover *handover)
 {
     return handover->pauser;
+}
+
+bool handover_has_failed(const struct handover *handover)
+{
+    return handover->has_failed;
 }
 
 bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time)

@@ -13,6 +13,9 @@ struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_siz
 void handover_free(struct handover *handover);
 struct pauser *handover_pauser(struct handover *handover);
 
+/* Whether some thread could not be paused. */
+bool handover_has_failed(const struct handover *handover);
+
 /* Whether the pauser accounts for this thread's time at that moment. */
 bool handover_covers(const struct handover *handover, pid_t tid, uint64_t time);
 

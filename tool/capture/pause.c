@@ -12,6 +12,13 @@
 
 #define SCAN_INTERVAL (100 * MILLISECOND)
 
+/* A process that we were asked to record. */
+struct root {
+    pid_t pid;
+    bool has_strangers; /* whose time it would add to that of its other children */
+    uint64_t cpu_time;  /* when last read */
+};
+
 struct pause_engine {
     struct engine engine;
     struct capture_plan plan;
@@ -24,7 +31,10 @@ struct pause_engine {
     unsigned scans_due;
     uint64_t scanned_at;
     struct ration ration;
-    uint64_t cpu_time_before;
+
+    GArray *roots; /* those that have yet to end */
+    uint64_t cpu_time, cpu_time_read_at;
+    uint64_t periods_before, unseen; /* at the last count, and what no pauser saw of them */
 };
 
 static void add_children(struct pause_engine *self, struct process thread, GQueue *unscanned,
@@ -96,30 +106,67 @@ static uint64_t nanoseconds(struct timeval time)
     return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
 }
 
-/* No more than has been used: it lacks the children that nobody has waited for, or all of them. */
-static uint64_t known_cpu_time(const struct pause_engine *self)
+/* 0 once it has ended. */
+static uint64_t cpu_time_of(const struct root *root)
 {
-    struct rusage usage;
     clockid_t clock;
+    struct process_times times;
+    if (!process_times(root->pid, &times) || clock_getcpuclockid(root->pid, &clock) != 0)
+        return 0;
+    return clock_read(clock) + (root->has_strangers ? 0 : times.children);
+}
+
+/* It gives no more than has been used, as it lacks the children that nobody has waited for. */
+static void read_cpu_time(struct pause_engine *self)
+{
+    self->cpu_time_read_at = clock_now();
+    for (guint i = self->roots->len; i-- > 0;) {
+        struct root *root = &g_array_index(self->roots, struct root, i);
+        uint64_t time = cpu_time_of(root);
+        self->cpu_time += MAX(time, root->cpu_time) - root->cpu_time;
+        root->cpu_time = MAX(time, root->cpu_time);
+        if (time == 0)
+            g_array_remove_index_fast(self->roots, i);
+    }
+    struct rusage usage;
     if (self->plan.command->pid && getrusage(RUSAGE_CHILDREN, &usage) == 0)
-        return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
-    return clock_getcpuclockid(self->plan.target.pid, &clock) == 0 ? clock_read(clock) : 0;
+        self->cpu_time =
+            MAX(self->cpu_time, nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime));
 }
 
 /* A thread can come and go between two scans, or end with time that its last look did not show. */
-static void count_unseen_time(struct pause_engine *self)
+static void count_unseen_time(struct engine *engine)
 {
-    uint64_t time = MAX(known_cpu_time(self), self->cpu_time_before) - self->cpu_time_before;
-    uint64_t periods = time / (SECOND / self->plan.frequency), seen = pauser_count(self->pauser);
-    if (periods > seen && !is_noise(periods - seen, periods))
-        self->plan.sink->lost(self->plan.sink, LOST_AT_THREAD_END, periods - seen);
+    struct pause_engine *self = (struct pause_engine *)engine;
+    if (self->plan.wall)
+        return;
+    read_cpu_time(self);
+    uint64_t periods = self->cpu_time / (SECOND / self->plan.frequency);
+    uint64_t missing = periods - MIN(periods, pauser_count(self->pauser) + self->unseen);
+    if (!is_noise(missing, periods - self->periods_before))
+        self->plan.sink->lost(
+            self->plan.sink,
+            pauser_was_starved(self->pauser) ? LOST_BY_LATENESS : LOST_AT_THREAD_END, missing);
+    self->unseen += missing;
+    self->periods_before = periods;
+}
+
+static void add_root(struct pause_engine *self, pid_t pid)
+{
+    guint strangers = g_hash_table_size(self->strangers);
+    GQueue unscanned = G_QUEUE_INIT;
+    g_queue_push_tail(&unscanned, GINT_TO_POINTER(pid));
+    g_hash_table_add(self->processes, GINT_TO_POINTER(pid));
+    scan_processes(self, &unscanned, pid == self->plan.command->pid);
+    struct root root = {pid, g_hash_table_size(self->strangers) > strangers};
+    root.cpu_time = cpu_time_of(&root);
+    g_array_append_val(self->roots, root);
 }
 
 static void start(struct engine *engine)
 {
     struct pause_engine *self = (struct pause_engine *)engine;
-    self->cpu_time_before = known_cpu_time(self);
-    scan(self, self->plan.command->pid != 0);
+    add_root(self, self->plan.target.pid);
 }
 
 static uint64_t run(struct engine *engine)
@@ -129,6 +176,8 @@ static uint64_t run(struct engine *engine)
     /* Scanning takes long, so it waits a while for a moment when no thread is about to stop. */
     if (!pauser_awaits_stops(self->pauser) || now - self->scanned_at > SCAN_INTERVAL / 10)
         scan_if_due(self, now);
+    if (now - self->cpu_time_read_at > SCAN_INTERVAL) /* a process's clock goes with it */
+        read_cpu_time(self);
     return MIN(next, now + SCAN_INTERVAL);
 }
 
@@ -141,8 +190,7 @@ static void stop(struct engine *engine)
 {
     struct pause_engine *self = (struct pause_engine *)engine;
     pauser_stop(self->pauser);
-    if (!self->plan.wall)
-        count_unseen_time(self);
+    count_unseen_time(engine);
 }
 
 static void free_engine(struct engine *engine)
@@ -151,6 +199,7 @@ static void free_engine(struct engine *engine)
     pauser_free(self->pauser);
     g_hash_table_unref(self->processes);
     g_hash_table_unref(self->strangers);
+    g_array_unref(self->roots);
     close(self->loadavg);
     g_free(self);
 }
@@ -187,16 +236,14 @@ static bool add(struct engine *engine, struct process process, GError **error)
         return true;
     if (!check_permission(&process, error))
         return false;
-    g_hash_table_add(self->processes, GINT_TO_POINTER(process.pid));
-    GQueue unscanned = G_QUEUE_INIT;
-    g_queue_push_tail(&unscanned, GINT_TO_POINTER(process.pid));
-    scan_processes(self, &unscanned, false);
+    add_root(self, process.pid);
     return true;
 }
 
 struct engine *pause_engine_open(const struct capture_plan *plan, GError **error)
 {
-    static const struct engine_ops ops = {start, add, run, let_go, NULL, stop, free_engine};
+    static const struct engine_ops ops = {start, add,        run, let_go, count_unseen_time,
+                                          stop,  free_engine};
     if (!check_permission(&plan->target, error))
         return NULL;
     struct pause_engine *self = g_new(struct pause_engine, 1);
@@ -207,8 +254,8 @@ struct engine *pause_engine_open(const struct capture_plan *plan, GError **error
                              (struct pauser_client){self, .ended = report_end}),
         .processes = g_hash_table_new(NULL, NULL),
         .strangers = g_hash_table_new(NULL, NULL),
+        .roots = g_array_new(FALSE, FALSE, sizeof(struct root)),
         .loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
     };
-    g_hash_table_add(self->processes, GINT_TO_POINTER(plan->target.pid));
     return &self->engine;
 }

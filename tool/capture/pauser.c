@@ -87,6 +87,11 @@ bool pauser_awaits_stops(const struct pauser *pauser)
     return g_hash_table_size(pauser->awaited) > 0;
 }
 
+bool pauser_was_starved(const struct pauser *pauser)
+{
+    return pauser->was_starved;
+}
+
 uint64_t pauser_count(const struct pauser *pauser)
 {
     return pauser->count;
@@ -144,7 +149,7 @@ static void pay(struct pauser *pauser, struct thread *thread, uint64_t now)
     uint64_t count = MIN(owed, seen + (pauser->mode == PAUSER_BLOCKED ? 0 : MAX_ARREARS));
     if (pauser->mode != PAUSER_CPU)
         write_off(pauser, thread, owed - count,
-                  pauser->mode == PAUSER_WALL ? "recorder was late" : NULL);
+                  pauser->mode == PAUSER_WALL ? LOST_BY_LATENESS : NULL);
     thread->paid += count * pauser->period;
     pauser->count += count;
 
@@ -335,7 +340,7 @@ static gboolean tick_thread(void *tid, void *value, void *context)
     struct schedule before = thread->seen;
     thread->seen = now;
     if (pauser->mode == PAUSER_CPU && pauser->was_starved)
-        write_off(pauser, thread, periods_owed(pauser, thread, 0), "recorder was late");
+        write_off(pauser, thread, periods_owed(pauser, thread, 0), LOST_BY_LATENESS);
     thread->looked_at = pauser->next_tick - pauser->period;
     uint64_t waited = now.waiting / pauser->period - before.waiting / pauser->period;
     if (pauser->mode == PAUSER_BLOCKED && waited > 0)

@@ -33,5 +33,8 @@ void pauser_stop(struct pauser *pauser);
 
 bool pauser_awaits_stops(const struct pauser *pauser);
 
+/* Whether its last tick came far too late. */
+bool pauser_was_starved(const struct pauser *pauser);
+
 /* The samples that it has delivered, or counted as lost. */
 uint64_t pauser_count(const struct pauser *pauser);

@@ -259,6 +259,7 @@ void perf_base_stop(struct engine *engine)
     perf_base_account(engine);
     if (self->handover && pauser_count(self->pauser))
         engine->name = self->name_with_pauses;
+    engine->could_not_pause |= self->handover && handover_has_failed(self->handover);
 }
 
 void perf_base_free(struct engine *engine)
@@ -300,7 +301,8 @@ void perf_base_init(struct perf_base *self, const struct capture_plan *plan,
 
 void perf_base_assist(struct perf_base *self, uint64_t copy_size)
 {
-    if (!self->pauser && tracee_is_possible()) {
+    self->engine.could_not_pause = !tracee_is_possible();
+    if (!self->pauser && !self->engine.could_not_pause) {
         self->handover = handover_new(&self->plan, copy_size);
         self->pauser = handover_pauser(self->handover);
     }

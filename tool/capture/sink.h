@@ -18,6 +18,7 @@ struct verdict {
 };
 
 #define LOST_IN_KERNEL "time in the kernel"
+#define LOST_BY_LATENESS "recorder was late"
 #define LOST_AT_THREAD_END "thread ended between samples"
 
 /* Whether an estimate of lost periods, out of `all`, is within what two clocks may differ by. */

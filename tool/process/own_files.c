@@ -10,10 +10,6 @@
 
 #define FILE_TIME_SLACK (50 * MILLISECOND) /* files are dated by a coarse clock */
 
-enum {
-    START_TIME_FIELD = 20, /* of /proc/PID/stat, after the name */
-};
-
 /* The first and last of the numbers on a line of /proc/PID/status. */
 static bool read_numbers(const char *status, const char *label, unsigned *first, unsigned *last)
 {
@@ -29,19 +25,15 @@ static bool read_numbers(const char *status, const char *label, unsigned *first,
 bool process_identify(const struct process *process, struct identity *identity)
 {
     g_autofree char *status = process_file(process, "status", NULL);
-    g_autofree char *stat =
-        process_file(&(struct process){process->pid, process->pid}, "stat", NULL);
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-    for (int i = 0; field && i < START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    if (!status || !field || !read_numbers(status, "\nUid:", &identity->user, &identity->writer))
+    struct process_times times;
+    if (!status || !process_times(process->pid, &times) ||
+        !read_numbers(status, "\nUid:", &identity->user, &identity->writer))
         return false;
 
     unsigned outer, inner;
     identity->inner_pid =
         read_numbers(status, "\nNStgid:", &outer, &inner) ? (pid_t)inner : process->pid;
-    uint64_t since_boot = strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-    uint64_t age = clock_read(CLOCK_BOOTTIME) - since_boot, now = clock_now();
+    uint64_t age = clock_read(CLOCK_BOOTTIME) - times.start, now = clock_now();
     identity->started_at = now - MIN(age, now);
     return true;
 }

@@ -3,6 +3,9 @@
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
 
 #define MAX_COPY (UINT64_C(1) << 30)
 
@@ -63,6 +66,25 @@ bool process_thread_has_exited(const struct process *process)
     const char *after_name = stat ? strrchr(stat, ')') : NULL;
     return !after_name || g_str_has_prefix(after_name, ") Z") ||
            g_str_has_prefix(after_name, ") X");
+}
+
+bool process_times(pid_t pid, struct process_times *times)
+{
+    g_autofree char *stat = process_file(&(struct process){pid, pid}, "stat", NULL);
+    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", 0);
+    enum { /* counted from the name */
+        CHILDREN_USER = 14,
+        CHILDREN_SYSTEM = 15,
+        START = 20
+    };
+    if (g_strv_length(fields) <= START)
+        return false;
+    uint64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+    times->start = tick * strtoull(fields[START], NULL, 10);
+    times->children = tick * (strtoull(fields[CHILDREN_USER], NULL, 10) +
+                              strtoull(fields[CHILDREN_SYSTEM], NULL, 10));
+    return true;
 }
 
 GArray *process_threads(pid_t pid)

@@ -1,5 +1,7 @@
 #include "record/launch.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtimes/postgresql.h"
@@ -72,9 +74,9 @@ static void pass_signal_on(struct launch *launch, struct events *events)
 
 void launch_end(struct launch *launch, struct events *events, bool time_is_up)
 {
-    bool was_signalled = events->ending_signal;
+    launch->ending_signal = events->ending_signal;
     pass_signal_on(launch, events);
-    if (!is_running(launch) || was_signalled || !time_is_up)
+    if (!is_running(launch) || launch->ending_signal || !time_is_up)
         return;
     say("the time is up; ending %s with SIGTERM", launch->command.name);
     launch->was_timed_out = kill(launch->command.pid, SIGTERM) == 0;
@@ -113,6 +115,9 @@ static void report_settings(const GArray *settings, struct tally *tally)
 
 void launch_report(struct launch *launch, struct tally *tally)
 {
+    if (launch->ending_signal && is_running(launch))
+        tally_notice(tally, "SIG%s ended the recording; %s is still running",
+                     sigabbrev_np(launch->ending_signal), launch->command.name);
     if (launch->sweeper) {
         sweeper_sweep(launch->sweeper);
         report_settings(launch->added, tally);

@@ -12,6 +12,7 @@ struct launch {
     GArray *added; /* of struct added_setting */
     struct sweeper *sweeper;
     GStrv server_words; /* the command with a setting added, or NULL */
+    int ending_signal;  /* of the recording, or 0 */
     bool was_timed_out;
 };
 

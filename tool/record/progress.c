@@ -33,6 +33,13 @@ void progress_clear(void)
     is_showing = false;
 }
 
+static const char *advice_on_pausing(const struct engine *engine)
+{
+    if (engine->could_not_pause)
+        return " (pausing avoids that, but a debugger holds the program or ptrace is refused)";
+    return strstr(engine->name, "pause") ? "" : " (--engine pause avoids that)";
+}
+
 static void explain_incomplete(const struct tally *tally, const struct engine *engine)
 {
     enum outcome worst = OUTCOME_OK + 1;
@@ -40,11 +47,10 @@ static void explain_incomplete(const struct tally *tally, const struct engine *e
         if (tally->outcomes[outcome] > tally->outcomes[worst])
             worst = outcome;
     uint64_t incomplete = tally->samples - tally->outcomes[OUTCOME_OK];
-    bool pausing_helps = outcome_needs_pause(worst) && !strstr(engine->name, "pause");
+    bool needs_pause = outcome_needs_pause(worst) && incomplete * 100 > tally->samples;
     if (incomplete)
         say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst),
-            pausing_helps && incomplete * 100 > tally->samples ? " (--engine pause avoids that)"
-                                                               : "");
+            needs_pause ? advice_on_pausing(engine) : "");
 }
 
 static const char *remedy_for(const char *loss)
