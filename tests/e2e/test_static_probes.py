@@ -106,7 +106,7 @@ def test_attaching_to_a_busy_program_sees_no_start_without_its_end():
             run(
                 UNSPOOL, "record", "-o", "r.fxt", "--probe", "host:job*", "-d", 0.01, "-p", host.pid
             )
-        assert sum("end" not in span for span in spans_in(records("r.fxt"))) <= 1
+        assert all("end" in span for span in spans_in(records("r.fxt"))[:-1])
 
 
 def test_musl_and_static_programs_from_their_first_instant():
