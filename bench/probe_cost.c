@@ -55,8 +55,10 @@ __attribute__((noinline)) static double loop_ours(long count)
     return (now() - start) / count;
 }
 
-/* The first return after a hit is mispredicted, which can be a quarter of the hit's cost. A probe
- * in a function pays that every time, and a static one in a bare loop never does. */
+/*
+ * The first return after a hit is mispredicted, which can be a quarter of the hit's cost. A probe
+ * in a function pays that every time, and a static one in a bare loop never does.
+ */
 __attribute__((noinline)) static void event_static(long id, long size)
 {
     if (__builtin_expect(fixed_hit_semaphore, 0))

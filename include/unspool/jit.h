@@ -68,8 +68,10 @@ typedef struct usp_jit_function {
  * Fails with -EINVAL, -ENOMEM, or -E2BIG if it sets a field that this library does not have. */
 USP_API int usp_jit_announce(const usp_jit_function *function);
 
-/* Call this after the function that starts at `code` has last run, and before its memory is used
- * again. Fails with -ENOENT if there is none. */
+/*
+ * Call this after the function that starts at `code` has last run, and before its memory is used
+ * again. Fails with -ENOENT if there is none.
+ */
 USP_API int usp_jit_retire(const void *code);
 
 #endif

@@ -33,8 +33,10 @@ typedef struct usp_probe usp_probe;
  * lazy only if every caller said so, and has any other flag that a caller gave. */
 USP_API usp_provider *usp_provider_new(const char *name, unsigned flags);
 
-/* Undoes one usp_provider_new(). The last call unloads the provider and frees it with its probes,
- * so by then no thread or signal handler may be using them. Accepts NULL. */
+/*
+ * Undoes one usp_provider_new(). The last call unloads the provider and frees it with its probes,
+ * so by then no thread or signal handler may be using them. Accepts NULL.
+ */
 USP_API void usp_provider_free(usp_provider *provider);
 
 /* Adds a probe, before or after the provider is loaded. The signature is a C parameter list, with
@@ -44,8 +46,10 @@ USP_API void usp_provider_free(usp_provider *provider);
  */
 USP_API usp_probe *usp_probe_new(usp_provider *provider, const char *name, const char *signature);
 
-/* Publishes the probes to tracers or, if the provider is lazy, lets tracers ask for them.
- * After a failure the probes are still safe to check and fire, and the call may be repeated. */
+/*
+ * Publishes the probes to tracers or, if the provider is lazy, lets tracers ask for them. After a
+ * failure the probes are still safe to check and fire, and the call may be repeated.
+ */
 USP_API int usp_provider_load(usp_provider *provider);
 
 /* Loads the provider and publishes it now, even if it is lazy. */
@@ -71,8 +75,10 @@ __attribute__((no_sanitize("thread"))) static inline bool usp_probe_enabled(cons
            usp_probe_is_enabled(probe);
 }
 
-/* Fires the probe if it is enabled. As with printf(), each argument must have the type that the
- * signature gives it: an int64_t takes (int64_t)1, not 1. */
+/*
+ * Fires the probe if it is enabled. As with printf(), each argument must have the type that the
+ * signature gives it: an int64_t takes (int64_t)1, not 1.
+ */
 USP_API void usp_probe_fire(const usp_probe *probe, ...);
 
 typedef union usp_value {

@@ -1,5 +1,7 @@
-/* The ABI of libstapsdt.so.0, over libunspool. Bindings read these structures, so their layout is
- * fixed. New code should use <unspool/probe.h>. */
+/*
+ * The ABI of libstapsdt.so.0, over libunspool. Bindings read these structures, so their layout is
+ * fixed. New code should use <unspool/probe.h>.
+ */
 #ifndef UNSPOOL_LIBSTAPSDT_H
 #define UNSPOOL_LIBSTAPSDT_H
 

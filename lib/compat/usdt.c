@@ -1,5 +1,7 @@
-/* libusdt lets probes be removed and redefined while their provider is disabled. So the definitions
- * are kept here, and a provider of ours, in `file`, exists only from enabling to disabling. */
+/*
+ * libusdt lets probes be removed and redefined while their provider is disabled. So the definitions
+ * are kept here, and a provider of ours, in `file`, exists only from enabling to disabling.
+ */
 #include "compat/usdt.h"
 
 #include <stdarg.h>

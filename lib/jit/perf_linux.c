@@ -1,5 +1,7 @@
-/* The formats are in Linux's tools/perf/Documentation: jit-interface.txt and
- * jitdump-specification.txt. */
+/*
+ * The formats are in Linux's tools/perf/Documentation: jit-interface.txt and
+ * jitdump-specification.txt.
+ */
 #include "jit/perf.h"
 
 #include <fcntl.h>

@@ -38,7 +38,9 @@ void usp_backend_release(struct usp_provider *provider);
 /* Runs after fork(), on both sides. */
 void usp_backend_forked(bool in_child);
 
-/* These two run without the lock, perhaps in a signal handler. `values` has room for
- * USP_ARGUMENTS_MAX, and holds integers extended to 64 bits and the bits of floats and doubles. */
+/*
+ * These two run without the lock, perhaps in a signal handler. `values` has room for
+ * USP_ARGUMENTS_MAX, and holds integers extended to 64 bits and the bits of floats and doubles.
+ */
 bool usp_backend_is_traced(void *site, const union usp_gate *gate);
 void usp_backend_fire(void *site, const uint64_t *values, unsigned count);

@@ -10,8 +10,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Chosen here and not by the build, which may be making a universal library. Each gives a site's
- * code, with the is-enabled function first, and the offsets that the kernel expects to be told. */
+/*
+ * Chosen here and not by the build, which may be making a universal library. Each gives a site's
+ * code, with the is-enabled function first, and the offsets that the kernel expects to be told.
+ */
 #ifdef __x86_64__
 #include "probe/dof_site_x86_64.h"
 #else

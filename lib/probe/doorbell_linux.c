@@ -1,5 +1,7 @@
-/* How the outside finds the library: the static probe unspool:doorbell, and the registry's note.
- * They are spelled out here because <sys/sdt.h> is no part of libc. */
+/*
+ * How the outside finds the library: the static probe unspool:doorbell, and the registry's note.
+ * They are spelled out here because <sys/sdt.h> is no part of libc.
+ */
 #include "probe/backend.h"
 #include "sys/compiler.h"
 

@@ -1,5 +1,7 @@
-/* A hash set of strings that live elsewhere. A member is the last field of the thing that it
- * names, so finding the name finds the thing. Empty when zeroed. */
+/*
+ * A hash set of strings that live elsewhere. A member is the last field of the thing that it names,
+ * so finding the name finds the thing. Empty when zeroed.
+ */
 #pragma once
 
 #include <stdbool.h>

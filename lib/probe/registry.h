@@ -21,8 +21,10 @@
 #define USP_REGISTRY_NOTE "unspool"
 #define USP_REGISTRY_VERSION 1
 
-/* What a check reads. Anything but zero sends it to usp_probe_is_enabled(). The kernel does not
- * update its half atomically, so each writer has bytes of its own. */
+/*
+ * What a check reads. Anything but zero sends it to usp_probe_is_enabled(). The kernel does not
+ * update its half atomically, so each writer has bytes of its own.
+ */
 union usp_gate {
     uint32_t word;
     struct {
@@ -32,8 +34,10 @@ union usp_gate {
     };
 };
 
-/* The gate is a closed one while the provider is unloaded, the doorbell while the probe waits to
- * be published, and then the one that the back end gives it. */
+/*
+ * The gate is a closed one while the provider is unloaded, the doorbell while the probe waits to be
+ * published, and then the one that the back end gives it.
+ */
 struct usp_probe {
     union usp_gate *gate;
     void *site; /* what firing calls; NULL unless published */

@@ -11,8 +11,10 @@ const struct usp_sdt_arch usp_sdt_arch = {
     .unwind = {16, /* augmentation */ 1, 0x1b, /* def_cfa */ 0x0c, 7, 8, /* offset */ 0x90, 1},
 };
 
-/* Recent kernels turn one form of nop into a call, which is cheaper than a trap. It is not the same
- * form in all of them, and older ones step slowly through a long nop, or refuse its prefix. */
+/*
+ * Recent kernels turn one form of nop into a call, which is cheaper than a trap. It is not the same
+ * form in all of them, and older ones step slowly through a long nop, or refuse its prefix.
+ */
 const uint8_t *usp_sdt_site_code(bool shortest)
 {
     static const uint8_t nop1[USP_SITE_SIZE] = {0x90, 0xc3};

@@ -31,8 +31,10 @@ void usp_sdt_file_give_up(struct usp_sdt_file *file);
 /* Corrects the path in the child of a fork(). */
 void usp_sdt_file_forked(struct usp_sdt_file *file);
 
-/* Maps the file through the dynamic loader, which debuggers watch. Call it without the registry's
- * lock, on a copy. False where there is no loader or no /proc. */
+/*
+ * Maps the file through the dynamic loader, which debuggers watch. Call it without the registry's
+ * lock, on a copy. False where there is no loader or no /proc.
+ */
 bool usp_sdt_file_load(struct usp_sdt_file *file, const struct usp_sdt_layout *layout);
 
 /* Takes over the mapping that a copy has loaded. */

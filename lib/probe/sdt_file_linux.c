@@ -61,8 +61,10 @@ static int create_on_disk(struct usp_sdt_file *file)
     return fd;
 }
 
-/* BCC, and so bpftrace, takes the first descriptor that has the mapping's inode number, whatever
- * its device. Soon after boot that is often /dev/null or a terminal. */
+/*
+ * BCC, and so bpftrace, takes the first descriptor that has the mapping's inode number, whatever
+ * its device. Soon after boot that is often /dev/null or a terminal.
+ */
 static bool has_namesake(int fd)
 {
     struct usp_file_id own, other;
@@ -134,8 +136,10 @@ void usp_sdt_file_forked(struct usp_sdt_file *file)
         name_by_descriptor(file);
 }
 
-/* glibc answers a path that it has seen with the library that it has, although the descriptor may
- * be another file by now. Each extra slash makes a path that it has not seen. */
+/*
+ * glibc answers a path that it has seen with the library that it has, although the descriptor may
+ * be another file by now. Each extra slash makes a path that it has not seen.
+ */
 static bool load_afresh(struct usp_sdt_file *file, const struct usp_sdt_layout *layout)
 {
     for (size_t length = strlen(file->path); length + 1 < sizeof file->path; length++) {

@@ -7,8 +7,10 @@ bool usp_backend_is_traced(USP_UNUSED void *site, const union usp_gate *gate)
     return USP_LOAD(gate->semaphore) != 0;
 }
 
-/* Returns are costly after a trip through the kernel, so the usual case is a tail call. Values
- * past `count` are passed too, but no note refers to them. */
+/*
+ * Returns are costly after a trip through the kernel, so the usual case is a tail call. Values past
+ * `count` are passed too, but no note refers to them.
+ */
 void usp_backend_fire(void *site, const uint64_t *v, unsigned count)
 {
     typedef uint64_t u;

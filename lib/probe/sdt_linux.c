@@ -182,8 +182,10 @@ static void connect_slots(const struct image *image, uint32_t from)
                               gate_at(image, slot));
 }
 
-/* Lists the probes again in the slots that they have, where that is possible, and evicts the rest.
- * Returns how many need a slot. */
+/*
+ * Lists the probes again in the slots that they have, where that is possible, and evicts the rest.
+ * Returns how many need a slot.
+ */
 static size_t review_places(struct usp_probe *first)
 {
     struct image *image = NULL;
@@ -306,8 +308,10 @@ static struct image *find_room(const struct usp_provider *provider, size_t count
     return found;
 }
 
-/* An image of its own can be freed with its provider. And a debugger that is attached already
- * notices a new image, but not a new note. */
+/*
+ * An image of its own can be freed with its provider. And a debugger that is attached already
+ * notices a new image, but not a new note.
+ */
 static bool deserves_own_image(const struct usp_provider *provider)
 {
     uint64_t count = 0;

@@ -62,8 +62,10 @@ int usp_sys_send_file(int socket, int fd)
     return sent < 0 ? sent : 0;
 }
 
-/* The kernel copies the set before it rejects the operation. Sandboxes allow this call, as libc
- * needs it. */
+/*
+ * The kernel copies the set before it rejects the operation. Sandboxes allow this call, as libc
+ * needs it.
+ */
 bool usp_sys_is_readable(const void *address)
 {
     const int no_operation = -1;

@@ -1,5 +1,7 @@
-/* A lock that is free when zeroed, which is also how the child of a fork() releases it. The rules
- * of sys.h hold here too, except that a signal handler may only try it. */
+/*
+ * A lock that is free when zeroed, which is also how the child of a fork() releases it. The rules
+ * of sys.h hold here too, except that a signal handler may only try it.
+ */
 #pragma once
 
 #include <stdatomic.h>

@@ -7,8 +7,10 @@
 #include "sys/sys.h"
 
 #ifdef __APPLE__
-/* Darwin has no stable system-call numbers. Instead each cancellation point has a twin that is not
- * one, such as read$NOCANCEL, and this setting makes the system's headers name those. */
+/*
+ * Darwin has no stable system-call numbers. Instead each cancellation point has a twin that is not
+ * one, such as read$NOCANCEL, and this setting makes the system's headers name those.
+ */
 #if !__DARWIN_NON_CANCELABLE
 #error "compile the library with -D__DARWIN_NON_CANCELABLE=1"
 #endif
@@ -19,8 +21,10 @@
 #define USP_UNCANCELLED(name, ...) syscall(SYS_##name, ##__VA_ARGS__)
 #endif
 
-/* The value of a libc call that fails with -1, or else a negative errno. Restarts after a signal,
- * and leaves errno as it was. */
+/*
+ * The value of a libc call that fails with -1, or else a negative errno. Restarts after a signal,
+ * and leaves errno as it was.
+ */
 #define USP_QUIETLY(call)                           \
     ({                                              \
         int errno_before_ = errno;                  \

@@ -37,8 +37,10 @@ void usp_worker_take_name(const char *name)
     pthread_setname_np(name);
 }
 
-/* There is no public futex before macOS 14.4, and a condition's lock would not survive a fork.
- * So the worker takes short naps, and wakes by itself. */
+/*
+ * There is no public futex before macOS 14.4, and a condition's lock would not survive a fork. So
+ * the worker takes short naps, and wakes by itself.
+ */
 void usp_worker_wake(USP_UNUSED struct usp_worker *worker)
 {
 }

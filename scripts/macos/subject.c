@@ -1,5 +1,4 @@
-/* Fires what subject.d expects. Given a file, it writes spans there and does not wait for dtrace.
- */
+/* Fires what subject.d expects. Given a file, it writes spans there, with no need of dtrace. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>

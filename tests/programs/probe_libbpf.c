@@ -1,5 +1,7 @@
-/* probe_libbpf OBJECT PID PATH PROVIDER NAME attaches a BPF program to a probe of one process.
- * After a line of input, it prints the twelve arguments that the program has stored. */
+/*
+ * probe_libbpf OBJECT PID PATH PROVIDER NAME attaches a BPF program to a probe of one process.
+ * After a line of input, it prints the twelve arguments that the program has stored.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

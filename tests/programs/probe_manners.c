@@ -1,5 +1,4 @@
-/* Checks that the probe library leaves a program as it found it. The argument says what to check.
- */
+/* Checks that the probe library leaves a program as it found it. The argument names the check. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

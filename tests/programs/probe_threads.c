@@ -1,5 +1,7 @@
-/* Threads and signal handlers check and fire, while others define, load, unload, free and fork.
- * With an argument, a further thread keeps loading that library, whose constructor uses probes. */
+/*
+ * Threads and signal handlers check and fire, while others define, load, unload, free and fork.
+ * With an argument, a further thread keeps loading that library, whose constructor uses probes.
+ */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>

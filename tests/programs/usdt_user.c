@@ -1,5 +1,7 @@
-/* Uses libusdt as its bindings do. Fires, and prints which probes are on, for each line of input.
- * The line "redefine" swaps one probe for another. */
+/*
+ * Uses libusdt as its bindings do. Fires, and prints which probes are on, for each line of input.
+ * The line "redefine" swaps one probe for another.
+ */
 #include <stdio.h>
 #include <string.h>
 

@@ -1,5 +1,4 @@
-/* The unwinder on made-up snapshots of the functions in unwind_cases_x86_64.S: a case for each
- * trap. */
+/* The unwinder on made-up snapshots in unwind_cases_x86_64.S: a case for each trap. */
 #include <unistd.h>
 
 #include "base/clock.h"

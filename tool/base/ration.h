@@ -1,5 +1,4 @@
-/* Keeps work that could be done at any time, such as reading a list again, to a share of the time.
- */
+/* Keeps work that can be put off, such as reading a list again, to a share of the time. */
 #pragma once
 
 #include <glib.h>

@@ -13,8 +13,7 @@ void resting_free(struct resting *self);
 /* Whether this kernel can run the describer on a chosen thread alone. */
 bool resting_is_possible(int describer);
 
-/* What happens to each thread, in order of time. A final stack is one that a look would not
- * improve. */
+/* What happens to each thread, in order of time. A look would not improve a final stack. */
 void resting_begin(struct resting *self, struct process thread, uint64_t time);
 void resting_set_stack(struct resting *self, pid_t tid, uint32_t stack, bool is_final);
 void resting_end(struct resting *self, pid_t tid, uint64_t time);

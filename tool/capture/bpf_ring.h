@@ -1,5 +1,4 @@
-/* Reads the copies that BPF programs have put in a ring, in place and no further than a given time.
- */
+/* Reads the copies that BPF programs have put in a ring, in place and up to a given time. */
 #pragma once
 
 #include <glib.h>

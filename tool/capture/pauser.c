@@ -37,8 +37,7 @@ struct thread {
     uint64_t still_since;
     unsigned idle_ticks;
 
-    /* From its last stop. They hold if it has only gone back into the call that it was blocked in.
-     */
+    /* From its last stop. They hold if it has only gone back into the same blocking call. */
     struct registers registers;
     uint64_t turns_at_stop;
 

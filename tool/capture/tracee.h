@@ -16,8 +16,7 @@
 /* Whether ptrace can be called at all, which a seccomp filter may forbid. */
 bool tracee_is_possible(void);
 
-/* Asks for a stop, which command_reap() reports. `awaited` has the threads asked before, as keys.
- */
+/* Asks for a stop, which command_reap() reports. `awaited` is the set of those asked before. */
 bool tracee_interrupt(struct process thread, GHashTable *awaited);
 
 /* Lets a stopped thread go, with the signal that it was about to receive. */

@@ -21,8 +21,7 @@ struct go_rules {
     GHashTable *switches; /* by address */
 };
 
-/* One address in a function that leaves its stack and comes back. Addresses here are the module's.
- */
+/* An address in a function that leaves its stack and comes back. Addresses are the module's. */
 struct stack_switch {
     struct crossing crossing;
     const struct go_rules *rules;

@@ -15,7 +15,8 @@ static void add_function(struct symbols *symbols, Elf *elf, const symbol_entry *
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
-    /* Assembly often exports a bare label. Local ones are inside functions, but for ld.so's _start.
+    /*
+     * Assembly often exports a bare label. Local ones are inside functions, but for ld.so's start.
      */
     bool is_label =
         type == STT_NOTYPE && (entry->st_size || ELF64_ST_BIND(entry->st_info) != STB_LOCAL ||

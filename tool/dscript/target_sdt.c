@@ -99,8 +99,10 @@ static void write_probe(GString *out, const struct dprovider *provider, const st
         write_operand(out, type, i);
         g_string_append(out, ", \\\n            ");
     }
-    /* Naming the semaphore keeps it through garbage collection. The clobber keeps the stores to
-     * whatever an argument points to, which the compiler would otherwise find dead. */
+    /*
+     * Naming the semaphore keeps it through garbage collection. The clobber keeps the stores to
+     * whatever an argument points to, which the compiler would otherwise find dead.
+     */
     g_string_append_printf(out, "\"m\"(%s)%s); \\\n    } while (0)\n", semaphore,
                            reads_memory ? " : \"memory\"" : "");
 }

@@ -76,8 +76,10 @@ struct request {
     uint32_t answers; /* before it was made */
 };
 
-/* Sets the request in the gate of every probe that tracers cannot see. For those that have never
- * been published, that is the doorbell. */
+/*
+ * Sets the request in the gate of every probe that tracers cannot see. For those that have never
+ * been published, that is the doorbell.
+ */
 static bool ask(const struct target *target, uint64_t address, GArray *requests, GError **error)
 {
     g_autoptr(GPtrArray) listing = listing_new();

@@ -1,5 +1,7 @@
-/* An SDT note holds three addresses (the site, the section .stapsdt.base and the semaphore) and
- * three strings (the provider, the name and the arguments, such as "-4@%edi 8@[sp, 8]"). */
+/*
+ * An SDT note holds three addresses (the site, the section .stapsdt.base and the semaphore) and
+ * three strings (the provider, the name and the arguments, such as "-4@%edi 8@[sp, 8]").
+ */
 #include "probes/notes.h"
 
 #include <errno.h>

@@ -1,5 +1,4 @@
-/* Gives each module, frame and stack an id, and tells the scribe of it, the first time that it is
- * seen. */
+/* Gives each module, frame and stack an id when it is first seen, and tells the scribe of it. */
 #pragma once
 
 #include "capture/sink.h"
@@ -25,6 +24,5 @@ uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk,
 /* Whether a sample in the present file may refer to it. */
 bool catalog_has_stack(const struct catalog *catalog, uint32_t stack);
 
-/* How the walk that gave a stack ended. It is part of the id, so that no table has to remember it.
- */
+/* How the walk that gave a stack ended. It is part of the id, so no table has to remember it. */
 enum outcome catalog_outcome(uint32_t stack);

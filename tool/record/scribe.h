@@ -72,6 +72,5 @@ int scribe_send(struct scribe *scribe);
 /* After the last note: waits a while for the lines. True once there are no more to come. */
 bool scribe_wait(struct scribe *scribe, uint64_t nanoseconds);
 
-/* Ends the file with these facts, leaving out lines that are still to come. Returns as
- * scribe_send(). */
+/* Ends the file with these facts, and without the lines still to come. Returns as scribe_send(). */
 int scribe_finish(struct scribe *scribe, json_t *facts);

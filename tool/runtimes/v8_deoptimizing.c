@@ -23,8 +23,7 @@ static const char *const resumers[] = {
     NULL,
 };
 
-/* By addresses in the file, since V8 maps its builtins a second time near the code that it makes.
- */
+/* By addresses in the file, since V8 maps its builtins again near the code that it makes. */
 static bool starts_one_of(struct module *node, const char *const *names, uint64_t address)
 {
     while (*names && elf_module_symbol(node, *names) != address)

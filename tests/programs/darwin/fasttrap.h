@@ -1,5 +1,7 @@
-/* How Apple's kernel places a trap at a site, and what it does when one is hit.
- * trap_address() also checks the instructions at the address that the DOF records. */
+/*
+ * How Apple's kernel places a trap at a site, and what it does when one is hit. trap_address() also
+ * checks the instructions at the address that the DOF records.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,7 @@
-/* The program is linked with --wrap=openat and --wrap=ioctl, so everything above those is the real
- * library. With DOF_FOLDER set, each image is also saved there. */
+/*
+ * The program is linked with --wrap=openat and --wrap=ioctl, so everything above those is the real
+ * library. With DOF_FOLDER set, each image is also saved there.
+ */
 #include "kernel.h"
 
 #include <errno.h>

@@ -1,5 +1,7 @@
-/* Shares nothing with the library: fields are read by their offsets in the kernel's structures.
- * It is stricter than the kernel wherever the kernel would accept an image and then misbehave. */
+/*
+ * Shares nothing with the library: fields are read by their offsets in the kernel's structures. It
+ * is stricter than the kernel wherever the kernel would accept an image and then misbehave.
+ */
 #include "strict_dof.h"
 
 #include <stdbool.h>

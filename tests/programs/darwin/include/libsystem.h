@@ -1,5 +1,7 @@
-/* The little of libSystem that glibc lacks, so that lib/sys's Darwin files can run on Linux.
- * The build includes it before each file. */
+/*
+ * The little of libSystem that glibc lacks, so that lib/sys's Darwin files can run on Linux. The
+ * build includes it before each file.
+ */
 #pragma once
 
 #include <errno.h>
