@@ -73,11 +73,7 @@ const char *elf_section_name(Elf *elf, Elf_Scn *section)
 
 Elf_Scn *elf_find_section(Elf *elf, const char *name)
 {
-    Elf_Scn *section = NULL;
-    while ((section = elf_nextscn(elf, section)) &&
-           strcmp(elf_section_name(elf, section), name) != 0)
-        continue;
-    return section;
+    return elf_next_named(elf, NULL, name, &(GElf_Shdr){0});
 }
 
 Elf_Data *elf_contents(Elf_Scn *section)

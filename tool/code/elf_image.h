@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/elf_sections.h"
 
 /* libelf points straight into the bytes, where a JIT may have packed these at any address. */
 typedef Elf64_Phdr program_header __attribute__((aligned(1)));
@@ -26,7 +26,6 @@ void elf_image_clear(struct elf_image *image);
 
 /* A new handle, or NULL unless the image is 64-bit little-endian ELF. */
 Elf *elf_image_open(const struct elf_image *image);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
 /* The same file with no section headers; NO_ELF_IMAGE unless the image is a file. */
 struct elf_image elf_image_without_sections(const struct elf_image *image);
