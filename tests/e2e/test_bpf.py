@@ -69,6 +69,16 @@ def test_code_replaced_at_one_address_is_told_apart(turns, handler):
     assert_none_wrong(recording, {f"leaf_{x}": tuple(chain.format(x).split()) for x in "ab"})
 
 
+def test_auto_does_not_pause_for_code_whose_witnesses_it_can_copy():
+    recording = record("--", JIT, "linked", 0.7, 3000, "handler")
+    recording.assert_whole(0.95)
+    assert recording.report["engine"] == "bpf"
+
+
+def test_auto_pauses_for_code_that_is_always_new():
+    assert record("--", PROGRAMS / "busy_jit", 20, 1, 50).report["engine"] == "bpf+pause"
+
+
 def test_the_same_instructions_do_not_inherit_a_withdrawn_name():
     recording = record_unpaused("--", JIT, "withdrawn", 0.5, 5)
     assert_none_wrong(recording, {"leaf_b": ("[jit]", "leaf_b")})

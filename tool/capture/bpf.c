@@ -33,6 +33,8 @@ enum {
     LARGEST_COPY = 8 << 20,
     LARGEST_ASSISTED_COPY = 512 << 10, /* beyond it, a pause costs the thread less */
     USUAL_COPY = 32 << 10,
+    PERIODS_FOR_A_LESSON = 1000, /* each costs a few samples */
+    LESSONS_AT_ONCE = 8,
     MIN_RING = 16 << 20,
     MAX_RING = 128 << 20,
     RECORDS_RING = 256 << 10,
@@ -47,6 +49,7 @@ struct bpf_engine {
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
     uint64_t watchful_until, drained_at;
+    uint64_t taught_at, lessons_paid_at;
 
     /* For --wall. */
     struct perf_events switches;
@@ -73,6 +76,18 @@ static void set_wanted(struct bpf_engine *self, pid_t pid, const GArray *ranges)
     g_hash_table_insert(self->wanted, GINT_TO_POINTER(pid), g_memdup2(&list, sizeof list));
 }
 
+/* New code cuts a few stacks until we have met it. Only code that keeps coming is worth a pause. */
+static bool can_afford_lesson(struct bpf_engine *self, uint64_t time)
+{
+    uint64_t price = PERIODS_FOR_A_LESSON * (SECOND / self->base.plan.frequency);
+    bool is_affordable = self->lessons_paid_at < time + LESSONS_AT_ONCE * price;
+    if (is_affordable && time > self->taught_at) {
+        self->taught_at = clock_now();
+        self->lessons_paid_at = MAX(self->lessons_paid_at, time) + price;
+    }
+    return is_affordable;
+}
+
 /* Does what it can so that the next copy like this one is enough. */
 static void learn(struct bpf_engine *self, const struct copy_record *copy,
                   const struct snapshot *snapshot, const struct verdict *verdict)
@@ -82,8 +97,11 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
         perf_base_hurry(&self->base, snapshot->time);
     if (verdict->outcome != OUTCOME_OK || verdict->has_generated_code)
         self->watchful_until = snapshot->time + WATCHFUL_TIME;
-    bool will_improve = verdict->outcome == OUTCOME_COPY_TOO_SHORT &&
-                        bpf_programs_reach_further(&self->programs, copy);
+    bool will_improve = false;
+    if (verdict->outcome == OUTCOME_COPY_TOO_SHORT)
+        will_improve = bpf_programs_reach_further(&self->programs, copy);
+    else if (verdict->outcome == OUTCOME_CODE_CHANGED)
+        will_improve = can_afford_lesson(self, snapshot->time);
     if (self->base.handover && snapshot->stack->size > 0 && !will_improve)
         handover_consider(self->base.handover, (struct process){snapshot->pid, snapshot->tid},
                           verdict);

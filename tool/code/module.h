@@ -37,6 +37,7 @@ struct module {
     gatomicrefcount references;
     enum frame_kind kind;
     enum frame_tier tier;
+    bool is_table_alone; /* a JIT has registered it, with rules and no names */
     char *path;
     GBytes *build_id; /* or NULL */
 

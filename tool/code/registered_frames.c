@@ -54,6 +54,7 @@ struct code *registered_frames_load(const struct process *process, uint64_t firs
 
     struct elf_image image = frame_table_wrap(".eh_frame", start, table->data, table->len);
     g_autoptr(Code) code = code_new(elf_module_new(image, FRAME_JIT, JIT_PATH), TENURE_REGISTERED);
+    code->module->is_table_alone = true;
     elf_module_list_functions(code->module, code->ranges);
     code_witness(code, start, table->data, table->len);
     code_witness_start(code, process);

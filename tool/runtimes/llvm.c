@@ -26,18 +26,12 @@ struct llvm {
     unsigned nameless_samples;
 };
 
-static bool has_table_alone(const struct code_site *site)
-{
-    const struct source *source = site->named ? code_source(site->named) : NULL;
-    return source && source->type == &libgcc_source;
-}
-
 static void watch_for_nameless(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
                                struct walk *walk)
 {
     struct llvm *self = (struct llvm *)source;
     for (size_t i = 0; i < walk->depth && self->nameless_samples < SAMPLES_BEFORE_ADVICE; i++) {
-        if (has_table_alone((const struct code_site *)walk->frames[i].site)) {
+        if (((const struct code_site *)walk->frames[i].site)->module->is_table_alone) {
             if (++self->nameless_samples == SAMPLES_BEFORE_ADVICE)
                 source_notice(source, "%s", self->host->advice);
             return;
