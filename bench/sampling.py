@@ -74,22 +74,26 @@ def recording(folder: Path) -> Iterator[Figure]:
     yield Figure("bytes a sample", ours.stat().st_size / samples, detail, at_most=64)
 
 
-def medians(
-    measure_one: Callable[[list[object]], float], commands: list[list[object]]
-) -> list[float]:
-    rounds = [[measure_one(command) for command in commands] for _ in range(5)]
-    return [statistics.median(results) for results in zip(*rounds)]
+def in_turns(
+    measure_one: Callable[[list[object]], float], commands: list[list[object]], rounds: int
+) -> list[list[float]]:
+    """Each command's results, from rounds in which all of them run."""
+    results = [[measure_one(command) for command in commands] for _ in range(rounds)]
+    return [list(column) for column in zip(*results)]
 
 
 def disturbance(folder: Path, engines: list[str]) -> Iterator[Figure]:
     ours: list[object] = [UNSPOOL, "record", "-o", folder / "spin.fxt", "--engine"]
     theirs: list[object] = [*PERF_RECORD, "--call-graph", "dwarf,32768", "-o", folder / "spin.data"]
-    alone, with_perf, *with_engines = medians(
+    shares = in_turns(
         lambda prefix: float(output(*prefix, BUILD / "bench" / "time_taken", 1)),
         [[], theirs, *([*ours, engine] for engine in engines)],
+        rounds=15,
     )
+    # The first quartile, since the rest of a shared machine only ever adds to it.
+    alone, with_perf, *with_engines = (statistics.quantiles(results)[0] for results in shares)
     for engine, taken in zip(engines, with_engines):
-        detail = f"{taken - alone:.1%} and {with_perf - alone:.1%}"
+        detail = f"{taken - alone:.2%} and {with_perf - alone:.2%}"
         most = 3 if engine == "pause" else 1
         ratio = (taken - alone) / (with_perf - alone)
         yield Figure(f"time taken by the {engine} engine, over perf's", ratio, detail, at_most=most)
@@ -130,10 +134,12 @@ def start_up(folder: Path, engines: list[str]) -> Iterator[Figure]:
         return time.monotonic() - start
 
     record: list[object] = [UNSPOOL, "record", "-o", folder / "true.fxt", "--engine"]
-    theirs, *ours = medians(
+    times = in_turns(
         elapsed,
         [[*PERF_RECORD, "-o", folder / "true.data"], *([*record, engine] for engine in engines)],
+        rounds=7,
     )
+    theirs, *ours = map(statistics.median, times)
     for engine, taken in zip(engines, ours):
         detail = f"{taken * 1000:.0f} ms and {theirs * 1000:.0f} ms"
         what = f"time to record `true` with {engine}, over perf's"

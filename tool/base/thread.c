@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
 
 /* A new thread inherits the mask. Returns the one to restore. */
@@ -18,6 +19,12 @@ GThread *thread_start(const char *name, GThreadFunc run, void *context)
     GThread *thread = g_thread_new(name, run, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return thread;
+}
+
+void thread_be_patient(void)
+{
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
 
 GThreadPool *thread_start_worker(GFunc run, void *context)

@@ -21,20 +21,13 @@
 #include "capture/bpf_resting.h"
 #include "capture/perf_base.h"
 
-/*
- * Waking costs more than unwinding, so how soon a sample wakes us depends on what has been seen: at
- * once in a hurry; soon while anything could change; and otherwise never, since we look every few
- * periods anyway.
- */
-#define WATCHFUL_TIME (100 * MILLISECOND)
-#define WATCHFUL_DELAY (3 * MILLISECOND)
-
 enum {
     LARGEST_COPY = 8 << 20,
     LARGEST_ASSISTED_COPY = 512 << 10, /* beyond it, a pause costs the thread less */
     USUAL_COPY = 32 << 10,
-    PERIODS_FOR_A_LESSON = 1000, /* each costs a few samples */
+    PERIODS_FOR_A_LESSON = 1000,
     LESSONS_AT_ONCE = 8,
+    CUTS_IN_A_LESSON = 8, /* of the samples that were taken before it could help */
     MIN_RING = 16 << 20,
     MAX_RING = 128 << 20,
     RECORDS_RING = 256 << 10,
@@ -48,7 +41,7 @@ struct bpf_engine {
     struct bpf_programs programs;
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
-    uint64_t watchful_until, drained_at;
+    uint64_t drained_at;
     uint64_t taught_at, lessons_paid_at;
 
     /* For --wall. */
@@ -80,12 +73,14 @@ static void set_wanted(struct bpf_engine *self, pid_t pid, const GArray *ranges)
 static bool can_afford_lesson(struct bpf_engine *self, uint64_t time)
 {
     uint64_t price = PERIODS_FOR_A_LESSON * (SECOND / self->base.plan.frequency);
-    bool is_affordable = self->lessons_paid_at < time + LESSONS_AT_ONCE * price;
-    if (is_affordable && time > self->taught_at) {
+    if (self->lessons_paid_at >= time + LESSONS_AT_ONCE * price)
+        return false;
+    if (time > self->taught_at)
         self->taught_at = clock_now();
-        self->lessons_paid_at = MAX(self->lessons_paid_at, time) + price;
-    }
-    return is_affordable;
+    else
+        price /= CUTS_IN_A_LESSON;
+    self->lessons_paid_at = MAX(self->lessons_paid_at, time) + price;
+    return true;
 }
 
 /* Does what it can so that the next copy like this one is enough. */
@@ -93,10 +88,7 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
                   const struct snapshot *snapshot, const struct verdict *verdict)
 {
     set_wanted(self, snapshot->pid, verdict->wanted);
-    if (verdict->outcome == OUTCOME_CODE_CHANGED)
-        perf_base_hurry(&self->base, snapshot->time);
-    if (verdict->outcome != OUTCOME_OK || verdict->has_generated_code)
-        self->watchful_until = snapshot->time + WATCHFUL_TIME;
+    perf_base_heed(&self->base, verdict, snapshot->time);
     bool will_improve = false;
     if (verdict->outcome == OUTCOME_COPY_TOO_SHORT)
         will_improve = bpf_programs_reach_further(&self->programs, copy);
@@ -150,7 +142,6 @@ static void handle_record(void *context, const struct perf_event_header *record,
 {
     struct bpf_engine *self = context;
     bpf_ring_drain(&self->programs.ring, identity->time, handle_copy, self);
-    self->watchful_until = identity->time + WATCHFUL_TIME;
     if (self->resting)
         follow_scheduler(self, record, identity);
     if (record->type == PERF_RECORD_EXIT && identity->pid == identity->tid)
@@ -161,18 +152,11 @@ static void handle_record(void *context, const struct perf_event_header *record,
         perf_base_handle(&self->base, record, identity);
 }
 
-static uint64_t when_to_wake(const struct bpf_engine *self, uint64_t now)
-{
-    if (now < self->base.hurry_until)
-        return now;
-    return now < self->watchful_until ? now + WATCHFUL_DELAY : NEVER;
-}
-
 static void drain(struct perf_base *base)
 {
     struct bpf_engine *self = (struct bpf_engine *)base;
     uint64_t now = self->drained_at = clock_now();
-    bpf_programs_wake_at(&self->programs, when_to_wake(self, now));
+    bpf_programs_wake_at(&self->programs, now < base->hurry_until ? now : WAKE_WHEN_FILLING);
     perf_events_drain(&base->events, handle_record, self);
     bpf_ring_drain(&self->programs.ring, now, handle_copy, self);
     if (self->resting)
@@ -265,7 +249,6 @@ static bool open_clocks(struct perf_events *events, const struct capture_plan *p
                                    plan->wall ? SWITCH_RECORDS_RING : RECORDS_RING,
                                    bpf_programs_fd(programs, "on_tick")};
     request.attributes.context_switch = plan->wall;
-    request.attributes.watermark = true;
     if (!perf_events_open(events, &request, error))
         return false;
     epoll_ctl(events->poller, EPOLL_CTL_ADD, programs->ring.fd,

@@ -294,9 +294,11 @@ static __always_inline uint64_t stack_pointer(const struct copy_record *copy)
 /* Waking the recorder costs the program an interrupt, so it says when it next wants that. */
 static __always_inline uint64_t wake_if_due(struct copy_controls *settings, uint64_t now)
 {
-    if (now < settings->wake_at)
+    bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+                      bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+    if (settings->wake_at == HAS_WOKEN || (now < settings->wake_at && !is_filling))
         return BPF_RB_NO_WAKEUP;
-    settings->wake_at = UINT64_MAX;
+    settings->wake_at = HAS_WOKEN;
     return BPF_RB_FORCE_WAKEUP;
 }
 

@@ -61,13 +61,16 @@ struct wanted_list {
     } stretches[MAX_WANTED];
 };
 
+#define WAKE_WHEN_FILLING (UINT64_MAX - 1)
+#define HAS_WOKEN UINT64_MAX
+
 /* Mapped by both sides. */
 struct copy_controls {
     uint64_t pid_namespace; /* the recorder's, by inode */
     uint64_t period;
     uint64_t largest_copy;
     uint64_t reach;   /* how much to copy of a stack whose top is unknown */
-    uint64_t wake_at; /* the first record from then on wakes the recorder */
+    uint64_t wake_at; /* the first record from then on, or in a filling ring, wakes the recorder */
     uint64_t lost;    /* records for which the ring had no room */
 };
 

@@ -12,6 +12,8 @@
  */
 #include "capture/pauser.h"
 
+#include <sched.h>
+
 #include "base/clock.h"
 #include "capture/thread_watch.h"
 #include "capture/tracee.h"
@@ -20,6 +22,7 @@
 #define NAME_INTERVAL (100 * MILLISECOND)
 #define CLOCK_STALENESS (50 * MILLISECOND) /* a running thread's is updated now and then */
 #define LONGEST_DELAY (100 * MILLISECOND)  /* of a tick, past which later stacks say too little */
+#define USUAL_STOP_TIME (50 * MICROSECOND)
 #define LAST_STOP_TIMEOUT (5 * SECOND)
 
 enum {
@@ -351,6 +354,15 @@ static gboolean tick_thread(void *tid, void *value, void *context)
     return false;
 }
 
+/* A running thread stops within microseconds, and would then wait far longer for us to wake. */
+static void await_stops_briefly(struct pauser *pauser)
+{
+    uint64_t deadline = clock_now() + MIN(USUAL_STOP_TIME, pauser->period / 8);
+    for (collect_stops(pauser); pauser_awaits_stops(pauser) && clock_now() < deadline;
+         collect_stops(pauser))
+        sched_yield();
+}
+
 uint64_t pauser_run(struct pauser *pauser)
 {
     collect_stops(pauser);
@@ -366,7 +378,7 @@ uint64_t pauser_run(struct pauser *pauser)
         pauser->next_tick = now - now % pauser->period + pauser->period;
         pauser->ticks++;
         g_hash_table_foreach_remove(pauser->threads, tick_thread, pauser);
-        collect_stops(pauser);
+        await_stops_briefly(pauser);
     }
     return pauser->next_tick;
 }

@@ -8,7 +8,6 @@ enum {
     USUAL_RING = 8 << 20,
     MAX_RING = 64 << 20,
     MAX_ALL_RINGS = 256 << 20,
-    WAKES_PER_SECOND = 300, /* soon enough to notice a stack that does not fit, or code that goes */
 };
 
 struct sample_record {
@@ -43,8 +42,7 @@ static void handle_sample(struct perf_base *self, const struct sample_record *re
     struct verdict verdict = sink->unwind(sink, &snapshot);
     tick.stack = sink->keep_stack(sink, NULL);
     sink->count(sink, &tick);
-    if (verdict.outcome == OUTCOME_CODE_CHANGED)
-        perf_base_hurry(self, tick.time);
+    perf_base_heed(self, &verdict, tick.time);
     if (self->handover && copy.size > 0)
         handover_consider(self->handover, id, &verdict);
 }
@@ -80,7 +78,6 @@ struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
                                    choose_ring_size(plan->frequency)};
     request.attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     request.attributes.sample_regs_user = perf_register_mask;
-    request.attributes.wakeup_events = MAX(1, plan->frequency / WAKES_PER_SECOND);
     struct perf_events events;
     if (!perf_events_open(&events, &request, error))
         return NULL;

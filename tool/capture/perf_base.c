@@ -5,9 +5,16 @@
 #include "base/clock.h"
 #include "capture/tracee.h"
 
-#define DRAIN_INTERVAL (10 * MILLISECOND)
-#define HURRIED_INTERVAL MILLISECOND
+/*
+ * A sample that wakes us costs the program an interrupt, so we drain by our own timer. Waking costs
+ * us more than unwinding does, so how often depends on what has been seen lately.
+ */
+#define HURRIED_INTERVAL MILLISECOND /* after an exec, or while code is being replaced */
 #define HURRY_TIME (20 * MILLISECOND)
+#define WATCHFUL_INTERVAL (3 * MILLISECOND) /* while anything else changes, or could */
+#define WATCHFUL_TIME (100 * MILLISECOND)
+#define CALM_INTERVAL (15 * MILLISECOND)
+
 #define LONGEST_THROTTLE (10 * MILLISECOND) /* it lasts until the next timer tick */
 
 struct thread {
@@ -92,9 +99,17 @@ static void end_other_threads(struct perf_base *self, struct process survivor)
     }
 }
 
-void perf_base_hurry(struct perf_base *self, uint64_t from)
+static void hurry(struct perf_base *self, uint64_t from)
 {
     self->hurry_until = MAX(self->hurry_until, from + HURRY_TIME);
+}
+
+void perf_base_heed(struct perf_base *self, const struct verdict *verdict, uint64_t time)
+{
+    if (verdict->outcome == OUTCOME_CODE_CHANGED)
+        hurry(self, time);
+    if (verdict->outcome != OUTCOME_OK || verdict->has_generated_code)
+        self->watchful_until = time + WATCHFUL_TIME;
 }
 
 static void handle_comm(struct perf_base *self, const struct comm_record *record, uint64_t time)
@@ -103,7 +118,7 @@ static void handle_comm(struct perf_base *self, const struct comm_record *record
     struct thread *thread = find_thread(self, id, 0);
     if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
         *thread = (struct thread){id.pid, .is_in_exec = true};
-        perf_base_hurry(self, time); /* it may be an interpreter */
+        hurry(self, time); /* it may be an interpreter */
         end_other_threads(self, id);
         self->plan.sink->executed(self->plan.sink, id);
     }
@@ -144,6 +159,7 @@ static void handle_throttle(struct perf_base *self, bool begins,
 void perf_base_handle(struct perf_base *self, const struct perf_event_header *record,
                       const struct perf_identity *identity)
 {
+    self->watchful_until = identity->time + WATCHFUL_TIME;
     switch (record->type) {
     case PERF_RECORD_MMAP2:
         handle_mapping(self, (const struct mmap_record *)record, identity->time);
@@ -185,7 +201,7 @@ void perf_base_start(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
     begin(self, self->plan.target.pid);
-    perf_base_hurry(self, clock_now());
+    hurry(self, clock_now());
 }
 
 bool perf_base_add(struct engine *engine, struct process process, GError **error)
@@ -199,14 +215,21 @@ bool perf_base_add(struct engine *engine, struct process process, GError **error
     return is_added;
 }
 
+/* At random, so as not to fall into step with code that comes and goes. */
+static uint64_t choose_interval(const struct perf_base *self, uint64_t now)
+{
+    gint32 usual = now < self->hurry_until      ? HURRIED_INTERVAL
+                   : now < self->watchful_until ? WATCHFUL_INTERVAL
+                                                : CALM_INTERVAL;
+    return g_random_int_range(usual / 2, usual * 3 / 2);
+}
+
 uint64_t perf_base_run(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
     self->drain(self);
     uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER, now = clock_now();
-    /* At random, so as not to fall into step with code that comes and goes. */
-    uint64_t hurried = g_random_int_range(HURRIED_INTERVAL / 2, HURRIED_INTERVAL * 3 / 2);
-    return MIN(next, now + (now < self->hurry_until ? hurried : DRAIN_INTERVAL));
+    return MIN(next, now + choose_interval(self, now));
 }
 
 void perf_base_let_go(struct engine *engine)
@@ -279,6 +302,7 @@ struct perf_event_attr perf_base_attributes(const struct capture_plan *plan)
     struct perf_event_attr attributes = perf_software_event(PERF_COUNT_SW_CPU_CLOCK);
     attributes.sample_period = SECOND / plan->frequency;
     attributes.enable_on_exec = plan->command->pid != 0;
+    attributes.watermark = true;
     attributes.mmap = attributes.mmap2 = attributes.task = true;
     attributes.comm = attributes.comm_exec = true;
     return attributes;

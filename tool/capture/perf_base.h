@@ -16,7 +16,7 @@ struct perf_base {
     GHashTable *threads; /* by tid */
     struct handover *handover;
     struct pauser *pauser; /* the handover's, or one that samples blocked threads */
-    uint64_t hurry_until;
+    uint64_t hurry_until, watchful_until;
 
     /* Since the last account. */
     uint64_t ended_count;
@@ -45,8 +45,8 @@ void perf_base_handle(struct perf_base *self, const struct perf_event_header *re
 bool perf_base_admit(struct perf_base *self, struct snapshot *snapshot, uint64_t event,
                      bool in_kernel);
 
-/* Drains more often for a while, since the next copies may well not be enough. */
-void perf_base_hurry(struct perf_base *self, uint64_t from);
+/* Tells how the walk of a copy went, which decides how soon to drain again. */
+void perf_base_heed(struct perf_base *self, const struct verdict *verdict, uint64_t time);
 
 void perf_base_lose(struct perf_base *self, const char *reason, uint64_t samples);
 

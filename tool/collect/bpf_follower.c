@@ -127,7 +127,6 @@ struct follower *follower_new(const struct capture_plan *plan, struct follower_c
     struct perf_request request = {perf_base_attributes(plan), plan->target.pid, RING_SIZE};
     request.attributes.config = PERF_COUNT_SW_DUMMY;
     request.attributes.sample_period = 0;
-    request.attributes.watermark = true;
     request.attributes.wakeup_watermark = is_urgent;
     struct perf_events events;
     if (!perf_events_open(&events, &request, error))

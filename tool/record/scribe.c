@@ -88,6 +88,7 @@ static void run_slow_thread(void *requests, void *context)
 {
     struct scribe *scribe = context;
     GArray *batch = requests;
+    thread_be_patient();
     for (guint i = 0; i < batch->len && !g_atomic_int_get(&scribe->is_abandoned); i++) {
         struct note *note = &g_array_index(batch, struct note, i);
         if (note->type == NOTE_LINES &&
@@ -230,6 +231,7 @@ static void *run_writing_thread(void *context)
 {
     struct scribe *scribe = context;
     uint64_t flush_due = 0;
+    thread_be_patient();
     for (bool is_last = false; !is_last;) {
         g_autoptr(GArray) batch =
             g_async_queue_timeout_pop(scribe->batches, FLUSH_INTERVAL / MICROSECOND);
