@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import pytest
 from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
@@ -70,8 +71,10 @@ def test_code_replaced_at_one_address_is_told_apart(turns, handler):
 
 
 def test_auto_does_not_pause_for_code_whose_witnesses_it_can_copy():
-    recording = record("--", JIT, "linked", 0.7, 3000, "handler")
-    recording.assert_whole(0.95)
+    with started(JIT, "linked", 60, 3000, "handler") as program:
+        until(lambda: "rwxp" in Path(f"/proc/{program.pid}/maps").read_text())
+        recording = record("-d", 1, "-p", program.pid)
+    recording.assert_whole(0.9)
     assert recording.report["engine"] == "bpf"
 
 

@@ -21,6 +21,8 @@
 #include "capture/bpf_resting.h"
 #include "capture/perf_base.h"
 
+#define LONG_DRAIN (3 * MILLISECOND) /* as when a JIT has registered thousands of objects */
+
 enum {
     LARGEST_COPY = 8 << 20,
     LARGEST_ASSISTED_COPY = 512 << 10, /* beyond it, a pause costs the thread less */
@@ -41,7 +43,7 @@ struct bpf_engine {
     struct bpf_programs programs;
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
-    uint64_t drained_at;
+    uint64_t drained_at, cpu_time_at_drain;
     uint64_t taught_at, lessons_paid_at;
 
     /* For --wall. */
@@ -73,7 +75,9 @@ static void set_wanted(struct bpf_engine *self, pid_t pid, const GArray *ranges)
 static bool can_afford_lesson(struct bpf_engine *self, uint64_t time)
 {
     uint64_t price = PERIODS_FOR_A_LESSON * (SECOND / self->base.plan.frequency);
-    if (self->lessons_paid_at >= time + LESSONS_AT_ONCE * price)
+    bool is_falling_behind =
+        clock_read(CLOCK_THREAD_CPUTIME_ID) - self->cpu_time_at_drain > LONG_DRAIN;
+    if (is_falling_behind || self->lessons_paid_at >= time + LESSONS_AT_ONCE * price)
         return false;
     if (time > self->taught_at)
         self->taught_at = clock_now();
@@ -156,6 +160,7 @@ static void drain(struct perf_base *base)
 {
     struct bpf_engine *self = (struct bpf_engine *)base;
     uint64_t now = self->drained_at = clock_now();
+    self->cpu_time_at_drain = clock_read(CLOCK_THREAD_CPUTIME_ID);
     bpf_programs_wake_at(&self->programs, now < base->hurry_until ? now : WAKE_WHEN_FILLING);
     perf_events_drain(&base->events, handle_record, self);
     bpf_ring_drain(&self->programs.ring, now, handle_copy, self);
