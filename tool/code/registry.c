@@ -217,7 +217,10 @@ static void walk_newest(struct registry *registry)
 static void advance_pass(struct registry *registry)
 {
     uint64_t now = clock_now();
-    if (!registry->pass.is_urgent && !ration_allows(&registry->ration, now))
+    /* Samples that have queued behind a slice must not each ask for another. */
+    uint64_t sample_time = registry->source.layer.space->time;
+    if (registry->pass.is_urgent ? sample_time && sample_time < registry->pass.ended_at
+                                 : !ration_allows(&registry->ration, now))
         return;
     if (!registry->pass.next_entry)
         begin_pass(registry, registry->walk.number + 1);
