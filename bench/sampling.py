@@ -139,7 +139,7 @@ def start_up(folder: Path, engines: list[str]) -> Iterator[Figure]:
         [[*PERF_RECORD, "-o", folder / "true.data"], *([*record, engine] for engine in engines)],
         rounds=7,
     )
-    theirs, *ours = map(statistics.median, times)
+    theirs, *ours = (statistics.median(results) for results in times)
     for engine, taken in zip(engines, ours):
         detail = f"{taken * 1000:.0f} ms and {theirs * 1000:.0f} ms"
         what = f"time to record `true` with {engine}, over perf's"
