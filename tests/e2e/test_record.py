@@ -98,6 +98,12 @@ def test_processes_that_end_between_samples_are_counted(engine):
     assert recording.samples + sum(lost.values()) == pytest.approx(periods, rel=0.3)
 
 
+def test_what_a_shell_ran_before_it_became_the_recorder_is_not_lost():
+    shell = ["sh", "-c", f'{KNOWN} alternate 0.3; exec "$@"', "sh"]
+    recording = record("--engine", "pause", "--", "true", prefix=shell)
+    assert sum(recording.report["lost"].values()) < 100
+
+
 def test_says_why_it_fell_back_and_fails_when_nothing_works():
     recording = record_as_user(program=["/bin/true"], denied="perf_event_open")
     assert "seccomp" in recording.result.stderr and "pause engine" in recording.result.stderr

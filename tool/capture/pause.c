@@ -34,6 +34,7 @@ struct pause_engine {
 
     GArray *roots; /* those that have yet to end */
     uint64_t cpu_time, cpu_time_read_at;
+    uint64_t reaped_before;          /* by a shell that then became us, through exec */
     uint64_t periods_before, unseen; /* at the last count, and what no pauser saw of them */
 };
 
@@ -106,6 +107,13 @@ static uint64_t nanoseconds(struct timeval time)
     return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
 }
 
+static uint64_t cpu_time_of_reaped(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+}
+
 /* 0 once it has ended. */
 static uint64_t cpu_time_of(const struct root *root)
 {
@@ -128,10 +136,8 @@ static void read_cpu_time(struct pause_engine *self)
         if (time == 0)
             g_array_remove_index_fast(self->roots, i);
     }
-    struct rusage usage;
-    if (self->plan.command->pid && getrusage(RUSAGE_CHILDREN, &usage) == 0)
-        self->cpu_time =
-            MAX(self->cpu_time, nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime));
+    if (self->plan.command->pid)
+        self->cpu_time = MAX(self->cpu_time, cpu_time_of_reaped() - self->reaped_before);
 }
 
 /* A thread can come and go between two scans, or end with time that its last look did not show. */
@@ -254,6 +260,7 @@ struct engine *pause_engine_open(const struct capture_plan *plan, GError **error
                              (struct pauser_client){self, .ended = report_end}),
         .processes = g_hash_table_new(NULL, NULL),
         .strangers = g_hash_table_new(NULL, NULL),
+        .reaped_before = cpu_time_of_reaped(),
         .roots = g_array_new(FALSE, FALSE, sizeof(struct root)),
         .loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
     };
