@@ -92,6 +92,17 @@ def test_the_map_of_a_third_user_is_ignored():
     assert re.search("ignored /tmp/perf-1.map: .* user", recording.result.stderr)
 
 
+@pytest.mark.parametrize("owner, is_trusted", [(NOBODY, True), (NOBODY - 1, False)])
+def test_a_jitdump_counts_only_if_it_is_its_users(owner, is_trusted):
+    need_root()
+    with started(*AS_USER, *as_user(JIT), "jitdump", "jit-%d.dump", 60) as program:
+        dump = Path(f"jit-{program.pid}.dump")
+        wait_until(lambda: dump.exists() and dump.stat().st_size > 200)
+        os.chown(dump, owner, -1)
+        recording = record("-d", 0.3, "-p", program.pid)
+    assert recording.total("leaf") > 0 and is_named(recording) == is_trusted
+
+
 def test_a_link_in_place_of_the_map_is_not_followed():
     def replace_with_link(file):
         file.symlink_to(file.rename("tmp/other").name)
