@@ -12,8 +12,6 @@
  */
 #include "capture/pauser.h"
 
-#include <sched.h>
-
 #include "base/clock.h"
 #include "capture/thread_watch.h"
 #include "capture/tracee.h"
@@ -26,7 +24,8 @@
 #define LAST_STOP_TIMEOUT (5 * SECOND)
 
 enum {
-    MAX_ARREARS = 32,    /* periods paid to one stack that was not seen to last that long */
+    MAX_ARREARS = 32, /* periods paid to one stack that was not seen to last that long */
+    TICKS_AFTER_VAIN_WAIT = 8,
     MAX_IDLE_STRIDE = 8, /* ticks between looks at a sleeping thread, in CPU mode */
 };
 
@@ -51,7 +50,7 @@ struct pauser {
     struct capture_plan plan;
     enum pauser_mode mode;
     struct pauser_client client;
-    uint64_t period, next_tick, ticks, count;
+    uint64_t period, next_tick, ticks, awaits_from_tick, count;
     bool was_starved;    /* before this tick */
     GHashTable *threads; /* by tid */
     GHashTable *awaited; /* the tids of those asked to stop */
@@ -354,13 +353,21 @@ static gboolean tick_thread(void *tid, void *value, void *context)
     return false;
 }
 
-/* A running thread stops within microseconds, and would then wait far longer for us to wake. */
+/*
+ * A thread on another CPU stops within microseconds, and would then wait far longer for us to wake.
+ * One that shares ours cannot, and spending or yielding our turn would let the scheduler choose
+ * where it is next sampled. So after waiting in vain, we do not wait for a while.
+ */
 static void await_stops_briefly(struct pauser *pauser)
 {
+    collect_stops(pauser);
+    if (pauser->ticks < pauser->awaits_from_tick)
+        return;
     uint64_t deadline = clock_now() + MIN(USUAL_STOP_TIME, pauser->period / 8);
-    for (collect_stops(pauser); pauser_awaits_stops(pauser) && clock_now() < deadline;
-         collect_stops(pauser))
-        sched_yield();
+    while (pauser_awaits_stops(pauser) && clock_now() < deadline)
+        collect_stops(pauser);
+    if (pauser_awaits_stops(pauser))
+        pauser->awaits_from_tick = pauser->ticks + TICKS_AFTER_VAIN_WAIT;
 }
 
 uint64_t pauser_run(struct pauser *pauser)
