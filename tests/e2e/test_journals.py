@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, NOBODY, PROGRAMS, need_root, perfetto, started
+from harness import AS_USER, NOBODY, PROGRAMS, need_root, perfetto, started, tool
 from recordings import as_user, has_run, record, wait_until
 
 JIT = PROGRAMS / "journal_jit"
@@ -116,3 +116,13 @@ def test_a_map_from_before_the_process_is_ignored():
         os.utime(file, (0, 0))
 
     assert not is_named(attach_in_namespaces(replace_with_old))
+
+
+@pytest.mark.parametrize("engine", ["perf", "pause"])
+def test_a_program_with_no_generated_code_is_not_searched_for_a_map(engine):
+    watching = [tool("strace"), "-o", "calls", "-e", "trace=%file"]
+    with started(PROGRAMS / "known_stacks", "alternate", 60) as program:
+        recording = record("--engine", engine, "-d", 0.5, "-p", program.pid, prefix=watching)
+    opened = Path("calls").read_text()
+    assert recording.total("alternate") > 0 and f"/{program.pid}/maps" in opened
+    assert f"perf-{program.pid}.map" not in opened

@@ -91,7 +91,8 @@ void layout_read(struct layout *layout, uint64_t since)
     g_autoptr(GArray) mappings = process_mappings(&layout->space.process);
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        if (!mapping->executable)
+        /* The kernel only emulates that page. With no file behind it, it would pass for a JIT's. */
+        if (!mapping->executable || strcmp(mapping->path, "[vsyscall]") == 0)
             continue;
         char *line = g_strdup_printf("%" PRIx64 "-%" PRIx64 " %" PRIx64 " %" PRIu64, mapping->start,
                                      mapping->end, mapping->offset, mapping->inode);
