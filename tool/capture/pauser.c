@@ -32,7 +32,8 @@ enum {
 struct thread {
     struct thread_watch watch;
     struct schedule seen;
-    uint64_t paid; /* on its clock: CPU time, or the time of day */
+    uint64_t paid;      /* on its clock: CPU time, or the time of day */
+    uint64_t clock_lag; /* of its CPU time behind the time of day, when it was last released */
 
     bool is_still;
     uint32_t stack; /* while it is still; 0 if that is not known */
@@ -121,6 +122,12 @@ static uint64_t periods_owed(const struct pauser *pauser, const struct thread *t
            pauser->period;
 }
 
+/* A running thread's clock is read only at a stop, but cannot have gained on the time of day. */
+static bool may_be_owed(const struct pauser *pauser, const struct thread *thread, uint64_t now)
+{
+    return pauser->mode != PAUSER_CPU || now - thread->clock_lag - thread->paid >= pauser->period;
+}
+
 static void write_off(struct pauser *pauser, struct thread *thread, uint64_t periods,
                       const char *reason)
 {
@@ -196,6 +203,12 @@ static bool request_stop(struct pauser *pauser, struct thread *thread, uint64_t 
     return keeps_following(pauser, thread, NULL);
 }
 
+static void release(struct thread *thread, const siginfo_t *stop)
+{
+    tracee_release(stop);
+    thread->clock_lag = clock_now() - thread->seen.running;
+}
+
 /* False if the thread is given up. */
 static bool sample_stopped(struct pauser *pauser, struct thread *thread, const siginfo_t *stop)
 {
@@ -214,11 +227,11 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread, const s
     bool was_waking = thread->seen.turns != asked.turns && system_call_waits(call);
     uint64_t now = clock_now();
     if (pauser->mode == PAUSER_CPU && (was_waking || periods_owed(pauser, thread, now) == 0)) {
-        tracee_release(stop);
+        release(thread, stop);
         return true;
     }
     struct verdict verdict = unwind(pauser, thread, thread->registers);
-    tracee_release(stop);
+    release(thread, stop);
     thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
     update_name(pauser, thread, now);
     pay(pauser, thread, now);
@@ -290,7 +303,8 @@ static bool look_at_changed(struct pauser *pauser, struct thread *thread, uint64
     }
     if (activity == ACTIVITY_BLOCKED && sample_blocked(pauser, thread, &call, now))
         return true;
-    return pauser->mode == PAUSER_BLOCKED || request_stop(pauser, thread, now);
+    return pauser->mode == PAUSER_BLOCKED || !may_be_owed(pauser, thread, now) ||
+           request_stop(pauser, thread, now);
 }
 
 static void settle_account(struct pauser *pauser, struct thread *thread)

@@ -6,6 +6,8 @@
 #include "code/elf_module.h"
 #include "process/root.h"
 
+#define VDSO_PATH "[vdso]"
+
 enum {
     MAX_KEPT = 512, /* each holds a descriptor */
     MAX_SEGMENTS = 64,
@@ -132,7 +134,7 @@ static struct module *open_module(struct files *files, const struct process *pro
 static struct module *find_module(struct files *files, const struct process *process,
                                   const struct mapping *mapping)
 {
-    if (strcmp(mapping->path, "[vdso]") == 0) {
+    if (strcmp(mapping->path, VDSO_PATH) == 0) {
         size_t size = mapping->end - mapping->start;
         void *vdso = process_copy(process, mapping->start, size);
         return module_in_memory(files, vdso ? g_bytes_new_take(vdso, size) : NULL, mapping->path);
@@ -198,7 +200,8 @@ static struct code *mapped_code(struct module *module, uint64_t bias, uint64_t s
     struct code *code = code_new(module_ref(module), TENURE_MAPPED);
     code->bias = bias;
     code_add_range(code, start, end);
-    if (module->kind == FRAME_NATIVE)
+    /* Each witness lengthens a pause, and the vdso is never unloaded. */
+    if (module->kind == FRAME_NATIVE && strcmp(module->path, VDSO_PATH) != 0)
         witness_headers(code);
     return code;
 }
