@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, UNSPOOL, run, tool
 from made_up import NATIVE, Frame, MadeUp, varint
+from probe_tools import HOST, WIDE, hosting
 
 MEGABYTE = 1 << 20
 MAGIC = struct.pack("<Q", 0x0016547846040010)
@@ -16,10 +17,12 @@ MAGIC = struct.pack("<Q", 0x0016547846040010)
 pytestmark = pytest.mark.usefixtures("scratch")
 
 
+def caps():
+    return [tool("prlimit"), f"--as={400 * MEGABYTE}", "--cpu=5"]
+
+
 def capped(*arguments, status):
-    result = run(
-        tool("prlimit"), f"--as={400 * MEGABYTE}", "--cpu=5", UNSPOOL, *arguments, status=status
-    )
+    result = run(*caps(), UNSPOOL, *arguments, status=status)
     assert result.stderr.count("\n") <= 1 and len(result.stderr) < 300
     return result
 
@@ -63,9 +66,10 @@ def test_the_deepest_stack_that_is_recorded_can_be_shown():
     assert capped("export", "--format", "folded", status=0).stdout.count(";") == 65535
 
 
-def test_inlined_frames_cannot_multiply_without_end():
+@pytest.mark.parametrize("depth, stacks", [(65536, 1), (4000, 200)])
+def test_inlined_frames_cannot_multiply_without_end(depth, stacks):
     lines = field(61, field(1000, 1) + field(3, field(2, field(1, b"inlined")) * 256))
-    result = report(MAGIC + packets(ONE_FRAME, lines, *[stack(4000)] * 200, SAMPLE))
+    result = report(MAGIC + packets(ONE_FRAME, lines, *[stack(depth)] * stacks, SAMPLE))
     assert "inlined frames" in result.stderr and json.loads(result.stdout)["samples"] == 1
 
 
@@ -111,6 +115,30 @@ def test_dof_with_a_long_string():
     start = image.index(b"item-sold")
     path.write_bytes(image[:start] + b"x" * 128 + image[start + 128 :])
     assert "damaged DOF" in capped("probes", path, status=1).stderr
+
+
+@pytest.mark.parametrize("providers", [1, 20000])
+def test_dof_whose_providers_share_their_probes(providers):
+    strings, probes, provider = b"p\0", bytes(48 * 20000), struct.pack("<11I", 0, 1, *[0] * 9)
+    count = 2 + providers
+    sections, offset = [], 64 + 32 * count
+    for kind, entry_size, data in [(8, 0, strings), (16, 48, probes), (15, 0, provider)]:
+        sections.append(struct.pack("<4I2Q", kind, 1, 1, entry_size, offset, len(data)))
+        offset += len(data)
+    header = struct.pack("<4s3B9x4I4Q", b"\x7fDOF", 2, 1, 3, 0, 64, 32, count, 64, *[offset] * 2, 0)
+    table = sections[0] + sections[1] + sections[2] * providers
+    Path("a.dof").write_bytes(header + table + strings + probes + provider)
+    result = capped("probes", "a.dof", status=int(providers > 1))
+    assert "damaged DOF" in result.stderr if providers > 1 else "p:p" in result.stdout
+
+
+@pytest.mark.parametrize("flags, most", [(0, 12), (WIDE, 32)])
+def test_signatures(flags, most):
+    with hosting(*caps(), HOST) as host:
+        host.do(f"provider shop {flags}", "probe longest " + ",".join(["int"] * most))
+        for count in (most + 1, 200):
+            result, message = host.ask("probe longer " + ",".join(["int"] * count))
+            assert result < 0 and str(most) in message
 
 
 def test_a_recording_that_does_not_fit_in_memory():

@@ -18,8 +18,8 @@ MILLION = 1 << 20
 pytestmark = pytest.mark.usefixtures("scratch")
 
 
-def caps():
-    return [tool("prlimit"), f"--data={600 * MEGABYTE}", "--cpu=30"]
+def caps(seconds=30):
+    return [tool("prlimit"), f"--data={600 * MEGABYTE}", f"--cpu={seconds}"]
 
 
 def watch(way, size=0):
@@ -90,8 +90,8 @@ def test_a_registered_table(size, is_used):
     assert (recording.report["inferred"] < in_suspect) == is_used
 
 
-@pytest.mark.parametrize("way", ["looping_rule", "stacking_rule"])
-def test_an_endless_rule_gives_way_to_the_instructions(way):
+@pytest.mark.parametrize("way", ["looping_rule", "stacking_rule", "huge_function"])
+def test_an_endless_rule_or_a_huge_function_is_unwound_from_its_instructions(way):
     recording = watch(way)
     assert recording.report["inferred"] >= recording.total("leaf_of_suspect")
     assert all(has_run(stack, "main", way, "leaf_of_suspect") for stack in recording.suspects)
@@ -126,16 +126,27 @@ def test_scopes_that_nest_too_deeply_lose_the_innermost():
     assert 100 < len(inlined) < 256 and inlined == tuple(f"f{i + 1}" for i in range(len(inlined)))
 
 
-def test_spans_that_nest_too_deeply_to_be_carried_over():
-    with conversing(*caps(), UNSPOOL, "record", "--every", 0.2, "--keep", 999, "--", TRACED) as ask:
-        for depth in range(1500):
-            ask(f"begin={depth}")
+def carried_over(*commands):
+    """The names of the spans that are begun again in a file after the commands have run."""
+    recorder = [*caps(seconds=5), UNSPOOL, "record", "--every", 0.3, "--keep", 999]
+    with conversing(*recorder, "--", TRACED) as ask:
+        for command in commands:
+            ask(command)
         before = len(files())
-        wait_until(lambda: len(files()) > before + 2)
+        wait_until(lambda: len(files()) > before + 3)
         ask.process.stdin.close()
         assert ask.process.wait(60) == 0
-    begun = [event["name"] for event in records(files()[before + 1]) if event["type"] == "begin"]
+    events = records(files()[before + 2])
+    return [event["name"] for event in events if event["type"].endswith("begin")]
+
+
+def test_spans_that_nest_too_deeply_to_be_carried_over():
+    begun = carried_over(*(f"begin={depth}" for depth in range(1500)))
     assert begun == [str(depth) for depth in range(1500 - 1024, 1500)]
+
+
+def test_more_async_spans_than_can_be_carried_over():
+    assert sorted(map(int, carried_over("async-spans=70000"))) == list(range(65536))
 
 
 # Hands the recorder a buffer as lib/trace/handshake.h says, with nothing in it.

@@ -21,7 +21,8 @@ enum {
 typedef void caller(void (*leaf)(void));
 
 void __register_frame(void *table);
-caller looping_rule, stacking_rule, long_function, many_calls; /* in oversized_x86_64.S */
+/* In oversized_x86_64.S. */
+caller looping_rule, stacking_rule, long_function, huge_function, many_calls;
 
 static struct jit_function sound, suspect;
 static caller *native; /* which takes the place of `suspect` */
@@ -171,6 +172,7 @@ static const struct way {
     {"looping_rule", .native = looping_rule},
     {"stacking_rule", .native = stacking_rule},
     {"long_function", .native = long_function},
+    {"huge_function", .native = huge_function},
     {"many_calls", .native = many_calls},
 };
 

@@ -41,6 +41,16 @@ begin long_function
     ret
 end long_function
 
+/* It is too large to be read from its entry, but its call is close to its return. */
+begin huge_function
+    push %rax
+    jmp 1f
+    .fill 1 << 20, 1, 0xcc
+1:  call *%rdi
+    pop %rax
+    ret
+end huge_function
+
 /* Two stacks of 40,000 frames, each with an address of its own. */
 begin many_calls
     .cfi_startproc

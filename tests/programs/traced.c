@@ -155,6 +155,17 @@ static long names(void)
     return 0;
 }
 
+/* They share one id, and never end. */
+static long async_spans(void)
+{
+    char name[32];
+    for (long i = 0; i < number; i++) {
+        snprintf(name, sizeof name, "%ld", i);
+        USP_ASYNC_BEGIN(name, 1);
+    }
+    return 0;
+}
+
 static long long_name(void)
 {
     static char name[1 << 20];
@@ -378,6 +389,7 @@ static const struct {
     {"categories", categories},
     {"invalid", invalid},
     {"names", names},
+    {"async-spans", async_spans},
     {"long-name", long_name},
     {"begin", begin},
     {"end", end},

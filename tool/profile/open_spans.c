@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <zlib.h>
 
 enum {
     MAX_DEPTH = 1024, /* on a track; the outermost is then forgotten */
@@ -42,7 +43,10 @@ struct open_spans {
 
 static guint hash_key(const void *key)
 {
-    return g_int64_hash(&((const struct track_key *)key)->id);
+    const struct track_key *track = key;
+    const uint64_t numbers[] = {track->pid, track->id};
+    return crc32(crc32(0, (const Bytef *)track->name.bytes, track->name.size),
+                 (const Bytef *)numbers, sizeof numbers);
 }
 
 static gboolean keys_equal(const void *left, const void *right)
