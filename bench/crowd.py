@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ WAYS = {"library": "jit.h", "gdb": "GDB list"}
 
 class Result(NamedTuple):
     cpu_seconds: float  # the recorder's own
+    elapsed: float
     lost: int
     named: float  # percent of the samples in the leaves that are whole, with the right caller
 
@@ -30,10 +32,12 @@ def record(*arguments: object) -> Result:
     with tempfile.NamedTemporaryFile(suffix=".fxt") as file:
         Path(file.name).unlink()
         command = [str(word) for word in (UNSPOOL, "record", "-o", file.name, *arguments)]
+        start = time.monotonic()
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as tool:
             os.waitid(os.P_PID, tool.pid, os.WEXITED | os.WNOWAIT)
+            elapsed = time.monotonic() - start
             fields = Path(f"/proc/{tool.pid}/stat").read_text().rsplit(")", 1)[1].split()
         lost = json.loads(output(UNSPOOL, "report", file.name, "--json"))["lost"]
         folded = output(UNSPOOL, "export", file.name, "--format", "folded")
@@ -43,6 +47,7 @@ def record(*arguments: object) -> Result:
     right = sum(int(n) for stack, n in stacks if stack[0] != "[" and stack.endswith(endings))
     return Result(
         (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+        elapsed,
         sum(lost.values()),
         100 * right / sum(int(n) for _, n in stacks),
     )
@@ -69,3 +74,8 @@ def measure() -> Iterator[Figure]:
             f"{many.cpu_seconds:.2f} s against {few.cpu_seconds:.2f} s",
             at_most=MANY / FEW,
         )
+        start = time.monotonic()
+        output(PROGRAM, way, MANY, SECONDS)
+        alone = time.monotonic() - start
+        detail = f"{many.elapsed:.1f} s against {alone:.1f} s"
+        yield Figure(f"{name}: run time, recorded over alone", many.elapsed / alone, detail)
