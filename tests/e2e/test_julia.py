@@ -74,6 +74,15 @@ def test_launched(version):
     assert {(Path(file).name, line) for file, line in lines} == {("chain.jl", "19")}
 
 
+@EACH_VERSION
+def test_regular_expressions(version):
+    recording = record("--", *julia(version, "regex", 2))
+    recording.assert_whole(0.98)
+    matching = [stack for stack in recording.whole_stacks() if stack[-1].startswith("[jit+")]
+    assert all("count_calls" in stack and "pcre2_jit_match_8" in stack for stack in matching)
+    assert recording.count(lambda s: s in matching and s[-2].startswith("[jit+")) > 50
+
+
 def test_without_symbols_for_its_registry():
     tool("julia", "julia-1.12")
     installed = TOOLS / "julia-1.12"

@@ -172,6 +172,25 @@ place before_abort
     pop %rbx
     ret
 
+/* As PCRE2's subroutines, which keep their return addresses in registers or their caller's frame. */
+    .p2align 4, 0xcc
+    pop %r8
+place in_popped_to_register
+    push %r8
+    ret
+
+    pop 8(%rsp)
+    call *%rax
+place in_popped_to_frame
+    push 8(%rsp)
+    ret
+
+place in_popped_to_heap
+    mov (%r12), %rax
+    mov %rax, 8(%rsp)
+    push 8(%rsp)
+    ret
+
 /* Nothing can be learnt from this. */
     .p2align 4, 0xcc
 place in_opaque

@@ -8,7 +8,7 @@
 extern const char in_root[], in_clone[], in_task_root[], plain[], in_plain[], in_framed[],
     framed_returning[], neighbour[], stub[], stub_has_pushed[], endless_expression[], in_vfork[],
     restorer[], in_sigreturn[], in_lying_table[], in_realigning[], in_nameless[], before_abort[],
-    in_opaque[];
+    in_popped_to_register[], in_popped_to_frame[], in_popped_to_heap[], in_opaque[];
 
 #define BASE UINT64_C(0x7000000000)
 #define SLOT(index) (BASE + (index)*UINT64_C(8))
@@ -215,6 +215,23 @@ TEST(the_return_of_the_next_function_is_not_believed)
     EXPECT(OUTCOME_NO_RULE, before_abort);
 }
 
+TEST(a_popped_return_address_is_found_where_it_will_be_pushed_from)
+{
+    registers.value[X86_R8] = AT(in_popped_to_frame);
+    registers.value[REGISTER_FP] = SLOT(2);
+    UNWIND(in_popped_to_register, JUNK, AT(in_framed), 0, AT(in_root));
+    EXPECT(OUTCOME_OK, in_popped_to_register, in_popped_to_frame, in_framed, in_root);
+    assert_true(walk.inferred);
+}
+
+TEST(a_stale_popped_return_address_is_not_a_frame)
+{
+    UNWIND(in_popped_to_heap, JUNK, AT(in_root));
+    EXPECT(OUTCOME_NO_RULE, in_popped_to_heap);
+    UNWIND(in_popped_to_frame, JUNK, AT(in_popped_to_frame));
+    EXPECT(OUTCOME_BAD_RULE, in_popped_to_frame);
+}
+
 TEST(the_frame_pointer_is_used_only_if_it_skips_no_caller)
 {
     registers.value[REGISTER_FP] = SLOT(2);
@@ -271,6 +288,8 @@ int main(void)
         CASE(a_realigned_frame_is_found_from_its_entry),
         CASE(nameless_code_is_found_from_its_return),
         CASE(the_return_of_the_next_function_is_not_believed),
+        CASE(a_popped_return_address_is_found_where_it_will_be_pushed_from),
+        CASE(a_stale_popped_return_address_is_not_a_frame),
         CASE(the_frame_pointer_is_used_only_if_it_skips_no_caller),
         CASE(exactly_the_limit_is_whole_and_one_more_is_labelled),
         CASE(forgetting_a_range_leaves_the_rest_of_the_cache),

@@ -14,6 +14,26 @@ struct path {
     uint64_t after_call;
 };
 
+/* PCRE2's subroutines share their caller's frame: they pop the return address, and push it back. */
+static bool has_pushed_return(const struct machine_state *state)
+{
+    return value_equal(state->registers[REGISTER_SP], (struct value){REGISTER_SP, -WORD_SIZE});
+}
+
+static bool locate_popped_return(const struct machine_state *state, struct rule *rule)
+{
+    const struct slot *pushed = machine_slot_at(state, state->registers[REGISTER_SP]);
+    bool may_have_missed_a_store = state->slot_count == MAX_SLOTS;
+    if (!has_pushed_return(state) || !pushed || may_have_missed_a_store)
+        return false;
+    struct value value = pushed->content;
+    if (value.symbol >= GENERAL_REGISTERS || value.offset != 0 ||
+        value.loaded != (value.symbol == REGISTER_SP))
+        return false;
+    *rule = (struct rule){RULE_POPPED, value.symbol, .inferred = true, .offset = value.place};
+    return true;
+}
+
 static bool locate_cfa(const struct path *path, uint64_t return_pc, struct rule *rule)
 {
     struct value sp = path->state.registers[REGISTER_SP];
@@ -78,7 +98,7 @@ static bool follow(struct emulator *emulator, struct path *path, GArray *untried
             path->state.pc = target;
             break;
         case FLOW_RETURN:
-            return locate_cfa(path, pc, rule);
+            return has_pushed_return(&path->state) || locate_cfa(path, pc, rule);
         case FLOW_LOST:
             return false;
         }
@@ -86,19 +106,33 @@ static bool follow(struct emulator *emulator, struct path *path, GArray *untried
     return false;
 }
 
+/* Leaves `path` at the return that gave the rule. */
+static bool search(struct emulator *emulator, struct path *path, struct rule *rule)
+{
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) untried = g_array_new(FALSE, FALSE, sizeof(struct path));
+    while (!follow(emulator, path, untried, visited, rule)) {
+        if (untried->len == 0)
+            return false;
+        *path = g_array_index(untried, struct path, untried->len - 1);
+        g_array_set_size(untried, untried->len - 1);
+    }
+    return true;
+}
+
 bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_call,
                        struct rule *rule, struct range *seen)
 {
     struct emulator emulator;
     emulator_init(&emulator, code);
-    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) untried = g_array_new(FALSE, FALSE, sizeof(struct path));
-    struct path path = {machine_at(pc), {.symbol = after_call ? REGISTER_SP : NO_SYMBOL}, pc};
-
-    bool found;
-    while (!(found = follow(&emulator, &path, untried, visited, rule)) && untried->len > 0) {
-        path = g_array_index(untried, struct path, untried->len - 1);
-        g_array_set_size(untried, untried->len - 1);
+    struct path start = {machine_at(pc), {.symbol = after_call ? REGISTER_SP : NO_SYMBOL}, pc};
+    struct path path = start;
+    bool found = search(&emulator, &path, rule);
+    /* Only now is it worth following every store, to learn what was pushed. */
+    if (found && has_pushed_return(&path.state)) {
+        path = start;
+        path.state.keeps_any_value = true;
+        found = search(&emulator, &path, rule) && locate_popped_return(&path.state, rule);
     }
     if (found)
         locate_saved(&path.state, rule);

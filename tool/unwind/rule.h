@@ -17,6 +17,7 @@ enum rule_kind {
     RULE_OFFSET,   /* CFA = base + offset, with the return address just below it */
     RULE_INDIRECT, /* as RULE_OFFSET, but CFA = *(base + offset) + addend */
     RULE_INJECTED, /* as RULE_OFFSET, but a signal handler faked the call */
+    RULE_POPPED,   /* CFA = sp; the return address is in base or, if that is sp, at sp + offset */
     RULE_GENERAL,  /* DWARF expressions */
     RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
     RULE_ROOT,     /* the first frame of a thread, task or coroutine */

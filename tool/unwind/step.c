@@ -21,6 +21,17 @@ static enum outcome step_by_offset(const struct rule *rule, const struct frame_s
     return frame_load(frame, cfa - WORD_SIZE, &caller->registers.value[REGISTER_PC]);
 }
 
+static enum outcome step_by_popped_return(const struct rule *rule, const struct frame_state *frame,
+                                          struct frame_state *caller)
+{
+    uint64_t sp = frame->registers.value[REGISTER_SP], *pc = &caller->registers.value[REGISTER_PC];
+    step_to_cfa(rule, sp, &caller->registers);
+    enum outcome outcome = rule->base == REGISTER_SP ? frame_load(frame, sp + rule->offset, pc)
+                                                     : frame_register(frame, rule->base, pc);
+    bool stands_still = outcome == OUTCOME_OK && *pc == frame->registers.value[REGISTER_PC];
+    return stands_still ? OUTCOME_BAD_RULE : outcome;
+}
+
 static enum outcome load_now(struct frame_state *caller, unsigned number)
 {
     uint64_t value = 0;
@@ -102,6 +113,8 @@ enum outcome step(const struct rule *rule, const struct frame_state *frame,
     enum outcome outcome = OUTCOME_NO_RULE;
     if (rule->kind == RULE_OFFSET || rule->kind == RULE_INDIRECT || rule->kind == RULE_INJECTED)
         outcome = step_by_offset(rule, frame, caller);
+    else if (rule->kind == RULE_POPPED)
+        outcome = step_by_popped_return(rule, frame, caller);
     else if (rule->kind == RULE_GENERAL)
         outcome = step_by_expressions(rule->general, frame, caller);
     else if (rule->kind == RULE_SIGNAL)
