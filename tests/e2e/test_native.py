@@ -91,3 +91,12 @@ def test_rust_and_cpp_stripped_or_not(compiler, source, chain):
     starts = sorted(symbols, key=lambda symbol: symbol[1])
     labels = tuple(f"[stripped+0x{address}]" for address, _ in starts)
     assert recording.stacks.most_common(1)[0][0][-4:] == labels
+
+
+@pytest.mark.parametrize("cipher", ["aes-256-gcm", "chacha20-poly1305"])
+def test_the_assembly_of_tls_ciphers(cipher):
+    speed = [tool("openssl"), "speed", "-seconds", 1, "-bytes", 16384, "-evp", cipher]
+    recording = record("--", *speed)
+    recording.assert_whole(0.99)
+    ciphering = recording.count(lambda s: "__libc_start_main" in s and "EVP_EncryptUpdate" in s)
+    assert ciphering > 0.8 * recording.samples

@@ -155,6 +155,19 @@ place in_realigning
     jmp in_realigning
 end realigning
 
+/* As OpenSSL's AES-GCM, whose own helper leaves rax alone. */
+function scratch_based
+    .cfi_startproc
+    mov %rsp, %rax
+    .cfi_def_cfa_register rax
+    and $-128, %rsp
+    call neighbour
+place in_scratch_based
+    mov %rax, %rsp
+    ret
+    .cfi_endproc
+end scratch_based
+
 /* With no symbol, only the way to its return tells. */
     .p2align 4, 0xcc
 place in_nameless

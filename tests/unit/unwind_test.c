@@ -8,7 +8,8 @@
 extern const char in_root[], in_clone[], in_task_root[], plain[], in_plain[], in_framed[],
     framed_returning[], neighbour[], stub[], stub_has_pushed[], endless_expression[], in_vfork[],
     restorer[], in_sigreturn[], in_lying_table[], in_realigning[], in_nameless[], before_abort[],
-    in_popped_to_register[], in_popped_to_frame[], in_popped_to_heap[], in_opaque[];
+    in_popped_to_register[], in_popped_to_frame[], in_popped_to_heap[], in_opaque[],
+    in_scratch_based[];
 
 #define BASE UINT64_C(0x7000000000)
 #define SLOT(index) (BASE + (index)*UINT64_C(8))
@@ -203,6 +204,19 @@ TEST(a_realigned_frame_is_found_from_its_entry)
     assert_true(walk.inferred && !walk.lacked_register);
 }
 
+TEST(a_table_may_keep_its_frame_in_a_scratch_register_across_a_call)
+{
+    registers.value[X86_RAX] = SLOT(3);
+    UNWIND(neighbour, AT(in_scratch_based), AT(in_plain), JUNK, AT(in_root));
+    EXPECT(OUTCOME_OK, neighbour, in_scratch_based, in_root);
+    assert_true(walk.inferred);
+    for (size_t slot = 0; slot < 3; slot += 2) {
+        registers.value[X86_RAX] = SLOT(slot);
+        unwind_words(neighbour, 4);
+        EXPECT(OUTCOME_UNKNOWN_REGISTER, neighbour, in_scratch_based);
+    }
+}
+
 TEST(nameless_code_is_found_from_its_return)
 {
     UNWIND(in_nameless, AT(in_root), JUNK, SLOT(6), AT(in_framed), JUNK, JUNK, 0, AT(in_root));
@@ -286,6 +300,7 @@ int main(void)
         CASE(a_wild_return_address_is_not_a_frame),
         CASE(a_table_that_ignores_pushes_gives_no_false_root),
         CASE(a_realigned_frame_is_found_from_its_entry),
+        CASE(a_table_may_keep_its_frame_in_a_scratch_register_across_a_call),
         CASE(nameless_code_is_found_from_its_return),
         CASE(the_return_of_the_next_function_is_not_believed),
         CASE(a_popped_return_address_is_found_where_it_will_be_pushed_from),

@@ -70,6 +70,34 @@ static bool try_frame_pointer(struct sites *sites, const struct frame_state *fra
     return is_convincing(move);
 }
 
+/*
+ * A table that finds a caller's frame through a scratch register vouches that the call leaves that
+ * register alone, as in OpenSSL's AES-GCM. Steps forget such registers, but keep their values.
+ */
+static bool try_scratch_register(struct sites *sites, const struct rule *table_rule,
+                                 const struct frame_state *frame, struct move *move)
+{
+    if (table_rule->kind != RULE_OFFSET ||
+        ((CALLEE_SAVED | frame->registers.known) & REGISTER_BIT(table_rule->base)))
+        return false;
+    struct rule rule = *table_rule;
+    rule.inferred = true;
+    struct frame_state trusted = *frame;
+    trusted.registers.known |= REGISTER_BIT(rule.base);
+    try_rule(sites, &rule, &trusted, move);
+    return is_convincing(move);
+}
+
+/* For a table that has led nowhere. `move` is left as the instructions would have it. */
+static bool try_beyond_table(struct sites *sites, struct site *site,
+                             const struct frame_state *frame, struct move *move)
+{
+    if (try_scratch_register(sites, &site->rule, frame, move))
+        return true;
+    try_rule(sites, sites_second_rule(sites, site), frame, move);
+    return is_convincing(move);
+}
+
 static bool agree(const struct move *one, const struct move *other)
 {
     return one->outcome == OUTCOME_OK && other->outcome == OUTCOME_OK &&
@@ -113,9 +141,8 @@ static enum outcome find_caller(struct sites *sites, struct site *site,
 
     bool has_table = site->rule.kind != RULE_NONE && !site->rule.inferred;
     struct move other = {.outcome = OUTCOME_NO_RULE};
-    if (has_table)
-        try_rule(sites, sites_second_rule(sites, site), frame, &other);
-    if (has_table ? is_convincing(&other) : try_frame_pointer(sites, frame, &other)) {
+    if (has_table ? try_beyond_table(sites, site, frame, &other)
+                  : try_frame_pointer(sites, frame, &other)) {
         walk->inferred = true;
         *move = other;
         return OUTCOME_OK;
