@@ -97,6 +97,22 @@ def test_interpreted_javascript(node):
     assert recording.total("level4") > 0.95 * recording.total("level3")
 
 
+@pytest.mark.parametrize("flags", [["--jitless"], ["--no-opt", "--no-sparkplug"]])
+def test_a_node_that_generates_no_code(flags):
+    node = [tool("node"), *flags, "-e"]
+    script = "for (const end = Date.now() + %d; Date.now() < end;) new Error('x').stack"
+    record("--no-setup", "--", *node, script % 700).assert_whole(0.99)
+    with started(*node, "console.log();" + script % 60000) as program:
+        program.stdout.readline()
+        record("-d", 0.7, "-p", program.pid).assert_whole(0.99)
+
+
+@pytest.mark.parametrize("profiler", ["--prof", "--cpu-prof"])
+def test_v8s_own_profiler_is_spared_the_flag_that_hangs_it(profiler):
+    shown = record("--", tool("node"), profiler, "-p", "process.env.NODE_OPTIONS").result.stdout
+    assert shown == "--perf_basic-prof\n"
+
+
 def deoptimized(mode):
     script = WORKLOADS / "deoptimize.js"
     return record("--", tool("node"), "--allow-natives-syntax", script, mode, 0.3)

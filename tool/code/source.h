@@ -19,6 +19,9 @@ struct source_type {
     /* Called for each library and program. False if this source is not in it. */
     bool (*open)(struct source *source);
 
+    /* Optional, and cheap: whether a file has generated code built in, before any is mapped. */
+    bool (*embeds_code)(struct module *library);
+
     /* Before a sample: takes note of changes, and must be quick when there are none. Optional. */
     void (*poll)(struct source *source);
 

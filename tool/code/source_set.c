@@ -30,10 +30,13 @@ void source_set_clear(struct source_set *set)
 
 void source_set_consider(struct source_set *set, struct code *mapped)
 {
-    if (mapped->module->kind == FRAME_JIT)
+    if (mapped->module->kind == FRAME_JIT) {
         set->has_generated_code = true;
-    else
-        g_ptr_array_add(set->unsearched, code_ref(mapped));
+        return;
+    }
+    g_ptr_array_add(set->unsearched, code_ref(mapped));
+    for (const struct source_type *const *type = set->types; *type; type++)
+        set->has_generated_code |= (*type)->embeds_code && (*type)->embeds_code(mapped->module);
 }
 
 static size_t rank_of(const struct source_set *set, const struct source_type *type)

@@ -4,6 +4,7 @@
  */
 #include <unistd.h>
 
+#include "code/elf_module.h"
 #include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
 #include "runtimes/v8_deoptimizing.h"
@@ -21,6 +22,9 @@
 #define ASKS_FOR_LOG \
     "(^|\\s)--(perf[-_](basic[-_])?prof|(ll[-_])?prof([-_]cpp)?(\\s|$)|log(?![-_]?(level|file)))"
 #define DECIDES_ON_INTERPRETER "(^|\\s)--(jitless|(no[-_]?)?interpreted[-_]frames)"
+/* With the interpreter's flag, V8's own profiler takes a lock in its signal handler, and can hang.
+ */
+#define ASKS_FOR_PROFILER "(^|\\s)--(cpu[-_])?prof([-_]cpp)?(\\s|$)"
 
 enum {
     FAILURES_TO_GIVE_NOTICE = 8 /* one alone may be a collection that moved what we were reading */
@@ -94,9 +98,19 @@ static bool open_node(struct source *source)
     return true;
 }
 
+/* The interpreter runs before any code is made. Node's own builds have the section, renamed or not.
+ */
+static bool has_builtins(struct module *library)
+{
+    g_autofree char *name = g_path_get_basename(library->path);
+    return strcmp(name, "node") == 0 || g_str_has_prefix(name, "libnode.") ||
+           elf_find_section(elf_module_handle(library), "lpstub");
+}
+
 const struct source_type node_source = {
     .size = sizeof(struct node),
     .open = open_node,
+    .embeds_code = has_builtins,
     .unwind = unwind,
 };
 
@@ -106,7 +120,8 @@ static char *add_options(GStrv *environment, char **command)
     theirs = theirs ? theirs : "";
     /* V8 aborts if it cannot create its map. */
     bool adds_map = !has_flag(ASKS_FOR_MAP, theirs, (char *[]){NULL}) && access("/tmp", W_OK) == 0;
-    bool adds_interpreter = !has_flag(DECIDES_ON_INTERPRETER, theirs, command);
+    bool adds_interpreter =
+        !has_flag(DECIDES_ON_INTERPRETER "|" ASKS_FOR_PROFILER, theirs, command);
     if (!adds_map && !adds_interpreter)
         return NULL;
     const char *ours = !adds_map          ? INTERPRETER_FLAG
