@@ -176,6 +176,13 @@ def test_dotnet_in_an_exception_handler(dotnet):
     assert_chain(recording, "Chain.Catch", *CS_CHAIN)
 
 
+def test_dotnet_handling_a_null_reference(dotnet):
+    recording = record("--", *dotnet, "faults", 0.7)
+    recording.assert_whole(0.97)
+    recording.assert_callers("Chain.Fault", lambda s: has_run(s, "Chain.Main", "Chain.Fault"))
+    assert recording.count(lambda s: has_run(s, "Chain.Fault", "[signal]")) > 100
+
+
 def test_precompiled_dotnet_is_named_and_has_tables(dotnet):
     recording = record("--", *dotnet, "library", 0.4, env={**os.environ, **NO_RECOMPILING})
     assert_chain(recording, "Chain.Main", "System.Array.Sort")

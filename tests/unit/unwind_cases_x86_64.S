@@ -114,6 +114,15 @@ place in_vfork
     .cfi_endproc
 end like_vfork
 
+/* As musl's and Go's. */
+function vfork_without_table
+    pop %rdx
+    syscall
+place in_vfork_without_table
+    push %rdx
+    ret
+end vfork_without_table
+
 /* glibc ends its table before the system call, since no rule fits both parent and child. */
 function like_clone
     mov $435, %eax

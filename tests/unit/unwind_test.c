@@ -9,7 +9,7 @@ extern const char in_root[], in_clone[], in_task_root[], plain[], in_plain[], in
     framed_returning[], neighbour[], stub[], stub_has_pushed[], endless_expression[], in_vfork[],
     restorer[], in_sigreturn[], in_lying_table[], in_realigning[], in_nameless[], before_abort[],
     in_popped_to_register[], in_popped_to_frame[], in_popped_to_heap[], in_opaque[],
-    in_scratch_based[];
+    in_scratch_based[], in_vfork_without_table[];
 
 #define BASE UINT64_C(0x7000000000)
 #define SLOT(index) (BASE + (index)*UINT64_C(8))
@@ -127,6 +127,9 @@ TEST(vfork_keeps_its_return_address_in_a_register)
     registers.value[X86_RDI] = AT(in_plain);
     UNWIND(in_vfork, JUNK, AT(in_root));
     EXPECT(OUTCOME_OK, in_vfork, in_plain, in_root);
+    registers.value[X86_RDX] = AT(in_plain);
+    UNWIND(in_vfork_without_table, JUNK, AT(in_root));
+    EXPECT(OUTCOME_OK, in_vfork_without_table, in_plain, in_root);
 }
 
 TEST(a_newborn_thread_has_no_caller_but_its_parent_has)

@@ -1,6 +1,6 @@
 // Known chain: Level1 > Level2 > Level3 > Level4, or Sort > qsort > Compare > Level4.
 // Once optimised, only some of them keep a frame pointer.
-// usage: dotnet chain.dll [callback | exceptions | library] SECONDS
+// usage: dotnet chain.dll [callback | exceptions | faults | library] SECONDS
 using System;
 using System.Globalization;
 using System.Runtime.CompilerServices;
@@ -50,6 +50,9 @@ static class Chain
         catch (InvalidOperationException) { Level1(20000); }
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static int Fault(string text) => text.Length;
+
     static void Main(string[] arguments)
     {
         double seconds = double.Parse(arguments[arguments.Length - 1], CultureInfo.InvariantCulture);
@@ -60,6 +63,8 @@ static class Chain
                 Sort();
             else if (arguments[0] == "exceptions")
                 Catch();
+            else if (arguments[0] == "faults")
+                try { Fault(null); } catch (NullReferenceException) { }
             else if (arguments[0] == "library")
                 Array.Sort((Array)new int[100000], (Array)new string[100000]);
             else

@@ -155,6 +155,9 @@ bool function_rules_at(const struct function_rules *rules, uint64_t pc, struct r
     const struct rule *found = g_hash_table_lookup(rules->by_pc, GSIZE_TO_POINTER(pc));
     if (!found || found->kind == RULE_NONE)
         return false;
+    /* It has popped its return address, as vfork does. Only the way to its return says where to. */
+    if (found->kind == RULE_OFFSET && found->base == REGISTER_SP && found->offset <= 0)
+        return false;
     *rule = *found;
     return true;
 }

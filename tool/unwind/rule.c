@@ -100,10 +100,17 @@ static struct expression copy_expression(struct expression from)
     return (struct expression){g_memdup2(from.ops, from.count * sizeof *from.ops), from.count};
 }
 
+/* .NET moves its fault handler to the thread's stack, and marks its frame in no other way. */
+static bool spares_red_zone(const struct general_rule *row)
+{
+    int64_t offset;
+    return is_cfa_plus(&row->registers[REGISTER_PC], &offset) && offset < -RED_ZONE_BYTES;
+}
+
 static struct rule compile_general_rule(const struct general_rule *row)
 {
     struct general_rule *general = g_new(struct general_rule, 1);
-    general->interrupts = row->interrupts;
+    general->interrupts = row->interrupts || spares_red_zone(row);
     general->cfa = copy_expression(row->cfa);
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         general->registers[number] = copy_expression(row->registers[number]);

@@ -40,6 +40,7 @@ enum {
 enum {
     CALLEE_SAVED_COUNT = 6,
     WORD_SIZE = 8,
+    RED_ZONE_BYTES = 128, /* below the stack pointer, and a function's own until it calls */
     PAGE_BYTES = 4096,
     MAX_INSTRUCTION_SIZE = 15,
     SYSTEM_CALL_SIZE = 2,
