@@ -113,6 +113,15 @@ def test_v8s_own_profiler_is_spared_the_flag_that_hangs_it(profiler):
     assert shown == "--perf_basic-prof\n"
 
 
+def test_a_start_up_snapshot_still_loads():
+    Path("start.js").write_text("globalThis.answer = 42")
+    Path("main.js").write_text("console.log(answer)")
+    node = [tool("node"), "--snapshot-blob", "blob"]
+    if run(*node, "--build-snapshot", "start.js", status=None).returncode:
+        pytest.skip("this Node cannot build snapshots")
+    assert record("--", *node, "main.js").result.stdout == run(*node, "main.js").stdout
+
+
 def deoptimized(mode):
     script = WORKLOADS / "deoptimize.js"
     return record("--", tool("node"), "--allow-natives-syntax", script, mode, 0.3)

@@ -25,6 +25,8 @@
 /* With the interpreter's flag, V8's own profiler takes a lock in its signal handler, and can hang.
  */
 #define ASKS_FOR_PROFILER "(^|\\s)--(cpu[-_])?prof([-_]cpp)?(\\s|$)"
+/* A snapshot loads only under the flags that it was built with. */
+#define USES_SNAPSHOT "(^|\\s)--(snapshot[-_]blob|build[-_]snapshot)"
 
 enum {
     FAILURES_TO_GIVE_NOTICE = 8 /* one alone may be a collection that moved what we were reading */
@@ -118,6 +120,8 @@ static char *add_options(GStrv *environment, char **command)
 {
     const char *theirs = g_environ_getenv(*environment, "NODE_OPTIONS");
     theirs = theirs ? theirs : "";
+    if (has_flag(USES_SNAPSHOT, theirs, command))
+        return NULL;
     /* V8 aborts if it cannot create its map. */
     bool adds_map = !has_flag(ASKS_FOR_MAP, theirs, (char *[]){NULL}) && access("/tmp", W_OK) == 0;
     bool adds_interpreter =
