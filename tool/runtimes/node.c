@@ -22,8 +22,7 @@
 #define ASKS_FOR_LOG \
     "(^|\\s)--(perf[-_](basic[-_])?prof|(ll[-_])?prof([-_]cpp)?(\\s|$)|log(?![-_]?(level|file)))"
 #define DECIDES_ON_INTERPRETER "(^|\\s)--(jitless|(no[-_]?)?interpreted[-_]frames)"
-/* With the interpreter's flag, V8's own profiler takes a lock in its signal handler, and can hang.
- */
+/* With the interpreter's flag, V8's profiler takes a lock in its signal handler, and can hang. */
 #define ASKS_FOR_PROFILER "(^|\\s)--(cpu[-_])?prof([-_]cpp)?(\\s|$)"
 /* A snapshot loads only under the flags that it was built with. */
 #define USES_SNAPSHOT "(^|\\s)--(snapshot[-_]blob|build[-_]snapshot)"
@@ -100,8 +99,7 @@ static bool open_node(struct source *source)
     return true;
 }
 
-/* The interpreter runs before any code is made. Node's own builds have the section, renamed or not.
- */
+/* The interpreter runs before any code is made. The section marks a renamed official build. */
 static bool has_builtins(struct module *library)
 {
     g_autofree char *name = g_path_get_basename(library->path);
