@@ -13,10 +13,16 @@ foreach(target ${targets})
   add_dependencies(fuzz-targets ${target})
 endforeach()
 
-target_link_options(dscript_fuzz PRIVATE -Wl,--wrap=command_run)
-target_link_options(jit_fuzz PRIVATE
-                    -Wl,--wrap=process_vm_readv,--wrap=source_symbol,--wrap=source_section)
+# Otherwise a stand-in that has been renamed goes unused, and the linker says nothing.
+function(stand_in_for target)
+  foreach(name ${ARGN})
+    target_link_options(${target} PRIVATE -Wl,--wrap=${name},--require-defined=__wrap_${name})
+  endforeach()
+endfunction()
+
+stand_in_for(dscript_fuzz toolchain_run)
+stand_in_for(jit_fuzz process_vm_readv source_symbol source_section)
 foreach(target jitdump_fuzz perf_map_fuzz)
   target_sources(${target} PRIVATE journal.c)
-  target_link_options(${target} PRIVATE -Wl,--wrap=source_symbol)
+  stand_in_for(${target} source_symbol)
 endforeach()
