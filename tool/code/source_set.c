@@ -30,13 +30,10 @@ void source_set_clear(struct source_set *set)
 
 void source_set_consider(struct source_set *set, struct code *mapped)
 {
-    if (mapped->module->kind == FRAME_JIT) {
+    if (mapped->module->kind == FRAME_JIT)
         set->has_generated_code = true;
-        return;
-    }
-    g_ptr_array_add(set->unsearched, code_ref(mapped));
-    for (const struct source_type *const *type = set->types; *type; type++)
-        set->has_generated_code |= (*type)->embeds_code && (*type)->embeds_code(mapped->module);
+    else
+        g_ptr_array_add(set->unsearched, code_ref(mapped));
 }
 
 static size_t rank_of(const struct source_set *set, const struct source_type *type)
@@ -73,9 +70,19 @@ static void close_unloaded(struct source_set *set)
             g_ptr_array_remove_index(set->open, i);
 }
 
+static bool embeds_code(const struct source_set *set, const struct code *library)
+{
+    for (const struct source_type *const *type = set->types; *type; type++)
+        if ((*type)->embeds_code && (*type)->embeds_code(library->module))
+            return true;
+    return false;
+}
+
 /* Most programs generate no code, and their symbol tables need not be searched for registries. */
 static void search_libraries(struct source_set *set)
 {
+    for (guint i = set->unsearched_from; !set->has_generated_code && i < set->unsearched->len; i++)
+        set->has_generated_code = embeds_code(set, set->unsearched->pdata[i]);
     for (guint i = set->has_generated_code ? 0 : set->unsearched_from; i < set->unsearched->len;
          i++) {
         struct code *library = set->unsearched->pdata[i];

@@ -44,9 +44,8 @@ struct open_spans {
 static guint hash_key(const void *key)
 {
     const struct track_key *track = key;
-    const uint64_t numbers[] = {track->pid, track->id};
-    return crc32(crc32(0, (const Bytef *)track->name.bytes, track->name.size),
-                 (const Bytef *)numbers, sizeof numbers);
+    return crc32(0, (const Bytef *)track->name.bytes, track->name.size) + track->pid * 31 +
+           (track->id ^ track->id >> 32);
 }
 
 static gboolean keys_equal(const void *left, const void *right)

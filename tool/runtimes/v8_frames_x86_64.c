@@ -13,8 +13,6 @@
  */
 #include "runtimes/v8_frames.h"
 
-#include <dwarf.h>
-
 #include "unwind/emulate_x86_64.h"
 
 enum {
@@ -116,19 +114,6 @@ static enum finding follow(struct search *search, struct path *path)
     return FOUND_NOTHING;
 }
 
-static struct expression one_operation(Dwarf_Op operation)
-{
-    return (struct expression){g_memdup2(&operation, sizeof operation), 1};
-}
-
-static struct rule rule_for_register(unsigned number)
-{
-    struct general_rule *general = g_new0(struct general_rule, 1);
-    general->cfa = one_operation((Dwarf_Op){DW_OP_bregx, REGISTER_SP});
-    general->registers[REGISTER_PC] = one_operation((Dwarf_Op){DW_OP_regx, number});
-    return (struct rule){.kind = RULE_GENERAL, .general = general};
-}
-
 /* Where the return address is now. Builtins move it as they change a tail call's arguments. */
 static struct value return_address(const struct path *path)
 {
@@ -140,14 +125,15 @@ static struct value return_address(const struct path *path)
 
 static bool makes_sense(struct value place)
 {
-    return place.offset == 0 && (place.loaded ? place.symbol == REGISTER_SP && place.place >= 0
-                                              : place.symbol < GENERAL_REGISTERS);
+    return place.offset == 0 &&
+           (place.loaded ? place.symbol == REGISTER_SP && place.place >= 0
+                         : place.symbol < GENERAL_REGISTERS && place.symbol != REGISTER_SP);
 }
 
 static struct rule rule_without_frame(struct value place)
 {
     if (!place.loaded)
-        return rule_for_register(place.symbol);
+        return (struct rule){.kind = RULE_POPPED, .base = place.symbol};
     return (struct rule){
         .kind = RULE_OFFSET, .base = REGISTER_SP, .offset = place.place + WORD_SIZE};
 }
