@@ -29,7 +29,8 @@ struct archive {
     GQueue kept; /* paths, oldest first */
     bool has_begun;
     _Atomic uint64_t lost_samples, lost_events;
-    int failure; /* of the last file to be closed */
+    int failure; /* the last that was reported, until files can be written again */
+    uint64_t files_since_failure;
 };
 
 static int compare_paths(const void *one, const void *other, void *unused G_GNUC_UNUSED)
@@ -129,6 +130,13 @@ bool archive_fail(const struct archive *self, int failure, GError **error)
 /* Speaks only of changes, so that a log stays short however long a disk is full. */
 static void note_failure(struct archive *self, const struct file *file, int failure)
 {
+    /* On a disk that is nearly full, a small file may fit between two that do not. */
+    enum {
+        FILES_TO_RECOVER = 3
+    };
+    self->files_since_failure = failure ? 0 : self->files_since_failure + 1;
+    if (!failure && self->files_since_failure < FILES_TO_RECOVER)
+        return;
     if (failure && failure != self->failure)
         say("cannot write %s: %s; recording goes on, and counts what this loses", file->path,
             g_strerror(failure));
