@@ -135,11 +135,11 @@ def test_wall_has_the_stack_of_a_thread_that_was_asleep_before():
 
 def test_wall_accounts_for_threads_that_switch_all_the_time():
     recording = record_unpaused("--wall", "--", CASES, "rally", 0.2)
-    recording.assert_whole(0.99)
+    unseen = recording.report["incomplete"].get("too many switches", 0)
+    assert recording.report["whole"] >= 0.99 * (recording.samples - unseen)
     assert 280 < recording.total("rest") < recording.total("rally")
-    lost = sum(recording.report["lost"].values())
     difference = abs(recording.total("rally") - recording.total("answer"))
-    assert difference <= lost + recording.samples / 10
+    assert difference <= unseen + recording.samples / 10
 
 
 def test_observes_only_its_targets_and_their_descendants():

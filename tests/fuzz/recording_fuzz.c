@@ -10,7 +10,7 @@ static void check_model(const Profile *profile)
     for (guint i = 0; i < profile->threads->len; i++)
         fuzz_check_printable(PROFILE_AT(profile, threads, thread, i)->name);
     for (guint i = 0; i < profile->samples->len; i++) {
-        const struct sample *sample = PROFILE_AT(profile, samples, sample, i);
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
         g_assert_true(sample->stack < profile->stacks->len &&
                       sample->thread < profile->threads->len);
         g_assert_true(sample->time >= profile->start_time && sample->time <= profile->end_time);

@@ -114,17 +114,16 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     uint64_t addresses[MAX_KERNEL_FRAMES];
     struct kernel_stack kernel =
         kernel_stack_of(self->kernel, (const struct sample_record *)copy, addresses);
-    struct tick tick = {snapshot->time, snapshot->pid,
-                        snapshot->tid,  sink->keep_stack(sink, &kernel),
-                        copy->cpu,      in_kernel};
+    g_autoptr(Stack) stack = sink->keep_stack(sink, &kernel);
+    struct process thread = {snapshot->pid, snapshot->tid};
     if (is_tick) {
-        sink->count(sink, &tick);
+        sink->count(sink, &(struct sample){SAMPLE_RUNNING, snapshot->time, thread, stack, 1,
+                                           (int)copy->cpu, in_kernel});
         if (self->resting)
-            resting_forget(self->resting, tick.tid);
+            resting_note_running(self->resting, thread.tid, stack);
     } else if (self->resting) {
-        resting_begin(self->resting, (struct process){tick.pid, tick.tid}, tick.time);
-        resting_set_stack(self->resting, tick.tid, tick.stack,
-                          !outcome_needs_pause(verdict.outcome));
+        resting_begin(self->resting, thread, snapshot->time);
+        resting_set_stack(self->resting, thread.tid, stack, !outcome_needs_pause(verdict.outcome));
     }
     learn(self, copy, snapshot, &verdict);
 }
@@ -133,12 +132,19 @@ static void follow_scheduler(struct bpf_engine *self, const struct perf_event_he
                              const struct perf_identity *identity)
 {
     struct process thread = {(pid_t)identity->pid, (pid_t)identity->tid};
-    if (record->type == PERF_RECORD_SWITCH && (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+    bool is_switch = record->type == PERF_RECORD_SWITCH;
+    if (is_switch && (record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
         resting_begin(self->resting, thread, identity->time);
-    else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_EXIT)
+        resting_set_cause(self->resting, thread.tid,
+                          record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+    } else if (is_switch) {
         resting_end(self->resting, thread.tid, identity->time);
-    else if (record->type == PERF_RECORD_LOST)
+    } else if (record->type == PERF_RECORD_EXIT) {
+        resting_end(self->resting, thread.tid, identity->time);
+        resting_note_running(self->resting, thread.tid, NULL);
+    } else if (record->type == PERF_RECORD_LOST) {
         resting_doubt_all(self->resting, identity->time);
+    }
 }
 
 static void handle_record(void *context, const struct perf_event_header *record,

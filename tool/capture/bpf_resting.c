@@ -7,6 +7,9 @@
  * resting when we notice, we look at it: the kernel gives the registers with which it left, and its
  * stack is read where it lies. The thread could wake meanwhile, so a look counts only once the
  * scheduler's records have shown that it did not.
+ *
+ * A thread that is preempted waits because of all that it has been computing, but the scheduler
+ * likes to switch in certain system calls. So that wait goes to its last tick's stack instead.
  */
 #include "capture/bpf_resting.h"
 
@@ -21,10 +24,10 @@
 struct rest {
     struct process thread;
     uint64_t counted_until;
-    uint32_t stack;   /* or 0 */
-    bool is_final;    /* a look would add nothing */
-    bool is_presumed; /* the thread may in fact be running */
-    uint32_t seen_stack;
+    struct stack *stack; /* or NULL */
+    bool is_final;       /* a look would add nothing */
+    bool is_presumed;    /* the thread may in fact be running */
+    struct stack *seen_stack;
     uint64_t seen_at; /* when the look that gave it ended */
 };
 
@@ -34,9 +37,18 @@ struct resting {
     int describer;
     struct module *kernel;
     struct handover *handover;
-    GHashTable *rests; /* by tid */
+    GHashTable *rests;      /* by tid */
+    GHashTable *last_ticks; /* a tid to a stack, unless the thread has blocked since */
     struct live_stack live;
 };
+
+static void free_rest(void *value)
+{
+    struct rest *rest = value;
+    stack_replace(&rest->stack, NULL);
+    stack_replace(&rest->seen_stack, NULL);
+    g_free(rest);
+}
 
 struct resting *resting_new(const struct capture_plan *plan, int describer, struct module *kernel,
                             struct handover *handover)
@@ -47,13 +59,15 @@ struct resting *resting_new(const struct capture_plan *plan, int describer, stru
     self->describer = describer;
     self->kernel = kernel;
     self->handover = handover;
-    self->rests = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    self->rests = g_hash_table_new_full(NULL, NULL, NULL, free_rest);
+    self->last_ticks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stack_unref);
     return self;
 }
 
 void resting_free(struct resting *self)
 {
     g_hash_table_unref(self->rests);
+    g_hash_table_unref(self->last_ticks);
     g_free(self);
 }
 
@@ -100,7 +114,7 @@ static void look(struct resting *self, struct rest *rest)
 static void believe_look(struct rest *rest, uint64_t time)
 {
     if (rest->seen_stack && rest->seen_at < time) {
-        rest->stack = rest->seen_stack;
+        stack_replace(&rest->stack, g_steal_pointer(&rest->seen_stack));
         rest->is_final = true;
     }
 }
@@ -112,16 +126,19 @@ static uint64_t next_tick(const struct resting *self, const struct rest *rest)
 
 static void count_ticks(struct resting *self, struct rest *rest, uint64_t until)
 {
-    struct tick tick = {next_tick(self, rest), rest->thread.pid, rest->thread.tid, rest->stack,
-                        .in_kernel = true};
-    for (; tick.time <= until; tick.time += self->period) {
-        if (self->handover && handover_covers(self->handover, tick.tid, tick.time))
+    struct sample sample = {SAMPLE_WAITING, .thread = rest->thread, rest->stack, .cpu = UNKNOWN_CPU,
+                            .in_kernel = true};
+    for (uint64_t time = next_tick(self, rest); time <= until; time += self->period) {
+        if (self->handover && handover_covers(self->handover, rest->thread.tid, time))
             continue;
-        if (tick.stack)
-            self->sink->count(self->sink, &tick);
-        else if (!rest->is_presumed)
-            self->sink->lost(self->sink, "too many switches", 1);
+        sample.time = time;
+        sample.weight++;
     }
+    if (rest->stack && sample.weight > 0)
+        self->sink->count(self->sink, &sample);
+    else if (!rest->is_presumed)
+        sink_count_unknown(self->sink, rest->thread, sample.time, sample.weight,
+                           OUTCOME_TOO_MANY_SWITCHES);
     rest->counted_until = MAX(rest->counted_until, until);
 }
 
@@ -149,11 +166,22 @@ void resting_presume(struct resting *self, struct process thread, uint64_t time)
     add_rest(self, (struct rest){thread, time, .is_presumed = true});
 }
 
-void resting_set_stack(struct resting *self, pid_t tid, uint32_t stack, bool is_final)
+void resting_set_stack(struct resting *self, pid_t tid, struct stack *stack, bool is_final)
 {
     struct rest *rest = find_rest(self, tid);
-    rest->stack = stack;
+    stack_replace(&rest->stack, stack_ref(stack));
     rest->is_final = is_final;
+}
+
+void resting_set_cause(struct resting *self, pid_t tid, bool was_preempted)
+{
+    const struct stack *running = g_hash_table_lookup(self->last_ticks, GINT_TO_POINTER(tid));
+    if (running && was_preempted && running->outcome == OUTCOME_OK) {
+        g_autoptr(Stack) stack = stack_new_preempted(running);
+        resting_set_stack(self, tid, stack, true);
+    } else {
+        g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
+    }
 }
 
 void resting_end(struct resting *self, pid_t tid, uint64_t time)
@@ -163,12 +191,16 @@ void resting_end(struct resting *self, pid_t tid, uint64_t time)
         return;
     believe_look(rest, time);
     count_ticks(self, rest, time);
-    resting_forget(self, tid);
+    g_hash_table_remove(self->rests, GINT_TO_POINTER(tid));
 }
 
-void resting_forget(struct resting *self, pid_t tid)
+void resting_note_running(struct resting *self, pid_t tid, struct stack *stack)
 {
     g_hash_table_remove(self->rests, GINT_TO_POINTER(tid));
+    if (stack)
+        g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid), stack_ref(stack));
+    else
+        g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
 }
 
 /* What has not been counted yet is lost, since the rest may have ended at any point. */
@@ -178,7 +210,8 @@ void resting_doubt_all(struct resting *self, uint64_t time)
     g_hash_table_iter_init(&rests, self->rests);
     for (void *value; g_hash_table_iter_next(&rests, NULL, &value);) {
         struct rest *rest = value;
-        rest->stack = 0;
+        stack_replace(&rest->stack, NULL);
+        stack_replace(&rest->seen_stack, NULL);
         count_ticks(self, rest, time);
         *rest = (struct rest){rest->thread, rest->counted_until, .is_presumed = true};
     }

@@ -15,11 +15,12 @@ bool resting_is_possible(int describer);
 
 /* What happens to each thread, in order of time. A look would not improve a final stack. */
 void resting_begin(struct resting *self, struct process thread, uint64_t time);
-void resting_set_stack(struct resting *self, pid_t tid, uint32_t stack, bool is_final);
+void resting_set_stack(struct resting *self, pid_t tid, struct stack *stack, bool is_final);
+void resting_set_cause(struct resting *self, pid_t tid, bool was_preempted);
 void resting_end(struct resting *self, pid_t tid, uint64_t time);
 
-/* For a thread that turns out to be running. */
-void resting_forget(struct resting *self, pid_t tid);
+/* For a thread that has just been sampled on a CPU, or with NULL, for one that has ended. */
+void resting_note_running(struct resting *self, pid_t tid, struct stack *stack);
 
 /* For a thread of which nothing is known from this time on, as when we attach. */
 void resting_presume(struct resting *self, struct process thread, uint64_t time);

@@ -36,7 +36,7 @@ struct thread {
     uint64_t clock_lag; /* of its CPU time behind the time of day, when it was last released */
 
     bool is_still;
-    uint32_t stack; /* while it is still; 0 if that is not known */
+    struct stack *stack; /* while it is still; NULL if that is not known */
     uint64_t still_since;
     unsigned idle_ticks;
 
@@ -61,6 +61,7 @@ struct pauser {
 static void free_thread(void *thread)
 {
     thread_watch_close(&((struct thread *)thread)->watch);
+    stack_replace(&((struct thread *)thread)->stack, NULL);
     g_free(thread);
 }
 
@@ -161,12 +162,11 @@ static void pay(struct pauser *pauser, struct thread *thread, uint64_t now)
     thread->paid += count * pauser->period;
     pauser->count += count;
 
-    struct tick tick = {
-        .pid = thread->watch.thread.pid, .tid = thread->watch.thread.tid, .stack = thread->stack};
-    while (count-- > 0) {
-        tick.time = now - MIN(count * pauser->period, now - thread->still_since);
-        pauser->plan.sink->count(pauser->plan.sink, &tick);
-    }
+    if (count > 0)
+        pauser->plan.sink->count(
+            pauser->plan.sink,
+            &(struct sample){pauser->mode == PAUSER_CPU ? SAMPLE_RUNNING : SAMPLE_WAITING, now,
+                             thread->watch.thread, thread->stack, count, UNKNOWN_CPU});
 }
 
 static struct verdict unwind(struct pauser *pauser, const struct thread *thread,
@@ -221,7 +221,8 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread, const s
     }
     thread->turns_at_stop = thread->seen.turns;
     thread->is_still = true;
-    thread->stack = thread->idle_ticks = 0;
+    thread->idle_ticks = 0;
+    stack_replace(&thread->stack, NULL);
 
     /* One that had only just been woken has not been using the CPU here. */
     bool was_waking = thread->seen.turns != asked.turns && system_call_waits(call);
@@ -296,7 +297,8 @@ static bool look_at_changed(struct pauser *pauser, struct thread *thread, uint64
     struct system_call call;
     enum activity activity = thread_watch_activity(&thread->watch, &call);
     thread->is_still = false;
-    thread->stack = thread->idle_ticks = 0;
+    thread->idle_ticks = 0;
+    stack_replace(&thread->stack, NULL);
     if (activity == ACTIVITY_BLOCKED && pauser->mode == PAUSER_CPU) {
         thread->is_still = true;
         return true;

@@ -23,11 +23,11 @@ struct sample_record {
 static void handle_sample(struct perf_base *self, const struct sample_record *record, unsigned cpu)
 {
     struct process id = {(pid_t)record->identity.pid, (pid_t)record->identity.tid};
-    struct tick tick = {record->identity.time, id.pid, id.tid, .cpu = cpu,
-                        .in_kernel = (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
-                                     PERF_RECORD_MISC_KERNEL};
+    uint64_t time = record->identity.time;
+    bool in_kernel =
+        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     struct stack_window copy = {0};
-    struct snapshot snapshot = {tick.time, id.pid, id.tid, .stack = &copy};
+    struct snapshot snapshot = {time, id.pid, id.tid, .stack = &copy};
     if (record->abi != PERF_SAMPLE_REGS_ABI_NONE) {
         snapshot.registers = registers_from_perf(record->registers);
         snapshot.registers.is_32_bit = record->abi == PERF_SAMPLE_REGS_ABI_32;
@@ -35,14 +35,14 @@ static void handle_sample(struct perf_base *self, const struct sample_record *re
         if (record->room)
             memcpy(&copy.size, record->stack + record->room, sizeof copy.size);
     }
-    if (!perf_base_admit(self, &snapshot, record->identity.id, tick.in_kernel))
+    if (!perf_base_admit(self, &snapshot, record->identity.id, in_kernel))
         return;
 
     struct sink *sink = self->plan.sink;
     struct verdict verdict = sink->unwind(sink, &snapshot);
-    tick.stack = sink->keep_stack(sink, NULL);
-    sink->count(sink, &tick);
-    perf_base_heed(self, &verdict, tick.time);
+    g_autoptr(Stack) stack = sink->keep_stack(sink, NULL);
+    sink->count(sink, &(struct sample){SAMPLE_RUNNING, time, id, stack, 1, (int)cpu, in_kernel});
+    perf_base_heed(self, &verdict, time);
     if (self->handover && copy.size > 0)
         handover_consider(self->handover, id, &verdict);
 }

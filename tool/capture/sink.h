@@ -1,7 +1,7 @@
 /* Where an engine delivers what it sees. */
 #pragma once
 
-#include "code/module.h"
+#include "code/stack.h"
 #include "process/mappings.h"
 #include "unwind/outcome.h"
 #include "unwind/snapshot.h"
@@ -27,32 +27,31 @@ static inline bool is_noise(uint64_t lost, uint64_t all)
     return lost <= all * 3 / 100 + 8;
 }
 
-struct tick {
+enum sample_kind {
+    SAMPLE_RUNNING, /* its stack was seen at its time, and stands for all of its weight */
+    SAMPLE_WAITING, /* its stack held for each period of its weight, of which its time is the last
+                     */
+};
+
+struct sample {
+    enum sample_kind kind;
     uint64_t time;
-    pid_t pid, tid;
-    uint32_t stack;
-    uint16_t cpu;
+    struct process thread;
+    struct stack *stack;
+    uint64_t weight; /* in periods */
+    int cpu;         /* or UNKNOWN_CPU */
     bool in_kernel;
-};
-
-struct kernel_stack {
-    struct module *module;
-    const uint64_t *addresses; /* innermost first, each within an instruction of its frame */
-    size_t depth;
-};
-
-enum {
-    MAX_KERNEL_FRAMES = 127
 };
 
 struct sink {
     /*
      * A sample takes three calls, so that a thread can be let go after the first, and a stack that
-     * has not changed can be counted again with the last alone. `kernel` may be NULL.
+     * has not changed can be counted again with the last alone. `kernel` may be NULL. The second
+     * returns a new reference, and the third takes none.
      */
     struct verdict (*unwind)(struct sink *sink, const struct snapshot *snapshot);
-    uint32_t (*keep_stack)(struct sink *sink, const struct kernel_stack *kernel);
-    void (*count)(struct sink *sink, const struct tick *tick);
+    struct stack *(*keep_stack)(struct sink *sink, const struct kernel_stack *kernel);
+    void (*count)(struct sink *sink, const struct sample *sample);
 
     /* `reason` is a constant, and a key in reports. */
     void (*lost)(struct sink *sink, const char *reason, uint64_t samples);
@@ -68,3 +67,14 @@ struct sink {
                    uint64_t time);
     void (*missed_mappings)(struct sink *sink, pid_t pid); /* 0 for every process */
 };
+
+/* Keeps time whose stack is not known within the total, so that no function's share grows. */
+static inline void sink_count_unknown(struct sink *sink, struct process thread, uint64_t time,
+                                      uint64_t periods, enum outcome reason)
+{
+    if (periods == 0)
+        return;
+    g_autoptr(Stack) stack = stack_new_unknown(reason);
+    sink->count(sink, &(struct sample){SAMPLE_RUNNING, time, thread, stack, periods, UNKNOWN_CPU,
+                                       reason == OUTCOME_KERNEL_TIME});
+}

@@ -45,7 +45,6 @@ struct code_site {
     struct code *described; /* gave its rule; often the same */
     struct module *module;  /* with `address`, what the frame shows */
     uint64_t address;
-    uint32_t frame_id, file; /* the recording's: an id, and the file in which it holds, or 0 */
 };
 
 /* Takes the reference to the module. */

@@ -41,7 +41,7 @@ struct module {
     char *path;
     GBytes *build_id; /* or NULL */
 
-    /* The recording's, for the ids that it has given out in one of its files. */
+    /* The writing thread's own, for the ids that it has given out in one file. */
     uint32_t file, id;
     GHashTable *frame_ids;
 };

@@ -99,8 +99,8 @@ void doctor_process(pid_t pid, FILE *out)
     guint whole = 0;
     const char *reason = NULL;
     for (guint i = 0; i < profile->samples->len; i++) {
-        const struct stack *stack =
-            PROFILE_AT(profile, stacks, stack, PROFILE_AT(profile, samples, sample, i)->stack);
+        const struct profile_stack *stack = PROFILE_AT(
+            profile, stacks, profile_stack, PROFILE_AT(profile, samples, profile_sample, i)->stack);
         whole += !stack->incomplete;
         reason = reason ? reason : stack->incomplete;
     }

@@ -111,7 +111,7 @@ static void select_stacks(struct selection *selection, char **patterns, GPtrArra
     const Profile *profile = selection->profile;
     g_autoptr(GHashTable) chosen = choose_functions(profile, patterns, remarks);
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         bool holds = false;
         for (uint32_t depth = 0; depth < stack->depth && !holds; depth++)
             holds = g_hash_table_contains(chosen,
@@ -122,7 +122,7 @@ static void select_stacks(struct selection *selection, char **patterns, GPtrArra
 
 static bool keeps_sample(const struct selection *selection, const void *element)
 {
-    const struct sample *sample = element;
+    const struct profile_sample *sample = element;
     return selection->stacks[sample->stack] &&
            is_selected(selection, sample->thread, (struct interval){sample->time, sample->time});
 }
@@ -165,7 +165,7 @@ static void hide_functions(Profile *profile, char **patterns, GPtrArray *remarks
     g_autoptr(GHashTable) chosen = choose_functions(profile, patterns, remarks);
     uint32_t marker = add_hidden_marker(profile);
     for (guint i = 0; i < profile->stacks->len; i++) {
-        struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         uint32_t kept = stack->incomplete ? 1 : 0;
         for (uint32_t depth = kept; depth < stack->depth; depth++)
             if (!g_hash_table_contains(chosen,

@@ -40,6 +40,10 @@ static inline const char *frame_tier_name(enum frame_tier tier)
 
 #define INCOMPLETE_PREFIX "[incomplete: "
 
+enum {
+    UNKNOWN_CPU = -1
+};
+
 struct source_line {
     char *function;
     char *file; /* NULL if unknown */

@@ -140,8 +140,9 @@ static void find_extent(struct loader *loader)
     uint64_t last = profile->end_time;
     event_log_widen(loader->events, &first, &last);
     if (profile->samples->len > 0) {
-        first = MIN(first, PROFILE_AT(profile, samples, sample, 0)->time);
-        last = MAX(last, PROFILE_AT(profile, samples, sample, profile->samples->len - 1)->time);
+        first = MIN(first, PROFILE_AT(profile, samples, profile_sample, 0)->time);
+        last = MAX(last,
+                   PROFILE_AT(profile, samples, profile_sample, profile->samples->len - 1)->time);
     }
     profile->start_time = first == UINT64_MAX ? last : first;
     profile->end_time = MAX(last, profile->start_time);
@@ -152,10 +153,10 @@ static uint64_t *weigh_frames(const Profile *profile)
 {
     g_autofree uint32_t *by_stack = g_new0(uint32_t, profile->stacks->len);
     for (guint i = 0; i < profile->samples->len; i++)
-        by_stack[PROFILE_AT(profile, samples, sample, i)->stack]++;
+        by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
     uint64_t *weights = g_new0(uint64_t, profile->frames->len);
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         for (uint32_t depth = 0; depth < stack->depth; depth++)
             weights[stack->frames[depth]] += by_stack[i];
     }

@@ -185,7 +185,8 @@ static bool add_stack(struct packets *self, const Perfetto__Callstack *callstack
         return false;
     self->spare_frames += INLINED_FOR_EACH_PLACE * callstack->n_frame_ids;
     set_index(self->stacks, callstack->iid, self->profile->stacks->len);
-    struct stack stack = {g_steal_pointer(&places), callstack->n_frame_ids, callstack->inferred};
+    struct profile_stack stack = {g_steal_pointer(&places), callstack->n_frame_ids,
+                                  callstack->inferred};
     g_array_append_val(self->profile->stacks, stack);
     return true;
 }
@@ -219,7 +220,7 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
     const Perfetto__PerfSample *message = packet->perf_sample;
     if (!message || !message->has_callstack_iid)
         return true;
-    struct sample sample = {packet->timestamp};
+    struct profile_sample sample = {packet->timestamp};
     if (!get_index(self->stacks, message->callstack_iid, &sample.stack))
         return false;
     sample.thread = self->find_thread(self->context, message->pid, message->tid);
@@ -261,7 +262,7 @@ bool packets_feed(struct packets *self, const void *bytes, size_t size)
     return sound;
 }
 
-static void expand_stack(struct packets *self, struct stack *stack)
+static void expand_stack(struct packets *self, struct profile_stack *stack)
 {
     GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), stack->depth);
     for (uint32_t i = 0; i < stack->depth; i++) {
@@ -289,7 +290,7 @@ static void expand_stack(struct packets *self, struct stack *stack)
 void packets_finish(struct packets *self)
 {
     for (guint i = 0; i < self->profile->stacks->len; i++)
-        expand_stack(self, PROFILE_AT(self->profile, stacks, stack, i));
+        expand_stack(self, PROFILE_AT(self->profile, stacks, profile_stack, i));
 
     GHashTable *tables[] = {self->names,     self->paths,  self->build_ids, self->modules,
                             self->place_ids, self->stacks, self->functions};

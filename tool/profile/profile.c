@@ -4,7 +4,7 @@
 
 static void clear_stack(void *stack)
 {
-    g_free(((struct stack *)stack)->frames);
+    g_free(((struct profile_stack *)stack)->frames);
 }
 
 Profile *profile_new(void)
@@ -16,10 +16,10 @@ Profile *profile_new(void)
         .modules = g_array_new(FALSE, FALSE, sizeof(struct profile_module)),
         .functions = g_array_new(FALSE, FALSE, sizeof(struct function)),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct frame)),
-        .stacks = g_array_new(FALSE, FALSE, sizeof(struct stack)),
+        .stacks = g_array_new(FALSE, FALSE, sizeof(struct profile_stack)),
         .threads = g_array_new(FALSE, FALSE, sizeof(struct thread)),
         .losses = g_array_new(FALSE, FALSE, sizeof(struct loss)),
-        .samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
+        .samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample)),
         .instants = g_array_new(FALSE, FALSE, sizeof(struct instant)),
         .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .notices = g_ptr_array_new(),

@@ -35,7 +35,7 @@ struct frame {
     enum frame_tier tier : 8;
 };
 
-struct stack {
+struct profile_stack {
     uint32_t *frames; /* outermost first, starting with a marker if it is incomplete */
     uint32_t depth;   /* at least 1 */
     bool inferred;
@@ -47,7 +47,7 @@ struct thread {
     const char *name, *process_name; /* empty if unknown */
 };
 
-struct sample {
+struct profile_sample {
     uint64_t time;
     uint32_t thread, stack;
 };

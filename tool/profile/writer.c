@@ -143,6 +143,11 @@ struct unwritten recording_unwritten(struct recording_writer *writer)
     return unwritten;
 }
 
+uint64_t recording_period(const struct recording_writer *writer)
+{
+    return SECOND / writer->frequency;
+}
+
 struct outlet *recording_outlet(struct recording_writer *writer)
 {
     return writer->outlet;
@@ -242,7 +247,8 @@ void recording_add_stack(struct recording_writer *writer, uint32_t id, const uin
 void recording_add_sample(struct recording_writer *writer, const struct recorded_sample *sample)
 {
     Perfetto__PerfSample message = PERFETTO__PERF_SAMPLE__INIT;
-    SET(message, cpu, sample->cpu);
+    if (sample->cpu != UNKNOWN_CPU)
+        SET(message, cpu, sample->cpu);
     SET(message, pid, sample->pid);
     SET(message, tid, sample->tid);
     SET(message, callstack_iid, sample->stack);

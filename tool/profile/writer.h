@@ -17,7 +17,7 @@ struct recorded_module {
 struct recorded_sample {
     uint64_t time;
     uint32_t pid, tid, stack;
-    uint16_t cpu;
+    int cpu; /* or UNKNOWN_CPU */
     bool in_kernel;
 };
 
@@ -40,6 +40,9 @@ struct unwritten {
 
 /* After a flush: what a failure has kept out of the file. */
 struct unwritten recording_unwritten(struct recording_writer *writer);
+
+/* The time that one sample stands for. */
+uint64_t recording_period(const struct recording_writer *writer);
 
 /* For the records that are not samples, such as names and spans. Any thread may use it. */
 struct outlet *recording_outlet(struct recording_writer *writer);

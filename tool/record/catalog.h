@@ -1,28 +1,18 @@
-/* Gives each module, frame and stack an id when it is first seen, and tells the scribe of it. */
+/* For the writing thread: the ids of one file's modules, frames and stacks. */
 #pragma once
 
-#include "capture/sink.h"
-#include "record/scribe.h"
-#include "unwind/walk.h"
+#include "code/stack.h"
+#include "profile/writer.h"
 
 struct catalog;
 
-struct catalog *catalog_new(struct scribe *scribe);
+/* Writes a frame that has just been given an id. Its module has been written. */
+typedef void frame_handler(void *context, uint32_t id, struct location location);
+
+/* No id holds from one file to the next. */
+struct catalog *catalog_new(struct recording_writer *writer, frame_handler *write_frame,
+                            void *context);
 void catalog_free(struct catalog *catalog);
 
-/* The number of the file that is being written, from 1. No id holds from one file to the next. */
-uint32_t catalog_file(const struct catalog *catalog);
-void catalog_next_file(struct catalog *catalog);
-
-/* The id of every stack while the scribe is swamped. */
-#define STACK_UNWRITTEN 1
-
-/* The walk's sites are struct code_site, and `kernel` may be NULL. Never 0. */
-uint32_t catalog_stack(struct catalog *catalog, const struct walk *walk,
-                       const struct kernel_stack *kernel);
-
-/* Whether a sample in the present file may refer to it. */
-bool catalog_has_stack(const struct catalog *catalog, uint32_t stack);
-
-/* How the walk that gave a stack ended. It is part of the id, so no table has to remember it. */
-enum outcome catalog_outcome(uint32_t stack);
+/* The id of a stack, which is written first if it is new to the file. */
+uint32_t catalog_stack(struct catalog *catalog, struct stack *stack);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "code/code_map.h"
-#include "record/still_stacks.h"
 #include "runtimes/runtimes.h"
 
 struct target {
@@ -14,14 +13,11 @@ struct pipeline {
     struct sink sink;
     struct scribe *scribe;
     struct timeline *timeline; /* or NULL */
-    struct catalog *catalog;
-    struct still_stacks *still; /* or NULL */
-    GHashTable *uncounted;      /* or NULL */
+    struct stack_table *stacks;
+    GHashTable *uncounted; /* or NULL */
     struct files *files;
     GHashTable *targets; /* by pid */
     struct tally tally;
-    pid_t walked_tid;
-    bool walked_live;
     struct walk walk;
 };
 
@@ -72,8 +68,6 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     if (is_live && snapshot->registers.known && code_map_is_outdated(target->code, thread.tid))
         executed(sink, thread);
     code_map_walk(target->code, snapshot, &self->walk);
-    self->walked_tid = snapshot->tid;
-    self->walked_live = is_live;
     for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
          g_ptr_array_remove_index(notices, 0))
         tally_notice(&self->tally, "%s", (const char *)notices->pdata[0]);
@@ -87,32 +81,29 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     };
 }
 
-static uint32_t keep_stack(struct sink *sink, const struct kernel_stack *kernel)
+static struct stack *keep_stack(struct sink *sink, const struct kernel_stack *kernel)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    uint32_t stack = catalog_stack(self->catalog, &self->walk, kernel);
-    if (self->still)
-        still_stacks_keep(self->still, self->walked_tid, self->walked_live, &self->walk, kernel,
-                          stack);
-    return stack;
+    return stack_table_intern(self->stacks, &self->walk, kernel);
 }
 
-static void count(struct sink *sink, const struct tick *tick)
+static void count(struct sink *sink, const struct sample *sample)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    if (self->uncounted && !g_hash_table_remove(self->uncounted, GINT_TO_POINTER(tick->tid)))
-        return;
-    uint32_t stack =
-        self->still ? still_stacks_renew(self->still, tick->tid, tick->stack) : tick->stack;
-    if (scribe_is_swamped(self->scribe) || !catalog_has_stack(self->catalog, stack)) {
-        tally_lose(&self->tally, "writing fell behind", 1);
+    struct note note = {NOTE_SAMPLE, .sample = *sample};
+    if (self->uncounted) {
+        if (!g_hash_table_remove(self->uncounted, GINT_TO_POINTER(sample->thread.tid)))
+            return;
+        note.sample.weight = 1;
+    }
+    if (scribe_is_swamped(self->scribe)) {
+        tally_lose(&self->tally, "writing fell behind", note.sample.weight);
         return;
     }
-    self->tally.samples++;
-    self->tally.outcomes[catalog_outcome(stack)]++;
-    scribe_add(self->scribe,
-               (struct note){NOTE_SAMPLE, .sample = {tick->time, tick->pid, tick->tid, stack,
-                                                     tick->cpu, tick->in_kernel}});
+    self->tally.samples += note.sample.weight;
+    self->tally.outcomes[sample->stack->outcome] += note.sample.weight;
+    stack_ref(sample->stack);
+    scribe_add(self->scribe, note);
 }
 
 static void lost(struct sink *sink, const char *reason, uint64_t samples)
@@ -151,8 +142,6 @@ static void thread_ended(struct sink *sink, struct process thread)
     struct pipeline *self = (struct pipeline *)sink;
     GHashTable *threads = find_target(self, thread)->threads;
     g_hash_table_remove(threads, GINT_TO_POINTER(thread.tid));
-    if (self->still)
-        still_stacks_forget(self->still, thread.tid);
     if (g_hash_table_size(threads) == 0)
         g_hash_table_remove(self->targets, GINT_TO_POINTER(thread.pid));
 }
@@ -179,6 +168,7 @@ struct pipeline *pipeline_new(void)
     struct pipeline *self = g_new0(struct pipeline, 1);
     self->sink = (struct sink){unwind,       keep_stack,   count,    lost,   thread_started,
                                thread_named, thread_ended, executed, mapped, missed_mappings};
+    self->stacks = stack_table_new();
     self->files = files_new();
     self->targets = g_hash_table_new_full(NULL, NULL, NULL, free_target);
     tally_init(&self->tally);
@@ -188,9 +178,8 @@ struct pipeline *pipeline_new(void)
 void pipeline_free(struct pipeline *self)
 {
     g_hash_table_unref(self->targets);
+    stack_table_free(self->stacks);
     files_free(self->files);
-    g_clear_pointer(&self->still, still_stacks_free);
-    g_clear_pointer(&self->catalog, catalog_free);
     tally_clear(&self->tally);
     g_free(self);
 }
@@ -198,17 +187,11 @@ void pipeline_free(struct pipeline *self)
 void pipeline_connect(struct pipeline *self, struct scribe *scribe)
 {
     self->scribe = scribe;
-    self->catalog = catalog_new(scribe);
 }
 
 void pipeline_inform(struct pipeline *self, struct timeline *timeline)
 {
     self->timeline = timeline;
-}
-
-void pipeline_expect_still_threads(struct pipeline *self)
-{
-    self->still = still_stacks_new(self->catalog);
 }
 
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)
@@ -218,7 +201,6 @@ void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)
 
 void pipeline_next_file(struct pipeline *self)
 {
-    catalog_next_file(self->catalog);
     json_object_clear(self->tally.lost_in_file);
 }
 

@@ -17,9 +17,6 @@ void pipeline_connect(struct pipeline *self, struct scribe *scribe);
 /* Has the timeline told of each process that an engine meets. */
 void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 
-/* For engines that count a stack again while its thread is still. Call it once connected. */
-void pipeline_expect_still_threads(struct pipeline *self);
-
 /* Keeps only the first sample of each of these threads, and takes it out of the set. */
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids);
 

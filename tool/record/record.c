@@ -92,8 +92,6 @@ static bool set_up(struct recorder *self, GError **error)
     }
     self->scribe = scribe_new(writer, self->archive);
     pipeline_connect(self->pipeline, self->scribe);
-    if (options->wall)
-        pipeline_expect_still_threads(self->pipeline);
     return failure == 0 || archive_fail(self->archive, failure, error);
 }
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "record/catalog.h"
 
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 
@@ -23,6 +24,8 @@ struct scribe {
     GThreadPool *slow_thread;
     struct archive *archive;
     struct recording_writer *writer; /* the newest */
+    struct catalog *catalog;         /* of its file */
+    GArray *requests;                /* for the slow thread, from the batch in hand */
     GPtrArray *writers;              /* of the open files, oldest first */
     int first_file;                  /* the number of the oldest */
     int waiting_lines;
@@ -34,23 +37,17 @@ struct scribe {
 static void clear_note(void *element)
 {
     struct note *note = element;
-    if (note->type == NOTE_MODULE || note->type == NOTE_FRAME || note->type == NOTE_LINES) {
+    if (note->type == NOTE_LINES) {
         module_unref(note->place.module);
         g_free(note->place.name);
         g_clear_pointer(&note->place.lines, g_array_unref);
-    } else if (note->type == NOTE_STACK) {
-        g_free(note->stack.frames);
+    } else if (note->type == NOTE_SAMPLE) {
+        stack_unref(note->sample.stack);
     } else if (note->type == NOTE_THREAD_NAME) {
         g_free(note->thread.name);
     } else if (note->type == NOTE_FACTS || note->type == NOTE_NEXT_FILE) {
         json_decref(note->facts);
     }
-}
-
-static int weigh(const struct note *note)
-{
-    return (int)(sizeof *note +
-                 (note->type == NOTE_STACK ? note->stack.depth * sizeof(uint32_t) : 0));
 }
 
 static GArray *batch_new(void)
@@ -98,36 +95,50 @@ static void run_slow_thread(void *requests, void *context)
     g_async_queue_push(scribe->batches, batch);
 }
 
-static struct recorded_module recorded(const struct note *note)
+static uint32_t newest_file(const struct scribe *scribe)
 {
-    return (struct recorded_module){note->place.module_id, note->place.module->path,
-                                    note->place.module->build_id};
+    return scribe->first_file + scribe->writers->len - 1;
 }
 
-static void write_frame(struct scribe *scribe, struct note *note, GArray *requests)
+static void write_frame(void *context, uint32_t id, struct location location)
 {
-    struct module *module = note->place.module;
-    uint64_t address = note->place.address;
-    g_autofree char *name = note->place.name    ? g_steal_pointer(&note->place.name)
-                            : module->ops->name ? module->ops->name(module, address)
-                                                : NULL;
-    g_autofree char *shown = name ? g_strdup(name) : module_label(module, address);
+    struct scribe *scribe = context;
+    struct module *module = location.module;
+    g_autofree char *name = module->ops->name ? module->ops->name(module, location.address) : NULL;
+    g_autofree char *shown = name ? g_strdup(name) : module_label(module, location.address);
     make_printable(&shown);
-    recording_add_frame(scribe->writer, note->id, note->place.module_id, address, shown,
-                        module->kind, module->tier);
+    recording_add_frame(scribe->writer, id, module->id, location.address, shown, module->kind,
+                        module->tier);
     if (!module->ops->lines || scribe->waiting_lines >= MAX_WAITING_LINES)
         return;
-    struct note request = {NOTE_LINES, .place = note->place};
-    request.place.module = module_ref(module);
-    request.place.name = g_steal_pointer(&name);
-    g_array_append_val(requests, request);
+    struct note request = {NOTE_LINES,
+                           .place = {module_ref(module), module->id, newest_file(scribe),
+                                     location.address, g_steal_pointer(&name)}};
+    g_array_append_val(scribe->requests, request);
     scribe->waiting_lines++;
+}
+
+/* Perfetto gives every sample one weight, so the file has a record for each period. */
+static void write_sample(struct scribe *scribe, const struct sample *sample)
+{
+    uint64_t spacing = sample->kind == SAMPLE_WAITING ? recording_period(scribe->writer) : 0;
+    struct recorded_sample record = {0,
+                                     sample->thread.pid,
+                                     sample->thread.tid,
+                                     catalog_stack(scribe->catalog, sample->stack),
+                                     sample->cpu,
+                                     sample->in_kernel};
+    for (uint64_t earlier = sample->weight; earlier-- > 0;) {
+        record.time = sample->time - earlier * spacing;
+        recording_add_sample(scribe->writer, &record);
+    }
 }
 
 static void write_lines(struct scribe *scribe, const struct note *note)
 {
     scribe->waiting_lines--;
-    struct recorded_module module = recorded(note);
+    struct recorded_module module = {note->place.module_id, note->place.module->path,
+                                     note->place.module->build_id};
     int index = (int)note->place.file - scribe->first_file;
     if (index >= 0 && note->place.lines && note->place.lines->len > 0)
         recording_add_lines(scribe->writers->pdata[index], &module, note->place.address,
@@ -151,13 +162,15 @@ static bool thread_exists(uint64_t pid, uint64_t tid)
 }
 
 /* A file that cannot be made gets a writer all the same, to count what is lost. */
-static void begin_file(struct scribe *scribe, const struct note *note, GArray *requests)
+static void begin_file(struct scribe *scribe, const struct note *note)
 {
-    struct note last_request = {NOTE_NO_MORE_LINES, scribe->first_file + scribe->writers->len - 1};
-    g_array_append_val(requests, last_request);
+    struct note last_request = {NOTE_NO_MORE_LINES, newest_file(scribe)};
+    g_array_append_val(scribe->requests, last_request);
     scribe->writer = recording_writer_follow(scribe->writer, archive_open(scribe->archive, NULL),
                                              note->time, thread_exists);
     g_ptr_array_add(scribe->writers, scribe->writer);
+    catalog_free(scribe->catalog);
+    scribe->catalog = catalog_new(scribe->writer, write_frame, scribe);
     recording_add_facts(scribe->writer, note->facts);
     if (recording_flush(scribe->writer) == 0)
         archive_put_in_place(scribe->archive, NULL);
@@ -174,23 +187,11 @@ static void write_thread_name(struct scribe *scribe, struct note *note)
     outlet_release(outlet);
 }
 
-static void write_note(struct scribe *scribe, struct note *note, GArray *requests)
+static void write_note(struct scribe *scribe, struct note *note)
 {
-    struct recorded_module module;
     switch (note->type) {
-    case NOTE_MODULE:
-        module = recorded(note);
-        recording_add_module(scribe->writer, &module);
-        break;
-    case NOTE_FRAME:
-        write_frame(scribe, note, requests);
-        break;
-    case NOTE_STACK:
-        recording_add_stack(scribe->writer, note->id, note->stack.frames, note->stack.depth,
-                            note->stack.inferred);
-        break;
     case NOTE_SAMPLE:
-        recording_add_sample(scribe->writer, &note->sample);
+        write_sample(scribe, &note->sample);
         break;
     case NOTE_THREAD_NAME:
         write_thread_name(scribe, note);
@@ -199,7 +200,7 @@ static void write_note(struct scribe *scribe, struct note *note, GArray *request
         recording_add_facts(scribe->writer, note->facts);
         break;
     case NOTE_NEXT_FILE:
-        begin_file(scribe, note, requests);
+        begin_file(scribe, note);
         break;
     case NOTE_LINES:
         write_lines(scribe, note);
@@ -213,12 +214,12 @@ static void write_note(struct scribe *scribe, struct note *note, GArray *request
 
 static void write_batch(struct scribe *scribe, GArray *batch)
 {
-    g_autoptr(GArray) requests = batch_new();
+    g_autoptr(GArray) requests = scribe->requests = batch_new();
     int bytes = 0;
     for (guint i = 0; i < batch->len; i++) {
         struct note *note = &g_array_index(batch, struct note, i);
-        bytes += note->type < NOTE_LINES ? weigh(note) : 0;
-        write_note(scribe, note, requests);
+        bytes += note->bytes;
+        write_note(scribe, note);
     }
     g_atomic_int_add(&scribe->waiting_bytes, -bytes);
     if (requests->len > 0)
@@ -247,6 +248,7 @@ static void *run_writing_thread(void *context)
     }
     while (scribe->writers->len > 0)
         close_oldest_file(scribe);
+    catalog_free(scribe->catalog);
     return NULL;
 }
 
@@ -257,6 +259,7 @@ struct scribe *scribe_new(struct recording_writer *writer, struct archive *archi
                               .batches = g_async_queue_new(),
                               .archive = archive,
                               .writer = writer,
+                              .catalog = catalog_new(writer, write_frame, scribe),
                               .writers = g_ptr_array_new(),
                               .first_file = 1};
     g_ptr_array_add(scribe->writers, writer);
@@ -267,8 +270,14 @@ struct scribe *scribe_new(struct recording_writer *writer, struct archive *archi
 
 void scribe_add(struct scribe *scribe, struct note note)
 {
+    note.bytes = sizeof note;
+    /* Samples share their stacks. */
+    if (note.type == NOTE_SAMPLE && !note.sample.stack->was_counted) {
+        note.sample.stack->was_counted = true;
+        note.bytes += (int)stack_size(note.sample.stack);
+    }
     g_array_append_val(scribe->unsent, note);
-    g_atomic_int_add(&scribe->waiting_bytes, weigh(&note));
+    g_atomic_int_add(&scribe->waiting_bytes, note.bytes);
 }
 
 bool scribe_is_swamped(const struct scribe *scribe)

@@ -9,14 +9,11 @@
  */
 #pragma once
 
-#include "code/module.h"
+#include "capture/sink.h"
 #include "profile/writer.h"
 #include "record/archive.h"
 
 enum note_type {
-    NOTE_MODULE,
-    NOTE_FRAME,
-    NOTE_STACK,
     NOTE_SAMPLE,
     NOTE_THREAD_NAME,
     NOTE_FACTS,
@@ -31,20 +28,16 @@ enum note_type {
 struct note {
     enum note_type type;
     uint32_t id;
+    int bytes; /* that it keeps in memory while it waits; scribe_add() sets this */
     union {
         struct {
             struct module *module;
             uint32_t module_id, file;
             uint64_t address;
-            char *name; /* of a marker; others are looked up */
+            char *name; /* from the symbols, or NULL */
             GArray *lines;
         } place;
-        struct {
-            uint32_t *frames;
-            uint32_t depth;
-            bool inferred;
-        } stack;
-        struct recorded_sample sample;
+        struct sample sample;
         struct {
             pid_t pid, tid;
             char *name;

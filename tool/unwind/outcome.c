@@ -15,6 +15,12 @@ const char *outcome_reason(enum outcome outcome)
         [OUTCOME_NOT_64_BIT] = "32-bit code",
         [OUTCOME_FRAMES_NOT_COPIED] = "interpreter frames not copied",
         [OUTCOME_RUNTIME_IN_FLUX] = "runtime between frames",
+        [OUTCOME_KERNEL_TIME] = "time in the kernel",
+        [OUTCOME_THREAD_ENDED] = "thread ended between samples",
+        [OUTCOME_NOT_CAUGHT] = "not caught running",
+        [OUTCOME_NOT_PAUSED] = "thread could not be paused",
+        [OUTCOME_RUNNABLE] = "waiting for a CPU",
+        [OUTCOME_TOO_MANY_SWITCHES] = "too many switches",
     };
     return reasons[outcome];
 }

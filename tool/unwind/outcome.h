@@ -17,6 +17,14 @@ enum outcome {
     OUTCOME_NOT_64_BIT,
     OUTCOME_FRAMES_NOT_COPIED, /* the runtime keeps its frames off the stack */
     OUTCOME_RUNTIME_IN_FLUX,   /* it was caught building or dropping a frame */
+
+    /* There was no walk: the time is known from a clock alone. */
+    OUTCOME_KERNEL_TIME,
+    OUTCOME_THREAD_ENDED,
+    OUTCOME_NOT_CAUGHT,
+    OUTCOME_NOT_PAUSED,
+    OUTCOME_RUNNABLE,
+    OUTCOME_TOO_MANY_SWITCHES,
     OUTCOME_COUNT
 };
 

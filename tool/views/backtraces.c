@@ -20,7 +20,7 @@ static void print_frame(const Profile *profile, uint32_t index, uint32_t number,
     fputc('\n', out);
 }
 
-static void print_stack(const Profile *profile, const struct stack *stack, FILE *out)
+static void print_stack(const Profile *profile, const struct profile_stack *stack, FILE *out)
 {
     for (uint32_t left = stack->depth; left > 0;) {
         uint32_t frame = stack->frames[left - 1], repeats = 1;
@@ -36,7 +36,7 @@ static void print_stack(const Profile *profile, const struct stack *stack, FILE 
 static int compare_threads(const void *left, const void *right, void *context)
 {
     const Profile *profile = context;
-    const struct sample *one = left, *other = right;
+    const struct profile_sample *one = left, *other = right;
     return compare_ascending(PROFILE_AT(profile, threads, thread, one->thread)->tid,
                              PROFILE_AT(profile, threads, thread, other->thread)->tid);
 }
@@ -48,17 +48,17 @@ void print_backtraces(const Profile *profile, FILE *out)
     g_array_sort_with_data(samples, compare_threads, (void *)profile);
     g_autofree bool *is_shown = g_new0(bool, profile->stacks->len);
     for (guint i = 0; i < samples->len; i++) {
-        uint32_t stack = g_array_index(samples, struct sample, i).stack;
+        uint32_t stack = g_array_index(samples, struct profile_sample, i).stack;
         if (is_shown[stack])
             continue;
         is_shown[stack] = true;
         fputs(i > 0 ? "\n" : "", out);
         for (guint j = i; j < samples->len; j++) {
-            const struct sample *sample = &g_array_index(samples, struct sample, j);
+            const struct profile_sample *sample = &g_array_index(samples, struct profile_sample, j);
             const struct thread *thread = PROFILE_AT(profile, threads, thread, sample->thread);
             if (sample->stack == stack)
                 fprintf(out, "Thread %" PRIu64 " (%s)\n", thread->tid, thread->name);
         }
-        print_stack(profile, PROFILE_AT(profile, stacks, stack, stack), out);
+        print_stack(profile, PROFILE_AT(profile, stacks, profile_stack, stack), out);
     }
 }

@@ -24,7 +24,7 @@ uint32_t call_paths_add(CallPaths *paths, uint32_t stack)
 {
     uint32_t number, node = 0, frame;
     if (numbering_add(paths->stacks, stack, &number)) {
-        const struct stack *path = PROFILE_AT(paths->profile, stacks, stack, stack);
+        const struct profile_stack *path = PROFILE_AT(paths->profile, stacks, profile_stack, stack);
         for (uint32_t depth = 0; depth < path->depth; depth++) {
             if (numbering_add(paths->frames, path->frames[depth], &frame))
                 number_of(paths->functions, call_paths_frame(paths, frame)->function);

@@ -20,7 +20,7 @@ enum {
 };
 
 struct cursor {
-    const struct stack *stack;
+    const struct profile_stack *stack;
     uint32_t depth;
     uint64_t samples;
 };
@@ -168,9 +168,9 @@ void print_call_tree(const Profile *profile, const Totals *totals, FILE *out)
     struct call *root = call_new(NULL);
     for (guint i = 0; i < profile->stacks->len; i++)
         if (totals->by_stack[i] > 0)
-            g_array_append_val(
-                root->cursors,
-                ((struct cursor){PROFILE_AT(profile, stacks, stack, i), 0, totals->by_stack[i]}));
+            g_array_append_val(root->cursors,
+                               ((struct cursor){PROFILE_AT(profile, stacks, profile_stack, i), 0,
+                                                totals->by_stack[i]}));
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(free_call);
     g_ptr_array_add(calls, root);
     struct tree tree = {profile, totals->samples, calls, LEAST_PERCENT};

@@ -68,7 +68,7 @@ static json_t *sample_table(struct thread_writer *self, const GPtrArray *samples
 {
     json_t *table = table_new("stack time");
     for (guint i = 0; i < samples->len; i++) {
-        const struct sample *sample = samples->pdata[i];
+        const struct profile_sample *sample = samples->pdata[i];
         ADD_ROW(table, json_integer(call_paths_add(self->paths, sample->stack) - 1),
                 milliseconds(self->profile, sample->time));
     }
@@ -220,7 +220,7 @@ void export_firefox(const Profile *profile, const struct export_options *options
     json_dumpf(head, out, DUMP_FLAGS | JSON_EMBED);
     fputs(",\"threads\":[", out);
 
-    g_autoptr(GPtrArray) samples = SPLIT_BY_THREAD(profile, samples, sample);
+    g_autoptr(GPtrArray) samples = SPLIT_BY_THREAD(profile, samples, profile_sample);
     g_autoptr(GPtrArray) spans = SPLIT_BY_THREAD(profile, spans, span);
     g_autoptr(GPtrArray) instants = SPLIT_BY_THREAD(profile, instants, instant);
     const char *separator = "";

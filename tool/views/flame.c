@@ -21,7 +21,7 @@ enum {
 
 /* The samples of one stack, on their way down the tree. */
 struct trail {
-    const struct stack *stack;
+    const struct profile_stack *stack;
     const char *thread; /* its label, if threads are the first level */
     uint64_t samples;
     unsigned side;
@@ -58,8 +58,9 @@ static void add_trails(const struct flame_graph *graph, unsigned side, GArray *t
         g_autofree char *thread =
             graph->by_thread ? thread_label(PROFILE_AT(profile, threads, thread, row->thread))
                              : NULL;
-        g_array_append_val(trails, ((struct trail){PROFILE_AT(profile, stacks, stack, row->stack),
-                                                   g_intern_string(thread), row->samples, side}));
+        g_array_append_val(trails,
+                           ((struct trail){PROFILE_AT(profile, stacks, profile_stack, row->stack),
+                                           g_intern_string(thread), row->samples, side}));
     }
 }
 

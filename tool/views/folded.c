@@ -21,7 +21,7 @@ static char *fold(const Profile *profile, const struct stack_total *row, bool by
         append_name(line, thread->name);
         g_string_append_printf(line, "-%" PRIu64, thread->tid);
     }
-    const struct stack *stack = PROFILE_AT(profile, stacks, stack, row->stack);
+    const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, row->stack);
     for (uint32_t i = 0; i < stack->depth; i++)
         append_name(line, profile_function_of(profile, stack->frames[i])->name);
     return g_string_free(line, FALSE);

@@ -71,7 +71,7 @@ static json_t *samples_json(struct page *page)
     uint64_t now = profile->start_time;
     for (guint i = 0; i < profile->samples->len; i++) {
         meter_show("writing", i, profile->samples->len);
-        const struct sample *sample = PROFILE_AT(profile, samples, sample, i);
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
         ADD_ROW(columns, step_to(&now, sample->time), number_of(page->threads, sample->thread),
                 call_paths_add(page->paths, sample->stack));
     }

@@ -7,7 +7,7 @@
 struct counter {
     const struct frame *frame; /* the first that was counted */
     uint64_t self, total;
-    const struct stack *last_stack;
+    const struct profile_stack *last_stack;
 };
 
 struct counters {
@@ -33,7 +33,7 @@ static void count_samples(const Profile *profile, GHashTable *functions, struct 
     g_autoptr(Totals) totals = totals_new(profile);
     g_autoptr(Numbering) files = numbering_new();
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         uint64_t samples = totals->by_stack[i];
         for (uint32_t depth = 0; samples > 0 && depth < stack->depth; depth++) {
             if (!g_hash_table_contains(functions,

@@ -110,7 +110,8 @@ static Pprof__Label label(struct encoder *self, const char *key, const char *val
 
 static void add_sample(struct encoder *self, const struct stack_total *row, int64_t period)
 {
-    const struct stack *stack = PROFILE_AT(self->profile, stacks, stack, row->stack);
+    const struct profile_stack *stack =
+        PROFILE_AT(self->profile, stacks, profile_stack, row->stack);
     g_autofree uint64_t *locations = g_new(uint64_t, stack->depth);
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     for (uint32_t end = stack->depth, start; end > 0; end = start) {

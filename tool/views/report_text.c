@@ -84,7 +84,7 @@ static GArray *by_total(const Profile *profile, const Totals *totals)
     g_autofree struct election *elections = g_new0(struct election, profile->functions->len);
     const struct function *first = PROFILE_AT(profile, functions, function, 0);
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         for (uint32_t depth = 1; totals->by_stack[i] > 0 && depth < stack->depth; depth++)
             vote(&elections[function_at(profile, stack, depth - 1)],
                  function_at(profile, stack, depth), totals->by_stack[i]);

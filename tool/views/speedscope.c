@@ -34,7 +34,7 @@ static uint32_t frame_number(struct writer *self, uint32_t index)
 static const char *stack_text(struct writer *self, uint32_t index)
 {
     if (!self->stack_texts->pdata[index]) {
-        const struct stack *stack = PROFILE_AT(self->profile, stacks, stack, index);
+        const struct profile_stack *stack = PROFILE_AT(self->profile, stacks, profile_stack, index);
         GString *text = g_string_new(NULL);
         for (uint32_t depth = 0; depth < stack->depth; depth++) {
             char number[16];
@@ -62,7 +62,7 @@ static void print_thread(struct writer *self, const struct thread *thread, const
                   self->out);
     fputs(",\"samples\":[", self->out);
     for (guint i = 0; i < samples->len; i++) {
-        const struct sample *sample = samples->pdata[i];
+        const struct profile_sample *sample = samples->pdata[i];
         fprintf(self->out, "%s[%s]", i ? "," : "", stack_text(self, sample->stack));
         meter_show("writing", self->written++, self->profile->samples->len);
     }
@@ -83,7 +83,7 @@ void export_speedscope(const Profile *profile, const struct export_options *opti
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[",
           out);
     g_autoptr(Totals) totals = totals_new(profile);
-    g_autoptr(GPtrArray) samples = SPLIT_BY_THREAD(profile, samples, sample);
+    g_autoptr(GPtrArray) samples = SPLIT_BY_THREAD(profile, samples, profile_sample);
     for (guint i = 0; i < totals->threads->len; i++) {
         const struct thread *thread = g_array_index(totals->threads, struct thread_total, i).thread;
         fputs(i ? "," : "", out);

@@ -29,7 +29,7 @@ static GArray *add_up_functions(const Profile *profile, const uint64_t *by_stack
     g_autofree struct function_total *all = g_new0(struct function_total, profile->functions->len);
     g_autofree uint32_t *last_stack = g_new0(uint32_t, profile->functions->len);
     for (uint32_t index = 0; index < profile->stacks->len; index++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, index);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, index);
         all[function_at(profile, stack, stack->depth - 1)].self += by_stack[index];
         for (uint32_t depth = 0; depth < stack->depth; depth++) {
             uint32_t function = function_at(profile, stack, depth);
@@ -61,7 +61,8 @@ static void add_up_thread(const Profile *profile, const GPtrArray *samples,
     g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     uint32_t best = 0;
     for (guint i = 0; i < samples->len; i++) {
-        struct stack_summary stack = stacks[((const struct sample *)samples->pdata[i])->stack];
+        struct stack_summary stack =
+            stacks[((const struct profile_sample *)samples->pdata[i])->stack];
         uint32_t leaf = stack.leaf;
         row->whole += stack.is_whole;
         if (counts[leaf]++ == 0)
@@ -79,12 +80,12 @@ static GArray *add_up_threads(const Profile *profile)
 {
     g_autofree struct stack_summary *stacks = g_new(struct stack_summary, profile->stacks->len);
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         stacks[i] = (struct stack_summary){function_at(profile, stack, stack->depth - 1),
                                            !stack->incomplete};
     }
     g_autofree uint32_t *counts = g_new0(uint32_t, profile->functions->len);
-    g_autoptr(GPtrArray) by_thread = SPLIT_BY_THREAD(profile, samples, sample);
+    g_autoptr(GPtrArray) by_thread = SPLIT_BY_THREAD(profile, samples, profile_sample);
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_total));
     for (guint i = 0; i < profile->threads->len; i++) {
         const GPtrArray *samples = by_thread->pdata[i];
@@ -102,7 +103,7 @@ static GArray *add_up_reasons(const Profile *profile, const uint64_t *by_stack)
     GArray *reasons = g_array_new(FALSE, FALSE, sizeof(struct loss));
     g_autoptr(Numbering) numbers = numbering_new();
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const char *reason = PROFILE_AT(profile, stacks, stack, i)->incomplete;
+        const char *reason = PROFILE_AT(profile, stacks, profile_stack, i)->incomplete;
         if (!reason || by_stack[i] == 0)
             continue;
         uint32_t number;
@@ -120,9 +121,9 @@ Totals *totals_new(const Profile *profile)
     *totals = (Totals){.samples = profile->samples->len,
                        .by_stack = g_new0(uint64_t, profile->stacks->len)};
     for (guint i = 0; i < profile->samples->len; i++)
-        totals->by_stack[PROFILE_AT(profile, samples, sample, i)->stack]++;
+        totals->by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
     for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = PROFILE_AT(profile, stacks, stack, i);
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         totals->whole += stack->incomplete ? 0 : totals->by_stack[i];
         totals->inferred += stack->inferred ? totals->by_stack[i] : 0;
     }
@@ -170,7 +171,7 @@ GArray *stack_totals(const Profile *profile, bool by_thread)
     g_autoptr(Numbering) pairs = numbering_new();
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct stack_total));
     for (guint i = 0; i < profile->samples->len; i++) {
-        const struct sample *sample = PROFILE_AT(profile, samples, sample, i);
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
         uint32_t thread = by_thread ? sample->thread : 0, row;
         if (numbering_add(pairs, pair_of(thread, sample->stack), &row))
             g_array_append_val(rows, ((struct stack_total){thread, sample->stack}));

@@ -50,7 +50,7 @@ GArray *stack_totals(const Profile *profile, bool by_thread);
     split_by_thread(profile, (profile)->array, offsetof(struct type, thread))
 GPtrArray *split_by_thread(const Profile *profile, GArray *items, size_t thread_offset);
 
-static inline uint32_t function_at(const Profile *profile, const struct stack *stack,
+static inline uint32_t function_at(const Profile *profile, const struct profile_stack *stack,
                                    uint32_t depth)
 {
     return PROFILE_AT(profile, frames, frame, stack->frames[depth])->function;
