@@ -59,6 +59,33 @@ install_unpacked() {
     echo "$package" >"$folder/.installed"
 }
 
+# Not through dpkg, which would make it this machine's kernel. Other checkouts may be booting from
+# the folder, so it appears all at once.
+install_kernel() {
+    local folder=$UNSPOOL_TOOLS/$1 package part
+    [[ ! -e $folder ]] || return 0
+    package=$(apt-cache depends "$2" 2>/dev/null | awk '$1 == "Depends:" { print $2; exit }') || true
+    [[ $package == linux-image-${1#linux-}.* ]] ||
+        die "apt has no ${1/-/ } as $2: this needs the package lists of Debian 12 (apt-get update)"
+    say "unpacking $package into $folder"
+    make_tools_folder
+    part=$(mktemp -d "$folder.XXXXXX")
+    chmod 755 "$part"
+    (
+        cd "$part" || exit
+        apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package"
+        dpkg-deb -x ./*.deb all
+        mv all/boot/vmlinuz-* vmlinuz
+        mkdir modules
+        grep -v '^#' "$OLDPWD/scripts/vm/modules.txt" | while read -r module; do
+            find all -name "$module.ko*" -exec mv {} modules \;
+        done
+        find modules -name '*.xz' -exec unxz {} +
+        rm -r all ./*.deb
+    )
+    mv -T "$part" "$folder" 2>/dev/null || rm -r "$part"
+}
+
 install_npm() {
     local folder=$UNSPOOL_TOOLS/npm-$1
     shift
@@ -73,10 +100,11 @@ install_for() {
     local step names
     for step; do
         read -rd '' -a names < <(listed "$step" debian) || true
-        install_debian "${names[@]}"
+        ((${#names[@]} == 0)) || install_debian "${names[@]}"
         read -rd '' -a names < <(listed "$step" npm) || true
         ((${#names[@]} == 0)) || install_npm "$step" "${names[@]}"
         while read -ra names; do install_conda "${names[@]}"; done < <(listed "$step" conda)
         while read -ra names; do install_unpacked "${names[@]}"; done < <(listed "$step" unpack)
+        while read -ra names; do install_kernel "${names[@]}"; done < <(listed "$step" kernel)
     done
 }
