@@ -70,7 +70,6 @@ static int check(const Diff *diff, double threshold)
     const struct function_change *worst = diff_worst(diff, &growth);
     if (!worst || growth <= threshold)
         return EXIT_SUCCESS;
-    fflush(stdout);
     say("%s grew by %.1f points, which is over the threshold of %g", worst->name, growth,
         threshold);
     return EXIT_SLOWER;
@@ -97,6 +96,8 @@ static int run(int count, char **paths)
         say("warning: only one of the recordings was made with --wall");
     g_autoptr(Diff) diff = diff_new(old, new, flags.absolute);
     (flags.json ? diff_print_json : diff_print_text)(diff, stdout);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return EXIT_TROUBLE; /* main() says why */
     if (flags.output && !write_picture(diff, flags.output))
         return EXIT_TROUBLE;
     return check(diff, threshold);
@@ -114,5 +115,6 @@ const struct verb diff_verb = {
     .page = "report.md",
     .groups = {{"Options", options}, {"Filters", filter_options}},
     .operands = OPERANDS_FILES,
+    .trouble = EXIT_TROUBLE,
     .run = run,
 };

@@ -9,7 +9,8 @@
 #include "cli/parse.h"
 #include "cli/typo.h"
 #include "cli/verbs.h"
-#include "process/command.h"
+
+static int trouble = EXIT_FAILURE; /* as the running verb spells it */
 
 static int refuse_verb(const char *name)
 {
@@ -32,13 +33,14 @@ static int run_verb(const char *name, int argc, char **argv)
         return refuse_verb(name);
     g_autofree char *program = g_strconcat("unspool ", name, NULL);
     g_set_prgname(program);
+    trouble = verb->trouble ?: EXIT_FAILURE;
 
     g_autoptr(GError) error = NULL;
     bool help = verb->parses_itself && g_strv_contains((const char *const *)argv, "--help");
     int first = verb->parses_itself ? 0 : parse_options(verb, argc, argv, &help, &error);
     if (first < 0) {
         cli_misuse("%s", error->message);
-        return verb->operands == OPERANDS_COMMAND ? EXIT_OWN_FAILURE : EXIT_USAGE;
+        return verb->trouble ?: EXIT_USAGE;
     }
     if (help) {
         help_print(verb);
@@ -77,7 +79,7 @@ static void explain_fatal_error(const char *domain, GLogLevelFlags level, const 
     }
     fputs("unspool: out of memory; raise its limit, or make smaller recordings with --every\n",
           stderr);
-    _Exit(EXIT_FAILURE);
+    _Exit(trouble);
 }
 
 int main(int argc, char **argv)
@@ -94,5 +96,5 @@ int main(int argc, char **argv)
     if (errno == EPIPE)
         return 128 + SIGPIPE;
     say("cannot write the output: %s", g_strerror(errno));
-    return EXIT_FAILURE;
+    return trouble;
 }

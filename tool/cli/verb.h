@@ -66,6 +66,7 @@ struct verb {
     struct option_group groups[3]; /* up to one without a title */
     enum operands operands;
     bool parses_itself; /* `run` then gets every word, starting with the verb */
+    int trouble;        /* the exit status of a failure, where EXIT_FAILURE means something else */
 
     /* Returns the exit status. */
     int (*run)(int count, char **operands);
