@@ -1,5 +1,4 @@
 /* This verb parses its own options, since dtrace's are like no others: -h, -32, -arch, -fPIC. */
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "cli/verb.h"
 #include "dscript/object.h"
 #include "dscript/parser.h"
+#include "views/export.h"
 
 static const Option options[] = {
     {"-h", NULL, NULL, "Write a header with the probes' macros"},
@@ -160,13 +160,13 @@ static bool save(const char *path, GBytes *contents, GError **error)
     gsize size;
     const char *bytes = g_bytes_get_data(contents, &size);
     struct stat status;
-    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode))
+    if (!g_str_equal(path, "-") && (lstat(path, &status) != 0 || S_ISREG(status.st_mode)))
         return g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
                                         error);
-    FILE *file = fopen(path, "w");
-    bool written = file && fwrite(bytes, 1, size, file) == size;
-    return (file && fclose(file) == 0 && written) ||
-           FAIL(error, errno, "cannot write %s: %s", path, g_strerror(errno));
+    FILE *out = export_open(path);
+    if (out)
+        fwrite(bytes, 1, size, out);
+    return export_close(out, path, error);
 }
 
 static GBytes *generate(const struct request *request, GError **error)

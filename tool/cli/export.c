@@ -29,7 +29,8 @@ static const struct export_format *choose_format(void)
         cli_misuse("--format must be one of %s", names);
     else if (!format)
         cli_misuse("give a name such as -o flame.html, or --format %s", names);
-    else if (!flags.output && !format->is_readable && isatty(STDOUT_FILENO))
+    else if (export_is_standard_output(flags.output) && !format->is_readable &&
+             isatty(STDOUT_FILENO))
         cli_misuse("%s is not for a terminal: add -o profile%s", format->name,
                    format->extensions[0]);
     else

@@ -80,17 +80,36 @@ static bool check_flags(bool has_command, GError **error)
     return engine_type_named(flags.engine) || FAIL(error, 0, "--engine must be one of %s", engines);
 }
 
-static int record_then_view(const struct record_options *request)
+static bool open_destination(struct archive_options *files, GError **error)
+{
+    struct destination *destination = files->destination;
+    if (!destination_find(destination, files->path, error))
+        return false;
+    if (destination->is_stream && files->period)
+        return FAIL(error, 0, "a file for each period cannot go to %s; give -o a folder",
+                    files->path);
+    if (destination->is_stream && flags.view)
+        return FAIL(error, 0, "--view cannot read back from %s; give -o a file", files->path);
+    return destination_open(destination, error);
+}
+
+static int record_then_view(struct record_options *request)
 {
     if (flags.view && request->files.period) {
         cli_misuse("--view opens one recording, so it cannot go with --every");
         return EXIT_OWN_FAILURE;
     }
+    __attribute__((cleanup(destination_clear))) struct destination destination;
+    request->files.destination = &destination;
+    g_autoptr(GError) error = NULL;
+    if (!open_destination(&request->files, &error)) {
+        cli_fail(error);
+        return EXIT_OWN_FAILURE;
+    }
     int status = record(request);
-    /* From EXIT_OWN_FAILURE to 127, the status says that nothing was recorded. */
-    if (flags.view && (status < EXIT_OWN_FAILURE || status > 127))
-        cli_view(&(struct view_options){flags.output, .opens_browser = true, .out = stderr});
-    return status;
+    if (flags.view && destination.written && status != EXIT_OWN_FAILURE)
+        cli_view(&(struct view_options){destination.written, .opens_browser = true, .out = stderr});
+    return destination.is_lost ? EXIT_OWN_FAILURE : status;
 }
 
 static int run(int count, char **command)
@@ -134,5 +153,6 @@ const struct verb record_verb = {
     .page = "record.md",
     .groups = {{"Options", options}, {"For days of recording", series_options}},
     .operands = OPERANDS_COMMAND,
+    .trouble = EXIT_OWN_FAILURE,
     .run = run,
 };

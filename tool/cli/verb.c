@@ -1,8 +1,9 @@
 #include "cli/verb.h"
 
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/same_file.h"
 #include "base/text.h"
 
 GPtrArray *verb_options(const struct verb *verb)
@@ -60,10 +61,11 @@ int cli_fail(const GError *error)
 
 bool cli_would_overwrite(const char *output, const char *input)
 {
-    struct stat written, read;
-    bool is_same = output && stat(output, &written) == 0 && stat(input, &read) == 0 &&
-                   S_ISREG(read.st_mode) && written.st_dev == read.st_dev &&
-                   written.st_ino == read.st_ino;
+    struct stat read;
+    bool exists = (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0;
+    bool is_same =
+        exists && S_ISREG(read.st_mode) && output &&
+        (g_str_equal(output, "-") ? fd_is_file(STDOUT_FILENO, &read) : path_is_file(output, &read));
     if (is_same)
         say("the output would replace the input %s itself; name another with -o", input);
     return is_same;

@@ -1,17 +1,25 @@
 #include "profile/outlet.h"
 
-#include <errno.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "fxt/format.h"
+
+#define LONGEST_STALL (5 * SECOND)
+#define POLL_MILLISECONDS 50
 
 /* The FXT writer is never told of a failure, so that it goes on handing over what is to be lost. */
 struct file {
     usp_fxt_writer *writer;
     int fd, failure;
     uint64_t unwritten_events;
+    bool has_reader;
+    _Atomic enum patience patience;
 };
 
 struct outlet {
@@ -41,13 +49,33 @@ static uint64_t count_unwritten(const uint64_t *words, size_t size, size_t writt
     return count;
 }
 
+/*
+ * Others may share the descriptor, so it is not made non-blocking. Once it is ready, it has room
+ * for PIPE_BUF bytes.
+ */
+static ssize_t write_for_reader(const struct file *file, const void *bytes, size_t size)
+{
+    uint64_t since = clock_now();
+    while (poll(&(struct pollfd){file->fd, POLLOUT}, 1, POLL_MILLISECONDS) <= 0) {
+        enum patience patience = file->patience;
+        if (patience == PATIENCE_NONE ||
+            (patience == PATIENCE_SOME && clock_now() - since > LONGEST_STALL)) {
+            errno = READER_STALLED;
+            return -1;
+        }
+    }
+    return write(file->fd, bytes, MIN(size, PIPE_BUF));
+}
+
 static int write_records(void *context, const void *bytes, size_t size)
 {
     struct file *file = context;
     size_t done = 0;
     while (done < size && !file->failure) {
+        const char *rest = (const char *)bytes + done;
         ssize_t count =
-            TEMP_FAILURE_RETRY(write(file->fd, (const char *)bytes + done, size - done));
+            TEMP_FAILURE_RETRY(file->has_reader ? write_for_reader(file, rest, size - done)
+                                                : write(file->fd, rest, size - done));
         if (count < 0)
             file->failure = errno;
         else
@@ -66,6 +94,9 @@ struct outlet *outlet_new(int fd)
         g_error("out of memory");
     struct outlet *outlet = g_new(struct outlet, 1);
     *outlet = (struct outlet){file, .names = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    struct stat status;
+    file->has_reader =
+        fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
     g_mutex_init(&outlet->lock);
     g_mutex_init(&outlet->queue);
     return outlet;
@@ -80,6 +111,13 @@ void outlet_free(struct outlet *outlet)
     g_mutex_clear(&outlet->queue);
     g_hash_table_unref(outlet->names);
     g_free(outlet);
+}
+
+void outlet_set_patience(struct outlet *outlet, enum patience patience)
+{
+    /* A series has no reader, and its file changes under other threads. */
+    if (!outlet->spans)
+        outlet->file->patience = patience;
 }
 
 usp_fxt_writer *outlet_take(struct outlet *outlet)

@@ -1,13 +1,27 @@
 /* The FXT writer of a recording, which several threads take turns at. */
 #pragma once
 
+#include <errno.h>
+
 #include "profile/open_spans.h"
+
+#define READER_STALLED EAGAIN /* as a failure to write */
 
 struct outlet;
 
 /* Does not take the descriptor. */
 struct outlet *outlet_new(int fd);
 void outlet_free(struct outlet *outlet);
+
+/* How long a write waits for the reader of a pipe or socket to take something. */
+enum patience {
+    PATIENCE_SOME, /* at first: a few seconds */
+    PATIENCE_ENDLESS,
+    PATIENCE_NONE,
+};
+
+/* For any thread, without taking the outlet. It also applies to a write that is waiting. */
+void outlet_set_patience(struct outlet *outlet, enum patience patience);
 
 /* Before any event, if other files are to follow. */
 void outlet_expect_more_files(struct outlet *outlet);

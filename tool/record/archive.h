@@ -6,12 +6,14 @@
 
 #include "profile/writer.h"
 #include "push/pusher.h"
+#include "record/destination.h"
 
 struct archive_options {
     const char *path;
     uint64_t period; /* 0 for a single file */
     unsigned keep;
-    Pusher *pusher; /* or NULL */
+    Pusher *pusher;                  /* or NULL */
+    struct destination *destination; /* of a single file, open; a series has only the path */
 };
 
 struct archive;

@@ -164,10 +164,13 @@ void timeline_start(Timeline *self)
         static_probes_start(self->statics);
     self->thread = thread_start("timeline", run_thread, self);
     eventfd_read(self->has_started, &(eventfd_t){0});
+    outlet_set_patience(self->logbook.outlet, PATIENCE_ENDLESS);
 }
 
 void timeline_stop(Timeline *self)
 {
+    if (self->thread)
+        outlet_set_patience(self->logbook.outlet, PATIENCE_SOME);
     g_atomic_int_set(&self->should_stop, true);
     eventfd_write(self->alarm, 1);
     g_clear_pointer(&self->thread, g_thread_join);

@@ -34,7 +34,10 @@ char **timeline_environ(const Timeline *self);
 /* Call it after the engine has been opened, which so has first claim on locked memory. */
 void timeline_connect(Timeline *self, const struct capture_plan *plan, struct outlet *outlet);
 
-/* Returns once a program that is already running has been invited. */
+/*
+ * Returns once a program that is already running has been invited. From then until it is stopped,
+ * the sampling thread waits for no write, so a pipe's reader may stall for as long as it likes.
+ */
 void timeline_start(Timeline *self);
 
 /* Writes what is left, and is done with the outlet. It need not have been started. */

@@ -1,8 +1,10 @@
 #include "views/export.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/same_file.h"
 #include "base/table.h"
 
 /* The first format that has a file's extension is taken. */
@@ -35,9 +37,18 @@ char *export_format_names(void)
     return TABLE_NAMES(formats);
 }
 
+/* Opening /dev/stdout anew would empty a file that is being appended to. */
+bool export_is_standard_output(const char *path)
+{
+    struct stat file;
+    return !path || g_str_equal(path, "-") ||
+           (g_file_test(path, G_FILE_TEST_IS_SYMLINK) && stat(path, &file) == 0 &&
+            fd_is_file(STDOUT_FILENO, &file));
+}
+
 FILE *export_open(const char *path)
 {
-    return path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
+    return export_is_standard_output(path) ? stdout : fopen(path, "we");
 }
 
 bool export_close(FILE *out, const char *path, GError **error)

@@ -24,7 +24,10 @@ const struct export_format *export_format_named(const char *name);
 const struct export_format *export_format_of_path(const char *path);
 char *export_format_names(void);
 
-/* A file to write, or standard output if `path` is NULL or "-". Closing takes NULL too. */
+/* Whether the path is NULL, "-", or a link to standard output. */
+bool export_is_standard_output(const char *path);
+
+/* Closing takes the NULL of a failure too, and leaves standard output open. */
 FILE *export_open(const char *path);
 bool export_close(FILE *out, const char *path, GError **error);
 
