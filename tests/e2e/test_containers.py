@@ -66,7 +66,19 @@ def test_a_container_from_outside(engine, prefix):
     assert [thread["pid"] for thread in recording.report["threads"]] == [pid]
 
 
-def test_no_link_leads_out_of_a_targets_root():
+@pytest.mark.parametrize("call", ["openat2", "openat2?"])
+def test_a_containers_files_are_found_without_openat2(call):
+    run(tool("objcopy"), "--only-keep-debug", KNOWN, "server.debug")
+    run(tool("objcopy"), "--strip-all", "--add-gnu-debuglink=server.debug", KNOWN, "server")
+    script = "cp /work/server /app; ln -s /work /app/.debug; exec /app/server alternate 60"
+    with started(*container(script)) as outer:
+        pid = process_named("server", outer.pid)
+        recording = record("-p", pid, "-d", 0.3, prefix=[PROGRAMS / "deny", call])
+    assert in_chain(recording) > 0
+
+
+@pytest.mark.parametrize("prefix", [[], [PROGRAMS / "deny", "openat2"]], ids=["", "no openat2"])
+def test_no_link_leads_out_of_a_targets_root(prefix):
     need_root()
     os.mkdir("outside", 0o700)
     run(tool("objcopy"), "--only-keep-debug", KNOWN, "outside/server.debug")
@@ -76,7 +88,7 @@ def test_no_link_leads_out_of_a_targets_root():
     with started(
         *container(f"cp /work/server /app; {links}; exec /app/server alternate 60")
     ) as outer:
-        recording = record("-p", process_named("server", outer.pid), "-d", 0.3)
+        recording = record("-p", process_named("server", outer.pid), "-d", 0.3, prefix=prefix)
     recording.assert_whole(0.98, at_least=20)
     assert recording.total("main") == 0
 

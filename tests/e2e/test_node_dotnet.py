@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ROOT, TOOLS, UNSPOOL, missing, run, started, tool
+from harness import PROGRAMS, ROOT, TOOLS, UNSPOOL, missing, run, started, tool
 from recordings import (
     assert_survives_garbling,
     has_run,
@@ -247,6 +247,14 @@ def test_files_that_the_user_asked_for_stay(script):
     files = litter(run(UNSPOOL, "record", "--", "sh", "-c", script % PRINT_PID).stdout.strip())
     assert len(files) == 2
     files[0].unlink()
+
+
+@pytest.mark.parametrize("call", ["openat2", "openat2?"])
+def test_files_are_read_and_removed_without_openat2(call):
+    busy = "function busy() { for (const end = Date.now() + 300; Date.now() < end; ); } busy()"
+    command = [tool("node"), "-e", f"{PRINT_PID}; {busy}"]
+    recording = record("--", *command, prefix=[PROGRAMS / "deny", call])
+    assert litter(recording.result.stdout.strip()) == [] and recording.total("busy") > 0
 
 
 def test_the_map_of_another_runtime_stays():

@@ -7,9 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    MAX_TRIES = 16
-};
+#include "process/path_walk.h"
 
 /* Two mount namespaces can share a root folder, but not its mount. */
 static bool is_our_root(int root)
@@ -30,11 +28,11 @@ static int open_within(int root, const char *path, int flags)
 {
     struct open_how how = {O_PATH | O_CLOEXEC | flags,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    /* A ".." fails if anything on the machine is renamed or mounted meanwhile. */
-    int fd, tries = MAX_TRIES;
-    do
-        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN && --tries > 0);
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    /* Old kernels lack it, sandboxes refuse it, and a ".." fails if anything is renamed meanwhile.
+     */
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+        return path_walk(root, path, flags & O_DIRECTORY);
     return fd;
 }
 
