@@ -10,6 +10,12 @@
 /* Nanoseconds on the clock that recordings use: CLOCK_MONOTONIC. */
 uint64_t usp_sys_now(void);
 
+/*
+ * On Linux, the date at which that clock read 0. Dates are the same in every time namespace, so two
+ * processes' epochs tell how far apart their clocks are, without /proc and after one has exited.
+ */
+uint64_t usp_sys_epoch(void);
+
 /* Whether usp_sys_counter() may be read, runs at one rate, and agrees between processors. */
 bool usp_sys_counter_is_trustworthy(void);
 

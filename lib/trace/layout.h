@@ -21,7 +21,8 @@
  *     shape:   argument count and types (4 bits each), category, name, argument names
  *     string:  size in bytes, then the padded bytes
  *
- * A program and its recorder may be of different versions: any change here needs a new POOL_MAGIC.
+ * A program and its recorder may be of different versions: any change here needs a new POOL_MAGIC,
+ * but for a field in former padding that either side can do without.
  */
 #pragma once
 
@@ -76,6 +77,7 @@ struct pool_header { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     uint64_t pid;          /* in the program's own namespace, like the chunks' thread ids */
     uint32_t uses_counter; /* times are usp_sys_counter(), and not usp_sys_now() */
     _Atomic uint32_t status;
+    uint64_t epoch; /* usp_sys_epoch(), for a recorder; 0.1.0 leaves it 0 */
 
     alignas(UNSHARED) _Atomic uint64_t next_ticket;
     _Atomic uint64_t entries;      /* changes after a chunk has started filling */

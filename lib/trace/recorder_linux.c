@@ -5,6 +5,7 @@
 
 #include <unspool/trace.h>
 
+#include "sys/clock.h"
 #include "sys/compiler.h"
 #include "sys/handover_linux.h"
 #include "sys/storage.h"
@@ -49,6 +50,7 @@ static int offer_pool(struct pool **pool, uint64_t secret, int socket)
     int error = usp_pool_new(pool, SESSION_RECORDER, size, fd);
     if (!error) {
         (*pool)->view.header->secret = secret;
+        (*pool)->view.header->epoch = usp_sys_epoch();
         error = socket >= 0 ? usp_sys_send_file(socket, fd) : usp_sys_identify(fd, &(*pool)->file);
         if (error)
             usp_pool_put(*pool);

@@ -82,6 +82,7 @@ static uint64_t nanoseconds(const struct transcriber *transcriber, uint64_t time
 {
     if (transcriber->uses_counter)
         time = usp_timebase_convert(&transcriber->timebase, time);
+    time -= transcriber->clock_lead;
     return time > not_before ? time : not_before;
 }
 

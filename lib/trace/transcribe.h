@@ -25,6 +25,7 @@ struct transcriber {
     void *context;
     bool uses_counter;
     struct timebase timebase;
+    int64_t clock_lead; /* is taken off each time, once that is in nanoseconds */
     uint64_t lost[LOSS_REASONS];
 };
 

@@ -1,8 +1,13 @@
-/* Every time in the tool and in a recording is CLOCK_MONOTONIC, in nanoseconds. */
+/*
+ * Every time in the tool and in a recording is in nanoseconds of CLOCK_MONOTONIC, as the kernel has
+ * it: outside any time namespace. So give a system call a length of time, never a deadline.
+ */
 #pragma once
 
 #include <stdint.h>
 #include <time.h>
+
+#include "base/time_namespace.h"
 
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND UINT64_C(1000000)
@@ -24,5 +29,5 @@ static inline uint64_t clock_read(clockid_t clock)
 
 static inline uint64_t clock_now(void)
 {
-    return clock_read(CLOCK_MONOTONIC);
+    return clock_read(CLOCK_MONOTONIC) - our_clock_lead;
 }

@@ -5,8 +5,6 @@
  * Each also says when it was announced. If that was before a sample and it is still there, it is
  * the code that the sample ran, with no need to have watched it.
  */
-#include <sys/stat.h>
-
 #include "base/ration.h"
 #include "code/jit_object.h"
 #include "code/source.h"
@@ -22,7 +20,8 @@ enum {
 struct jit_index {
     struct source source;
     uint64_t index;
-    bool shares_clock;
+    bool knows_clock;
+    int64_t clock_lead;
 
     /* Addresses that had no function. The sites there are wrong once one is announced. */
     GQueue misses;
@@ -87,15 +86,15 @@ static bool load(struct jit_index *self, const struct node *node)
         return false;
 
     g_autoptr(Code) code =
-        code_new(module, self->shares_clock ? TENURE_ANNOUNCED : TENURE_REGISTERED);
+        code_new(module, self->knows_clock ? TENURE_ANNOUNCED : TENURE_REGISTERED);
     code_add_range(code, fields->start, fields->end);
     const uint64_t identity[] = {fields->seal, fields->serial};
     code_witness(code, node->address + offsetof(struct usp_jit_node, seal), identity,
                  sizeof identity);
     if (!code_is_unchanged(code, process))
         return false;
-    if (self->shares_clock)
-        code->first_seen = fields->time;
+    if (self->knows_clock)
+        code->first_seen = fields->time - self->clock_lead;
     layer_add(&self->source.layer, code);
     return true;
 }
@@ -147,20 +146,12 @@ static void retry_misses(struct source *source)
     ration_spend(&self->ration, now);
 }
 
-/* A time namespace has a clock of its own. Kernels without them have no such file. */
-static bool shares_clock(const struct process *process)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/ns/time", process->pid, process->tid);
-    struct stat ours, theirs;
-    return stat("/proc/self/ns/time", &ours) != 0 ||
-           (stat(path, &theirs) == 0 && theirs.st_ino == ours.st_ino);
-}
-
 static bool open_index(struct source *source)
 {
     struct jit_index *self = (struct jit_index *)source;
     self->index = source_section(source, USP_JIT_SECTION).start;
-    self->shares_clock = self->index && shares_clock(source_process(source));
+    self->knows_clock =
+        self->index && time_namespace_lead(source_process(source)->tid, &self->clock_lead);
     return self->index;
 }
 

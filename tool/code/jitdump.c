@@ -9,17 +9,19 @@ struct jitdump {
     struct jitdump_parser parser;
     char *path;
     struct timebase timebase;
+    bool knows_clock;
+    int64_t clock_lead; /* the process's */
 };
 
 /* The timebase does not reach back before its first mark, but older records need only an order. */
 static uint64_t convert_time(struct jitdump *self, uint64_t time)
 {
     if (!self->parser.counts_cycles)
-        return time;
+        return self->knows_clock && time != UNDATED ? time - self->clock_lead : UNDATED;
     const struct timebase *timebase = &self->timebase;
     bool is_covered =
         time >= timebase->marks[0].ticks && time <= timebase->marks[timebase->count - 1].ticks;
-    return is_covered ? usp_timebase_convert(timebase, time) : UNDATED;
+    return is_covered ? usp_timebase_convert(timebase, time) - our_clock_lead : UNDATED;
 }
 
 static void load(void *self, uint64_t time, uint64_t start, struct announced *function)
@@ -59,6 +61,8 @@ static void look_for_marker(struct jitdump *self)
             continue;
         g_free(self->path);
         self->path = g_strndup(path, last - path + strlen(name));
+        self->knows_clock =
+            time_namespace_lead(source_process(&self->journal.source)->tid, &self->clock_lead);
         journal_open_file(&self->journal, self->path, true);
     }
     g_ptr_array_set_size(paths, 0);

@@ -8,12 +8,16 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "collect/lease.h"
 #include "collect/pairs.h"
 #include "collect/thread_ids.h"
+#include "sys/clock.h"
 #include "sys/sys.h"
 #include "trace/drain.h"
+
+#define EPOCH_ERROR (10 * MICROSECOND)
 
 enum {
     CHUNKS_PER_DRAIN = 128
@@ -109,6 +113,21 @@ static void interrupt(void *context, uint64_t tid)
     pairs_interrupt(((struct source *)context)->pairs, tid);
 }
 
+/*
+ * How far the program's clock is ahead of the kernel's. /proc is exact, but the program may have
+ * exited since it made the pool, or have gone to another time namespace.
+ */
+static int64_t find_clock_lead(const struct source *source)
+{
+    uint64_t epoch = source->view.header->epoch;
+    uint64_t estimate = our_clock_lead + (usp_sys_epoch() - epoch);
+    int64_t lead;
+    if (!time_namespace_lead(source->pid, &lead))
+        lead = our_clock_lead;
+    bool agrees = estimate - lead + EPOCH_ERROR <= 2 * EPOCH_ERROR;
+    return !epoch || agrees ? lead : (int64_t)estimate;
+}
+
 static bool start_draining(struct source *source, const struct timebase *timebase, GError **error)
 {
     static const struct transcript_ops ops = {translate_tid, name_thread, write_event, write_hit,
@@ -125,6 +144,8 @@ static bool start_draining(struct source *source, const struct timebase *timebas
         .uses_counter = source->view.header->uses_counter,
         .timebase = *timebase,
     };
+    /* The timebase turns the counter into our own clock. */
+    transcriber.clock_lead = transcriber.uses_counter ? our_clock_lead : find_clock_lead(source);
     lease_take(source->view.header);
     return usp_drain_init(&source->drain, &transcriber) == 0 || cannot_map(error);
 }
