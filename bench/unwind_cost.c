@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "capture/registers.h"
 #include "code/code_map.h"
 #include "runtimes/runtimes.h"
+#include "supervisor/repair.h"
 
 enum {
     MOMENTS = 50,
@@ -30,12 +30,11 @@ static struct snapshot snapshots[MOMENTS], *current;
 static void take_snapshot(struct process process, struct snapshot *snapshot,
                           struct stack_window *window)
 {
-    long call;
-    *snapshot = (struct snapshot){0, process.pid, process.tid, .stack = window};
+    struct stop stop;
     if (ptrace(PTRACE_INTERRUPT, process.tid, NULL, NULL) != 0 ||
-        waitpid(process.tid, NULL, __WALL) < 0 ||
-        !registers_from_stop(process.tid, &snapshot->registers, &call))
+        waitpid(process.tid, NULL, __WALL) < 0 || !repair_stop(process, &stop))
         g_error("cannot stop process %d", process.pid);
+    *snapshot = (struct snapshot){0, process.pid, process.tid, stop.registers, window};
     uint8_t *bytes = g_malloc(LARGEST_COPY);
     uint64_t start = snapshot->registers.value[REGISTER_SP] - RED_ZONE;
     *window =

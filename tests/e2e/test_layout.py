@@ -14,7 +14,7 @@ LAYERS = [
     ["lib/compat", "tool/base"],
     ["tool/unwind", "tool/profile", "tool/dscript"],
     ["tool/process", "tool/views"],
-    ["tool/code", "tool/probes", "tool/push"],
+    ["tool/code", "tool/probes", "tool/push", "tool/supervisor"],
     ["tool/runtimes", "tool/capture"],
     ["tool/collect"],
     ["tool/record"],

@@ -40,6 +40,9 @@ test_program(waiter FLAGS ${known})
 test_program(waiter_frame_pointers FROM waiter.c FLAGS -O0 -g -fno-omit-frame-pointer)
 test_program(witness LINKS unspool)
 test_program(deny LINKS seccomp)
+test_program(kernel_time FLAGS ${known})
+test_program(transfers FLAGS ${known})
+test_program(sanitized FLAGS -fsanitize=address LINKS -fsanitize=address)
 
 # The command as -DUNSPOOL_BPF=OFF makes it. With the stand-ins first, the linker has no need of
 # the rest, and this costs one link instead of a second build.

@@ -2,6 +2,11 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
 
 /* A new thread inherits the mask. Returns the one to restore. */
 static sigset_t block_signals(void)
@@ -25,6 +30,36 @@ void thread_be_patient(void)
 {
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+}
+
+/*
+ * Since Linux 6.12, a thread that asks for short turns gets a busy CPU sooner, though no more of
+ * it. A paused thread waits for us, so that is worth asking for. Older kernels ignore it.
+ */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes;
+    enum {
+        RESET_ON_FORK = 1
+    };
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.flags = RESET_ON_FORK;
+    attributes.runtime = 200 * MICROSECOND;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+void thread_be_prompt(void)
+{
+    prctl(PR_SET_TIMERSLACK, MICROSECOND);
+    ask_for_short_turns();
 }
 
 GThreadPool *thread_start_worker(GFunc run, void *context)

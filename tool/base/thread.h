@@ -8,5 +8,8 @@ GThread *thread_start(const char *name, GThreadFunc run, void *context);
 /* For a thread that is in no hurry: from now on, its waking never interrupts the program. */
 void thread_be_patient(void);
 
+/* For one that others wait for: it wakes on time, and gets a busy CPU sooner. */
+void thread_be_prompt(void);
+
 /* One thread that runs what is pushed, in order. */
 GThreadPool *thread_start_worker(GFunc run, void *context);

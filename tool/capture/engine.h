@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/sink.h"
-#include "process/command.h"
+#include "supervisor/supervisor.h"
 
 enum {
     DEFAULT_FREQUENCY = 997
@@ -14,6 +14,7 @@ struct capture_plan {
     unsigned frequency;
     bool wall;
     struct sink *sink;
+    struct supervisor *supervisor; /* needed only by an engine that is started */
 };
 
 struct engine;
@@ -23,11 +24,11 @@ struct engine_ops {
     void (*start)(struct engine *engine);
     /* After `start`: observes another running process too, unless it does already. */
     bool (*add)(struct engine *engine, struct process process, GError **error);
-    /* Does what is due. Returns when to call it again, if neither `fd` nor SIGCHLD comes first. */
+    /* Does what is due. Returns when to call it again, unless `fd` or the supervisor is first. */
     uint64_t (*run)(struct engine *engine);
     /* Leaves no thread stopped or about to stop, since `run` will not be called for a while. */
     void (*let_go)(struct engine *engine);
-    /* Optional. Counts the losses so far that have to be estimated, as `stop` does. */
+    /* Before another file: counts the time so far that no sample stands for, as `stop` does. */
     void (*account)(struct engine *engine);
     /* Lets go, and delivers what is left. */
     void (*stop)(struct engine *engine);

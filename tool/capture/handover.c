@@ -5,7 +5,8 @@
 /* Each return to perf events risks a few cut stacks, so each takes longer to earn. */
 enum {
     FIRST_CALM_SAMPLES = 2000,
-    CALM_GROWTH = 4
+    CALM_GROWTH = 4,
+    CALM_FOR_KERNEL_SAMPLE = 200, /* so that a thread stays while one in this many is there */
 };
 
 struct history {
@@ -17,11 +18,11 @@ struct history {
 struct handover {
     struct pauser *pauser;
     uint64_t copy_size;
-    bool has_failed;
+    bool copies_skip_kernel, has_failed;
     GHashTable *histories; /* by tid */
 };
 
-static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdict)
+static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdict, bool in_kernel)
 {
     struct handover *handover = context;
     struct history *history = g_hash_table_lookup(handover->histories, GINT_TO_POINTER(tid));
@@ -30,6 +31,8 @@ static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdic
     bool would_fit =
         verdict && !verdict->needs_pause && verdict->span < handover->copy_size * 3 / 4;
     history->calm = would_fit ? history->calm + 1 : 0;
+    if (in_kernel && handover->copies_skip_kernel)
+        history->calm -= MIN(history->calm, CALM_FOR_KERNEL_SAMPLE);
     history->cannot_pause = !verdict;
     handover->has_failed |= !verdict;
     if (verdict && history->calm < history->calm_needed)
@@ -38,13 +41,15 @@ static bool keeps_pausing(void *context, pid_t tid, const struct verdict *verdic
     return false;
 }
 
-struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_size)
+struct handover *handover_new(const struct capture_plan *plan, uint64_t copy_size,
+                              bool copies_skip_kernel)
 {
     struct handover *handover = g_new(struct handover, 1);
     *handover = (struct handover){
         .pauser = pauser_new(plan, plan->wall ? PAUSER_WALL : PAUSER_CPU,
                              (struct pauser_client){handover, keeps_pausing}),
         .copy_size = copy_size,
+        .copies_skip_kernel = copies_skip_kernel,
         .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
     return handover;
@@ -90,6 +95,12 @@ void handover_consider(struct handover *handover, struct process thread,
                            .is_interpreted = is_interpreted};
     g_hash_table_insert(handover->histories, GINT_TO_POINTER(thread.tid),
                         g_memdup2(&next, sizeof next));
+}
+
+bool handover_kernel_time(struct handover *handover, struct process thread, uint64_t periods)
+{
+    handover_consider(handover, thread, &(struct verdict){OUTCOME_KERNEL_TIME});
+    return pauser_owe_kernel_time(handover->pauser, thread.tid, periods);
 }
 
 void handover_inherit(struct handover *handover, struct process thread, pid_t creator)

@@ -1,28 +1,21 @@
 /* The pause engine: finds threads and children in /proc, and has a pauser follow them. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/ration.h"
+#include "capture/cpu_account.h"
 #include "capture/pauser.h"
 #include "capture/thread_watch.h"
-#include "capture/tracee.h"
 
 #define SCAN_INTERVAL (100 * MILLISECOND)
-
-/* A process that we were asked to record. */
-struct root {
-    pid_t pid;
-    bool has_strangers; /* whose time it would add to that of its other children */
-    uint64_t cpu_time;  /* when last read */
-};
 
 struct pause_engine {
     struct engine engine;
     struct capture_plan plan;
     struct pauser *pauser;
+    struct cpu_account *account;
     GHashTable *processes; /* pids */
     GHashTable *strangers; /* the children that an attached process had already */
 
@@ -31,11 +24,6 @@ struct pause_engine {
     unsigned scans_due;
     uint64_t scanned_at;
     struct ration ration;
-
-    GArray *roots; /* those that have yet to end */
-    uint64_t cpu_time, cpu_time_read_at;
-    uint64_t reaped_before;          /* by a shell that then became us, through exec */
-    uint64_t periods_before, unseen; /* at the last count, and what no pauser saw of them */
 };
 
 static void add_children(struct pause_engine *self, struct process thread, GQueue *unscanned,
@@ -47,8 +35,10 @@ static void add_children(struct pause_engine *self, struct process thread, GQueu
         if (!are_new)
             g_hash_table_add(self->strangers, child);
         if (!g_hash_table_contains(self->strangers, child) &&
-            g_hash_table_add(self->processes, child))
+            g_hash_table_add(self->processes, child)) {
             g_queue_push_tail(unscanned, child);
+            cpu_account_follow(self->account, GPOINTER_TO_INT(child), true);
+        }
     }
 }
 
@@ -75,9 +65,10 @@ static void scan(struct pause_engine *self, bool are_new)
     g_hash_table_iter_init(&processes, self->processes);
     for (void *pid; g_hash_table_iter_next(&processes, &pid, NULL);)
         g_queue_push_tail(&unscanned, pid);
-    /* A launched command's orphans become our children. */
+    /* A launched command's orphans become its children. */
+    pid_t supervisor = self->plan.supervisor->pid;
     if (self->plan.command->pid)
-        add_children(self, (struct process){getpid(), getpid()}, &unscanned, true);
+        add_children(self, (struct process){supervisor, supervisor}, &unscanned, true);
     scan_processes(self, &unscanned, are_new);
 }
 
@@ -102,71 +93,33 @@ static void scan_if_due(struct pause_engine *self, uint64_t now)
     }
 }
 
-static uint64_t nanoseconds(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-}
-
-static uint64_t cpu_time_of_reaped(void)
-{
-    struct rusage usage = {0};
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
-}
-
-/* 0 once it has ended. */
-static uint64_t cpu_time_of(const struct root *root)
-{
-    clockid_t clock;
-    struct process_times times;
-    if (!process_times(root->pid, &times) || clock_getcpuclockid(root->pid, &clock) != 0)
-        return 0;
-    return clock_read(clock) + (root->has_strangers ? 0 : times.children);
-}
-
-/* It gives no more than has been used, as it lacks the children that nobody has waited for. */
-static void read_cpu_time(struct pause_engine *self)
-{
-    self->cpu_time_read_at = clock_now();
-    for (guint i = self->roots->len; i-- > 0;) {
-        struct root *root = &g_array_index(self->roots, struct root, i);
-        uint64_t time = cpu_time_of(root);
-        self->cpu_time += MAX(time, root->cpu_time) - root->cpu_time;
-        root->cpu_time = MAX(time, root->cpu_time);
-        if (time == 0)
-            g_array_remove_index_fast(self->roots, i);
-    }
-    if (self->plan.command->pid)
-        self->cpu_time = MAX(self->cpu_time, cpu_time_of_reaped() - self->reaped_before);
-}
-
 /* A thread can come and go between two scans, or end with time that its last look did not show. */
-static void count_unseen_time(struct engine *engine)
+static void count_unseen_time(struct pause_engine *self, bool is_final)
+{
+    if (!cpu_account_read(self->account, is_final) || self->plan.wall)
+        return;
+    uint64_t missing = cpu_account_missing(self->account, pauser_count(self->pauser));
+    if (pauser_was_starved(self->pauser))
+        cpu_account_lose(self->account, missing, LOST_BY_LATENESS);
+    else
+        cpu_account_label(self->account, missing, OUTCOME_THREAD_ENDED);
+}
+
+static void account(struct engine *engine)
 {
     struct pause_engine *self = (struct pause_engine *)engine;
-    if (self->plan.wall)
-        return;
-    read_cpu_time(self);
-    uint64_t periods = self->cpu_time / (SECOND / self->plan.frequency);
-    uint64_t missing = periods - MIN(periods, pauser_count(self->pauser) + self->unseen);
-    if (!is_noise(missing, periods - self->periods_before))
-        self->plan.sink->lost(
-            self->plan.sink,
-            pauser_was_starved(self->pauser) ? LOST_BY_LATENESS : LOST_AT_THREAD_END, missing);
-    self->unseen += missing;
-    self->periods_before = periods;
+    count_unseen_time(self, true);
+    cpu_account_close_period(self->account, pauser_count(self->pauser));
 }
 
 static void add_root(struct pause_engine *self, pid_t pid)
 {
-    guint strangers = g_hash_table_size(self->strangers);
     GQueue unscanned = G_QUEUE_INIT;
+    bool is_new = pid == self->plan.command->pid;
     g_queue_push_tail(&unscanned, GINT_TO_POINTER(pid));
     g_hash_table_add(self->processes, GINT_TO_POINTER(pid));
-    scan_processes(self, &unscanned, pid == self->plan.command->pid);
-    struct root root = {pid, g_hash_table_size(self->strangers) > strangers};
-    root.cpu_time = cpu_time_of(&root);
-    g_array_append_val(self->roots, root);
+    cpu_account_follow(self->account, pid, is_new);
+    scan_processes(self, &unscanned, is_new);
 }
 
 static void start(struct engine *engine)
@@ -182,8 +135,8 @@ static uint64_t run(struct engine *engine)
     /* Scanning takes long, so it waits a while for a moment when no thread is about to stop. */
     if (!pauser_awaits_stops(self->pauser) || now - self->scanned_at > SCAN_INTERVAL / 10)
         scan_if_due(self, now);
-    if (now - self->cpu_time_read_at > SCAN_INTERVAL) /* a process's clock goes with it */
-        read_cpu_time(self);
+    if (!pauser_awaits_stops(self->pauser))
+        count_unseen_time(self, false);
     return MIN(next, now + SCAN_INTERVAL);
 }
 
@@ -196,7 +149,7 @@ static void stop(struct engine *engine)
 {
     struct pause_engine *self = (struct pause_engine *)engine;
     pauser_stop(self->pauser);
-    count_unseen_time(engine);
+    account(engine);
 }
 
 static void free_engine(struct engine *engine)
@@ -205,7 +158,7 @@ static void free_engine(struct engine *engine)
     pauser_free(self->pauser);
     g_hash_table_unref(self->processes);
     g_hash_table_unref(self->strangers);
-    g_array_unref(self->roots);
+    cpu_account_free(self->account);
     close(self->loadavg);
     g_free(self);
 }
@@ -218,18 +171,19 @@ static void report_end(void *context, struct process thread)
 
 static bool check_permission(const struct process *target, GError **error)
 {
-    if (!tracee_is_possible())
+    if (!supervisor_can_stop_threads())
         return FAIL(error, EPERM,
                     "a seccomp filter forbids ptrace; allow it (in Docker, --cap-add=SYS_PTRACE)");
     struct thread_watch watch;
-    if (!thread_watch_open(&watch, *target))
+    thread_watch_init(&watch, *target);
+    bool has_schedule = thread_watch_schedule(&watch, &(struct schedule){0});
+    bool permitted = thread_watch_activity(&watch, &(struct system_call){0}) != ACTIVITY_HIDDEN &&
+                     !process_tracer(target);
+    thread_watch_close(&watch);
+    if (!has_schedule)
         return FAIL(error, ENOSYS,
                     "/proc/%d/schedstat is missing; pausing needs a kernel with CONFIG_SCHED_INFO",
                     target->pid);
-    struct system_call call;
-    bool permitted =
-        thread_watch_activity(&watch, &call) != ACTIVITY_HIDDEN && !process_tracer(target);
-    thread_watch_close(&watch);
     if (!permitted)
         process_explain_refusal(target, error);
     return permitted;
@@ -248,8 +202,7 @@ static bool add(struct engine *engine, struct process process, GError **error)
 
 struct engine *pause_engine_open(const struct capture_plan *plan, GError **error)
 {
-    static const struct engine_ops ops = {start, add,        run, let_go, count_unseen_time,
-                                          stop,  free_engine};
+    static const struct engine_ops ops = {start, add, run, let_go, account, stop, free_engine};
     if (!check_permission(&plan->target, error))
         return NULL;
     struct pause_engine *self = g_new(struct pause_engine, 1);
@@ -260,8 +213,7 @@ struct engine *pause_engine_open(const struct capture_plan *plan, GError **error
                              (struct pauser_client){self, .ended = report_end}),
         .processes = g_hash_table_new(NULL, NULL),
         .strangers = g_hash_table_new(NULL, NULL),
-        .reaped_before = cpu_time_of_reaped(),
-        .roots = g_array_new(FALSE, FALSE, sizeof(struct root)),
+        .account = cpu_account_new(plan),
         .loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
     };
     return &self->engine;

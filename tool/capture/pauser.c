@@ -4,28 +4,26 @@
  *   still     It has not run since it was last seen off the CPU, so its stack is as it was.
  *   blocked   /proc gives its sp and pc, and its stack can be read without touching it. That
  *             matters, because stopping a thread in epoll_wait() and its like restarts the timeout.
- *   runnable  It is asked to stop, and is sampled when it has. That takes until it next has a CPU,
- *             so stops are awaited without blocking.
+ *   runnable  The supervisor is asked to stop it, and it is sampled when it has. That takes until
+ *             it next has a CPU, so stops are awaited without blocking.
  *
- * Ticks come late and threads come and go between them, so samples are not counted by ticks. Each
- * thread is owed a sample for each period on its clock, and is paid when its stack is next known.
+ * Samples are not counted by ticks. Each thread is owed one for each period on its clock, and its
+ * next stack is given that weight. So a stop may be left out, if it would cost the thread too much
+ * (stop_policy.h), or disbelieved, if the scheduler chose its place, and shares stay right.
  */
 #include "capture/pauser.h"
 
 #include "base/clock.h"
-#include "capture/thread_watch.h"
-#include "capture/tracee.h"
+#include "capture/stop_policy.h"
 #include "process/live_stack.h"
 
 #define NAME_INTERVAL (100 * MILLISECOND)
 #define CLOCK_STALENESS (50 * MILLISECOND) /* a running thread's is updated now and then */
-#define LONGEST_DELAY (100 * MILLISECOND)  /* of a tick, past which later stacks say too little */
-#define USUAL_STOP_TIME (50 * MICROSECOND)
-#define LAST_STOP_TIMEOUT (5 * SECOND)
+#define LONGEST_DELAY (100 * MILLISECOND)  /* past which later stacks say too little */
 
 enum {
-    MAX_ARREARS = 32, /* periods paid to one stack that was not seen to last that long */
-    TICKS_AFTER_VAIN_WAIT = 8,
+    USUAL_ARREARS = 32,
+    LAST_ARREARS = 8,    /* what a thread may have used after its last sample, for that to get it */
     MAX_IDLE_STRIDE = 8, /* ticks between looks at a sleeping thread, in CPU mode */
 };
 
@@ -40,6 +38,15 @@ struct thread {
     uint64_t still_since;
     unsigned idle_ticks;
 
+    struct stop *stop; /* while one is asked for */
+    struct stop_policy policy;
+
+    /* Its last stack on a CPU. Under --wall, only if it has not blocked since. */
+    struct stack *running;
+    uint64_t running_at, running_clock;
+
+    uint64_t kernel_periods, kernel_periods_until; /* owed to its next stop in the kernel */
+
     /* From its last stop. They hold if it has only gone back into the same blocking call. */
     struct registers registers;
     uint64_t turns_at_stop;
@@ -51,17 +58,20 @@ struct pauser {
     struct capture_plan plan;
     enum pauser_mode mode;
     struct pauser_client client;
-    uint64_t period, next_tick, ticks, awaits_from_tick, count;
+    uint64_t period, max_arrears, next_tick, ticks, count;
+    struct tick_time tick;
     bool was_starved;    /* before this tick */
     GHashTable *threads; /* by tid */
-    GHashTable *awaited; /* the tids of those asked to stop */
+    GPtrArray *awaited;  /* those with a stop */
     struct live_stack live;
 };
 
-static void free_thread(void *thread)
+static void free_thread(void *value)
 {
-    thread_watch_close(&((struct thread *)thread)->watch);
-    stack_replace(&((struct thread *)thread)->stack, NULL);
+    struct thread *thread = value;
+    thread_watch_close(&thread->watch);
+    stack_replace(&thread->stack, NULL);
+    stack_replace(&thread->running, NULL);
     g_free(thread);
 }
 
@@ -73,21 +83,22 @@ struct pauser *pauser_new(const struct capture_plan *plan, enum pauser_mode mode
     pauser->mode = mode;
     pauser->client = client;
     pauser->period = SECOND / plan->frequency;
+    pauser->max_arrears = MAX(USUAL_ARREARS, LONGEST_DELAY / pauser->period);
     pauser->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
-    pauser->awaited = g_hash_table_new(NULL, NULL);
+    pauser->awaited = g_ptr_array_new();
     return pauser;
 }
 
 void pauser_free(struct pauser *pauser)
 {
     g_hash_table_unref(pauser->threads);
-    g_hash_table_unref(pauser->awaited);
+    g_ptr_array_unref(pauser->awaited);
     g_free(pauser);
 }
 
 bool pauser_awaits_stops(const struct pauser *pauser)
 {
-    return g_hash_table_size(pauser->awaited) > 0;
+    return pauser->awaited->len > 0;
 }
 
 bool pauser_was_starved(const struct pauser *pauser)
@@ -95,25 +106,33 @@ bool pauser_was_starved(const struct pauser *pauser)
     return pauser->was_starved;
 }
 
-uint64_t pauser_count(const struct pauser *pauser)
-{
-    return pauser->count;
-}
-
 bool pauser_follow(struct pauser *pauser, struct process id, bool is_new)
 {
-    g_autofree struct thread *thread = g_new0(struct thread, 1);
-    if (g_hash_table_contains(pauser->threads, GINT_TO_POINTER(id.tid)) ||
-        !thread_watch_open(&thread->watch, id))
+    if (g_hash_table_contains(pauser->threads, GINT_TO_POINTER(id.tid)))
         return false;
-    thread_watch_schedule(&thread->watch, &thread->seen);
+    struct thread *thread = g_new0(struct thread, 1);
+    thread_watch_init(&thread->watch, id);
+    if (!thread_watch_schedule(&thread->watch, &thread->seen)) {
+        free_thread(thread);
+        return false;
+    }
     uint64_t now = thread->followed_at = thread->looked_at = clock_now();
     if (pauser->mode != PAUSER_CPU)
         thread->paid = now - now % pauser->period;
     else /* A random phase gives a thread that runs for half a period half a chance of a sample. */
         thread->paid = (is_new ? 0 : thread->seen.running) -
                        (uint64_t)g_random_int_range(0, (gint32)pauser->period);
-    g_hash_table_insert(pauser->threads, GINT_TO_POINTER(id.tid), g_steal_pointer(&thread));
+    g_hash_table_insert(pauser->threads, GINT_TO_POINTER(id.tid), thread);
+    return true;
+}
+
+bool pauser_owe_kernel_time(struct pauser *pauser, pid_t tid, uint64_t periods)
+{
+    struct thread *thread = g_hash_table_lookup(pauser->threads, GINT_TO_POINTER(tid));
+    if (!thread || periods > pauser->max_arrears / 2)
+        return false;
+    thread->kernel_periods += periods;
+    thread->kernel_periods_until = thread->seen.running + pauser->max_arrears * pauser->period;
     return true;
 }
 
@@ -123,20 +142,80 @@ static uint64_t periods_owed(const struct pauser *pauser, const struct thread *t
            pauser->period;
 }
 
+uint64_t pauser_count(const struct pauser *pauser)
+{
+    uint64_t count = pauser->count;
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, pauser->threads);
+    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
+        count +=
+            periods_owed(pauser, thread, clock_now()) + ((struct thread *)thread)->kernel_periods;
+    return count;
+}
+
 /* A running thread's clock is read only at a stop, but cannot have gained on the time of day. */
 static bool may_be_owed(const struct pauser *pauser, const struct thread *thread, uint64_t now)
 {
     return pauser->mode != PAUSER_CPU || now - thread->clock_lag - thread->paid >= pauser->period;
 }
 
-static void write_off(struct pauser *pauser, struct thread *thread, uint64_t periods,
-                      const char *reason)
+static uint64_t pay(struct pauser *pauser, struct thread *thread, uint64_t periods)
 {
     thread->paid += periods * pauser->period;
-    if (!periods || !reason)
-        return;
     pauser->count += periods;
-    pauser->plan.sink->lost(pauser->plan.sink, reason, periods);
+    return periods;
+}
+
+static void lose_to_lateness(struct pauser *pauser, struct thread *thread, uint64_t periods)
+{
+    if (pay(pauser, thread, periods))
+        pauser->plan.sink->lost(pauser->plan.sink, LOST_BY_LATENESS, periods);
+}
+
+static void label(struct pauser *pauser, struct thread *thread, uint64_t periods,
+                  enum outcome reason)
+{
+    sink_count_unknown(pauser->plan.sink, thread->watch.thread, clock_now(),
+                       pay(pauser, thread, periods), reason);
+}
+
+static void count(struct pauser *pauser, const struct thread *thread, struct stack *stack,
+                  uint64_t time, uint64_t periods)
+{
+    struct sample sample = {pauser->mode == PAUSER_CPU ? SAMPLE_RUNNING : SAMPLE_WAITING,
+                            time,
+                            thread->watch.thread,
+                            stack,
+                            periods,
+                            UNKNOWN_CPU};
+    if (periods > 0)
+        pauser->plan.sink->count(pauser->plan.sink, &sample);
+}
+
+/* Counts the thread's stack, which has been the same from `still_since` until now. */
+static void count_still(struct pauser *pauser, struct thread *thread, uint64_t now)
+{
+    uint64_t owed = periods_owed(pauser, thread, now),
+             seen = (now - thread->still_since) / pauser->period + 1;
+    if (pauser->mode == PAUSER_BLOCKED)
+        thread->paid += (owed - MIN(owed, seen)) * pauser->period;
+    else if (pauser->mode == PAUSER_WALL)
+        lose_to_lateness(pauser, thread, owed - MIN(owed, seen + pauser->max_arrears));
+    count(pauser, thread, thread->stack, now,
+          pay(pauser, thread, periods_owed(pauser, thread, now)));
+}
+
+/* `stack` is NULL if none has been found in the kernel. */
+static void count_kernel_periods(struct pauser *pauser, struct thread *thread, struct stack *stack)
+{
+    uint64_t periods = thread->kernel_periods, now = clock_now();
+    thread->kernel_periods = 0;
+    pauser->count += periods;
+    if (stack)
+        count(pauser, thread, stack, now, periods);
+    else
+        sink_count_unknown(pauser->plan.sink, thread->watch.thread, now, periods,
+                           OUTCOME_KERNEL_TIME);
 }
 
 /* Names are set soon after a thread starts, and seldom later. */
@@ -148,25 +227,6 @@ static void update_name(struct pauser *pauser, struct thread *thread, uint64_t n
     g_autofree char *name = process_thread_name(&thread->watch.thread);
     if (name)
         pauser->plan.sink->thread_named(pauser->plan.sink, thread->watch.thread, name);
-}
-
-/* Counts the thread's stack, which has been the same from `still_since` until now. */
-static void pay(struct pauser *pauser, struct thread *thread, uint64_t now)
-{
-    uint64_t owed = periods_owed(pauser, thread, now),
-             seen = (now - thread->still_since) / pauser->period + 1;
-    uint64_t count = MIN(owed, seen + (pauser->mode == PAUSER_BLOCKED ? 0 : MAX_ARREARS));
-    if (pauser->mode != PAUSER_CPU)
-        write_off(pauser, thread, owed - count,
-                  pauser->mode == PAUSER_WALL ? LOST_BY_LATENESS : NULL);
-    thread->paid += count * pauser->period;
-    pauser->count += count;
-
-    if (count > 0)
-        pauser->plan.sink->count(
-            pauser->plan.sink,
-            &(struct sample){pauser->mode == PAUSER_CPU ? SAMPLE_RUNNING : SAMPLE_WAITING, now,
-                             thread->watch.thread, thread->stack, count, UNKNOWN_CPU});
 }
 
 static struct verdict unwind(struct pauser *pauser, const struct thread *thread,
@@ -182,75 +242,118 @@ static struct verdict unwind(struct pauser *pauser, const struct thread *thread,
 }
 
 static bool keeps_following(struct pauser *pauser, const struct thread *thread,
-                            const struct verdict *verdict)
+                            const struct verdict *verdict, bool in_kernel)
 {
     return !pauser->client.stopped ||
-           pauser->client.stopped(pauser->client.context, thread->watch.thread.tid, verdict);
+           pauser->client.stopped(pauser->client.context, thread->watch.thread.tid, verdict,
+                                  in_kernel);
 }
 
-/* False if the thread is given up. */
-static bool request_stop(struct pauser *pauser, struct thread *thread, uint64_t now)
+static void request_stop(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
-    pid_t tid = thread->watch.thread.tid;
-    if (tracee_interrupt(thread->watch.thread, pauser->awaited)) {
-        thread->still_since = clock_now();
-        g_hash_table_add(pauser->awaited, GINT_TO_POINTER(tid));
-        return true;
-    }
-    if (process_thread_has_exited(&thread->watch.thread))
-        return true;
-    write_off(pauser, thread, periods_owed(pauser, thread, now), "thread could not be paused");
-    return keeps_following(pauser, thread, NULL);
+    thread->stop = supervisor_ask(pauser->plan.supervisor, thread->watch.thread,
+                                  stop_policy_ask(&thread->policy, pauser->tick));
+    thread->still_since = now;
+    if (thread->stop)
+        g_ptr_array_add(pauser->awaited, thread);
 }
 
-static void release(struct thread *thread, const siginfo_t *stop)
+/* False unless it has stood still until now. */
+static bool release(struct pauser *pauser, struct thread *thread)
 {
-    tracee_release(stop);
+    if (!thread->stop)
+        return false;
+    g_ptr_array_remove_fast(pauser->awaited, thread);
     thread->clock_lag = clock_now() - thread->seen.running;
+    return supervisor_release(pauser->plan.supervisor, g_steal_pointer(&thread->stop));
+}
+
+static bool has_run_lately(const struct pauser *pauser, const struct thread *thread)
+{
+    return thread->running &&
+           thread->seen.running - thread->running_clock < pauser->max_arrears * pauser->period;
+}
+
+/*
+ * For a stop that says nothing of where the thread uses the CPU. Under --wall, it has been waiting
+ * for one, and that is because of what it computes rather than of where it was preempted.
+ */
+static bool can_pass_over(const struct pauser *pauser, const struct thread *thread,
+                          enum stop_place place)
+{
+    if (pauser->mode == PAUSER_WALL)
+        return place == PLACE_PREEMPTED && has_run_lately(pauser, thread);
+    uint64_t owed = periods_owed(pauser, thread, 0);
+    return owed == 0 || place == PLACE_WAITING ||
+           (place == PLACE_PREEMPTED && owed < pauser->max_arrears / 2);
 }
 
 /* False if the thread is given up. */
-static bool sample_stopped(struct pauser *pauser, struct thread *thread, const siginfo_t *stop)
+static bool sample_stopped(struct pauser *pauser, struct thread *thread)
 {
     struct schedule asked = thread->seen;
-    long call;
-    if (!registers_from_stop(stop->si_pid, &thread->registers, &call) ||
-        !thread_watch_schedule(&thread->watch, &thread->seen)) {
-        tracee_release(stop);
-        return true;
-    }
+    struct stop stop = *thread->stop;
+    thread_watch_schedule(&thread->watch, &thread->seen);
+    thread->registers = stop.registers;
     thread->turns_at_stop = thread->seen.turns;
-    thread->is_still = true;
-    thread->idle_ticks = 0;
-    stack_replace(&thread->stack, NULL);
-
-    /* One that had only just been woken has not been using the CPU here. */
-    bool was_waking = thread->seen.turns != asked.turns && system_call_waits(call);
+    enum stop_place place = stop_policy_judge(&thread->policy, &stop, &asked, &thread->seen);
     uint64_t now = clock_now();
-    if (pauser->mode == PAUSER_CPU && (was_waking || periods_owed(pauser, thread, now) == 0)) {
-        release(thread, stop);
+    if (can_pass_over(pauser, thread, place)) {
+        thread->is_still = release(pauser, thread);
+        if (pauser->mode == PAUSER_WALL) {
+            thread->stack = stack_ref(thread->running);
+            count_still(pauser, thread, now);
+        }
         return true;
     }
-    struct verdict verdict = unwind(pauser, thread, thread->registers);
-    release(thread, stop);
+
+    struct verdict verdict = unwind(pauser, thread, stop.registers);
+    thread->is_still = release(pauser, thread);
+    stop_policy_charge(&thread->policy, &stop, place, thread->is_still);
+    if (!thread->is_still)
+        return true;
     thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
+    stack_replace(&thread->running, place == PLACE_WAITING ? NULL : stack_ref(thread->stack));
+    thread->running_at = now;
+    thread->running_clock = thread->seen.running;
     update_name(pauser, thread, now);
-    pay(pauser, thread, now);
-    return keeps_following(pauser, thread, &verdict);
+    count_still(pauser, thread, now);
+    if (stop.was_in_kernel || thread->seen.running > thread->kernel_periods_until)
+        count_kernel_periods(pauser, thread, stop.was_in_kernel ? thread->stack : NULL);
+    return keeps_following(pauser, thread, &verdict, stop.was_in_kernel);
+}
+
+/* False if the thread is given up. */
+static bool miss_stop(struct pauser *pauser, struct thread *thread, enum stop_state state)
+{
+    release(pauser, thread);
+    uint64_t owed = periods_owed(pauser, thread, clock_now());
+    bool is_refused = state == STOP_REFUSED && !process_thread_has_exited(&thread->watch.thread);
+    if (is_refused || (pauser->mode == PAUSER_WALL && owed >= USUAL_ARREARS))
+        label(pauser, thread, owed, OUTCOME_NOT_PAUSED);
+    return !is_refused || keeps_following(pauser, thread, NULL, false);
+}
+
+/* What it has used since its last sample goes to that, if it is little. */
+static void settle(struct pauser *pauser, struct thread *thread)
+{
+    release(pauser, thread);
+    count_kernel_periods(pauser, thread, NULL);
+    uint64_t owed = pauser->mode == PAUSER_CPU ? periods_owed(pauser, thread, 0) : 0;
+    if (thread->running && owed <= LAST_ARREARS)
+        count(pauser, thread, thread->running, thread->running_at, pay(pauser, thread, owed));
 }
 
 static void collect_stops(struct pauser *pauser)
 {
-    siginfo_t stop;
-    while (command_reap(pauser->plan.command, &stop)) {
-        void *key = GINT_TO_POINTER(stop.si_pid);
-        struct thread *thread = g_hash_table_remove(pauser->awaited, key)
-                                    ? g_hash_table_lookup(pauser->threads, key)
-                                    : NULL;
-        if (!thread) /* it has called exec, and taken its process's id */
-            tracee_release(&stop);
-        else if (!sample_stopped(pauser, thread, &stop))
-            g_hash_table_remove(pauser->threads, key);
+    for (guint i = pauser->awaited->len; i-- > 0;) {
+        struct thread *thread = pauser->awaited->pdata[i];
+        enum stop_state state = supervisor_state(pauser->plan.supervisor, thread->stop);
+        if (state == STOP_ASKED || (state == STOP_HELD ? sample_stopped(pauser, thread)
+                                                       : miss_stop(pauser, thread, state)))
+            continue;
+        settle(pauser, thread);
+        g_hash_table_remove(pauser->threads, GINT_TO_POINTER(thread->watch.thread.tid));
     }
 }
 
@@ -286,33 +389,30 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
     thread->is_still = true;
     thread->still_since = now;
     thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
+    stack_replace(&thread->running, NULL);
     update_name(pauser, thread, now);
-    pay(pauser, thread, now);
+    count_still(pauser, thread, now);
     return true;
 }
 
-/* False if the thread is given up. */
-static bool look_at_changed(struct pauser *pauser, struct thread *thread, uint64_t now)
+static void look_at_changed(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
     struct system_call call;
     enum activity activity = thread_watch_activity(&thread->watch, &call);
-    thread->is_still = false;
+    thread->is_still = activity == ACTIVITY_BLOCKED && pauser->mode == PAUSER_CPU;
     thread->idle_ticks = 0;
     stack_replace(&thread->stack, NULL);
-    if (activity == ACTIVITY_BLOCKED && pauser->mode == PAUSER_CPU) {
-        thread->is_still = true;
-        return true;
+    if (activity == ACTIVITY_BLOCKED) {
+        if (!thread->is_still && !sample_blocked(pauser, thread, &call, now))
+            request_stop(pauser, thread, now);
+    } else if (pauser->mode == PAUSER_BLOCKED || !may_be_owed(pauser, thread, now)) {
+        return;
+    } else if (stop_policy_allows(&thread->policy, now) || !thread->running) {
+        request_stop(pauser, thread, now);
+    } else if (pauser->mode == PAUSER_WALL) {
+        count(pauser, thread, thread->running, now,
+              pay(pauser, thread, periods_owed(pauser, thread, now)));
     }
-    if (activity == ACTIVITY_BLOCKED && sample_blocked(pauser, thread, &call, now))
-        return true;
-    return pauser->mode == PAUSER_BLOCKED || !may_be_owed(pauser, thread, now) ||
-           request_stop(pauser, thread, now);
-}
-
-static void settle_account(struct pauser *pauser, struct thread *thread)
-{
-    if (pauser->mode == PAUSER_CPU)
-        write_off(pauser, thread, periods_owed(pauser, thread, 0), "not caught running");
 }
 
 /* A thread that calls exec takes the place of the main one, and brings its own clock. */
@@ -327,7 +427,17 @@ static void notice_successor(struct pauser *pauser, struct thread *thread,
     thread->is_still = false;
     if (pauser->mode == PAUSER_CPU)
         thread->paid = now->running;
-    g_hash_table_remove(pauser->awaited, GINT_TO_POINTER(thread->watch.thread.tid));
+    release(pauser, thread);
+}
+
+/* Gives up on the time that no later stack should stand for. */
+static void limit_arrears(struct pauser *pauser, struct thread *thread)
+{
+    uint64_t owed = periods_owed(pauser, thread, 0);
+    if (pauser->was_starved)
+        lose_to_lateness(pauser, thread, owed);
+    else if (owed > pauser->max_arrears)
+        label(pauser, thread, owed - pauser->max_arrears, OUTCOME_NOT_CAUGHT);
 }
 
 /* Returns whether to drop the thread. */
@@ -335,55 +445,37 @@ static gboolean tick_thread(void *tid, void *value, void *context)
 {
     struct pauser *pauser = context;
     struct thread *thread = value;
-    if (pauser->mode == PAUSER_CPU && thread->idle_ticks++ > MAX_ARREARS && !pauser->was_starved &&
-        (pauser->ticks + GPOINTER_TO_UINT(tid)) % MAX_IDLE_STRIDE)
+    if (pauser->mode == PAUSER_CPU && thread->idle_ticks++ > USUAL_ARREARS &&
+        !pauser->was_starved && (pauser->ticks + GPOINTER_TO_UINT(tid)) % MAX_IDLE_STRIDE)
         return false;
 
     struct schedule now;
     if (!thread_watch_schedule(&thread->watch, &now)) {
-        g_hash_table_remove(pauser->awaited, tid);
-        settle_account(pauser, thread);
+        settle(pauser, thread);
         if (pauser->client.ended)
             pauser->client.ended(pauser->client.context, thread->watch.thread);
         return true;
     }
     if (thread->watch.thread.tid == thread->watch.thread.pid)
         notice_successor(pauser, thread, &now);
-    if (g_hash_table_contains(pauser->awaited, tid)) {
-        if (pauser->ticks % MAX_ARREARS == 0) /* in case an exec has lost the request */
-            tracee_interrupt(thread->watch.thread, pauser->awaited);
+    if (thread->stop) {
+        thread->idle_ticks = 0;
         return false;
     }
     struct schedule before = thread->seen;
     thread->seen = now;
-    if (pauser->mode == PAUSER_CPU && pauser->was_starved)
-        write_off(pauser, thread, periods_owed(pauser, thread, 0), LOST_BY_LATENESS);
     thread->looked_at = pauser->next_tick - pauser->period;
-    uint64_t waited = now.waiting / pauser->period - before.waiting / pauser->period;
-    if (pauser->mode == PAUSER_BLOCKED && waited > 0)
-        pauser->plan.sink->lost(pauser->plan.sink, "waiting for a CPU", waited);
+    if (pauser->mode == PAUSER_CPU)
+        limit_arrears(pauser, thread);
+    if (pauser->mode == PAUSER_BLOCKED)
+        sink_count_unknown(pauser->plan.sink, thread->watch.thread, thread->looked_at,
+                           now.waiting / pauser->period - before.waiting / pauser->period,
+                           OUTCOME_RUNNABLE);
     if (!thread->is_still || schedule_has_run(&before, &now))
-        return !look_at_changed(pauser, thread, clock_now());
-    if (pauser->mode != PAUSER_CPU && thread->stack)
-        pay(pauser, thread, clock_now());
+        look_at_changed(pauser, thread, clock_now());
+    else if (pauser->mode != PAUSER_CPU && thread->stack)
+        count_still(pauser, thread, clock_now());
     return false;
-}
-
-/*
- * A thread on another CPU stops within microseconds, and would then wait far longer for us to wake.
- * One that shares ours cannot, and spending or yielding our turn would let the scheduler choose
- * where it is next sampled. So after waiting in vain, we do not wait for a while.
- */
-static void await_stops_briefly(struct pauser *pauser)
-{
-    collect_stops(pauser);
-    if (pauser->ticks < pauser->awaits_from_tick)
-        return;
-    uint64_t deadline = clock_now() + MIN(USUAL_STOP_TIME, pauser->period / 8);
-    while (pauser_awaits_stops(pauser) && clock_now() < deadline)
-        collect_stops(pauser);
-    if (pauser_awaits_stops(pauser))
-        pauser->awaits_from_tick = pauser->ticks + TICKS_AFTER_VAIN_WAIT;
 }
 
 uint64_t pauser_run(struct pauser *pauser)
@@ -396,31 +488,23 @@ uint64_t pauser_run(struct pauser *pauser)
     uint64_t now = clock_now();
     if (now >= pauser->next_tick) {
         pauser->was_starved =
-            pauser->next_tick &&
-            now - pauser->next_tick > MAX(LONGEST_DELAY, MAX_ARREARS * pauser->period);
+            pauser->next_tick && now - pauser->next_tick > pauser->max_arrears * pauser->period;
+        pauser->tick = (struct tick_time){pauser->next_tick, now};
         pauser->next_tick = now - now % pauser->period + pauser->period;
         pauser->ticks++;
+        guint awaited = pauser->awaited->len;
         g_hash_table_foreach_remove(pauser->threads, tick_thread, pauser);
-        await_stops_briefly(pauser);
+        if (pauser->awaited->len != awaited)
+            supervisor_wake(pauser->plan.supervisor);
     }
     return pauser->next_tick;
 }
 
-static gboolean will_never_stop(void *tid, void *unused G_GNUC_UNUSED, void *pauser)
-{
-    const struct thread *thread = g_hash_table_lookup(((struct pauser *)pauser)->threads, tid);
-    return process_thread_has_exited(&thread->watch.thread);
-}
-
 void pauser_let_go(struct pauser *pauser)
 {
-    /* A request cannot be withdrawn, and a thread that stopped after we left would stay so. */
-    uint64_t deadline = clock_now() + LAST_STOP_TIMEOUT;
-    while (pauser_awaits_stops(pauser) && clock_now() < deadline) {
-        g_usleep(100);
-        g_hash_table_foreach_remove(pauser->awaited, will_never_stop, pauser);
-        collect_stops(pauser);
-    }
+    collect_stops(pauser);
+    while (pauser_awaits_stops(pauser))
+        release(pauser, pauser->awaited->pdata[0]);
 }
 
 void pauser_stop(struct pauser *pauser)
@@ -428,6 +512,7 @@ void pauser_stop(struct pauser *pauser)
     pauser_let_go(pauser);
     GHashTableIter threads;
     g_hash_table_iter_init(&threads, pauser->threads);
-    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
-        settle_account(pauser, thread);
+    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);
+         g_hash_table_iter_remove(&threads))
+        settle(pauser, thread);
 }

@@ -12,7 +12,7 @@ enum pauser_mode {
 struct pauser_client {
     void *context;
     /* Optional. After each stop; `verdict` is NULL if it was refused. False gives the thread up. */
-    bool (*stopped)(void *context, pid_t tid, const struct verdict *verdict);
+    bool (*stopped)(void *context, pid_t tid, const struct verdict *verdict, bool in_kernel);
     /* Optional. */
     void (*ended)(void *context, struct process thread);
 };
@@ -26,6 +26,9 @@ void pauser_free(struct pauser *pauser);
 /* False if it is followed already, or gone. A new thread is owed the CPU time that it has used. */
 bool pauser_follow(struct pauser *pauser, struct process thread, bool is_new);
 
+/* For a followed thread: gives earlier time to a stop in the kernel. False if it is too much. */
+bool pauser_owe_kernel_time(struct pauser *pauser, pid_t tid, uint64_t periods);
+
 /* As in struct engine_ops. */
 uint64_t pauser_run(struct pauser *pauser);
 void pauser_let_go(struct pauser *pauser);
@@ -36,5 +39,5 @@ bool pauser_awaits_stops(const struct pauser *pauser);
 /* Whether its last tick came far too late. */
 bool pauser_was_starved(const struct pauser *pauser);
 
-/* The samples that it has delivered, or counted as lost. */
+/* The periods that it has delivered or counted as lost, or is yet to. */
 uint64_t pauser_count(const struct pauser *pauser);

@@ -89,8 +89,8 @@ struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
     if (plan->wall)
         self->pauser = pauser_new(plan, PAUSER_BLOCKED, (struct pauser_client){0});
     if (events.attributes.exclude_kernel)
-        self->engine.shortcoming = "time in the kernel is counted but not sampled; `sudo sysctl "
-                                   "kernel.perf_event_paranoid=1` allows that";
+        self->engine.shortcoming = "time in the kernel has no stack, unless `auto` pauses for it; "
+                                   "`sudo sysctl kernel.perf_event_paranoid=1` gives it one";
     return &self->engine;
 }
 

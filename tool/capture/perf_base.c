@@ -3,7 +3,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "capture/tracee.h"
 
 /*
  * A sample that wakes us costs the program an interrupt, so we drain by our own timer. Waking costs
@@ -24,6 +23,7 @@ struct thread {
     uint64_t throttled_at;
 };
 
+/* `parent` is 0 unless the thread is new. */
 static struct thread *find_thread(struct perf_base *self, struct process id, pid_t parent)
 {
     struct thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(id.tid));
@@ -34,6 +34,10 @@ static struct thread *find_thread(struct perf_base *self, struct process id, pid
         self->plan.sink->thread_started(self->plan.sink, id, parent);
         if (self->pauser && !self->handover)
             pauser_follow(self->pauser, id, true);
+        if (self->kernel_time)
+            kernel_time_follow(self->kernel_time, id, parent != 0);
+        if (parent && id.tid == id.pid)
+            cpu_account_follow(self->account, id.pid, true);
     }
     return thread;
 }
@@ -57,6 +61,8 @@ bool perf_base_admit(struct perf_base *self, struct snapshot *snapshot, uint64_t
         (self->handover && handover_covers(self->handover, id.tid, snapshot->time)))
         return false;
     self->accounted += event != 0;
+    if (self->kernel_time)
+        kernel_time_count(self->kernel_time, id.tid);
     /* During an exec, the registers are still those of the program that has gone. */
     thread->is_in_exec &= in_kernel && snapshot->stack->size == 0;
     if (thread->is_in_exec || snapshot->registers.value[REGISTER_SP] == 0)
@@ -79,7 +85,9 @@ static void handle_mapping(struct perf_base *self, const struct mmap_record *rec
 
 static void end_thread(struct perf_base *self, struct process id)
 {
-    self->ended_count++;
+    self->has_ended_threads = true;
+    if (self->kernel_time)
+        kernel_time_forget(self->kernel_time, id.tid);
     if (self->handover)
         handover_forget(self->handover, id.tid);
     self->plan.sink->thread_ended(self->plan.sink, id);
@@ -139,9 +147,12 @@ static void handle_task(struct perf_base *self, const struct task_record *record
 
 void perf_base_lose(struct perf_base *self, const char *reason, uint64_t samples)
 {
+    if (samples == 0)
+        return;
     self->accounted += samples;
-    if (samples)
-        self->plan.sink->lost(self->plan.sink, reason, samples);
+    self->plan.sink->lost(self->plan.sink, reason, samples);
+    if (self->kernel_time)
+        kernel_time_doubt(self->kernel_time);
 }
 
 static void handle_throttle(struct perf_base *self, bool begins,
@@ -191,6 +202,7 @@ static void begin(struct perf_base *self, pid_t pid)
     for (guint i = 0; i < threads->len; i++)
         find_thread(self, (struct process){pid, g_array_index(threads, pid_t, i)}, 0);
     g_array_set_size(threads, 0);
+    cpu_account_follow(self->account, pid, pid == self->plan.command->pid);
     if (!self->plan.command->pid) {
         perf_events_enable(&self->events, true);
         self->plan.sink->missed_mappings(self->plan.sink, pid);
@@ -201,7 +213,8 @@ void perf_base_start(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
     begin(self, self->plan.target.pid);
-    hurry(self, clock_now());
+    self->drained_at = clock_now();
+    hurry(self, self->drained_at);
 }
 
 bool perf_base_add(struct engine *engine, struct process process, GError **error)
@@ -224,11 +237,57 @@ static uint64_t choose_interval(const struct perf_base *self, uint64_t now)
     return g_random_int_range(usual / 2, usual * 3 / 2);
 }
 
+static uint64_t periods_counted(const struct perf_base *self)
+{
+    return self->accounted + (self->handover ? pauser_count(self->pauser) : 0);
+}
+
+/*
+ * Each thread's timer starts afresh on each CPU, so what a thread has used of its last period goes
+ * unsampled: all, if it is short-lived. One that lives on may yet be sampled for it.
+ */
+static void count_unsampled_time(struct perf_base *self)
+{
+    uint64_t unfinished = g_hash_table_size(self->threads) * MIN(self->events.cpu_count, 4);
+    uint64_t missing = cpu_account_missing(self->account, periods_counted(self) + unfinished);
+    if (self->has_ended_threads || self->kernel_time)
+        cpu_account_label(self->account, missing,
+                          self->has_ended_threads ? OUTCOME_THREAD_ENDED : OUTCOME_KERNEL_TIME);
+    else
+        cpu_account_lose(self->account, missing, "timer was late");
+    self->has_ended_threads &= missing == 0;
+}
+
+/* Clocks are read before the rings, so that no time seems to lack a sample that is on its way. */
+static void catch_up(struct perf_base *self, bool is_final)
+{
+    uint64_t now = clock_now();
+    /* After so long a ring may have filled, which the kernel says only with its next record. */
+    bool is_late = now - self->drained_at > WATCHFUL_TIME;
+    self->drained_at = now;
+    bool has_clocks = (is_final || !is_late) && cpu_account_read(self->account, is_final);
+    if (self->kernel_time) {
+        kernel_time_read(self->kernel_time);
+        if (is_late)
+            kernel_time_doubt(self->kernel_time);
+    }
+    self->drain(self);
+    if (self->kernel_time)
+        self->accounted += kernel_time_settle(self->kernel_time, is_final ? NULL : self->handover);
+    if (has_clocks)
+        count_unsampled_time(self);
+}
+
 uint64_t perf_base_run(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
-    self->drain(self);
+    /* First, since a thread may be waiting for us, and a tick that is late finds it unfairly. */
     uint64_t next = self->pauser ? pauser_run(self->pauser) : NEVER, now = clock_now();
+    if (next != NEVER && pauser_awaits_stops(self->pauser) &&
+        now < self->drained_at + CALM_INTERVAL)
+        return next;
+    catch_up(self, false);
+    now = clock_now();
     return MIN(next, now + choose_interval(self, now));
 }
 
@@ -239,47 +298,22 @@ void perf_base_let_go(struct engine *engine)
         pauser_let_go(self->pauser);
 }
 
-/*
- * The events add up CPU time whether or not it is sampled. Each thread's timer starts afresh on
- * each CPU, so what a thread has used of its last period goes unsampled: all, if it is short-lived.
- */
-static void count_unsampled_time(struct perf_base *self, uint64_t periods, uint64_t explained)
-{
-    uint64_t missing = periods - MIN(periods, explained);
-    uint64_t at_ends = MIN(missing, self->ended_count);
-    if (!is_noise(at_ends, periods)) {
-        perf_base_lose(self, LOST_AT_THREAD_END, at_ends);
-        missing -= at_ends;
-    }
-    uint64_t threads = g_hash_table_size(self->threads) + self->ended_count;
-    uint64_t unfinished = MIN(missing, threads * self->events.cpu_count);
-    bool sees_kernel = !self->events.attributes.exclude_kernel;
-    if (!is_noise(missing - unfinished, periods))
-        perf_base_lose(self, sees_kernel ? "timer was late" : LOST_IN_KERNEL, missing);
-}
-
 void perf_base_account(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
-    uint64_t period = self->events.attributes.sample_period;
-    uint64_t periods = period ? perf_events_cpu_time(&self->events) / period : 0;
-    self->drain(self);
-    uint64_t paused = self->handover ? pauser_count(self->pauser) : 0;
-    count_unsampled_time(self, periods - MIN(periods, self->periods_before),
-                         self->accounted + paused - self->paused_before);
-    self->periods_before = periods;
-    self->paused_before = paused;
-    self->accounted = self->ended_count = 0;
+    catch_up(self, true);
+    cpu_account_close_period(self->account, periods_counted(self));
 }
 
 void perf_base_stop(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
+    cpu_account_read(self->account, true);
     perf_events_enable(&self->events, false);
     self->drain(self);
     if (self->pauser)
         pauser_stop(self->pauser);
-    perf_base_account(engine);
+    count_unsampled_time(self);
     if (self->handover && pauser_count(self->pauser))
         engine->name = self->name_with_pauses;
     engine->could_not_pause |= self->handover && handover_has_failed(self->handover);
@@ -292,6 +326,8 @@ void perf_base_free(struct engine *engine)
         handover_free(self->handover);
     else if (self->pauser)
         pauser_free(self->pauser);
+    g_clear_pointer(&self->kernel_time, kernel_time_free);
+    cpu_account_free(self->account);
     perf_events_close(&self->events);
     g_hash_table_unref(self->threads);
     g_free(self);
@@ -320,14 +356,16 @@ void perf_base_init(struct perf_base *self, const struct capture_plan *plan,
         .plan = *plan,
         .events = *events,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .account = cpu_account_new(plan),
+        .kernel_time = events->attributes.exclude_kernel ? kernel_time_new(plan) : NULL,
     };
 }
 
 void perf_base_assist(struct perf_base *self, uint64_t copy_size)
 {
-    self->engine.could_not_pause = !tracee_is_possible();
+    self->engine.could_not_pause = !supervisor_can_stop_threads();
     if (!self->pauser && !self->engine.could_not_pause) {
-        self->handover = handover_new(&self->plan, copy_size);
+        self->handover = handover_new(&self->plan, copy_size, self->kernel_time != NULL);
         self->pauser = handover_pauser(self->handover);
     }
 }

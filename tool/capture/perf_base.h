@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "capture/handover.h"
+#include "capture/cpu_account.h"
+#include "capture/kernel_time.h"
 #include "capture/perf_events.h"
 
 struct perf_base {
@@ -16,12 +17,12 @@ struct perf_base {
     GHashTable *threads; /* by tid */
     struct handover *handover;
     struct pauser *pauser; /* the handover's, or one that samples blocked threads */
-    uint64_t hurry_until, watchful_until;
+    uint64_t drained_at, hurry_until, watchful_until;
 
-    /* Since the last account. */
-    uint64_t ended_count;
-    uint64_t accounted; /* samples that were admitted or counted as lost */
-    uint64_t periods_before, paused_before;
+    struct cpu_account *account;
+    struct kernel_time *kernel_time; /* NULL if the events see the kernel */
+    uint64_t accounted;              /* periods that were sampled, labelled or counted as lost */
+    bool has_ended_threads;          /* since any time was last found missing */
 };
 
 /* A clock that ticks as the plan says, and tells of threads and mappings. */

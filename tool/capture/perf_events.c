@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "process/process.h"
 
@@ -48,12 +49,6 @@ static struct event *event_at(const struct perf_events *events, guint index)
     return &g_array_index(events->all, struct event, index);
 }
 
-static uint64_t time_counted(const struct event *event)
-{
-    uint64_t time;
-    return read(event->fd, &time, sizeof time) == sizeof time ? time : 0;
-}
-
 static int open_event(struct perf_events *events, pid_t tid, size_t cpu)
 {
     for (;;) {
@@ -89,6 +84,10 @@ static int open_thread(struct perf_events *events, pid_t tid)
             continue;
         if (fd < 0)
             return errno == ESRCH ? 0 : errno;
+        if (!descriptor_is_spare(fd)) {
+            close(fd);
+            return EMFILE;
+        }
         g_array_append_val(events->all,
                            ((struct event){fd, .owns_ring = !events->rings[cpu].page}));
         struct event *event = event_at(events, events->all->len - 1);
@@ -194,7 +193,6 @@ static void close_finished(struct perf_events *events)
         struct pollfd state = {event->fd};
         if (event->owns_ring || poll(&state, 1, 0) != 1 || !(state.revents & POLLHUP))
             continue;
-        events->closed_time += time_counted(event);
         g_hash_table_remove(events->openers, GSIZE_TO_POINTER(event->id));
         close(event->fd);
         g_array_remove_index_fast(events->all, i);
@@ -231,12 +229,4 @@ void perf_events_enable(struct perf_events *events, bool enabled)
 {
     for (guint i = 0; i < events->all->len; i++)
         ioctl(event_at(events, i)->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
-uint64_t perf_events_cpu_time(const struct perf_events *events)
-{
-    uint64_t total = events->closed_time;
-    for (guint i = 0; i < events->all->len; i++)
-        total += time_counted(event_at(events, i));
-    return total;
 }

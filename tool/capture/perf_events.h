@@ -30,11 +30,10 @@ struct perf_events {
     struct perf_ring *rings;
     size_t cpu_count, ring_size;
     GArray *all;
-    guint last_kept;      /* of those, when the finished ones were last closed */
-    uint64_t opened;      /* ever */
-    uint64_t closed_time; /* what those that have been closed had counted */
-    GHashTable *openers;  /* an event's id to the thread that it was opened on */
-    GArray *threads;      /* those threads, until the engine takes them */
+    guint last_kept;     /* of those, when the finished ones were last closed */
+    uint64_t opened;     /* ever */
+    GHashTable *openers; /* an event's id to the thread that it was opened on */
+    GArray *threads;     /* those threads, until the engine takes them */
     int poller;
     void *scratch; /* for a record that wraps round its ring */
 };
@@ -50,9 +49,6 @@ void perf_events_close(struct perf_events *events);
 bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
 
 void perf_events_enable(struct perf_events *events, bool enabled);
-
-/* The CPU time that the threads have used, in or out of the kernel. */
-uint64_t perf_events_cpu_time(const struct perf_events *events);
 
 typedef void perf_handler(void *context, const struct perf_event_header *record,
                           const struct perf_identity *identity, unsigned cpu);

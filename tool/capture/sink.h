@@ -17,15 +17,7 @@ struct verdict {
     const GArray *wanted;
 };
 
-#define LOST_IN_KERNEL "time in the kernel"
 #define LOST_BY_LATENESS "recorder was late"
-#define LOST_AT_THREAD_END "thread ended between samples"
-
-/* Whether an estimate of lost periods, out of `all`, is within what two clocks may differ by. */
-static inline bool is_noise(uint64_t lost, uint64_t all)
-{
-    return lost <= all * 3 / 100 + 8;
-}
 
 enum sample_kind {
     SAMPLE_RUNNING, /* its stack was seen at its time, and stands for all of its weight */
@@ -41,6 +33,7 @@ struct sample {
     uint64_t weight; /* in periods */
     int cpu;         /* or UNKNOWN_CPU */
     bool in_kernel;
+    uint64_t since; /* unless 0, a running sample's weight is spread from then on */
 };
 
 struct sink {

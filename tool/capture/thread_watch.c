@@ -4,30 +4,44 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int open_file(struct process thread, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", thread.pid, thread.tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
+#include "base/descriptors.h"
 
-bool thread_watch_open(struct thread_watch *watch, struct process thread)
+void thread_watch_init(struct thread_watch *watch, struct process thread)
 {
-    *watch = (struct thread_watch){thread, open_file(thread, "schedstat"), -1};
-    return watch->schedstat >= 0;
+    *watch = (struct thread_watch){thread, -1, -1};
 }
 
 void thread_watch_close(struct thread_watch *watch)
 {
-    close(watch->schedstat);
+    if (watch->schedstat >= 0)
+        close(watch->schedstat);
     if (watch->syscall >= 0)
         close(watch->syscall);
 }
 
+static ssize_t read_file(struct process thread, const char *name, int *kept, char *text,
+                         size_t room)
+{
+    if (*kept >= 0)
+        return pread(*kept, text, room, 0);
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", thread.pid, thread.tid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    ssize_t size = read(fd, text, room);
+    if (descriptor_is_spare(fd))
+        *kept = fd;
+    else
+        close(fd);
+    return size;
+}
+
 /* Returns how many numbers start the file, or -1 if it cannot be read. */
-static int read_numbers(int fd, uint64_t *numbers, int most)
+static int read_numbers(struct process thread, const char *name, int *kept, uint64_t *numbers,
+                        int most)
 {
     char text[256], *at = text, *end;
-    ssize_t size = pread(fd, text, sizeof text - 1, 0);
+    ssize_t size = read_file(thread, name, kept, text, sizeof text - 1);
     if (size <= 0)
         return -1;
     text[size] = '\0';
@@ -39,10 +53,10 @@ static int read_numbers(int fd, uint64_t *numbers, int most)
     return count;
 }
 
-bool thread_watch_schedule(const struct thread_watch *watch, struct schedule *schedule)
+bool thread_watch_schedule(struct thread_watch *watch, struct schedule *schedule)
 {
     uint64_t numbers[3];
-    if (read_numbers(watch->schedstat, numbers, 3) != 3)
+    if (read_numbers(watch->thread, "schedstat", &watch->schedstat, numbers, 3) != 3)
         return false;
     *schedule = (struct schedule){numbers[0], numbers[1], numbers[2]};
     return true;
@@ -50,12 +64,10 @@ bool thread_watch_schedule(const struct thread_watch *watch, struct schedule *sc
 
 enum activity thread_watch_activity(struct thread_watch *watch, struct system_call *call)
 {
-    /* The file is briefly root's while its process is in exec. */
-    if (watch->syscall < 0)
-        watch->syscall = open_file(watch->thread, "syscall");
     /* "running", or the call's number, its arguments if there is one, sp and pc. */
     uint64_t numbers[SYSTEM_CALL_ARGUMENTS + 3];
-    int count = read_numbers(watch->syscall, numbers, G_N_ELEMENTS(numbers));
+    int count =
+        read_numbers(watch->thread, "syscall", &watch->syscall, numbers, G_N_ELEMENTS(numbers));
     if (count < 3)
         return count == 0 ? ACTIVITY_RUNNABLE : ACTIVITY_HIDDEN;
     *call =

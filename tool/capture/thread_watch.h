@@ -6,7 +6,7 @@
 
 struct thread_watch {
     struct process thread;
-    int schedstat, syscall; /* kept open, since they are read a thousand times a second */
+    int schedstat, syscall; /* kept open if they can be spared, since they are read so often */
 };
 
 struct schedule {
@@ -21,11 +21,11 @@ enum activity {
     ACTIVITY_HIDDEN, /* gone, or no longer ours to read */
 };
 
-bool thread_watch_open(struct thread_watch *watch, struct process thread);
+void thread_watch_init(struct thread_watch *watch, struct process thread);
 void thread_watch_close(struct thread_watch *watch);
 
 /* False once the thread is gone. */
-bool thread_watch_schedule(const struct thread_watch *watch, struct schedule *schedule);
+bool thread_watch_schedule(struct thread_watch *watch, struct schedule *schedule);
 
 /* Fills in the call if the thread is blocked. */
 enum activity thread_watch_activity(struct thread_watch *watch, struct system_call *call);

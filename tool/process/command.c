@@ -1,7 +1,6 @@
 #include "process/command.h"
 
 #include <errno.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,19 +19,33 @@ static _Noreturn void run_when_released(int gate, char **argv, char **environmen
     _exit(EXIT_OWN_FAILURE);
 }
 
-bool command_prepare(struct command *command, char **argv, char **environment, GError **error)
+bool command_make_gate(int gate[2])
 {
-    /* Daemons stay our descendants, which is what Yama asks of a reader. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    int gate[2];
-    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
-    if (pid < 0)
-        return FAIL(error, errno, "cannot start a process: %s; check `ulimit -a`",
-                    g_strerror(errno));
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0;
+}
+
+pid_t command_fork(const int gate[2], char **argv, char **environment)
+{
+    pid_t pid = fork();
     if (pid == 0) {
         close(gate[0]);
         run_when_released(gate[1], argv, environment);
     }
+    return pid;
+}
+
+bool command_fail_to_start(int failure, GError **error)
+{
+    return FAIL(error, failure, "cannot start a process: %s; check `ulimit -a`",
+                g_strerror(failure));
+}
+
+bool command_prepare(struct command *command, char **argv, char **environment, GError **error)
+{
+    int gate[2];
+    pid_t pid = command_make_gate(gate) ? command_fork(gate, argv, environment) : -1;
+    if (pid < 0)
+        return command_fail_to_start(errno, error);
     close(gate[1]);
     *command = (struct command){.pid = pid, .name = argv[0], .gate = gate[0]};
     return true;
@@ -65,21 +78,9 @@ void command_abandon(struct command *command)
     finish_unstarted(command, EXIT_OWN_FAILURE);
 }
 
-bool command_reap(struct command *command, siginfo_t *trapped)
+void command_note_exit(struct command *command, int status)
 {
-    for (;;) {
-        /* A stop is only peeked at: taking it would lose its signal, should we be killed next. */
-        siginfo_t child = {0};
-        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !child.si_pid)
-            return false;
-        if (child.si_code == CLD_TRAPPED) {
-            *trapped = child;
-            return true;
-        }
-        waitpid(child.si_pid, NULL, WNOHANG | __WALL);
-        if (child.si_pid == command->pid) {
-            command->has_exited = true;
-            command->status = child.si_status + (child.si_code == CLD_EXITED ? 0 : 128);
-        }
-    }
+    command->has_exited = true;
+    command->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    command->status = command->killed_by ? 128 + command->killed_by : WEXITSTATUS(status);
 }

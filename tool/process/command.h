@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -17,11 +16,18 @@ struct command {
     const char *name;
     int gate;
     bool has_exited;
-    int status; /* as a shell would give it */
+    int status;    /* as a shell would give it */
+    int killed_by; /* a signal, or 0 */
 };
 
 /* Forks at once, so that the command inherits our limits and signals before we change them. */
 bool command_prepare(struct command *command, char **argv, char **environment, GError **error);
+
+/* The steps of that, for whoever is to be the parent in our place. The second end is the child's.
+ */
+bool command_make_gate(int gate[2]);
+pid_t command_fork(const int gate[2], char **argv, char **environment);
+bool command_fail_to_start(int failure, GError **error);
 
 /* Lets it exec. On failure the status is set. */
 bool command_release(struct command *command, GError **error);
@@ -29,8 +35,5 @@ bool command_release(struct command *command, GError **error);
 /* Ends a command that was never released. */
 void command_abandon(struct command *command);
 
-/*
- * Reaps the children and tracees that have exited, without blocking. Stops early at a tracee that
- * is in a ptrace stop, which it describes and leaves there.
- */
-bool command_reap(struct command *command, siginfo_t *trapped);
+/* `status` is as waitpid() gives it. */
+void command_note_exit(struct command *command, int status);

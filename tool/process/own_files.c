@@ -25,8 +25,8 @@ static bool read_numbers(const char *status, const char *label, unsigned *first,
 bool process_identify(const struct process *process, struct identity *identity)
 {
     g_autofree char *status = process_file(process, "status", NULL);
-    struct process_times times;
-    if (!status || !process_times(process->pid, &times) ||
+    struct process_stat times;
+    if (!status || !process_stat(process->pid, &times) ||
         !read_numbers(status, "\nUid:", &identity->user, &identity->writer))
         return false;
 

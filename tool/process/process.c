@@ -68,22 +68,31 @@ bool process_thread_has_exited(const struct process *process)
            g_str_has_prefix(after_name, ") X");
 }
 
-bool process_times(pid_t pid, struct process_times *times)
+bool process_stat(pid_t pid, struct process_stat *stat)
 {
-    g_autofree char *stat = process_file(&(struct process){pid, pid}, "stat", NULL);
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    g_autofree char *text = process_file(&(struct process){pid, pid}, "stat", NULL);
+    const char *after_name = text ? strrchr(text, ')') : NULL;
     g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", 0);
     enum { /* counted from the name */
+        STATE = 1,
+        FLAGS = 7,
         CHILDREN_USER = 14,
         CHILDREN_SYSTEM = 15,
-        START = 20
+        START = 20,
+        EXIT_SIGNAL = 36,
     };
-    if (g_strv_length(fields) <= START)
+    const unsigned long forked_without_exec = 0x40;
+    if (g_strv_length(fields) <= EXIT_SIGNAL)
         return false;
     uint64_t tick = SECOND / sysconf(_SC_CLK_TCK);
-    times->start = tick * strtoull(fields[START], NULL, 10);
-    times->children = tick * (strtoull(fields[CHILDREN_USER], NULL, 10) +
-                              strtoull(fields[CHILDREN_SYSTEM], NULL, 10));
+    *stat = (struct process_stat){
+        tick * strtoull(fields[START], NULL, 10),
+        tick * (strtoull(fields[CHILDREN_USER], NULL, 10) +
+                strtoull(fields[CHILDREN_SYSTEM], NULL, 10)),
+        (int)strtol(fields[EXIT_SIGNAL], NULL, 10),
+        fields[STATE][0] == 'Z',
+        strtoul(fields[FLAGS], NULL, 10) & forked_without_exec,
+    };
     return true;
 }
 

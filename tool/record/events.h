@@ -1,26 +1,26 @@
-/* What wakes the sampling thread: its engine, a deadline, a signal, or the end of a target. */
+/* What wakes the sampling thread: its engine, the supervisor, a deadline, a signal, or an exit. */
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+
+#include "supervisor/supervisor.h"
 
 struct events {
     int signals;
     sigset_t blocked_before;
-    int exits;         /* not ours */
-    bool has_exits;    /* until it is cleared */
-    int ending_signal; /* the last that asked us to end, until it is cleared */
-    bool was_typed;    /* at the terminal, so that a command has had it too */
+    struct supervisor *supervisor;
+    int exits;            /* not ours */
+    bool has_exits;       /* until it is cleared */
+    int ending_signal;    /* the last that asked us to end, until it is cleared */
+    bool was_interrupted; /* ever, by SIGINT */
     bool should_suspend;
 };
 
-/* Also prepares this thread and process for sampling. Call it after any command has been forked. */
-void events_open(struct events *events, int exits);
+/* Also prepares this thread and process for sampling. Signals then go on to any command. */
+void events_open(struct events *events, int exits, struct supervisor *supervisor);
 void events_close(struct events *events);
 
-/* Stops this process, if Ctrl-Z has asked for that, until it is continued. */
+/* Stops this process, if Ctrl-Z or the command's stop asks for that, until it is continued. */
 void events_suspend_if_asked(struct events *events);
 
 /* `fd` may be -1. */

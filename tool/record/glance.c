@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "capture/engine.h"
 #include "record/events.h"
@@ -22,8 +23,10 @@ static gboolean has_ended(void *tid, void *unused G_GNUC_UNUSED, void *pid)
     return process_thread_has_exited(&(struct process){GPOINTER_TO_INT(pid), GPOINTER_TO_INT(tid)});
 }
 
-static void take_samples(struct engine *engine, pid_t pid, struct pipeline *pipeline)
+static void take_samples(struct engine *engine, const struct capture_plan *plan,
+                         struct pipeline *pipeline)
 {
+    pid_t pid = plan->target.pid;
     g_autoptr(GArray) threads = process_threads(pid);
     g_autoptr(GHashTable) unseen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < threads->len; i++)
@@ -31,7 +34,7 @@ static void take_samples(struct engine *engine, pid_t pid, struct pipeline *pipe
     pipeline_count_only_once(pipeline, unseen);
 
     struct events events;
-    events_open(&events, -1);
+    events_open(&events, -1, plan->supervisor);
     engine->ops->start(engine);
     for (uint64_t deadline = clock_now() + TIMEOUT;
          g_hash_table_size(unseen) > 0 && clock_now() < deadline;) {
@@ -46,14 +49,14 @@ static void take_samples(struct engine *engine, pid_t pid, struct pipeline *pipe
                      g_hash_table_size(unseen));
 }
 
-static Profile *record_into_memory(struct engine *engine, struct process process,
+static Profile *record_into_memory(struct engine *engine, const struct capture_plan *plan,
                                    struct pipeline *pipeline, GError **error)
 {
     int file = memfd_create("unspool", MFD_CLOEXEC);
     struct scribe *scribe = scribe_new(recording_writer_new(file, FREQUENCY, true), NULL);
     pipeline_connect(pipeline, scribe);
-    pipeline_prepare(pipeline, process);
-    take_samples(engine, process.pid, pipeline);
+    pipeline_prepare(pipeline, plan->target);
+    take_samples(engine, plan, pipeline);
     while (!scribe_wait(scribe, SECOND))
         continue;
     int failure = scribe_finish(scribe, json_pack("{sb}", "finished", true));
@@ -69,16 +72,21 @@ static Profile *record_into_memory(struct engine *engine, struct process process
 Profile *glance(pid_t id, GPtrArray *notices, GError **error)
 {
     struct process process;
-    if (!process_open(&process, id, error))
-        return NULL;
-    struct pipeline *pipeline = pipeline_new();
     struct command no_command = {0};
-    struct capture_plan plan = {process, &no_command, FREQUENCY, true, pipeline_sink(pipeline)};
+    struct supervisor supervisor;
+    if (!descriptors_check_limit(error) || !process_open(&process, id, error) ||
+        !supervisor_start(&supervisor, &no_command, NULL, NULL, error))
+        return NULL;
+    descriptors_raise_limit();
+    struct pipeline *pipeline = pipeline_new();
+    struct capture_plan plan = {process,    &no_command, FREQUENCY, true, pipeline_sink(pipeline),
+                                &supervisor};
     struct engine *engine = pause_engine_open(&plan, error);
-    Profile *profile = engine ? record_into_memory(engine, process, pipeline, error) : NULL;
+    Profile *profile = engine ? record_into_memory(engine, &plan, pipeline, error) : NULL;
     g_ptr_array_extend(notices, pipeline_tally(pipeline)->notices, (GCopyFunc)(void *)g_strdup,
                        NULL);
     g_clear_pointer(&engine, engine_free);
     pipeline_free(pipeline);
+    supervisor_end(&supervisor);
     return profile;
 }

@@ -1,6 +1,10 @@
 #include "record/launch.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -28,19 +32,35 @@ bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool
 {
     launch->added = g_array_new(FALSE, FALSE, sizeof(struct added_setting));
     g_array_set_clear_func(launch->added, clear_added);
-    if (sets_up)
+    if (words && sets_up)
         add_settings(launch, words, &environment);
-    bool is_ready =
-        command_prepare(&launch->command, launch->server_words ?: words, environment, error);
+    bool is_ready = supervisor_start(&launch->supervisor, &launch->command,
+                                     launch->server_words ?: words, environment, error);
     g_strfreev(environment);
     return is_ready;
 }
 
 void launch_clear(struct launch *launch)
 {
+    supervisor_end(&launch->supervisor);
     g_clear_pointer(&launch->sweeper, sweeper_finish);
     g_clear_pointer(&launch->added, g_array_unref);
     g_strfreev(launch->server_words);
+}
+
+/* The other end must see the command close a pipe, as it would if we were not there. */
+static void drop_inherited_pipes(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+        int fd = (int)g_ascii_strtoll(name, NULL, 10);
+        struct stat file;
+        if (fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && fstat(fd, &file) == 0 &&
+            (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)))
+            dup2(null, fd);
+    }
+    close(null);
 }
 
 bool launch_release(struct launch *launch, GError **error)
@@ -49,13 +69,8 @@ bool launch_release(struct launch *launch, GError **error)
         return true;
     if (launch->added->len > 0)
         launch->sweeper = sweeper_start(launch->added);
+    drop_inherited_pipes();
     return command_release(&launch->command, error);
-}
-
-void launch_reap(struct launch *launch)
-{
-    siginfo_t ignored;
-    command_reap(&launch->command, &ignored);
 }
 
 static bool is_running(const struct launch *launch)
@@ -63,19 +78,11 @@ static bool is_running(const struct launch *launch)
     return launch->command.pid && !launch->command.has_exited;
 }
 
-/* A signal that was meant for us alone is the command's to act on. */
-static void pass_signal_on(struct launch *launch, struct events *events)
-{
-    launch_reap(launch);
-    if (events->ending_signal && !events->was_typed && is_running(launch))
-        kill(launch->command.pid, events->ending_signal);
-    events->ending_signal = 0;
-}
-
 void launch_end(struct launch *launch, struct events *events, bool time_is_up)
 {
     launch->ending_signal = events->ending_signal;
-    pass_signal_on(launch, events);
+    events->ending_signal = 0;
+    supervisor_poll(&launch->supervisor);
     if (!is_running(launch) || launch->ending_signal || !time_is_up)
         return;
     say("the time is up; ending %s with SIGTERM", launch->command.name);
@@ -84,12 +91,11 @@ void launch_end(struct launch *launch, struct events *events, bool time_is_up)
 
 void launch_wait(struct launch *launch, struct events *events, uint64_t deadline)
 {
-    pass_signal_on(launch, events);
     while (is_running(launch) && clock_now() < deadline) {
         events_wait(events, -1, MIN(deadline, clock_now() + SECOND));
         events_suspend_if_asked(events);
-        pass_signal_on(launch, events);
     }
+    events->ending_signal = 0;
 }
 
 /* Spells out those that were used. If none was, one line names them all. */
@@ -126,8 +132,17 @@ void launch_report(struct launch *launch, struct tally *tally)
         tally_notice(tally, "added -c " POSTGRESQL_SETTING " for PostgreSQL " OPT_OUT);
 }
 
-int launch_status(const struct launch *launch)
+/* A shell ends its loop or script only if Ctrl-C has killed its child, not if that has exited. */
+static void die_of_interrupt(void)
 {
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
+}
+
+int launch_status(const struct launch *launch, const struct events *events)
+{
+    if (launch->command.killed_by == SIGINT && events->was_interrupted)
+        atexit(die_of_interrupt);
     int status = launch->command.status;
     return launch->was_timed_out && status == 128 + SIGTERM ? 0 : status;
 }

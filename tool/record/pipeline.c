@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "code/code_map.h"
 #include "runtimes/runtimes.h"
+#include "supervisor/repair.h"
 
 struct target {
     struct code_map *code;
@@ -67,7 +68,9 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     bool is_live = snapshot_is_live(snapshot);
     if (is_live && snapshot->registers.known && code_map_is_outdated(target->code, thread.tid))
         executed(sink, thread);
-    code_map_walk(target->code, snapshot, &self->walk);
+    struct snapshot own = *snapshot;
+    repair_snapshot(&own);
+    code_map_walk(target->code, &own, &self->walk);
     for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
          g_ptr_array_remove_index(notices, 0))
         tally_notice(&self->tally, "%s", (const char *)notices->pdata[0]);

@@ -47,17 +47,12 @@ static void explain_incomplete(const struct tally *tally, const struct engine *e
         if (tally->outcomes[outcome] > tally->outcomes[worst])
             worst = outcome;
     uint64_t incomplete = tally->samples - tally->outcomes[OUTCOME_OK];
-    bool needs_pause = outcome_needs_pause(worst) && incomplete * 100 > tally->samples;
+    const char *advice = incomplete * 100 <= tally->samples ? ""
+                         : outcome_needs_pause(worst)       ? advice_on_pausing(engine)
+                         : worst == OUTCOME_THREAD_ENDED    ? " (a higher -F misses less)"
+                                                            : "";
     if (incomplete)
-        say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst),
-            needs_pause ? advice_on_pausing(engine) : "");
-}
-
-static const char *remedy_for(const char *loss)
-{
-    if (g_str_equal(loss, LOST_IN_KERNEL))
-        return " (sample it with --engine pause, or as root)";
-    return g_str_equal(loss, LOST_AT_THREAD_END) ? " (a higher -F misses less)" : "";
+        say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst), advice);
 }
 
 void progress_summarize(const struct tally *tally, uint64_t elapsed, const struct engine *engine,
@@ -80,7 +75,7 @@ void progress_summarize(const struct tally *tally, uint64_t elapsed, const struc
     const char *reason;
     json_t *count;
     json_object_foreach (tally->lost, reason, count)
-        say("%lld lost: %s%s", json_integer_value(count), reason, remedy_for(reason));
+        say("%lld lost: %s", json_integer_value(count), reason);
 
     if (!path)
         return;

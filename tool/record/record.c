@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/text.h"
 #include "record/launch.h"
 #include "record/pipeline.h"
@@ -75,8 +76,9 @@ static json_t *last_facts(const struct recorder *self, uint64_t time)
 static bool set_up(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
-    struct capture_plan plan = {self->target, &self->launch.command, options->frequency,
-                                options->wall, pipeline_sink(self->pipeline)};
+    struct capture_plan plan = {
+        self->target,  &self->launch.command,         options->frequency,
+        options->wall, pipeline_sink(self->pipeline), &self->launch.supervisor};
     self->engine = options->engine->open(&plan, error);
     int fd = self->engine ? archive_open(self->archive, error) : -1;
     if (fd < 0)
@@ -141,8 +143,7 @@ static void count_unwritten(struct recorder *self)
 /* Returns when the new period ends. Periods that passed while we had no CPU get no file. */
 static uint64_t begin_period(struct recorder *self)
 {
-    if (self->engine->ops->account)
-        self->engine->ops->account(self->engine);
+    self->engine->ops->account(self->engine);
     uint64_t now = clock_now();
     note_facts(self, last_facts(self, now));
     scribe_add(self->scribe,
@@ -167,6 +168,12 @@ static bool keep_up(struct recorder *self, uint64_t now)
     return scribe_send(self->scribe) == 0;
 }
 
+/* A command's end is the supervisor's to report, with its time. */
+static bool has_targets(struct recorder *self)
+{
+    return roster_update(&self->roster) || self->launch.command.pid;
+}
+
 static void sample(struct recorder *self)
 {
     uint64_t end = self->options->duration ? self->started_at + self->options->duration : NEVER;
@@ -176,8 +183,7 @@ static void sample(struct recorder *self)
         uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
         if (now >= send_due || self->events.has_exits) {
             send_due = now + SEND_INTERVAL;
-            launch_reap(&self->launch);
-            if (!keep_up(self, now) || !roster_update(&self->roster))
+            if (!keep_up(self, now) || !has_targets(self))
                 break;
             self->events.has_exits = false;
             admit_newcomers(self);
@@ -271,19 +277,20 @@ static int run(struct recorder *self)
     if (self->scribe)
         finish_file(self, error ? NULL : &error);
     conclude(self, error);
-    return error && !could_not_run ? EXIT_OWN_FAILURE : launch_status(&self->launch);
+    return error && !could_not_run ? EXIT_OWN_FAILURE : launch_status(&self->launch, &self->events);
 }
 
 static bool find_targets(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
-    if (options->command) {
-        if (!launch_prepare(&self->launch, options->command, timeline_environ(self->timeline),
-                            options->sets_up, error))
-            return false;
+    if (!descriptors_check_limit(error) ||
+        !launch_prepare(&self->launch, options->command, timeline_environ(self->timeline),
+                        options->sets_up, error))
+        return false;
+    descriptors_raise_limit();
+    if (options->command)
         roster_watch(&self->roster,
                      (struct process){self->launch.command.pid, self->launch.command.pid});
-    }
     for (size_t i = 0; i < options->pid_count; i++)
         if (!roster_add_process(&self->roster, options->pids[i], error))
             return false;
@@ -306,7 +313,7 @@ int record(const struct record_options *options)
         launch_clear(&self.launch);
         return EXIT_OWN_FAILURE;
     }
-    events_open(&self.events, self.roster.exits);
+    events_open(&self.events, self.roster.exits, &self.launch.supervisor);
     self.pipeline = pipeline_new();
     self.archive = archive_new(&options->files);
     int status = run(&self);

@@ -121,7 +121,9 @@ static void write_frame(void *context, uint32_t id, struct location location)
 /* Perfetto gives every sample one weight, so the file has a record for each period. */
 static void write_sample(struct scribe *scribe, const struct sample *sample)
 {
-    uint64_t spacing = sample->kind == SAMPLE_WAITING ? recording_period(scribe->writer) : 0;
+    uint64_t spacing = sample->kind == SAMPLE_WAITING ? recording_period(scribe->writer)
+                       : sample->since ? (sample->time - sample->since) / sample->weight
+                                       : 0;
     struct recorded_sample record = {0,
                                      sample->thread.pid,
                                      sample->thread.tid,

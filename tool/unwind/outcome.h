@@ -35,5 +35,5 @@ const char *outcome_reason(enum outcome outcome);
 static inline bool outcome_needs_pause(enum outcome outcome)
 {
     return outcome == OUTCOME_COPY_TOO_SHORT || outcome == OUTCOME_CODE_CHANGED ||
-           outcome == OUTCOME_FRAMES_NOT_COPIED;
+           outcome == OUTCOME_FRAMES_NOT_COPIED || outcome == OUTCOME_KERNEL_TIME;
 }

@@ -1,0 +1,37 @@
+/* For one thread: how often it may be stopped, and which of its stops are fair samples. */
+#pragma once
+
+#include "capture/thread_watch.h"
+#include "supervisor/stop.h"
+
+struct tick_time {
+    uint64_t due, begun;
+};
+
+/* Zero is a thread that has never been stopped. */
+struct stop_policy {
+    struct tick_time tick;
+    uint64_t least_lateness;
+    unsigned coincidences[2]; /* outside the kernel, and in it */
+    uint64_t usual_cost, repaid_at;
+    unsigned overruns;
+};
+
+enum stop_place {
+    PLACE_RUNNING,   /* where the tick found it on a CPU */
+    PLACE_PREEMPTED, /* where the scheduler took its CPU, which is too often in some system calls */
+    PLACE_WAITING,   /* where it had been asleep */
+};
+
+/* False while its stops have taken their share of its time. */
+bool stop_policy_allows(const struct stop_policy *self, uint64_t now);
+
+/* Notes a request. Returns for how long the thread may be held. */
+uint64_t stop_policy_ask(struct stop_policy *self, struct tick_time tick);
+
+enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *stop,
+                                  const struct schedule *asked, const struct schedule *stopped);
+
+/* At its release. `was_in_time` is false if the supervisor had let it go already. */
+void stop_policy_charge(struct stop_policy *self, const struct stop *stop, enum stop_place place,
+                        bool was_in_time);
