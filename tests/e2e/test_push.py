@@ -8,11 +8,13 @@ import socket
 import ssl
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, UNSPOOL, run, started, tool
-from pyroscope import serving
+from made_up import MS, START, Frame, MadeUp
+from pyroscope import BURST, serving, stored
 from recordings import Recording, wait_until
 from series import files, periods, samples_taken
 
@@ -77,7 +79,7 @@ def test_a_password_from_the_environment_reaches_the_server_alone():
     upload = server.accepted[0]
     assert base64.b64decode(upload.headers["Authorization"][6:]) == f"me:{SECRET}".encode()
     assert upload.path == "/a/ingest" and upload.query["name"].startswith("shop{")
-    assert os.listdir() == []
+    assert os.listdir() == [] and b"alternate 0.05" not in upload.plain
 
 
 @pytest.mark.parametrize("status, advice", [(401, "--push-auth"), (307, "address")])
@@ -98,6 +100,76 @@ def test_retries_back_off_and_lose_nothing():
     assert second.arrived - first.arrived >= 0.5 and third.arrived - second.arrived >= 1
     assert sum(each.stacks.total() for each in server.accepted) == samples_taken(recorder.said)
     assert "again" in recorder.said
+
+
+def made_up(path, stacks, seconds=10):
+    """A period that has just ended, with a sample of each stack."""
+    made = MadeUp()
+    for stack in stacks:
+        made.sample(stack)
+    made.now = max(made.now, START + seconds * 1000 * MS)
+    made.facts["epoch"] = time.time_ns() - made.now
+    return made.write(path)
+
+
+def push_files(server, *paths):
+    return run(PROGRAMS / "push_files", server.url, *paths, env=environment()).stderr
+
+
+@pytest.mark.parametrize(
+    "stacks",
+    [
+        [(f"a{i}", f"b{j}") for i in range(130) for j in range(130)],
+        [("main", f"{i}" + "x" * 5000) for i in range(1000)],
+    ],
+    ids=["many stacks", "many bytes"],
+)
+def test_a_large_period_arrives_in_parts_that_add_up(stacks):
+    with serving() as server:
+        said = push_files(server, made_up("large", stacks))
+    assert account(said) == [1, 1, 0] and stored(server) == Counter(stacks)
+    assert len(server.requests) == len(server.accepted) > 1
+
+
+def test_a_stack_that_the_server_would_cut_keeps_its_leaf_and_is_labelled():
+    fits, too_deep = (("main", *["down"] * depth, "leaf") for depth in (998, 999))
+    inlining = Frame("down", file="down.c", inlined=(("inner", "down.c", 1),))
+    with serving() as server:
+        push_files(server, made_up("deep", [fits, too_deep, ["main", *[inlining] * 999]]))
+    assert set(stored(server)) == {
+        fits,
+        ("[incomplete: too deep for the server]", *too_deep[2:]),
+        ("main", *["down", "inner"] * 999),
+    }
+
+
+def test_a_period_of_hours_is_not_too_old():
+    with serving() as server:
+        assert account(push_files(server, made_up("long", [["main"]], seconds=7200))) == [1, 1, 0]
+
+
+def test_what_can_never_fit_is_tried_once():
+    huge = [f"{i}" + "x" * 5000 for i in range(BURST // 5000 + 1)]
+    with serving() as server:
+        said = push_files(server, made_up("huge", [huge, ["main"]]))
+    assert len(server.requests) == 2 and stored(server) == {("main",): 1}
+    assert account(said) == [0, 1, 1]
+
+
+def test_a_body_that_is_always_refused_lets_the_others_pass_and_is_given_up():
+    def answer(server):
+        return 429 if server.requests[-1].body == server.requests[0].body else 200
+
+    def tries(requests):
+        return sum(each.body == server.requests[0].body for each in requests)
+
+    with serving(answer) as server:
+        with pushing(server.url, "--every", 0.5) as recorder:
+            wait_until(lambda: tries(server.requests) >= 6 and tries(server.requests[-4:]) == 0)
+    sent, made, unsent_samples = account(recorder.said)
+    assert tries(server.requests) < 10
+    assert sent == made - 1 and unsent_samples == server.requests[0].stacks.total()
+    assert stored(server).total() + unsent_samples == samples_taken(recorder.said)
 
 
 def test_the_last_period_is_retried_too():

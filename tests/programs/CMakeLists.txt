@@ -50,6 +50,8 @@ find_sources(stand_ins ../../tool/*/without_bpf.c)
 test_program(unspool-without-bpf FROM ../../tool/cli/main.c ${stand_ins}
              LINKS -Wl,--as-needed unspool-verbs)
 
+test_program(push_files LINKS unspool-core)
+
 # Generated code.
 test_program(announcer LINKS unspool)
 test_program(busy_jit FROM busy_jit.c jit_kit.c FLAGS -O2 -g)

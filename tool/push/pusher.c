@@ -1,7 +1,6 @@
 /*
- * Each recording is turned into a request as soon as it comes, even while another is being sent, so
- * that the backlog is compact and holds on to no deleted file. Requests go oldest first. When there
- * are too many, the oldest that is waiting is dropped: the present matters more than the past.
+ * Each recording is turned into requests as soon as it comes, even while another is being sent, so
+ * that the backlog is compact and holds on to no deleted file.
  */
 #include "push/pusher.h"
 
@@ -10,23 +9,17 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "push/backlog.h"
 #include "push/libcurl.h"
-#include "views/pprof.h"
 
 #define FIRST_DELAY SECOND
 #define LONGEST_DELAY (64 * SECOND)
 #define LAST_CHANCE (5 * SECOND) /* for the whole backlog, once the recording has ended */
+#define TIME_PER_MEGABYTE SECOND /* that is added to it */
 
 enum {
-    MAX_BACKLOG = 32,
-    MAX_BACKLOG_BYTES = 16 << 20,
+    MAX_UNREAD = 32,
     REQUEST_TIMEOUT_SECONDS = 30,
-};
-
-struct request {
-    char *url;
-    GBytes *body;
-    uint64_t samples;
 };
 
 struct pusher {
@@ -41,12 +34,9 @@ struct pusher {
     int unread; /* recordings that came faster than they could be read */
 
     /* The thread's. */
-    GQueue backlog;
-    size_t backlog_bytes;
-    bool is_sending; /* the head of the backlog */
+    struct backlog backlog;
     uint64_t delay, retry_at;
     char *trouble; /* with the last request, or NULL */
-    uint64_t sent, lost, lost_samples;
 };
 
 /* The reply is not shown, since a proxy's may repeat the request's headers. */
@@ -89,17 +79,6 @@ void pusher_free(Pusher *self)
     g_free(self);
 }
 
-static void retire(Pusher *self, guint index, bool was_sent)
-{
-    g_autofree struct request *request = g_queue_pop_nth(&self->backlog, index);
-    self->sent += was_sent;
-    self->lost += !was_sent;
-    self->lost_samples += was_sent ? 0 : request->samples;
-    self->backlog_bytes -= g_bytes_get_size(request->body);
-    g_bytes_unref(request->body);
-    g_free(request->url);
-}
-
 static void make_request(Pusher *self, int fd)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
@@ -109,23 +88,18 @@ static void make_request(Pusher *self, int fd)
         g_atomic_int_inc(&self->unread);
     if (!profile || profile->samples->len == 0)
         return;
-    struct request request = {pyroscope_url(self->server, profile),
-                              pprof_encode(profile, PPROF_PROCESS_LABEL), profile->samples->len};
-    g_queue_push_tail(&self->backlog, g_memdup2(&request, sizeof request));
-    self->backlog_bytes += g_bytes_get_size(request.body);
-    while (self->backlog.length > MAX_BACKLOG ||
-           (self->backlog_bytes > MAX_BACKLOG_BYTES && self->backlog.length > 2))
-        retire(self, self->is_sending, false);
+    g_autoptr(GArray) parts = pyroscope_parts(profile);
+    backlog_add(&self->backlog, pyroscope_url(self->server, profile), parts);
 }
 
 static void begin_sending(Pusher *self)
 {
-    const struct request *request = g_queue_peek_head(&self->backlog);
-    curl.easy_setopt(self->easy, CURLOPT_URL, request->url);
-    curl.easy_setopt(self->easy, CURLOPT_POSTFIELDS, g_bytes_get_data(request->body, NULL));
-    curl.easy_setopt(self->easy, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(request->body));
+    const struct request *request = backlog_begin(&self->backlog);
+    GBytes *body = request->part.body;
+    curl.easy_setopt(self->easy, CURLOPT_URL, request->period->url);
+    curl.easy_setopt(self->easy, CURLOPT_POSTFIELDS, g_bytes_get_data(body, NULL));
+    curl.easy_setopt(self->easy, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(body));
     curl.multi_add_handle(self->multi, self->easy);
-    self->is_sending = true;
 }
 
 static const char *advice_for(long status)
@@ -134,7 +108,9 @@ static const char *advice_for(long status)
         return "check " AUTH_VARIABLE ", --push-auth and --push-tenant";
     if (status == 404 || status == 405 || status / 100 == 3)
         return "check the address";
-    return status == 413 ? "try a shorter --every" : "see its log";
+    if (status == 413 || status == 429)
+        return "raise its limits, or lower -F";
+    return "see its log";
 }
 
 /* Speaks only of changes, so that a log stays short however long the trouble lasts. */
@@ -144,9 +120,32 @@ static void note_trouble(Pusher *self, char *trouble)
         say("cannot push to %s: %s", self->server->endpoint, trouble);
     else if (!trouble && self->trouble)
         say("pushing to %s again; %" PRIu64 " periods lost so far", self->server->endpoint,
-            self->lost + g_atomic_int_get(&self->unread));
+            self->backlog.lost + g_atomic_int_get(&self->unread));
     g_free(self->trouble);
     self->trouble = trouble;
+}
+
+/* A server that was given all of it and has merely been slow would count it twice. */
+static bool may_have_arrived(Pusher *self, CURLcode result)
+{
+    curl_off_t uploaded = 0;
+    curl.easy_getinfo(self->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
+    return result == CURLE_OPERATION_TIMEDOUT &&
+           (size_t)uploaded >= g_bytes_get_size(self->backlog.sending->part.body);
+}
+
+/* Returns whether the request is to be tried again. */
+static bool heed_answer(Pusher *self, CURLcode result, long status)
+{
+    bool could_fit = self->backlog.sending->part.plain_size <= PYROSCOPE_BURST;
+    if (status == 408 || status >= 500 || (status == 429 && could_fit))
+        return backlog_postpone(&self->backlog);
+    if (status < 200 && !may_have_arrived(self, result)) {
+        backlog_put_back(&self->backlog);
+        return true;
+    }
+    backlog_settle(&self->backlog, status / 100 == 2);
+    return false;
 }
 
 static void end_sending(Pusher *self, CURLcode result, bool is_ending)
@@ -154,16 +153,15 @@ static void end_sending(Pusher *self, CURLcode result, bool is_ending)
     long status = 0;
     curl.easy_getinfo(self->easy, CURLINFO_RESPONSE_CODE, &status);
     curl.multi_remove_handle(self->multi, self->easy);
-    self->is_sending = false;
-    bool was_sent = status / 100 == 2;
-    note_trouble(self, was_sent ? NULL
+    note_trouble(self, status / 100 == 2 ? NULL
                        : status >= 300
                            ? g_strdup_printf("it answered %ld; %s", status, advice_for(status))
                            : g_strdup(curl.easy_strerror(result)));
 
-    if (was_sent || (status / 100 >= 3 && status / 100 <= 4 && status != 408 && status != 429)) {
-        retire(self, 0, was_sent);
+    size_t size = self->backlog.sending->part.plain_size;
+    if (!heed_answer(self, result, status)) {
         self->delay = 0;
+        self->retry_at = clock_now() + size * SECOND / PYROSCOPE_BYTES_PER_SECOND;
         return;
     }
     /* At random within its upper half, so that a fleet does not come back all at once. */
@@ -183,13 +181,13 @@ static void *run_thread(void *context)
             make_request(self, GPOINTER_TO_INT(fd) - 1);
         uint64_t now = clock_now();
         if (is_ending && deadline == NEVER) {
-            deadline = now + LAST_CHANCE;
-            self->retry_at = now;
+            deadline = now + LAST_CHANCE + (self->backlog.plain_bytes >> 20) * TIME_PER_MEGABYTE;
+            self->retry_at = self->delay ? now : self->retry_at;
             self->delay = 0;
         }
-        if (is_ending && self->backlog.length == 0)
+        if (is_ending && self->backlog.periods == 0)
             break;
-        if (!self->is_sending && self->backlog.length > 0 && now >= self->retry_at)
+        if (!self->backlog.sending && self->backlog.periods > 0 && now >= self->retry_at)
             begin_sending(self);
 
         int count;
@@ -207,7 +205,7 @@ static void *run_thread(void *context)
 
 void pusher_add(Pusher *self, int fd)
 {
-    if (fd < 0 || g_async_queue_length(self->inbox) >= MAX_BACKLOG) {
+    if (fd < 0 || g_async_queue_length(self->inbox) >= MAX_UNREAD) {
         g_atomic_int_inc(&self->unread);
         close(fd);
         return;
@@ -236,19 +234,18 @@ char *pusher_finish(Pusher *self)
     g_atomic_int_set(&self->should_stop, true);
     curl.multi_wakeup(self->multi);
     g_clear_pointer(&self->thread, g_thread_join);
-    if (self->is_sending)
+    if (self->backlog.sending)
         curl.multi_remove_handle(self->multi, self->easy);
     for (void *fd; (fd = g_async_queue_try_pop(self->inbox));)
         make_request(self, GPOINTER_TO_INT(fd) - 1);
-    while (self->backlog.length > 0)
-        retire(self, 0, false);
+    backlog_clear(&self->backlog);
 
-    uint64_t lost = self->lost + self->unread;
+    uint64_t sent = self->backlog.sent, lost = self->backlog.lost + self->unread;
     GString *line = g_string_new(NULL);
-    g_string_printf(line, "pushed %" PRIu64 " of %" PRIu64 " periods to %s", self->sent,
-                    self->sent + lost, self->server->endpoint);
+    g_string_printf(line, "pushed %" PRIu64 " of %" PRIu64 " periods to %s", sent, sent + lost,
+                    self->server->endpoint);
     if (lost)
-        g_string_append_printf(line, "; the rest had %s%" PRIu64 " samples",
-                               self->unread ? "more than " : "", self->lost_samples);
+        g_string_append_printf(line, "; the rest had %s%" PRIu64 " samples that it did not accept",
+                               self->unread ? "more than " : "", self->backlog.lost_samples);
     return g_string_free(line, FALSE);
 }

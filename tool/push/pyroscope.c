@@ -1,4 +1,4 @@
-/* As "Ingestion" in Pyroscope's server API reference has it. */
+/* As "Ingestion" in Pyroscope's server API reference has it, within the limits in its limits.go. */
 #include "push/pyroscope.h"
 
 #include <errno.h>
@@ -11,6 +11,9 @@
 #define SERVICE_LABEL "service_name"
 #define LABEL_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 #define SERVICE_CHARACTERS LABEL_CHARACTERS "-./"
+
+/* The server refuses what is dated over an hour ago, and some of that is needed for retries. */
+#define EARLIEST_DATE (600 * SECOND) /* before a period's end */
 
 enum {
     MAX_AUTH_SIZE = 16384
@@ -144,6 +147,14 @@ static gboolean append_label(void *name, void *value, void *text)
     if (!g_str_equal(name, SERVICE_LABEL))
         g_string_append_printf(text, "%s=%s,", (char *)name, (char *)value);
     return FALSE;
+}
+
+GArray *pyroscope_parts(const Profile *profile)
+{
+    /* Half of the burst leaves room for a last stack, and for the tenant's other recorders. */
+    static const struct pprof_limits limits = {PYROSCOPE_BURST / 2, .stacks = 16000, .depth = 1000};
+    uint64_t length = MIN(profile->end_time - profile->start_time, EARLIEST_DATE);
+    return pprof_encode_parts(profile, &limits, profile_date(profile, profile->end_time - length));
 }
 
 char *pyroscope_url(const struct pyroscope *server, const Profile *profile)

@@ -1,9 +1,15 @@
 /* The requests of Grafana Pyroscope's ingest API. Nothing here touches the network. */
 #pragma once
 
-#include "profile/profile.h"
+#include "views/pprof.h"
 
 #define AUTH_VARIABLE "UNSPOOL_PUSH_AUTH"
+
+/* A server's default limits for each tenant, in bytes before compression. */
+enum {
+    PYROSCOPE_BYTES_PER_SECOND = 4 << 20,
+    PYROSCOPE_BURST = 2 << 20, /* more than this in a request is always refused, with 429 */
+};
 
 /* As the user gave them. All but the URL may be NULL. */
 struct push_options {
@@ -23,5 +29,8 @@ struct pyroscope {
 struct pyroscope *pyroscope_new(const struct push_options *options, GError **error);
 void pyroscope_free(struct pyroscope *server);
 
-/* Where to POST the profile, as pprof. */
+/* The bodies to POST for a profile that has samples, as an array of struct pprof_part. */
+GArray *pyroscope_parts(const Profile *profile);
+
+/* Where to POST them. */
 char *pyroscope_url(const struct pyroscope *server, const Profile *profile);

@@ -15,13 +15,16 @@
 #include "views/pprof.pb-c.h"
 #include "views/totals.h"
 
+#define TOO_DEEP INCOMPLETE_PREFIX "too deep for the server]"
+
 struct encoder {
     const Profile *profile;
     GByteArray *bytes;
     GHashTable *strings; /* to an index plus one */
     Numbering *functions, *locations;
-    uint64_t *limits; /* past each module's highest address; 0 if it is unused */
-    enum pprof_labels labels;
+    uint64_t *ends; /* past each module's highest address; 0 if it is unused */
+    bool is_for_server;
+    unsigned max_depth;
 };
 
 static void emit(struct encoder *self, const Pprof__Profile *piece)
@@ -87,8 +90,28 @@ static uint64_t location_id(struct encoder *self, const uint32_t *frames, uint32
     location.n_line = count;
     location.line = innermost_first;
     EMIT(self, location, &location);
-    self->limits[outermost->module] =
-        MAX(self->limits[outermost->module], (location.address + 1) | 1);
+    self->ends[outermost->module] = MAX(self->ends[outermost->module], (location.address + 1) | 1);
+    return location.id;
+}
+
+static uint64_t too_deep_id(struct encoder *self)
+{
+    const uint64_t key = pair_of(UINT32_MAX, 0);
+    uint32_t number, function_number;
+    if (!numbering_add(self->locations, key, &number))
+        return number + 1;
+    numbering_add(self->functions, key, &function_number);
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id = function_number + 1;
+    function.name = string_index(self, TOO_DEEP);
+    EMIT(self, function, &function);
+    Pprof__Line line = PPROF__LINE__INIT;
+    line.function_id = function.id;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = number + 1;
+    location.n_line = 1;
+    location.line = (Pprof__Line *[]){&line};
+    EMIT(self, location, &location);
     return location.id;
 }
 
@@ -119,18 +142,26 @@ static void add_sample(struct encoder *self, const struct stack_total *row, int6
         while (start > 0 &&
                is_inlined_into(self->profile, stack->frames[start], stack->frames[start - 1]))
             start--;
+        if (start > 0 && sample.n_location_id + 1 == self->max_depth) {
+            locations[sample.n_location_id++] = too_deep_id(self);
+            break;
+        }
         locations[sample.n_location_id++] = location_id(self, stack->frames + start, end - start);
     }
     /* Ids are text, since pprof would add up or round a number. */
     const struct thread *thread = PROFILE_AT(self->profile, threads, thread, row->thread);
     g_autofree char *tid = g_strdup_printf("%" PRIu64, thread->tid);
     g_autofree char *pid = g_strdup_printf("%" PRIu64, thread->pid);
-    Pprof__Label labels[] = {label(self, "process", thread->process_name), label(self, "pid", pid),
-                             label(self, "thread", thread->name), label(self, "tid", tid)};
+    Pprof__Label labels[4] = {label(self, "process", thread->process_name)};
+    sample.n_label = 1;
+    if (!self->is_for_server) {
+        labels[sample.n_label++] = label(self, "pid", pid);
+        labels[sample.n_label++] = label(self, "thread", thread->name);
+        labels[sample.n_label++] = label(self, "tid", tid);
+    }
     sample.location_id = locations;
     sample.n_value = 2;
     sample.value = (int64_t[]){(int64_t)row->samples, (int64_t)row->samples * period};
-    sample.n_label = self->labels == PPROF_PROCESS_LABEL ? 1 : G_N_ELEMENTS(labels);
     sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2], &labels[3]};
     EMIT(self, sample, &sample);
 }
@@ -145,12 +176,12 @@ static bool is_program(const Profile *profile, uint32_t module)
 static void add_mappings(struct encoder *self, bool programs)
 {
     for (guint i = 0; i < self->profile->modules->len; i++) {
-        if (!self->limits[i] || is_program(self->profile, i) != programs)
+        if (!self->ends[i] || is_program(self->profile, i) != programs)
             continue;
         const struct profile_module *module = PROFILE_AT(self->profile, modules, profile_module, i);
         Pprof__Mapping mapping = PPROF__MAPPING__INIT;
         mapping.id = i + 1;
-        mapping.memory_limit = self->limits[i];
+        mapping.memory_limit = self->ends[i];
         mapping.filename = string_index(self, module->path);
         mapping.build_id = string_index(self, module->build_id);
         mapping.has_functions = mapping.has_filenames = true;
@@ -167,7 +198,7 @@ static Pprof__ValueType value_type(struct encoder *self, const char *type, const
     return value;
 }
 
-static void add_header(struct encoder *self, int64_t period)
+static void add_header(struct encoder *self, int64_t period, uint64_t date)
 {
     string_index(self, "");
     Pprof__ValueType count = value_type(self, "samples", "count");
@@ -177,10 +208,11 @@ static void add_header(struct encoder *self, int64_t period)
     header.sample_type = (Pprof__ValueType *[]){&count, &time};
     header.period_type = &time;
     header.period = period;
-    header.time_nanos = (int64_t)profile_date(self->profile, self->profile->start_time);
+    header.time_nanos = (int64_t)date;
     header.duration_nanos = (int64_t)(self->profile->end_time - self->profile->start_time);
-    header.n_comment = 1;
-    header.comment = (int64_t[]){string_index(self, profile_title(self->profile))};
+    header.n_comment = !self->is_for_server;
+    header.comment =
+        (int64_t[]){header.n_comment ? string_index(self, profile_title(self->profile)) : 0};
     emit(self, &header);
 }
 
@@ -201,31 +233,52 @@ static GBytes *gzip(const GByteArray *plain)
     return g_bytes_new_take(packed, stream.total_out);
 }
 
-GBytes *pprof_encode(const Profile *profile, enum pprof_labels labels)
+/* Encodes the rows from `*next` on: all of them if there are no limits. */
+static struct pprof_part encode(const Profile *profile, const GArray *rows, guint *next,
+                                const struct pprof_limits *limits, uint64_t date)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(Numbering) functions = numbering_new();
     g_autoptr(Numbering) locations = numbering_new();
-    g_autofree uint64_t *limits = g_new0(uint64_t, profile->modules->len);
-    struct encoder self = {profile, bytes, strings, functions, locations, limits, labels};
+    g_autofree uint64_t *ends = g_new0(uint64_t, profile->modules->len);
+    struct encoder self = {profile,   bytes, strings,        functions,
+                           locations, ends,  limits != NULL, limits ? limits->depth : UINT_MAX};
 
     int64_t period = profile->frequency ? (int64_t)(SECOND / profile->frequency) : 0;
-    add_header(&self, period);
-    g_autoptr(GArray) rows = stack_totals(profile, true);
-    for (guint i = 0; i < rows->len; i++) {
-        meter_show("writing", i, rows->len);
-        add_sample(&self, &g_array_index(rows, struct stack_total, i), period);
+    add_header(&self, period, date);
+    uint64_t samples = 0;
+    for (guint count = 1; *next < rows->len; count++) {
+        if (!limits)
+            meter_show("writing", *next, rows->len);
+        const struct stack_total *row = &g_array_index(rows, struct stack_total, (*next)++);
+        add_sample(&self, row, period);
+        samples += row->samples;
+        if (limits && (count == limits->stacks || bytes->len >= limits->bytes))
+            break;
     }
-    meter_clear();
     add_mappings(&self, true); /* pprof takes the first for the main program */
     add_mappings(&self, false);
-    return gzip(bytes);
+    return (struct pprof_part){gzip(bytes), bytes->len, samples};
+}
+
+GArray *pprof_encode_parts(const Profile *profile, const struct pprof_limits *limits, uint64_t date)
+{
+    g_autoptr(GArray) rows = stack_totals(profile, true);
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct pprof_part));
+    for (guint next = 0; next < rows->len; date += MILLISECOND) {
+        struct pprof_part part = encode(profile, rows, &next, limits, date);
+        g_array_append_val(parts, part);
+    }
+    return parts;
 }
 
 void export_pprof(const Profile *profile, const struct export_options *options G_GNUC_UNUSED,
                   FILE *out)
 {
-    g_autoptr(GBytes) bytes = pprof_encode(profile, PPROF_ALL_LABELS);
+    g_autoptr(GArray) rows = stack_totals(profile, true);
+    uint64_t date = profile_date(profile, profile->start_time);
+    g_autoptr(GBytes) bytes = encode(profile, rows, &(guint){0}, NULL, date).body;
+    meter_clear();
     fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), out);
 }
