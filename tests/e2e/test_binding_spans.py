@@ -1,11 +1,12 @@
 """Spans and counters from bindings/julia and bindings/python."""
 
+import importlib.util
 import sys
 from collections import Counter
 
 import pytest
-from harness import BUILD, ROOT, UNSPOOL, run, tool
-from timeline import ask_perfetto, environment, events_in, report, spans_in
+from harness import BUILD, ROOT, UNSPOOL, missing, run, tool
+from timeline import ask_perfetto, environment, events_in, finished, report, spans_in
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -123,6 +124,61 @@ def test_python():
     spans, _ = check_events("range(0, 2)")
     arguments = spans["throws"]["args"]
     assert "Mute" in arguments.pop("mute") and arguments == {"huge": str(2**64), "none": None}
+
+
+SHARING = """
+import contextlib, greenlet, threading, unspool
+
+shared = unspool.span("shared")
+
+def hold():
+    with shared:
+        yield
+
+early = hold()
+next(early)
+unspool.start_trace("t.fxt")
+first, second = hold(), hold()
+next(first), next(second), list(early)
+unspool.instant("both"), list(first), unspool.instant("second"), list(second)
+
+entered, may_leave = threading.Event(), threading.Event()
+def outlast():
+    with shared:
+        entered.set(), may_leave.wait()
+with shared:
+    (thread := threading.Thread(target=outlast)).start(), entered.wait()
+may_leave.set(), thread.join()
+with contextlib.ExitStack() as stack:
+    stack.enter_context(shared)
+
+def switch(name):
+    with unspool.span(name):
+        greenlet.getcurrent().parent.switch()
+a, b = greenlet.greenlet(switch), greenlet.greenlet(switch)
+a.switch("a"), b.switch("b"), a.switch(), b.switch()
+"""
+
+
+def test_python_tasks_threads_and_greenlets_end_their_own_spans():
+    if not importlib.util.find_spec("greenlet"):
+        missing("greenlet")
+    python(sys.executable, "-Bc", SHARING)
+    events = events_in("t.fxt")
+    order = [(e["name"], e.get("id")) for e in events if e["type"] not in ("begin", "end")]
+    assert order == [
+        *[("shared", 1), ("shared", 2), ("both", None)],
+        *[("shared", 1), ("second", None), ("shared", 2)],
+        *[("a", 3), ("b", 4)] * 2,
+    ]
+    assert finished("t.fxt") == {"shared": 3}
+
+
+def test_a_recorder_cannot_make_python_raise_even_with_warnings_as_errors():
+    script = "import unspool\nfor value in 1, 'text', 2: unspool.probe('shop', 'sold', value)"
+    command = [sys.executable, "-Werror", "-Bc", script]
+    assert "skips hits" in python(UNSPOOL, "record", "--probe", "shop", "--", *command).stderr
+    assert [event["args"] for event in events_in("unspool.fxt")] == [{"arg0": 1}, {"arg0": 2}]
 
 
 def test_python_under_record_and_without_the_library():

@@ -132,12 +132,15 @@ class Probe:
         try:
             for value, argument, parameter in zip(values, arguments, self._parameters):
                 parameter.store(value, argument)
-        except (TypeError, ValueError, OverflowError) as error:
+        except Exception as error:
             # Not raised, since a program must not start to fail because a tracer has attached.
             if not self._warned:
                 self._warned = True
                 message = f"probe {self.provider.name}:{self.name} skips hits: {error}"
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+                try:
+                    warnings.warn(message, RuntimeWarning, stacklevel=3)
+                except RuntimeWarning as warning:  # under -W error
+                    warnings.showwarning(warning, RuntimeWarning, __file__, 0)
         else:
             _probe_fire_values(self._handle, values)
 

@@ -7,9 +7,11 @@ import itertools
 import numbers
 import os
 import sys
+import threading
 from collections.abc import Callable
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint, c_uint64, c_void_p
-from typing import Any, SupportsFloat, TypeVar, cast
+from types import FrameType
+from typing import Any, NamedTuple, SupportsFloat, TypeVar, cast
 
 from ._library import declare, library
 
@@ -86,39 +88,73 @@ def _too_many(arguments: dict[str, object]) -> TypeError:
     return TypeError(f"an event takes up to {_MAX_ARGUMENTS} arguments, not {len(arguments)}")
 
 
+def _may_be_suspended(frame: FrameType) -> bool:
+    if frame.f_code.co_flags & _SUSPENDS:
+        return True
+    current = getattr(sys.modules.get("greenlet"), "getcurrent", None)
+    return current is not None and current().parent is not None
+
+
+class _Entry(NamedTuple):
+    """A block that a span is open around."""
+
+    frame: FrameType
+    thread: int
+    is_async: bool
+    handle: int
+
+
 class span:
     """A span on the timeline, around a `with` block or each call of a decorated function.
 
-    In a coroutine or generator, which may be suspended while others run, it is an async span.
+    In a coroutine, generator or greenlet, which may be suspended while others run, it is an async
+    span.
     """
 
-    __slots__ = ("_name", "_arguments", "_open")
+    __slots__ = ("_name", "_arguments", "_open", "_untraced")
 
     def __init__(self, name: str, /, **arguments: object) -> None:
         if len(arguments) > _MAX_ARGUMENTS:
             raise _too_many(arguments)
         self._name = name
         self._arguments = arguments
-        self._open: list[tuple[bool, int]] = []  # it may be entered again, by recursion
+        self._open: list[_Entry] = []  # it may be entered again, by recursion or by another task
+        self._untraced = 0  # open blocks that began while nobody traced
 
     def __enter__(self) -> None:
         if not _gate.value:
+            self._untraced += 1
             return
         name, arguments = _text(self._name), _encoded(self._arguments)
-        if sys._getframe(1).f_code.co_flags & _SUSPENDS:
-            self._open.append((True, number := next(_async_ids)))
-            _event(_ASYNC_BEGIN, None, number, name, *arguments)
+        frame = sys._getframe(1)
+        if is_async := _may_be_suspended(frame):
+            handle = next(_async_ids)
+            _event(_ASYNC_BEGIN, None, handle, name, *arguments)
         else:
-            self._open.append((False, _begin(None, name, *arguments)))
+            handle = _begin(None, name, *arguments)
+        self._open.append(_Entry(frame, threading.get_ident(), is_async, handle))
 
     def __exit__(self, *exception: object) -> None:
-        if not self._open:
+        entry = self._entry_of(sys._getframe(1)) if self._open else None
+        if entry is None:
+            self._untraced -= self._untraced > 0
             return
-        is_async, handle = self._open.pop()
-        if is_async:
-            _event(_ASYNC_END, None, handle, _text(self._name), None, 0)
+        self._open.remove(entry)
+        if entry.is_async:
+            _event(_ASYNC_END, None, entry.handle, _text(self._name), None, 0)
         else:
-            _end(handle, None, 0)
+            _end(entry.handle, None, 0)
+
+    def _entry_of(self, frame: FrameType) -> _Entry | None:
+        """A `with` block is left from the frame that entered it. ExitStack and its kin use two."""
+        latest_first = self._open[::-1]
+        for entry in latest_first:
+            if entry.frame is frame:
+                return entry
+        if self._untraced:
+            return None
+        thread = threading.get_ident()
+        return next((each for each in latest_first if each.is_async or each.thread == thread), None)
 
     def __call__(self, function: _Function) -> _Function:
         name, arguments = self._name, self._arguments
