@@ -1,8 +1,9 @@
 /*
  * From a call in the program to words in a pool. All of it is safe in a signal handler.
  *
- * A usp_span holds the serial numbers of the pools that took its beginning, and the end goes to
- * those alone. So no end lacks its beginning, whatever was started, switched or dropped in between.
+ * A usp_span holds, for each session that took its beginning, how deep it is on its thread. The end
+ * goes only to the pool that took the beginning, so no end lacks one, whatever was started, switched
+ * or dropped in between. The depth also shows when longjmp() has skipped the ends of inner spans.
  */
 #include "trace/emit.h"
 
@@ -10,14 +11,24 @@
 #include "trace/categories.h"
 #include "trace/recorder.h"
 
-static inline uint32_t serial_in(usp_span span, enum session session)
+static inline uint32_t depth_in(usp_span span, enum session session)
 {
     return span >> 32 * session;
 }
 
-static inline usp_span span_in(const struct pool *pool)
+/* Notes that a pool has taken an event. Returns its part of the span, or 1 if it begins none. */
+static USP_ALWAYS_INLINE usp_span note_taken(usp_fxt_type type, enum session session,
+                                             uint32_t serial)
 {
-    return (usp_span)pool->serial << 32 * pool->session;
+    struct open_spans *open = &usp_emitter.open[session];
+    if (type != USP_FXT_BEGIN)
+        return 1;
+    if (USP_UNLIKELY(open->serial != serial)) {
+        open->floor = open->depth;
+        atomic_signal_fence(memory_order_seq_cst);
+        open->serial = serial;
+    }
+    return (usp_span)++open->depth << 32 * session;
 }
 
 static void count_loss(enum loss_reason reason)
@@ -31,8 +42,8 @@ static void count_loss(enum loss_reason reason)
     }
 }
 
-/* Writes the event to every pool, or an end to those of its span. Returns those that took it. */
-static usp_span emit(const struct event *event, usp_span ending)
+/* Writes the event to the pools from `first` to `last`. Returns 0 if none took it. */
+static usp_span emit_in(const struct event *event, enum session first, enum session last)
 {
     uint32_t level = usp_emitter.level;
     if (level >= LEVELS) {
@@ -44,16 +55,15 @@ static usp_span emit(const struct event *event, usp_span ending)
 
     usp_span taken = 0;
     set_level(level + 1);
-    enum session first = event->probe_shape ? SESSION_RECORDER : SESSION_OWN;
-    for (enum session session = first; session < SESSIONS; session++) {
+    for (enum session session = first; session <= last; session++) {
         struct lane *lane = &usp_emitter.lanes[level][session];
         if (!usp_emitter_follow(lane, session) ||
-            (ending && serial_in(ending, session) != lane->pool->serial))
+            (event->type == USP_FXT_END && usp_emitter.open[session].serial != lane->pool->serial))
             continue;
         bool is_first = !lane->chunk;
         if (!usp_encode(lane, event))
             continue;
-        taken |= span_in(lane->pool);
+        taken |= note_taken(event->type, session, lane->pool->serial);
         if (is_first && level == 0)
             usp_emitter_introduce(lane);
     }
@@ -61,9 +71,14 @@ static usp_span emit(const struct event *event, usp_span ending)
     return taken;
 }
 
+static usp_span emit(const struct event *event)
+{
+    return emit_in(event, SESSION_OWN, SESSION_RECORDER);
+}
+
 void usp_emit_hit(const struct event *hit)
 {
-    emit(hit, 0);
+    emit_in(hit, SESSION_RECORDER, SESSION_RECORDER);
 }
 
 static USP_ALWAYS_INLINE bool all_are_numbers(const struct event *event)
@@ -107,7 +122,7 @@ static USP_ALWAYS_INLINE usp_span emit_quickly_in(enum session session, const st
     uint64_t cached = site_shape(event->site, session);
     uint32_t serial = cached >> 32, shape = cached;
     if (USP_LIKELY(shape != SHAPE_INLINE) && emit_quickly(session, serial, shape, event))
-        return (usp_span)serial << 32 * session;
+        return note_taken(event->type, session, serial);
     return 0;
 }
 
@@ -149,7 +164,7 @@ static __attribute__((noinline)) usp_span begin_slowly(usp_trace_site *site)
 {
     if (!site_is_on(site))
         return 0;
-    return emit(&(struct event){USP_FXT_BEGIN, site, site->category, site->name}, 0);
+    return emit(&(struct event){USP_FXT_BEGIN, site, site->category, site->name});
 }
 
 usp_span usp_trace_site_begin(usp_trace_site *site)
@@ -158,6 +173,19 @@ usp_span usp_trace_site_begin(usp_trace_site *site)
     if (USP_LIKELY(site_is_known_on(site)))
         span = emit_quickly_at_site(&(struct event){USP_FXT_BEGIN, site});
     return USP_LIKELY(span != 0) ? span : begin_slowly(site);
+}
+
+static void end_slowly_in(enum session session, uint32_t depth, const struct event *end)
+{
+    static const usp_fxt_arg label = {{"end lost", sizeof "end lost" - 1}, USP_FXT_BOOL, {.u = 1}};
+    struct open_spans *open = &usp_emitter.open[session];
+    uint32_t skipped = open->depth - depth;
+    if (skipped >= open->depth - open->floor)
+        return; /* it has been ended, or its pool has gone */
+    for (; skipped > 0; skipped--)
+        emit_in(&(struct event){USP_FXT_END, .args = &label, .arg_count = 1}, session, session);
+    emit_in(end, session, session);
+    open->depth = depth - 1;
 }
 
 static __attribute__((noinline)) void end_slowly(usp_span span, const usp_fxt_arg *args,
@@ -169,21 +197,29 @@ static __attribute__((noinline)) void end_slowly(usp_span span, const usp_fxt_ar
         count_loss(LOSS_INVALID);
         arg_count = 0; /* the span has to end all the same */
     }
-    emit(&(struct event){USP_FXT_END, .args = args, .arg_count = arg_count}, span);
+    const struct event end = {USP_FXT_END, .args = args, .arg_count = arg_count};
+    for (enum session session = 0; session < SESSIONS; session++)
+        if (depth_in(span, session))
+            end_slowly_in(session, depth_in(span, session), &end);
 }
 
 static USP_ALWAYS_INLINE bool end_in(enum session session, usp_span span)
 {
-    return emit_quickly(session, serial_in(span, session), SHAPE_NONE,
-                        &(struct event){USP_FXT_END});
+    struct open_spans *open = &usp_emitter.open[session];
+    uint32_t depth = depth_in(span, session);
+    if (USP_UNLIKELY(depth != open->depth || depth == open->floor ||
+                     !emit_quickly(session, open->serial, SHAPE_NONE, &(struct event){USP_FXT_END})))
+        return false;
+    open->depth = depth - 1;
+    return true;
 }
 
 void usp_trace_end(usp_span span, const usp_fxt_arg *args, size_t arg_count)
 {
     if (USP_LIKELY(span != 0 && arg_count == 0)) {
-        if (!serial_in(span, SESSION_RECORDER) && end_in(SESSION_OWN, span))
+        if (!depth_in(span, SESSION_RECORDER) && end_in(SESSION_OWN, span))
             return;
-        if (!serial_in(span, SESSION_OWN) && end_in(SESSION_RECORDER, span))
+        if (!depth_in(span, SESSION_OWN) && end_in(SESSION_RECORDER, span))
             return;
     }
     end_slowly(span, args, arg_count);
@@ -207,7 +243,7 @@ usp_span usp_trace_site_event(usp_trace_site *site, usp_fxt_type type, uint64_t 
     if (USP_LIKELY(span != 0))
         return span;
     usp_trace_site *fixed = site->name ? site : NULL;
-    return emit(&(struct event){type, fixed, site->category, name, id, args, arg_count}, 0);
+    return emit(&(struct event){type, fixed, site->category, name, id, args, arg_count});
 }
 
 bool usp_trace_enabled(const char *category)
@@ -224,7 +260,7 @@ usp_span usp_trace_begin(const char *category, const char *name, const usp_fxt_a
 {
     if (!gate() || !usp_category_is_on(category))
         return 0;
-    return emit(&(struct event){USP_FXT_BEGIN, NULL, category, name, 0, args, arg_count}, 0);
+    return emit(&(struct event){USP_FXT_BEGIN, NULL, category, name, 0, args, arg_count});
 }
 
 void usp_trace_event(usp_fxt_type type, const char *category, uint64_t id, const char *name,
@@ -233,7 +269,7 @@ void usp_trace_event(usp_fxt_type type, const char *category, uint64_t id, const
     if (!gate() || !usp_category_is_on(category))
         return;
     if (stands_alone(type))
-        emit(&(struct event){type, NULL, category, name, id, args, arg_count}, 0);
+        emit(&(struct event){type, NULL, category, name, id, args, arg_count});
     else
         count_loss(LOSS_INVALID);
 }

@@ -18,9 +18,16 @@ enum {
     LEVELS = 3,
 };
 
+/* A thread's open spans in one session. Those that are no deeper than `floor` had earlier pools. */
+struct open_spans {
+    uint32_t serial; /* of the pool that took the last beginning */
+    uint32_t depth, floor;
+};
+
 struct emitter {
     volatile uint32_t level; /* how many events this thread is in the middle of */
     bool hooked;             /* it will leave its pools when it exits */
+    struct open_spans open[SESSIONS];
     struct lane lanes[LEVELS][SESSIONS];
     char name[THREAD_NAME_SIZE];
 };

@@ -49,6 +49,13 @@ def test_self_time_leaves_out_the_spans_directly_inside(scratch):
     assert inner["self_ns"] == inner["total_ns"]
 
 
+def test_a_span_that_lost_its_end_is_in_no_percentile(scratch):
+    traced("start=t.fxt", "jump", "stop")
+    catcher, left = map(by_name(report("t.fxt")["spans"]).get, ["catcher", "left"])
+    assert catcher["median_ns"] == catcher["total_ns"] > 0
+    assert (left["end_lost"], left["median_ns"], left["p99_ns"]) == (2, 0, 0)
+
+
 def test_percentiles_of_events_that_are_out_of_order(scratch):
     made = MadeUp()
     for length in range(200, 0, -1):

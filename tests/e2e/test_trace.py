@@ -146,6 +146,19 @@ def test_a_span_from_an_earlier_trace_ends_nothing_in_the_next():
     assert [event["type"] for event in records("b.fxt") if "tid" in event] == ["begin", "end"]
 
 
+def test_longjmp_costs_only_the_spans_that_it_leaves():
+    traced("start=t.fxt", "begin=all", "jump", "spans=1", "end", "end", "spans=1")
+    spans = spans_in(records("t.fxt"))
+    assert [(span["name"], span["parent"], span["end"].get("args")) for span in spans] == [
+        ("all", None, None),
+        ("catcher", "all", None),
+        ("left", "catcher", {"end lost": True}),
+        ("left", "left", {"end lost": True}),
+        ("work", "all", None),
+        ("work", None, None),
+    ]
+
+
 def test_errors():
     commands = ["dump=d.fxt", "start=no/such", "buffer=1", "start=/dev/full", "flight=1"]
     assert traced(*commands, "dump=d.fxt", "spans=1", "stop", "stop", "enabled") == [

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -77,6 +78,22 @@ static long nested(void)
         USP_SPAN("inner");
         USP_FLOW_END("step", i);
     }
+    return 0;
+}
+
+static void jump_from_spans(jmp_buf back)
+{
+    USP_SPAN("left");
+    USP_SPAN("left");
+    longjmp(back, 1);
+}
+
+static long jump(void)
+{
+    jmp_buf back;
+    USP_SPAN("catcher");
+    if (!setjmp(back))
+        jump_from_spans(back);
     return 0;
 }
 
@@ -385,6 +402,7 @@ static const struct {
     {"switch", switch_category},
     {"spans", spans},
     {"nested", nested},
+    {"jump", jump},
     {"everything", everything},
     {"categories", categories},
     {"invalid", invalid},

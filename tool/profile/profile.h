@@ -54,7 +54,7 @@ struct profile_sample {
 
 enum span_ending {
     SPAN_FINISHED,
-    SPAN_END_LOST,   /* it lasted at least until `end` */
+    SPAN_END_LOST,   /* `end` is when the loss was noted */
     SPAN_UNFINISHED, /* `end` is that of the recording */
 };
 

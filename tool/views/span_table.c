@@ -26,9 +26,10 @@ static void print_span(const Profile *profile, const struct span_total *row, FIL
 {
     int used = fprintf(out, "%9" PRIu64, row->count);
     const uint64_t times[] = {row->total, row->self, row->median, row->p99, row->max};
+    uint64_t ended = row->count - row->unfinished, whole = ended - row->end_lost;
+    const uint64_t counts[] = {ended, ended, whole, whole, ended};
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
-        used += row->count > row->unfinished ? print_duration(out, times[i])
-                                             : fprintf(out, " %5s   ", "-");
+        used += counts[i] ? print_duration(out, times[i]) : fprintf(out, " %5s   ", "-");
     if (row->thread)
         used +=
             fprintf(out, " %5.1f%%", share(row->covered, profile->end_time - profile->start_time));
@@ -37,7 +38,7 @@ static void print_span(const Profile *profile, const struct span_total *row, FIL
     if (row->unfinished)
         fprintf(out, "%11s%" PRIu64 " unfinished, and so not timed\n", "", row->unfinished);
     if (row->end_lost)
-        fprintf(out, "%11s%" PRIu64 " timed only until events were lost\n", "", row->end_lost);
+        fprintf(out, "%11s%" PRIu64 " timed only until the end was lost\n", "", row->end_lost);
 }
 
 static void print_instant(const Profile *profile G_GNUC_UNUSED, const struct span_total *row,

@@ -39,9 +39,11 @@ static void add_span(const Profile *profile, struct group *group, const struct s
     group->row.covered += group->covered_until - from;
     group->row.unfinished += span->ending == SPAN_UNFINISHED;
     group->row.end_lost += span->ending == SPAN_END_LOST;
-    if (span->ending != SPAN_UNFINISHED) {
-        uint64_t duration = span->end - span->start;
+    uint64_t duration = span->end - span->start;
+    if (span->ending == SPAN_FINISHED)
         g_array_append_val(group->durations, duration);
+    if (span->ending != SPAN_UNFINISHED) {
+        group->row.max = MAX(group->row.max, duration);
         group->row.total += duration;
         group->row.self += span->self;
     }
@@ -59,7 +61,6 @@ static void add_row(void *key, void *unused G_GNUC_UNUSED, void *rows)
     sort_by_time(group->durations);
     group->row.median = percentile(group->durations, 50);
     group->row.p99 = percentile(group->durations, 99);
-    group->row.max = percentile(group->durations, 100);
     g_array_append_val(rows, group->row);
     g_array_unref(group->durations);
 }
