@@ -4,13 +4,15 @@
  * linked, LLVM or another JIT shares it, and changes the list under a lock that we cannot take.
  *
  * The library therefore puts two empty entries into the list as it is loaded, and from then on
- * works only between them. Others change the links on their outer sides, and we those within.
+ * works only between them. Others change the links on their outer sides, and we those within. If it
+ * is loaded while other threads run, even that could damage their list, so it keeps to its own.
  */
 #include "jit/gdb.h"
 
 #include <stdlib.h>
 
 #include "jit/object.h"
+#include "sys/thread.h"
 
 enum action {
     ACTION_ADD = 1,
@@ -35,6 +37,21 @@ __attribute__((noinline)) void __jit_debug_register_code(void)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
+/* This file's definitions, even if those names have been bound to another's. Mach-O has no aliases. */
+#ifdef __ELF__
+extern struct descriptor usp_own_descriptor
+    __attribute__((alias("__jit_debug_descriptor"), visibility("hidden")));
+void usp_own_register_code(void)
+    __attribute__((alias("__jit_debug_register_code"), visibility("hidden")));
+#else
+#define usp_own_descriptor __jit_debug_descriptor
+#define usp_own_register_code __jit_debug_register_code
+#endif
+
+/* Volatile, or the compiler may take the two addresses for one. */
+static struct descriptor *volatile descriptor = &__jit_debug_descriptor;
+static void (*register_code)(void) = __jit_debug_register_code;
+
 /* On the heap, since the list may outlive a plug-in that holds this file. NULL without memory. */
 static struct block {
     struct usp_gdb_bounds bounds;
@@ -46,22 +63,26 @@ __attribute__((constructor(101))) static void add_bounds(void)
 {
     if (!(block = malloc(sizeof *block)))
         return;
+    if (descriptor != &usp_own_descriptor && !usp_sys_is_only_thread()) {
+        descriptor = &usp_own_descriptor;
+        register_code = usp_own_register_code;
+    }
     usp_jit_put_object(&(struct usp_bytes){block->object}, NULL);
     struct usp_gdb_bounds *bounds = &block->bounds;
-    struct usp_gdb_entry *others = __jit_debug_descriptor.first;
+    struct usp_gdb_entry *others = descriptor->first;
     *bounds = (struct usp_gdb_bounds){{&bounds->last, NULL, block->object, sizeof block->object},
                                       {others, &bounds->first, block->object, sizeof block->object},
                                       USP_JIT_MAGIC};
     if (others)
         others->previous = &bounds->last;
-    __atomic_store_n(&__jit_debug_descriptor.first, &bounds->first, __ATOMIC_RELEASE);
+    __atomic_store_n(&descriptor->first, &bounds->first, __ATOMIC_RELEASE);
 }
 
 static void tell_debugger(enum action action, struct usp_gdb_entry *entry)
 {
-    __jit_debug_descriptor.relevant = entry;
-    __jit_debug_descriptor.action = action;
-    __jit_debug_register_code();
+    descriptor->relevant = entry;
+    descriptor->action = action;
+    register_code();
 }
 
 void usp_gdb_add(struct usp_gdb_entry *entry)

@@ -22,6 +22,9 @@
 void usp_sys_thread_name(char *name, size_t size);
 void usp_sys_process_name(char *name, size_t size);
 
+/* False if that cannot be found out. */
+bool usp_sys_is_only_thread(void);
+
 /* Runs the key's destructor when this thread exits, before its thread-local data is freed. */
 bool usp_sys_at_thread_exit(pthread_key_t key, void (*destructor)(void *));
 

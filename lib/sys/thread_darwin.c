@@ -55,9 +55,14 @@ bool usp_worker_sleep(struct usp_worker *worker, uint64_t nanoseconds)
     return !atomic_load(&worker->stopping);
 }
 
-bool usp_worker_is_alone(void)
+bool usp_sys_is_only_thread(void)
 {
     struct proc_taskinfo task;
     return proc_pidinfo(getpid(), PROC_PIDTASKINFO, 0, &task, sizeof task) == sizeof task &&
            task.pti_threadnum == 1;
+}
+
+bool usp_worker_is_alone(void)
+{
+    return usp_sys_is_only_thread();
 }

@@ -42,8 +42,8 @@ bool usp_worker_sleep(struct usp_worker *worker, uint64_t nanoseconds)
     return !atomic_load(&worker->stopping);
 }
 
-/* A main thread that has exited stays a zombie, and still counts as a thread. */
-bool usp_worker_is_alone(void)
+/* Returns 0 unless the main thread is in one of these states. */
+static long count_threads(const char *states)
 {
     enum {
         STATE_FIELD = 3,
@@ -52,9 +52,20 @@ bool usp_worker_is_alone(void)
     char status[512];
     usp_sys_read_text("/proc/self/stat", status, sizeof status);
     const char *field = strrchr(status, ')');
-    if (!field || strncmp(field, ") Z", 3) != 0)
-        return false;
+    if (!field || field[1] != ' ' || !strchr(states, field[2]))
+        return 0;
     for (int i = STATE_FIELD; field && i <= THREAD_COUNT_FIELD; i++)
         field = strchr(field + 1, ' ');
-    return field && strtol(field, NULL, 10) == 2;
+    return field ? strtol(field, NULL, 10) : 0;
+}
+
+bool usp_sys_is_only_thread(void)
+{
+    return count_threads("R") == 1;
+}
+
+/* A main thread that has exited stays a zombie, and still counts as a thread. */
+bool usp_worker_is_alone(void)
+{
+    return count_threads("Z") == 2;
 }

@@ -96,6 +96,39 @@ def test_beside_llvm():
     assert re.search(r"#4 .* main ", assert_gdb_shows_chain(*command, stop_at="by_llvm"))
 
 
+OTHER_JIT = """
+struct { int version, action; void *relevant, *first; } __jit_debug_descriptor = {1};
+void __jit_debug_register_code(void) {}
+int list_is_empty(void) { return !__jit_debug_descriptor.first; }
+"""
+
+THREADED_HOST = """
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+int list_is_empty(void);
+static void *rest(void *unused) { pause(); return unused; }
+static void callback(void) { for (volatile int i = 0; i < 100000; i++); }
+int main(int argc, char **argv)
+{
+    pthread_create(&(pthread_t){0}, NULL, rest, NULL);
+    void (*run)(const char *, double, void (*)(void));
+    run = dlsym(dlopen(argv[1], RTLD_NOW), "run_announced");
+    run("steps", 0.3, callback);
+    return !list_is_empty();
+}
+"""
+
+
+def test_a_list_that_another_thread_could_be_changing_is_left_alone():
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", "other.so", input=OTHER_JIT)
+    run("cc", "-pthread", "-xc", "-", "-xnone", "./other.so", "-o", "host", input=THREADED_HOST)
+    command = ["./host", compiled("cc", "announcer", BUILD / "lib", "-shared", "-fPIC")]
+    run(*command)
+    assert_chain(record("--", *command), (*CHAIN[:-1], "callback"))
+    assert_gdb_shows_chain(*command, stop_at="callback")
+
+
 @pytest.mark.parametrize("kind", ["map", "jitdump"])
 def test_perf(kind):
     perf = [tool("perf"), "--buildid-dir", "cache"]
