@@ -6,6 +6,8 @@
 #include "probe/publish.h"
 #include "probe/recording.h"
 #include "sys/compiler.h"
+#include "sys/sys.h"
+#include "trace/recorder.h"
 
 /* Who may be listening to a probe. */
 struct audience {
@@ -56,13 +58,23 @@ static inline uint64_t bits_of(usp_value value, enum usp_type type)
     return usp_types[type].is_signed ? (uint64_t)((int64_t)high >> unused) : high >> unused;
 }
 
+/* A BPF tracer cannot take a page fault, so it would read a literal that is still on disk as empty. */
+static void page_in_strings(const struct usp_signature *signature, const uint64_t *bits)
+{
+    for (unsigned i = 0; i < signature->count; i++)
+        if (signature->types[i] == USP_TYPE_STRING)
+            usp_recorder_string((const char *)bits[i], USP_SMALLEST_PAGE);
+}
+
 static USP_ALWAYS_INLINE void fire(const usp_probe *probe, struct audience audience,
                                    const uint64_t *bits)
 {
     if (audience.gate)
         usp_recording_fire((usp_probe *)probe, audience.gate, bits);
-    if (audience.site)
+    if (audience.site) {
+        page_in_strings(probe->signature, bits);
         usp_backend_fire(audience.site, bits, probe->signature->count);
+    }
 }
 
 void usp_probe_fire_values(const usp_probe *probe, const usp_value *values)

@@ -125,6 +125,32 @@ def test_bpftrace_reads_the_arguments(target, options):
         assert "-2 1 0\n" in trace_until_seen(shop, SCRIPT, expected)
 
 
+UNDECLARED = """
+#include "shop.h"
+int main(void)
+{
+    struct { unsigned field : 3; } flags = {5};
+    int count = -7;
+    SHOP_OPAQUE(count++, 2.5, 0.75f, flags.field, (char *)4096, "tea");
+    return count;
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["linux", "runtime"])
+@pytest.mark.parametrize("compiler", ["gcc", "g++", "clang"])
+def test_a_type_that_only_the_c_code_defines_may_be_floating(target, compiler):
+    Path("shop.d").write_text("provider shop { probe opaque(A, B, C, D, E, F); };")
+    dtrace(target, "-h")
+    Path("main.c").write_text(UNDECLARED)
+    run(tool(compiler), *STRICT, "-Wpedantic", INCLUDE, "main.c", *LIBRARY, "-o", "shop")
+    run("./shop", status=256 - 6)
+    commands = ["break main", "run", "break -probe-stap shop:opaque", "continue"]
+    commands += [f"print $_probe_arg{i}" for i in range(5)]
+    printed = re.findall(r"^\$\d = (.*)", run(*gdb("./shop", commands=commands)).stdout, re.M)
+    assert list(map(int, printed)) == [-7, bits("d", 2.5), bits("f", 0.75), 5, 4096]
+
+
 @pytest.mark.parametrize("target", ["linux", "runtime"])
 def test_gdb_reads_twelve_arguments(target):
     build(target)

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import fractions
 import gc
+import mmap
 import os
 import sys
 import threading
@@ -42,6 +43,21 @@ def test_declared_types_under_bpftrace(unspool):
     printed = '"%s %s %d %u %lu %lu", str(arg0), str(arg1), arg2, arg3, arg4, arg5'
     line = traced(os.getpid(), "declared:sold", printed, poke)
     assert line == f"thé cup -2 {FLOAT_BITS} {DOUBLE_BITS} {2**64 - 1}"
+
+
+def test_bpftrace_reads_a_string_on_a_page_that_was_never_touched(unspool, tmp_path):
+    (tmp_path / "text").write_bytes(b"cold\0")
+    provider = unspool.Provider("untouched")
+    probe = provider.probe("said", str, str)
+    provider.load()
+    with open(tmp_path / "text", "r+b") as file:
+        text = ctypes.c_char.from_buffer(mmap.mmap(file.fileno(), 0))
+
+    def poke():
+        addresses = ctypes.c_void_p(ctypes.addressof(text)), ctypes.c_void_p(4096)
+        unspool._library.library.usp_probe_fire(ctypes.c_void_p(probe._handle), *addresses)
+
+    assert traced(os.getpid(), "untouched:said", '"<%s>", str(arg0)', poke) == "<cold>"
 
 
 def test_types_from_values_and_keywords_in_any_order(unspool):

@@ -71,7 +71,10 @@ static void write_probe(GString *out, const char *prefix, const struct dprobe *p
         bool pointer = type->value == DVALUE_POINTER || type->value == DVALUE_STRING;
         g_string_append_printf(parameters, "%s%s arg%u", comma, scalar, i);
         g_string_append_printf(values, ", %sarg%u", pointer ? "(void *)" : "", i);
-        g_string_append_printf(casts, "%s(%s)(arg%u)", comma, scalar, i);
+        if (type->value == DVALUE_UNKNOWN)
+            g_string_append_printf(casts, "%sUNSPOOL_DTRACE_WORD((arg%u))", comma, i);
+        else
+            g_string_append_printf(casts, "%s(%s)(arg%u)", comma, scalar, i);
     }
     g_string_append_printf(out,
                            "\n#define %s_ENABLED() \\\n    (%s && usp_probe_enabled(%s))\n"

@@ -67,6 +67,9 @@ static void write_operand(GString *out, const struct dtype *type, unsigned index
     if (type->value == DVALUE_FLOATING)
         g_string_append_printf(out, "UNSPOOL_DTRACE_BITS(%s, unsigned %s, arg%u)", scalar,
                                g_str_equal(scalar, "float") ? "int" : "long long", index);
+    else if (type->value == DVALUE_UNKNOWN)
+        g_string_append_printf(out, "UNSPOOL_DTRACE_ARGUMENT(%s, UNSPOOL_DTRACE_WORD((arg%u)))",
+                               scalar, index);
     else
         g_string_append_printf(out, "UNSPOOL_DTRACE_ARGUMENT(%s, arg%u)", scalar, index);
 }
