@@ -79,6 +79,14 @@ def test_only_the_newest_of_our_own_files_are_kept():
     assert all(Path("out", name).stat().st_size > len("earlier") for name in kept)
 
 
+def test_without_keep_no_file_of_an_earlier_run_is_removed():
+    earlier = {Path(f"unspool-20200101T000000.{number:03}Z.fxt") for number in range(100)}
+    for path in earlier:
+        path.touch()
+    run(UNSPOOL, "record", "--every", 0.1, "--", KNOWN, "alternate", 0.2)
+    assert earlier < set(files())
+
+
 def test_lines_that_never_come_hold_up_nothing():
     run(tool("strip"), shutil.copy(KNOWN, "stripped"))
     with socket.create_server(("127.0.0.1", 0)) as silent:

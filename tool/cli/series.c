@@ -37,6 +37,7 @@ bool series_prepare(struct archive_options *files, GError **error)
         return keep == NO_COUNT || FAIL(error, EINVAL, "--keep needs --every SECONDS");
 
     seconds = seconds == NO_SECONDS ? DEFAULT_PUSH_SECONDS : seconds;
+    files->counts_earlier = keep > 0;
     keep = keep == NO_COUNT ? DEFAULT_KEEP : keep;
     if (!(seconds >= MIN_SECONDS && seconds <= MAX_SECONDS))
         return FAIL(error, EINVAL, "--every must be a number of seconds, at least %g", MIN_SECONDS);

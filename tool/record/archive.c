@@ -67,7 +67,7 @@ struct archive *archive_new(const struct archive_options *options)
                            : g_strdup(options->path);
     if (g_str_has_suffix(self->stem, RECORDING_SUFFIX))
         self->stem[strlen(self->stem) - strlen(RECORDING_SUFFIX)] = '\0';
-    if (options->keep > 0)
+    if (options->counts_earlier)
         adopt_earlier_files(self);
     return self;
 }

@@ -12,6 +12,7 @@ struct archive_options {
     const char *path;
     uint64_t period; /* 0 for a single file */
     unsigned keep;
+    bool counts_earlier;             /* files of earlier runs count towards `keep`, and so go */
     Pusher *pusher;                  /* or NULL */
     struct destination *destination; /* of a single file, open; a series has only the path */
 };
