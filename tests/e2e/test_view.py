@@ -4,11 +4,13 @@ import http.client
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import UNSPOOL, run, started
+import pytest
+from harness import AS_USER, UNSPOOL, need_root, run, started
 from made_up import shop
 from viewing import headless, viewing
 
@@ -53,6 +55,23 @@ def test_the_browser_is_given_the_address(scratch):
         while not opened.exists() and time.monotonic() < deadline:
             time.sleep(0.01)
         assert opened.read_text().strip() == server.url
+
+
+@pytest.mark.parametrize("options, status", [([], 403), (["--no-open"], 200)])
+def test_an_address_that_was_on_a_command_line_serves_only_its_user(scratch, options, status):
+    need_root()
+    script = """if True:
+        import http.client, sys, urllib.parse
+        address = urllib.parse.urlsplit(sys.argv[1])
+        for host in "127.0.0.1", "::ffff:127.0.0.1":
+            connection = http.client.HTTPConnection(host, address.port)
+            connection.request("GET", address.path, headers={"Host": "localhost"})
+            print(connection.getresponse().status)"""
+    with viewing(shop().write(), *options, BROWSER="true") as server:
+        assert any("serving" in line for line in server.stderr)
+        fetching = [sys.executable, "-c", script, server.url]
+        assert run(*fetching).stdout.split() == ["200"] * 2
+        assert run(*AS_USER, *fetching).stdout.split() == [str(status)] * 2
 
 
 def test_a_port_that_is_taken(scratch):

@@ -1,7 +1,8 @@
 /*
  * A recording shows a program's insides, so three things guard it: the socket is on loopback; the
  * path is random, against other users of the machine; and the Host header must name loopback,
- * against web pages that point a name of their own at it.
+ * against web pages that point a name of their own at it. Once the path has been on a browser's
+ * command line it is no secret, and the kernel is asked instead whose each connection is.
  */
 #include "views/server.h"
 
@@ -13,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "views/socket_owner.h"
 
 /* Linking it, and GnuTLS with it, would double the start-up time of every other verb. */
 #define LIBRARY "libmicrohttpd.so.12"
@@ -26,9 +28,10 @@ enum {
 struct server {
     void *library;
     struct MHD_Daemon *daemon;
-    struct MHD_Response *page, *recording, *refusal;
+    struct MHD_Response *page, *recording, *refusal, *stranger_refusal;
     char *path;
     uint16_t port;
+    _Atomic bool is_private;
 };
 
 /* Any port will do, since ssh may forward from another. */
@@ -50,12 +53,23 @@ static bool knows_secret(const Server *server, const char *url)
     return difference == 0;
 }
 
+static bool comes_from_our_user(const Server *server, struct MHD_Connection *connection)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD(server, get_connection_info)(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    uid_t owner;
+    return info && socket_peer_owner(info->connect_fd, &owner) && (owner == geteuid() || !owner);
+}
+
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
                               const char *method, const char *version G_GNUC_UNUSED,
                               const char *upload G_GNUC_UNUSED, size_t *upload_size G_GNUC_UNUSED,
                               void **state G_GNUC_UNUSED)
 {
     const Server *server = context;
+    if (server->is_private && !comes_from_our_user(server, connection))
+        return MHD(server, queue_response)(connection, MHD_HTTP_FORBIDDEN,
+                                           server->stranger_refusal);
     struct MHD_Response *found = NULL;
     unsigned status = MHD_HTTP_NOT_FOUND;
     if (!is_loopback(MHD(server, lookup_connection_value)(connection, MHD_HEADER_KIND, "Host"))) {
@@ -94,6 +108,9 @@ static void prepare_responses(Server *server, GBytes *page, int recording)
 {
     static const char refusal[] = "Use the whole address that `unspool view` printed.\n";
     server->refusal = text_response(server, refusal, strlen(refusal), "text/plain");
+    static const char stranger[] = "This is served only to the user who ran `unspool view`. "
+                                   "With --no-open, it is served to whoever has the address.\n";
+    server->stranger_refusal = text_response(server, stranger, strlen(stranger), "text/plain");
     server->page = text_response(server, g_bytes_get_data(page, NULL), g_bytes_get_size(page),
                                  "text/html; charset=utf-8");
     struct stat file;
@@ -150,12 +167,17 @@ void server_stop(Server *server)
 {
     if (server->daemon)
         MHD(server, stop_daemon)(server->daemon);
-    struct MHD_Response *responses[] = {server->page, server->recording, server->refusal};
+    struct MHD_Response *responses[] = {server->page, server->recording, server->refusal, server->stranger_refusal};
     for (size_t i = 0; i < G_N_ELEMENTS(responses); i++)
         if (responses[i])
             MHD(server, destroy_response)(responses[i]);
     g_free(server->path);
     g_free(server);
+}
+
+void server_set_private(Server *server, bool is_private)
+{
+    server->is_private = is_private;
 }
 
 uint16_t server_port(const Server *server)

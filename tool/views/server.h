@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Relative to the page. */
@@ -13,6 +14,9 @@ typedef struct server Server;
 Server *server_start(GBytes *page, int recording, uint16_t port, GError **error);
 void server_stop(Server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Server, server_stop)
+
+/* While it is private, it answers only this user and root, whoever else has the address. */
+void server_set_private(Server *server, bool is_private);
 
 uint16_t server_port(const Server *server);
 char *server_url(const Server *server);

@@ -31,7 +31,7 @@ static void detach(void *unused G_GNUC_UNUSED)
     setsid();
 }
 
-static bool open_browser(const char *url)
+static bool open_browser(Server *server, const char *url)
 {
     const char *browser = g_getenv("BROWSER");
     if (!browser || !*browser)
@@ -43,11 +43,13 @@ static bool open_browser(const char *url)
         g_string_append_printf(command, " %s", url);
     g_auto(GStrv) words = NULL;
     g_autoptr(GError) error = NULL;
+    server_set_private(server, true); /* every user can read a command line */
     if (g_shell_parse_argv(command->str, NULL, &words, &error) &&
         g_spawn_async(NULL, words, NULL,
                       G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
                       detach, NULL, NULL, &error))
         return true;
+    server_set_private(server, false);
     say("cannot open a browser: %s; name one in BROWSER", error->message);
     return false;
 }
@@ -74,7 +76,7 @@ bool view(Profile *profile, const struct view_options *options, GError **error)
     g_autofree char *url = server_url(server);
     fprintf(options->out, "%s\n", url);
     fflush(options->out);
-    if (!options->opens_browser || !open_browser(url))
+    if (!options->opens_browser || !open_browser(server, url))
         say("open that address; from another machine, first run `ssh -N -L %u:127.0.0.1:%u %s`",
             server_port(server), server_port(server), g_get_host_name());
     say("serving %s until Ctrl-C", options->path);
