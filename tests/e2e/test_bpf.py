@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
-from harness import AS_USER, PROGRAMS, UNSPOOL, perfetto, run, started
+from harness import AS_USER, PROGRAMS, UNSPOOL, perfetto, run, started, tool
 from probe_tools import until
 from recordings import as_user, has_run, record, record_as_user
 from test_julia import assert_named, julia, wait_until_ready
@@ -173,3 +173,26 @@ def test_says_what_is_missing():
     assert said == "unspool: the bpf engine needs root, or CAP_BPF and CAP_PERFMON\n"
     recording = record("--", "true", prefix=[PROGRAMS / "deny", "bpf"])
     assert "needs bpf()" in recording.result.stderr and recording.report["engine"] == "perf"
+
+
+def test_no_sampling_program_is_loaded_on_a_kernel_that_it_could_lock_up():
+    watched = [tool("strace"), "-o", "calls", "-e", "trace=bpf"]
+    record("--", "true", prefix=watched)
+    assert "BPF_PROG_TYPE_PERF_EVENT" in Path("calls").read_text()
+
+    watched += ["-E", f"LD_PRELOAD={PROGRAMS / 'libother_kernel.so'}"]
+    recording = record("--", KNOWN, "alternate", 0.3, prefix=watched)
+    assert "BPF_PROG_LOAD" not in Path("calls").read_text()
+    assert recording.report["engine"].startswith("perf") and recording.samples > 0
+    assert re.search("needs Linux 6.1.36 .* lock up", recording.result.stderr)
+    said = run(*watched, UNSPOOL, "record", "--engine", "bpf", "true", status=125).stderr
+    assert "lock up" in said and "BPF_PROG_LOAD" not in Path("calls").read_text()
+
+
+def test_a_recording_does_not_show_where_the_kernel_is_loaded():
+    recording = record_unpaused("--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500")
+    assert any("vfs_read" in stack for stack in recording.stacks_with_kernel)
+    kernel = "from stack_profile_frame f join stack_profile_mapping m on f.mapping = m.id"
+    query = f"select min(rel_pc), max(rel_pc), count(*) {kernel} where m.name like '%[kernel]'"
+    [[lowest, highest, count]] = perfetto("unspool.fxt", query)
+    assert 0 < int(lowest) <= int(highest) <= int(count)

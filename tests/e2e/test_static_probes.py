@@ -32,6 +32,7 @@ def semaphore_after_a_job(host):
     return int(host.stdout.readline())
 
 
+@pytest.mark.ci
 def test_arguments_from_the_first_instant_of_a_command():
     assert "no probe matched" not in launch("host", HOST, "arguments")
     assert values_of("host:numbers") == [[-128, 255, -32768, -(2**31), -(2**63), 42]]
@@ -39,6 +40,35 @@ def test_arguments_from_the_first_instant_of_a_command():
     texts = ["café", "", 0, "never read", "x" * 999, "x" * 4095 + "…"]
     assert values_of("host:text") == [[text] for text in texts]
     assert [type(value) for [value] in values_of("host:object")] == [int, int]
+
+
+def assert_a_hundred_ticks(threads):
+    ticks = [event for event in events_in("r.fxt") if event["name"] == "host:tick"]
+    assert {event["type"] for event in ticks} == {"instant"}
+    assert list(Counter(event["tid"] for event in ticks).values()) == [100 // threads] * threads
+
+
+@pytest.mark.ci
+def test_a_hundred_hits_on_threads_old_and_new():
+    with started(HOST, "threads") as host:
+        host.stdout.readline()
+        with attached(host.pid, "--probe", "host:tick") as recorder:
+            host.stdin.close()
+            recorder.wait(60)
+    assert_a_hundred_ticks(threads=4)
+    assert not any("probe" in reason for reason in report("r.fxt")["lost"])
+
+
+@pytest.mark.parametrize("mode", ["vfork", "outlive"])
+def test_a_hundred_hits_beside_a_vfork_or_after_the_main_thread(mode):
+    launch("host:tick", HOST, mode)
+    assert_a_hundred_ticks(threads=1)
+
+
+def test_hits_of_a_childs_new_program_are_recorded_or_their_time_is_counted():
+    launch("host:job*", "sh", "-c", f"for i in $(seq 10); do {HOST} jobs 5; done")
+    is_counted = any("not yet attached" in reason for reason in report("r.fxt")["lost"])
+    assert finished("r.fxt") == {"host:job": 50} or is_counted
 
 
 def test_a_library_that_fires_as_it_is_loaded():

@@ -41,6 +41,7 @@ SEMAPHORE(numbers);
 SEMAPHORE(places);
 SEMAPHORE(text);
 SEMAPHORE(object);
+SEMAPHORE(tick);
 SEMAPHORE(job__start);
 SEMAPHORE(job__done);
 
@@ -109,6 +110,54 @@ static void serve(void)
     }
 }
 
+static void *tick(void *count)
+{
+    for (long i = 0; i < (long)count; i++)
+        FIRE(tick, i);
+    return NULL;
+}
+
+static void *tick_when_told(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    return tick((void *)25);
+}
+
+/* After a line, 25 hits each from the main thread, one that was there before, and two new ones. */
+static void tick_on_threads(void)
+{
+    pthread_t threads[3];
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_create(&threads[0], NULL, tick_when_told, &barrier);
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    for (int i = 1; i < 3; i++)
+        pthread_create(&threads[i], NULL, tick, (void *)25);
+    tick_when_told(&barrier);
+    for (int i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void *tick_soon(void *count)
+{
+    usleep(500000);
+    return tick(count);
+}
+
+/* The hits come while a child, which has had time to be attached, shares this process's memory. */
+static void tick_beside_vfork(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, tick_soon, (void *)100);
+    if (vfork() == 0) { // NOLINT
+        sleep(1);       // NOLINT
+        _exit(0);
+    }
+    pthread_join(thread, NULL);
+}
+
 static void *exec_server(void *program)
 {
     execl(program, program, "serve", NULL);
@@ -134,6 +183,14 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "child") == 0 && fork() == 0) {
         usleep(300000);
         run_jobs(5);
+    } else if (strcmp(mode, "threads") == 0) {
+        tick_on_threads();
+    } else if (strcmp(mode, "vfork") == 0) {
+        tick_beside_vfork();
+    } else if (strcmp(mode, "outlive") == 0) {
+        pthread_create(&(pthread_t){0}, NULL, tick_soon, (void *)100);
+        usleep(100000);
+        pthread_exit(NULL);
     } else if (strcmp(mode, "serve") == 0) {
         serve();
     } else if (strcmp(mode, "thread-execs") == 0 || strcmp(mode, "thread-serves") == 0) {

@@ -18,6 +18,7 @@ unit_test(probe_signature unspool-static)
 unit_test(timebase unspool-static)
 
 unit_test(journal unspool-core)
+unit_test(lockup unspool-core ${PROJECT_SOURCE_DIR}/tool/capture/bpf_lockup.c)
 unit_test(names unspool-core)
 unit_test(pairs unspool-core)
 unit_test(path_walk unspool-core)

@@ -93,20 +93,22 @@ static __always_inline uint32_t id_for_recorder(struct task_struct *task,
 static __always_inline void describe_thread(struct copy_record *copy, struct task_struct *task,
                                             const struct copy_controls *settings)
 {
-    struct user_registers user;
-    bpf_probe_read_kernel(&user, sizeof user, (void *)bpf_task_pt_regs(task));
-    const uint64_t in_order[COPY_REGISTERS] = {
-        user.ax, user.bx, user.cx,  user.dx,  user.si,  user.di,  user.bp,  user.sp, user.ip,
-        user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14, user.r15};
-    __builtin_memcpy(copy->registers, in_order, sizeof in_order);
+    /* Read in place: a program and the functions that it calls share 512 bytes of stack. */
+    const volatile struct user_registers *user = (void *)bpf_task_pt_regs(task);
+    uint64_t *next = copy->registers;
+    *next++ = user->ax, *next++ = user->bx, *next++ = user->cx, *next++ = user->dx;
+    *next++ = user->si, *next++ = user->di, *next++ = user->bp, *next++ = user->sp;
+    *next++ = user->ip, *next++ = user->r8, *next++ = user->r9, *next++ = user->r10;
+    *next++ = user->r11, *next++ = user->r12, *next++ = user->r13, *next++ = user->r14;
+    *next = user->r15;
+    uint16_t segment = *(const volatile uint16_t *)&user->cs;
     copy->header.tid = id_for_recorder(task, settings);
     copy->pid = id_for_recorder(BPF_CORE_READ(task, group_leader), settings);
     copy->cpu = bpf_get_smp_processor_id();
     copy->piece_count = copy->flags = 0;
     /* The kernel's workers have no user side, and neither has a thread that is nearly gone. */
-    if (user.sp && user.ip && BPF_CORE_READ(task, mm))
-        copy->flags =
-            COPY_HAS_REGISTERS | ((uint16_t)user.cs == CODE_SEGMENT_64_BIT ? 0 : COPY_IS_32_BIT);
+    if (user->sp && user->ip && BPF_CORE_READ(task, mm))
+        copy->flags = COPY_HAS_REGISTERS | (segment == CODE_SEGMENT_64_BIT ? 0 : COPY_IS_32_BIT);
 }
 
 /* A copy under way. */

@@ -2,15 +2,16 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "capture/bpf_lockup.h"
+#include "process/capability.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
@@ -22,25 +23,43 @@ enum {
 /* Asked first, since libbpf would take milliseconds to find out. */
 static bool is_privileged(void)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &header, sets);
-    uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
-    return (held >> CAP_SYS_ADMIN & 1) || (held >> CAP_BPF & held >> CAP_PERFMON & 1);
+    return has_capability(CAP_SYS_ADMIN) ||
+           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
-static int log_if_asked(enum libbpf_print_level level, const char *format, va_list arguments)
+/* Why the kernel's verifier refused a program, if it did. Its errno says nothing. */
+static _Thread_local char *verdict;
+
+/* The verifier's log ends with its complaint, and then a line of statistics. */
+static void find_verdict(const char *message)
+{
+    const char *statistics = g_strrstr(message, "\nprocessed ");
+    const char *line = statistics ? memrchr(message, '\n', statistics - message) : NULL;
+    if (line && !verdict)
+        verdict = text_printable(line + 1, statistics - (line + 1));
+}
+
+static int take_message(enum libbpf_print_level level, const char *format, va_list arguments)
     G_GNUC_PRINTF(2, 0);
 
-static int log_if_asked(enum libbpf_print_level level, const char *format, va_list arguments)
+static int take_message(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-    return level == LIBBPF_WARN && g_getenv("UNSPOOL_BPF_LOG") ? vfprintf(stderr, format, arguments)
-                                                               : 0;
+    if (level != LIBBPF_WARN)
+        return 0;
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    find_verdict(message);
+    return g_getenv("UNSPOOL_BPF_LOG") ? fputs(message, stderr) : 0;
 }
 
 static bool explain_failure(const struct bpf_request *request, int failure, GError **error)
 {
-    if (failure == EPERM || failure == ENOSYS)
+    g_autofree char *complaint = g_steal_pointer(&verdict);
+    if (complaint)
+        return FAIL(error, failure,
+                    "%s has a program that this kernel's verifier rejects (%s); that is a fault in "
+                    "unspool, and UNSPOOL_BPF_LOG=1 prints the details to report",
+                    request->user, complaint);
+    if (failure == EPERM || failure == EACCES || failure == ENOSYS)
         return FAIL(error, failure,
                     "%s needs bpf(), which a container or a security policy refuses here",
                     request->user);
@@ -50,6 +69,25 @@ static bool explain_failure(const struct bpf_request *request, int failure, GErr
     return FAIL(error, failure,
                 "%s was refused by this kernel (%s); UNSPOOL_BPF_LOG=1 shows the reason",
                 request->user, g_strerror(failure));
+}
+
+static bool runs_in_interrupts(const struct bpf_object *object)
+{
+    for (struct bpf_program *each = NULL; (each = bpf_object__next_program(object, each));)
+        if (bpf_program__type(each) == BPF_PROG_TYPE_PERF_EVENT)
+            return true;
+    return false;
+}
+
+static bool is_safe(const struct bpf_object *object, const char *user, GError **error)
+{
+    struct utsname kernel = {0};
+    uname(&kernel);
+    const char *mended = runs_in_interrupts(object) ? lockup_mended_in(&kernel) : NULL;
+    return !mended || FAIL(error, ENOTSUP,
+                           "%s needs Linux %s or later: on %s, sampling with BPF can lock up the "
+                           "whole machine",
+                           user, mended, kernel.release);
 }
 
 void *bpf_programs_map(const struct bpf_programs *programs, const char *name)
@@ -69,15 +107,16 @@ static bool open_shared_memory(struct bpf_programs *programs, const struct bpf_r
     return bpf_ring_open(&programs->ring, bpf_programs_fd(programs, "ring"), request->ring_size);
 }
 
+static struct bpf_object *open_image(const struct bpf_image *image)
+{
+    libbpf_set_print(take_message);
+    return bpf_object__open_mem(image->start, image->end - image->start,
+                                &(struct bpf_object_open_opts){sizeof(struct bpf_object_open_opts),
+                                                               .object_name = "unspool"});
+}
+
 static bool load(struct bpf_programs *programs, const struct bpf_request *request)
 {
-    libbpf_set_print(log_if_asked);
-    programs->object =
-        bpf_object__open_mem(request->object->start, request->object->end - request->object->start,
-                             &(struct bpf_object_open_opts){sizeof(struct bpf_object_open_opts),
-                                                            .object_name = "unspool"});
-    if (!programs->object)
-        return false;
     for (const char *const *name = request->skipped; name && *name; name++)
         bpf_program__set_autoload(bpf_object__find_program_by_name(programs->object, *name), false);
     for (struct bpf_program *program = NULL;
@@ -94,11 +133,14 @@ bool bpf_programs_load(struct bpf_programs *programs, const struct bpf_request *
     *programs = (struct bpf_programs){0};
     if (!is_privileged())
         return FAIL(error, EPERM, "%s needs root, or CAP_BPF and CAP_PERFMON", request->user);
-    if (load(programs, request))
-        return true;
-    int failure = errno;
-    bpf_programs_unload(programs);
-    return explain_failure(request, failure, error);
+    programs->object = open_image(request->object);
+    if (!programs->object)
+        return explain_failure(request, errno, error);
+    bool is_loaded = is_safe(programs->object, request->user, error) &&
+                     (load(programs, request) || explain_failure(request, errno, error));
+    if (!is_loaded)
+        bpf_programs_unload(programs);
+    return is_loaded;
 }
 
 void bpf_programs_unload(struct bpf_programs *programs)

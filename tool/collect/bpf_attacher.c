@@ -7,14 +7,16 @@
  * hold a child that has just been forked, short of stopping it, so its first moments go unseen.
  * Their hits cannot be counted, since no program of ours runs for them; their time is.
  *
- * The kernel ties a link to the process's main thread, and sets no new traps once that has exited.
- * Another thread takes its place only by calling exec, and the links are then made anew.
+ * The kernel ties a link to one thread (bpf_links.h). Where that must be the main one, another
+ * takes its place only by calling exec. Where it need not, the links move to a thread that lives
+ * on.
  */
 #include "collect/bpf_attacher.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -23,45 +25,53 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "collect/bpf_closer.h"
 #include "collect/bpf_follower.h"
+#include "collect/static_probes.h"
 
-enum {
-    MAX_CLOSERS = 32 /* closing a link waits for the kernel's readers, and such waits overlap */
-};
-
-struct link {
+struct attachment {
     const struct probed_file *file;
-    int fd; /* or -1 */
+    GArray *links; /* of descriptors */
 };
 
 struct attached_process {
-    pid_t pid;
-    GArray *links;
+    struct process anchor; /* the thread that its links are tied to */
+    GArray *attachments;
+    uint64_t held_since;  /* when its loader began to wait for us, or NEVER */
+    uint64_t blind_until; /* what has been counted already */
 };
 
 struct attacher {
     struct probe_sites *sites;
+    enum link_kind kind;
     struct follower *follower;
     struct hold_controls *holds;
     struct bpf_ring knocks;
     const struct command *command;
 
     GThread *thread;
-    GThreadPool *closers;
+    struct closer *closer;
     GAsyncQueue *newcomers, *warnings;
     int alarm;
     int should_stop;
     int last_failure;
-    uint64_t news_time;          /* of what the follower is telling of */
-    _Atomic uint64_t blind_time; /* from forks until their probes were attached */
-    uint64_t told_milliseconds;
+    uint64_t news_time; /* of what the follower is telling of */
+    _Atomic uint64_t blind_time[BLINDNESS_COUNT];
+    uint64_t told_milliseconds[BLINDNESS_COUNT];
 };
 
 static const char *explain(int failure)
 {
     if (failure == EOWNERDEAD)
         return "the kernel cannot, once the process's main thread has exited";
-    return failure == EINVAL ? "the kernel refuses; they need Linux 6.6" : g_strerror(failure);
+    if (failure == EAGAIN)
+        return "processes end faster than this kernel can detach from them; record fewer processes "
+               "or probes, or use Linux 6.10";
+    if (failure == EOPNOTSUPP)
+        return "the kernel has no uprobes (CONFIG_UPROBE_EVENTS)";
+    if (failure == EMFILE)
+        return "there are no descriptors left; raise `ulimit -Hn`";
+    return g_strerror(failure);
 }
 
 static void warn_of_failure(struct attacher *self, const struct probed_file *file, int failure)
@@ -74,29 +84,43 @@ static void warn_of_failure(struct attacher *self, const struct probed_file *fil
                                        probed_file_path(file), explain(failure)));
 }
 
-/* A link outlasts exec and dlclose, and takes effect again if its file comes back. */
-static void attach(struct attacher *self, struct attached_process *process,
+static struct attachment *attachment_at(const struct attached_process *process, guint index)
+{
+    return &g_array_index(process->attachments, struct attachment, index);
+}
+
+/* True if it is new. A link outlasts exec and dlclose, and works again if its file comes back. */
+static bool attach(struct attacher *self, struct attached_process *process,
                    const struct probed_file *file)
 {
     if (!file)
-        return;
-    for (guint i = 0; i < process->links->len; i++)
-        if (g_array_index(process->links, struct link, i).file == file)
-            return;
-    struct link link = {file, probed_file_attach(file, process->pid)};
-    if (link.fd < 0)
-        warn_of_failure(self, file, errno);
-    g_array_append_val(process->links, link);
+        return false;
+    for (guint i = 0; i < process->attachments->len; i++)
+        if (attachment_at(process, i)->file == file)
+            return false;
+    struct attachment attachment = {file, g_array_new(FALSE, FALSE, sizeof(int))};
+    closer_make_way(self->closer);
+    int failure = closer_is_swamped(self->closer) ? EAGAIN
+                                                  : links_open(self->kind, probed_file_places(file),
+                                                               process->anchor, attachment.links);
+    if (failure)
+        warn_of_failure(self, file, failure);
+    else if (probed_file_is_loader(file))
+        process->held_since = MIN(process->held_since, clock_now());
+    g_array_append_val(process->attachments, attachment);
+    return true;
 }
 
-static void attach_as_parent(struct attacher *self, struct attached_process *child,
+static bool attach_as_parent(struct attacher *self, struct attached_process *child,
                              const struct attached_process *parent, bool loaders)
 {
-    for (guint i = 0; parent && i < parent->links->len; i++) {
-        const struct probed_file *file = g_array_index(parent->links, struct link, i).file;
+    bool has_any = false;
+    for (guint i = 0; parent && i < parent->attachments->len; i++) {
+        const struct probed_file *file = attachment_at(parent, i)->file;
         if (probed_file_is_loader(file) == loaders)
-            attach(self, child, file);
+            has_any |= attach(self, child, file);
     }
+    return has_any;
 }
 
 static void note_time(void *context, uint64_t time)
@@ -104,71 +128,142 @@ static void note_time(void *context, uint64_t time)
     ((struct attacher *)context)->news_time = time;
 }
 
+static void count_blind_time(struct attacher *self, struct attached_process *process,
+                             enum blindness kind)
+{
+    uint64_t since = MAX(self->news_time, process->blind_until);
+    process->blind_until = clock_now();
+    self->blind_time[kind] += process->blind_until - since;
+}
+
+static bool is_dying(struct process thread)
+{
+    enum {
+        FLAGS = 7, /* fields of `stat`, counted from the name */
+        PENDING = 29,
+        PF_EXITING = 0x4,
+        PF_SIGNALED = 0x400,
+    };
+    g_autofree char *stat = process_file(&thread, "stat", NULL);
+    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", 0);
+    return g_strv_length(fields) <= PENDING ||
+           g_ascii_strtoull(fields[FLAGS], NULL, 10) & (PF_EXITING | PF_SIGNALED) ||
+           g_ascii_strtoull(fields[PENDING], NULL, 10) >> (SIGKILL - 1) & 1;
+}
+
+/* The oldest thread that is not on its way out, as all are when a process exits. 0 if none. */
+static pid_t find_survivor(pid_t pid, pid_t ended)
+{
+    g_autoptr(GArray) threads = process_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        struct process thread = {pid, g_array_index(threads, pid_t, i)};
+        if (thread.tid != ended && !is_dying(thread))
+            return thread.tid;
+    }
+    return 0;
+}
+
+static struct attached_process unattached(struct process anchor)
+{
+    return (struct attached_process){anchor, g_array_new(FALSE, FALSE, sizeof(struct attachment)),
+                                     NEVER};
+}
+
 static void *started(void *context, struct process id, void *parent)
 {
     struct attacher *self = context;
     struct attached_process *process = g_new(struct attached_process, 1);
-    *process = (struct attached_process){id.pid, g_array_new(FALSE, FALSE, sizeof(struct link))};
-    attach_as_parent(self, process, parent, false); /* first, as they may fire at once */
-    if (process->links->len > 0)
-        self->blind_time += clock_now() - self->news_time;
+    if (self->kind == LINK_PER_PLACE && !parent)
+        id.tid = find_survivor(id.pid, 0) ?: id.tid;
+    *process = unattached(id);
+    if (attach_as_parent(self, process, parent, false)) /* first, as they may fire at once */
+        count_blind_time(self, process, BLIND_TO_PROCESS);
     attach_as_parent(self, process, parent, true);
     return process;
 }
 
-static void close_link(void *fd_plus_one, void *unused G_GNUC_UNUSED)
+static void detach(struct attacher *self, struct attached_process *process)
 {
-    close(GPOINTER_TO_INT(fd_plus_one) - 1);
+    closer_make_way(self->closer);
+    for (guint i = 0; i < process->attachments->len; i++)
+        closer_take(self->closer, attachment_at(process, i)->links);
+    g_array_unref(process->attachments);
 }
 
 static void ended(void *context, void *state)
 {
-    struct attacher *self = context;
-    struct attached_process *process = state;
-    for (guint i = 0; i < process->links->len; i++) {
-        int fd = g_array_index(process->links, struct link, i).fd;
-        if (fd >= 0)
-            g_thread_pool_push(self->closers, GINT_TO_POINTER(fd + 1), NULL);
-    }
-    g_array_unref(process->links);
-    g_free(process);
+    detach(context, state);
+    g_free(state);
 }
 
-/* An old link would repeat the hits of a new one, so those of probes are closed here and now. */
-static void replace_links(void *context, void *state)
+static void close_links_of_probes(struct attached_process *process)
+{
+    for (guint i = 0; i < process->attachments->len; i++) {
+        struct attachment *attachment = attachment_at(process, i);
+        if (probed_file_is_loader(attachment->file))
+            continue;
+        for (guint j = 0; j < attachment->links->len; j++)
+            close(g_array_index(attachment->links, int, j));
+        g_array_set_size(attachment->links, 0);
+    }
+}
+
+/* Old links that still work would repeat the hits of new ones, so they are closed here and now. */
+static void move_links(struct attacher *self, struct attached_process *process, pid_t tid,
+                       bool old_ones_work)
+{
+    struct attached_process before = *process;
+    *process = unattached((struct process){before.anchor.pid, tid});
+    process->blind_until = before.blind_until;
+    attach_as_parent(self, process, &before, true);
+    if (old_ones_work)
+        close_links_of_probes(&before);
+    if (attach_as_parent(self, process, &before, false))
+        count_blind_time(self, process, BLIND_TO_PROCESS);
+    detach(self, &before);
+}
+
+static void main_thread_replaced(void *context, void *state)
+{
+    struct attached_process *process = state;
+    move_links(context, process, process->anchor.pid, true);
+}
+
+static void thread_ended(void *context, void *state, pid_t tid)
 {
     struct attacher *self = context;
-    struct attached_process *process = state, *before = g_memdup2(process, sizeof *process);
-    process->links = g_array_new(FALSE, FALSE, sizeof(struct link));
-    attach_as_parent(self, process, before, true);
-    guint loaders = process->links->len;
-    for (guint i = 0; i < before->links->len; i++) {
-        struct link *link = &g_array_index(before->links, struct link, i);
-        if (link->fd >= 0 && !probed_file_is_loader(link->file))
-            close(g_steal_fd(&link->fd));
-    }
-    attach_as_parent(self, process, before, false);
-    if (process->links->len > loaders)
-        self->blind_time += clock_now() - self->news_time;
-    ended(self, before);
+    struct attached_process *process = state;
+    if (self->kind != LINK_PER_PLACE || tid != process->anchor.tid)
+        return;
+    pid_t survivor = find_survivor(process->anchor.pid, tid);
+    if (survivor)
+        move_links(self, process, survivor, false);
 }
 
 static void warn_if_headless(struct attacher *self, struct process thread,
                              const struct probed_file *file)
 {
-    if (thread.tid != thread.pid &&
+    if (self->kind == LINK_PER_FILE && thread.tid != thread.pid &&
         process_thread_has_exited(&(struct process){thread.pid, thread.pid}) &&
         !process_thread_has_exited(&thread))
         warn_of_failure(self, file, EOWNERDEAD);
 }
 
 static void mapped(void *context, void *state, struct process thread, const struct mapping *mapping,
-                   uint64_t time G_GNUC_UNUSED)
+                   uint64_t time)
 {
     struct attacher *self = context;
+    struct attached_process *process = state;
     const struct probed_file *file = probe_sites_of(self->sites, &thread, mapping, SITES_OF_PROBES);
-    attach(self, state, file);
-    attach(self, state, probe_sites_of(self->sites, &thread, mapping, SITES_OF_LOADER));
+    if (attach(self, process, file) && time) {
+        const volatile struct hold_controls *holds = self->holds;
+        if (time < process->held_since)
+            count_blind_time(self, process, BLIND_TO_PROCESS);
+        else if (holds->gave_up_at > holds->attached_until)
+            count_blind_time(self, process, BLIND_TO_LIBRARY);
+    }
+    attach(self, process, probe_sites_of(self->sites, &thread, mapping, SITES_OF_LOADER));
     if (file)
         warn_if_headless(self, thread, file);
 }
@@ -223,26 +318,34 @@ static void *run_thread(void *context)
                                {follower_engine(self->follower)->fd, POLLIN}};
     while (!g_atomic_int_get(&self->should_stop)) {
         do_round(self);
-        if (poll(sources, G_N_ELEMENTS(sources), -1) > 0 && sources[0].revents)
+        if (poll(sources, G_N_ELEMENTS(sources), closer_resume(self->closer)) > 0 &&
+            sources[0].revents)
             eventfd_read(self->alarm, &(eventfd_t){0});
     }
     return NULL;
 }
 
 struct attacher *attacher_new(const struct capture_plan *plan, const struct bpf_programs *programs,
-                              struct probe_sites *sites, GError **error)
+                              struct probe_sites *sites, enum link_kind kind, GError **error)
 {
+    if (!links_are_allowed(kind)) {
+        error_set(error, EACCES,
+                  STATIC_PROBES_USER " needs root, or CAP_SYS_ADMIN, before Linux 6.10");
+        return NULL;
+    }
     struct attacher *self = g_new(struct attacher, 1);
     *self = (struct attacher){
         .sites = sites,
+        .kind = kind,
         .holds = bpf_programs_map(programs, "holds"),
         .command = plan->command,
         .newcomers = g_async_queue_new(),
         .warnings = g_async_queue_new_full(g_free),
         .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
     };
-    struct follower_client client = {self,   started,       ended,     NULL,
-                                     mapped, read_mappings, note_time, replace_links};
+    struct follower_client client = {self,        started,       ended,     NULL,
+                                     mapped,      read_mappings, note_time, main_thread_replaced,
+                                     thread_ended};
     if (!self->holds ||
         !bpf_ring_open(&self->knocks, bpf_programs_fd(programs, "knocks"), COPY_PAGE))
         error_set(error, errno, "cannot map BPF's memory: %s", g_strerror(errno));
@@ -254,7 +357,7 @@ struct attacher *attacher_new(const struct capture_plan *plan, const struct bpf_
 
 void attacher_start(struct attacher *self)
 {
-    self->closers = g_thread_pool_new(close_link, NULL, MAX_CLOSERS, FALSE, NULL);
+    self->closer = closer_new(self->kind);
     struct engine *engine = follower_engine(self->follower);
     engine->ops->start(engine);
     if (self->command->pid)
@@ -268,11 +371,11 @@ void attacher_add(struct attacher *self, pid_t pid)
     eventfd_write(self->alarm, 1);
 }
 
-uint64_t attacher_take_blind_time(struct attacher *self)
+uint64_t attacher_take_blind_time(struct attacher *self, enum blindness kind)
 {
-    uint64_t before = self->told_milliseconds;
-    self->told_milliseconds = (self->blind_time + MILLISECOND - 1) / MILLISECOND;
-    return self->told_milliseconds - before;
+    uint64_t before = self->told_milliseconds[kind];
+    self->told_milliseconds[kind] = (self->blind_time[kind] + MILLISECOND - 1) / MILLISECOND;
+    return self->told_milliseconds[kind] - before;
 }
 
 char *attacher_next_warning(struct attacher *self)
@@ -290,8 +393,7 @@ void attacher_free(struct attacher *self)
         munmap(self->holds, COPY_PAGE);
     }
     g_clear_pointer(&self->follower, follower_free);
-    if (self->closers)
-        g_thread_pool_free(self->closers, FALSE, TRUE);
+    g_clear_pointer(&self->closer, closer_free);
     bpf_ring_close(&self->knocks);
     g_async_queue_unref(self->newcomers);
     g_async_queue_unref(self->warnings);

@@ -60,6 +60,8 @@ static void thread_ended(struct sink *sink, struct process thread)
     if (--member->thread_count == 0) {
         self->client.ended(self->client.context, member->state);
         g_hash_table_remove(self->members, GINT_TO_POINTER(thread.pid));
+    } else if (self->client.thread_ended) {
+        self->client.thread_ended(self->client.context, member->state, thread.tid);
     }
 }
 

@@ -19,6 +19,8 @@ struct follower_client {
     void (*catch_up)(void *context, uint64_t time);
     /* Optional. Called before `executed`, if the thread was not the main one until then. */
     void (*main_thread_replaced)(void *context, void *state);
+    /* Optional. Called unless the thread was the last. */
+    void (*thread_ended)(void *context, void *state, pid_t tid);
 };
 
 struct follower;

@@ -8,6 +8,7 @@ enum {
     MAX_SITES = 65536,
     LONGEST_TEXT = COPY_PAGE, /* with its terminator */
     NO_REGISTER = -1,
+    COOKIE_PID_SHIFT = 32, /* a link's cookie has its process above its site */
 };
 
 /* Where an argument is: offset + base + index * scale, or in memory at that address. */

@@ -162,7 +162,9 @@ uint64_t static_probes_run(struct static_probes *self)
         logbook_lose(self->logbook, "probe hits (ring was full)", lost - self->counted_losses);
     self->counted_losses = lost;
     logbook_lose(self->logbook, "milliseconds of probe hits (child was not yet attached)",
-                 attacher_take_blind_time(self->attacher));
+                 attacher_take_blind_time(self->attacher, BLIND_TO_PROCESS));
+    logbook_lose(self->logbook, "milliseconds of probe hits (library was not yet attached)",
+                 attacher_take_blind_time(self->attacher, BLIND_TO_LIBRARY));
     for (char *line; (line = attacher_next_warning(self->attacher)); g_free(line))
         logbook_warn(self->logbook, 0, "%s", line);
     return due;
@@ -197,8 +199,9 @@ uint64_t static_probes_matched(const struct static_probes *self)
 struct static_probes *static_probes_new(const struct capture_plan *plan, const char *patterns,
                                         bool with_stacks, struct logbook *logbook, GError **error)
 {
+    enum link_kind links = link_kind_here();
     struct bpf_request request = {STATIC_PROBES_USER, &probes_bpf, .ring_size = RING_SIZE,
-                                  .attach_type = ATTACH_UPROBE_MULTI};
+                                  .attach_type = link_attach_type(links)};
     struct bpf_programs programs;
     if (!bpf_programs_load(&programs, &request, error))
         return NULL;
@@ -216,7 +219,7 @@ struct static_probes *static_probes_new(const struct capture_plan *plan, const c
     struct follower_client client = {self,   started,       ended,           executed,
                                      mapped, read_mappings, write_hits_until};
     if ((self->follower = follower_new(plan, client, false, error)) &&
-        (self->attacher = attacher_new(plan, &self->programs, self->sites, error)))
+        (self->attacher = attacher_new(plan, &self->programs, self->sites, links, error)))
         return self;
     static_probes_free(self);
     return NULL;

@@ -1,13 +1,11 @@
 /*
- * libbpf can attach a static probe, but through one perf event for each site and process, each of
- * which needs CAP_SYS_ADMIN and is slow to close; and it cannot read an argument that names a
- * variable. Here one link covers all the sites of a file.
+ * libbpf can attach a static probe, but it finds the sites anew for each process, and it cannot
+ * read an argument that names a variable.
  */
 #include "collect/bpf_sites.h"
 
 #include <bpf/bpf.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "code/symbols.h"
@@ -23,10 +21,9 @@ enum {
 };
 
 struct probed_file {
-    int fd, program;
+    struct places places;
     char *path;
     bool is_loader;
-    GArray *offsets, *semaphores, *ids; /* of uint64_t, in step */
 };
 
 struct probe_sites {
@@ -42,11 +39,11 @@ struct probe_sites {
 static void free_file(void *value)
 {
     struct probed_file *file = value;
-    close(file->fd);
+    close(file->places.file);
     g_free(file->path);
-    g_array_unref(file->offsets);
-    g_array_unref(file->semaphores);
-    g_array_unref(file->ids);
+    g_array_unref(file->places.offsets);
+    g_array_unref(file->places.semaphores);
+    g_array_unref(file->places.ids);
     g_free(file);
 }
 
@@ -101,9 +98,9 @@ static bool add_place(struct probed_file *file, Elf *elf, uint64_t address, uint
     uint64_t offset = address ? offset_in_file(elf, address, PF_X) : 0;
     semaphore = semaphore ? offset_in_file(elf, semaphore, PF_W) : 0;
     if (offset) {
-        g_array_append_val(file->offsets, offset);
-        g_array_append_val(file->semaphores, semaphore);
-        g_array_append_val(file->ids, id);
+        g_array_append_val(file->places.offsets, offset);
+        g_array_append_val(file->places.semaphores, semaphore);
+        g_array_append_val(file->places.ids, id);
     }
     return offset;
 }
@@ -134,7 +131,7 @@ static int compare_turns(const void *one, const void *other)
 static void add_probes(struct probe_sites *self, struct probed_file *file, Elf *elf)
 {
     g_autoptr(GPtrArray) listing = listing_new();
-    probes_read_notes(file->fd, file->path, listing, NULL);
+    probes_read_notes(file->places.file, file->path, listing, NULL);
     g_ptr_array_sort(listing, compare_turns);
     for (guint i = 0; i < listing->len && self->count < MAX_SITES; i++) {
         const struct listed_probe *probe = listing->pdata[i];
@@ -165,19 +162,17 @@ static struct probed_file *read_file(struct probe_sites *self, int fd, const cha
                                      bool as_loader)
 {
     struct probed_file *file = g_new(struct probed_file, 1);
-    *file = (struct probed_file){fd,
-                                 bpf_programs_fd(self->programs, as_loader ? "on_load" : "on_hit"),
-                                 g_strdup(path),
-                                 as_loader,
-                                 g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-                                 g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-                                 g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+    struct places places = {fd, bpf_programs_fd(self->programs, as_loader ? "on_load" : "on_hit"),
+                            g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                            g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                            g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+    *file = (struct probed_file){places, g_strdup(path), as_loader};
     g_autoptr(Elf) elf = elf_image_open(&(struct elf_image){fd});
     if (elf && as_loader)
         add_place(file, elf, elf_find_symbol(elf, LOADER_BREAKPOINT), 0, 0);
     else if (elf)
         add_probes(self, file, elf);
-    if (file->offsets->len == 0)
+    if (file->places.offsets->len == 0)
         g_clear_pointer(&file, free_file);
     return file;
 }
@@ -223,19 +218,7 @@ const char *probed_file_path(const struct probed_file *file)
     return file->path;
 }
 
-int probed_file_attach(const struct probed_file *file, pid_t pid)
+const struct places *probed_file_places(const struct probed_file *file)
 {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->fd);
-    /* As in union bpf_attr, whose headers may be older than the kernel. */
-    struct {
-        uint32_t program, target, type, flags;
-        const void *path, *offsets, *semaphores, *cookies;
-        uint32_t count, uprobe_flags, pid;
-    } request = {file->program,          .type = ATTACH_UPROBE_MULTI,
-                 .path = path,           file->offsets->data,
-                 file->semaphores->data, file->ids->data,
-                 file->offsets->len,     .pid = pid};
-    g_assert(pid > 0); /* 0 would mean every process */
-    return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request,
-                        offsetof(typeof(request), pid) + sizeof request.pid);
+    return &file->places;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf_programs.h"
+#include "collect/bpf_links.h"
 #include "collect/bpf_operands.h"
 #include "process/mappings.h"
 
@@ -37,14 +38,4 @@ uint64_t probe_sites_matched(const struct probe_sites *self);
 
 bool probed_file_is_loader(const struct probed_file *file);
 const char *probed_file_path(const struct probed_file *file);
-
-/*
- * Enables its sites, and raises their semaphores, in one process, whenever that has the file
- * mapped. Returns a descriptor whose closing undoes that, or -1 with errno set.
- */
-int probed_file_attach(const struct probed_file *file, pid_t pid);
-
-/* What programs for probed_file_attach() are loaded as. Linux 6.6 added it. */
-enum {
-    ATTACH_UPROBE_MULTI = 48
-};
+const struct places *probed_file_places(const struct probed_file *file);

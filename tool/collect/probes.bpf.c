@@ -89,8 +89,10 @@ static __always_inline void copy_text_in(struct copying *copying, uint64_t addre
                                          const uint64_t room)
 {
     struct piece_record *piece = begin_piece(copying, address, room);
-    if (piece)
-        end_piece(copying, piece, bpf_probe_read_user_str(piece->bytes, room, (void *)address));
+    if (!piece)
+        return;
+    /* Older kernels do not count the terminator of an empty string. */
+    end_piece(copying, piece, bpf_probe_read_user_str(piece->bytes, room, (void *)address) ?: 1);
 }
 
 static long copy_text(uint64_t number, struct reading *self)
@@ -130,13 +132,21 @@ static __always_inline bool deliver(struct reading *reading, uint32_t site,
     return finish_copying(&reading->copying, &hit->copy, settings);
 }
 
+/* Before Linux 6.12 the kernel goes by memory, which the child of a vfork shares. */
+static __always_inline bool is_in_process(uint32_t pid, const struct copy_controls *settings)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    return id_for_recorder(BPF_CORE_READ(task, group_leader), settings) == pid;
+}
+
 SEC("uprobe.s")
 int on_hit(void *registers)
 {
-    uint32_t site = bpf_get_attach_cookie(registers);
+    uint64_t cookie = bpf_get_attach_cookie(registers);
+    uint32_t site = cookie;
     struct copy_controls *settings = get_controls();
     struct reading reading = {registers, bpf_map_lookup_elem(&sites, &site)};
-    if (!settings || !reading.site)
+    if (!settings || !reading.site || !is_in_process(cookie >> COOKIE_PID_SHIFT, settings))
         return 0;
     bpf_loop(reading.site->count, read_operand, &reading, 0);
     if (!deliver(&reading, site, settings))

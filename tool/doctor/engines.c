@@ -2,8 +2,10 @@
 #include <unistd.h>
 
 #include "capture/engine.h"
+#include "collect/static_probes.h"
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
+#include "process/capability.h"
 #include "record/pipeline.h"
 
 static bool try_engine(const char *name, const struct capture_plan *plan, FILE *out)
@@ -25,17 +27,32 @@ static bool try_engine(const char *name, const struct capture_plan *plan, FILE *
     return true;
 }
 
+static void try_static_probes(const struct capture_plan *plan, FILE *out)
+{
+    g_autoptr(GError) error = NULL;
+    struct static_probes *probes = static_probes_new(plan, "", false, NULL, &error);
+    if (probes) {
+        print_finding(out, "--probe", "yes", "%s", "for static probes as well as libunspool's");
+        static_probes_free(probes);
+    } else {
+        print_finding(out, "--probe", "partly", "%s", error->message);
+    }
+}
+
 static void check_attaching(FILE *out)
 {
     long scope = kernel_setting(YAMA_SCOPE, 0);
-    if (scope == 0 || (scope < 3 && geteuid() == 0))
+    bool may_trace = has_capability(CAP_SYS_PTRACE);
+    const char *fix = scope >= 3 ? "only a reboot with a lower setting lifts that"
+                      : geteuid() == 0
+                          ? "grant CAP_SYS_PTRACE (in Docker, --cap-add=SYS_PTRACE)"
+                          : "use sudo, or run `sudo sysctl kernel.yama.ptrace_scope=0`";
+    if (scope == 0 || (scope < 3 && may_trace))
         print_finding(out, "-p PID", "yes", "for %s processes",
-                      geteuid() == 0 ? "anyone's" : "your own");
+                      may_trace ? "anyone's" : "your own");
     else
         print_finding(out, "-p PID", "no", "Yama forbids it (kernel.yama.ptrace_scope is %ld); %s",
-                      scope,
-                      scope < 3 ? "use sudo, or run `sudo sysctl kernel.yama.ptrace_scope=0`"
-                                : "only a reboot with a lower setting lifts that");
+                      scope, fix);
 }
 
 bool doctor_engines(pid_t pid, FILE *out)
@@ -59,6 +76,7 @@ bool doctor_engines(pid_t pid, FILE *out)
     bool any_works = false;
     for (char **name = names; *name; name++)
         any_works |= try_engine(*name, &plan, out);
+    try_static_probes(&plan, out);
     pipeline_free(pipeline);
     if (!pid) {
         command_abandon(&command);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "process/capability.h"
 #include "process/process.h"
 
 static long status_field(const struct process *process, const char *name)
@@ -56,7 +57,7 @@ void process_explain_refusal(const struct process *process, GError **error)
         error_set(error, EBUSY,
                   "process %d is held by the debugger or tracer %ld; detach that first", pid,
                   tracer);
-    else if (scope > 0)
+    else if (scope > 0 && !is_root && !has_capability(CAP_SYS_PTRACE))
         error_set(error, EPERM,
                   "Yama forbids reading process %d (kernel.yama.ptrace_scope is %ld); %suse sudo, "
                   "or run `sudo sysctl kernel.yama.ptrace_scope=0`",
