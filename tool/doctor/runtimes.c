@@ -1,74 +1,41 @@
-#include <stdlib.h>
-
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "record/glance.h"
+#include "runtimes/versions.h"
 
-#define VERSION(major, minor) ((major)*1000 + (minor))
-#define ANY_LATER G_MAXINT
-
-static const struct runtime {
-    const char *name, *program, *version_option;
-    int oldest, newest;
-    const char *reach;   /* in a version that is known */
-    const char *example; /* gets such a version */
-} runtimes[] = {
-    {"Julia", "julia", "--version", VERSION(1, 10), VERSION(1, 12), "launched or attached",
-     "juliaup default 1.12"},
-    {"HotSpot", "java", "-version", VERSION(17, 0), ANY_LATER, "launched or attached",
-     "sudo apt install default-jre"},
-    {"CPython", "python3", "--version", VERSION(3, 11), VERSION(3, 13), "launched or attached",
-     "conda install python=3.13"},
-    {"Node", "node", "--version", VERSION(18, 0), ANY_LATER,
-     "launched; to be named when attached, start it with `NODE_OPTIONS='--perf-prof "
-     "--interpreted-frames-native-stack'`",
-     "conda install nodejs"},
-    {".NET", "dotnet", "--list-runtimes", VERSION(8, 0), ANY_LATER,
-     "launched; to be named when attached, start it with `DOTNET_PerfMapEnabled=1`",
-     "conda install dotnet-runtime"},
-    {"LLVM", "lli", "--version", 0, ANY_LATER, "launched or attached"},
-};
-
-/* The first "major.minor" that the program prints, or -1. */
-static int ask_version(const char *path, const char *option)
+static int ask_version(const struct runtime *runtime, char *path)
 {
     g_autofree char *output = NULL;
     g_autofree char *errors = NULL;
-    if (!g_spawn_sync(NULL, (char *[]){(char *)path, (char *)option, NULL}, NULL, 0, NULL, NULL,
-                      &output, &errors, NULL, NULL))
-        return -1;
+    if (!g_spawn_sync(NULL, (char *[]){path, (char *)runtime->version_option, NULL}, NULL, 0, NULL,
+                      NULL, &output, &errors, NULL, NULL))
+        return NO_VERSION;
     g_autofree char *both = g_strconcat(output, errors, NULL);
-    g_autoptr(GRegex) pattern = g_regex_new("[ v\"]\\K\\d{1,3}[.\"]", G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    int start, end;
-    if (!g_regex_match(pattern, both, 0, &match) || !g_match_info_fetch_pos(match, 0, &start, &end))
-        return -1;
-    return (int)VERSION(strtol(both + start, NULL, 10), strtol(both + end, NULL, 10) % 1000);
+    return version_after(runtime->banner, both);
 }
 
 static void check_runtime(const struct runtime *runtime, FILE *out)
 {
     g_autofree char *path = g_find_program_in_path(runtime->program);
-    int version = path ? ask_version(path, runtime->version_option) : -1;
+    int version = path ? ask_version(runtime, path) : NO_VERSION;
+    g_autofree char *number = runtime_spell_version(runtime, version);
+    g_autofree char *refusal = runtime_refusal(runtime, version);
     if (!path)
         print_finding(out, runtime->name, "absent", "there is no %s on PATH", runtime->program);
-    else if (version < 0)
-        print_finding(out, runtime->name, "unsure", "`%s %s` gave no version", path,
-                      runtime->version_option);
-    else if (version >= runtime->oldest && version <= runtime->newest)
-        print_finding(out, runtime->name, "yes", "%d.%d, %s", version / 1000, version % 1000,
-                      runtime->reach);
+    else if (version == NO_VERSION)
+        print_finding(out, runtime->name, "unsure", "`%s %s` gave no version of %s", path,
+                      runtime->version_option, runtime->name);
+    else if (refusal)
+        print_finding(out, runtime->name, "partly", "%s; `%s` gets one that is read",
+                      refusal + strlen(runtime->name) + 1, runtime->example);
     else
-        print_finding(out, runtime->name, "partly",
-                      "%d.%d is not a version that unspool knows, so its functions may go unnamed; "
-                      "`%s` gets one that it does",
-                      version / 1000, version % 1000, runtime->example);
+        print_finding(out, runtime->name, "yes", "%s, %s", number, runtime->reach);
 }
 
 void doctor_runtimes(FILE *out)
 {
     fputs("\nRuntimes\n", out);
-    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
+    for (size_t i = 0; i < RUNTIME_COUNT; i++)
         check_runtime(&runtimes[i], out);
 }
 

@@ -7,6 +7,7 @@
 #include "runtimes/cpython_layout.h"
 
 #include "code/elf_module.h"
+#include "runtimes/versions.h"
 
 #define COMMON_OFFSETS                                                                         \
     .runtime_interpreters = 40, .interpreter_next = 0, .thread_next = 8, .thread_current = 56, \
@@ -133,13 +134,11 @@ bool cpython_layout_find(struct source *source, struct cpython_layout *layout)
     uint64_t version = 0;
     bool has_version = read_variable(source, "Py_Version", &version, sizeof version);
     unsigned major = version >> 24 & 0xff, minor = version >> 16 & 0xff;
-    if (major != 3 || minor < 11 || minor > 13) {
-        g_autofree char *which =
-            has_version ? g_strdup_printf("%u.%u", major, minor) : g_strdup("before 3.11");
-        source_notice(source, "CPython %s is shown as native code: unspool reads 3.11 to 3.13",
-                      which);
+    /* The variable came with 3.11. An older version is known only by its file's name. */
+    int named = version_after("python(?=\\d\\.\\d[^/]*$)", source->library->module->path);
+    int older = named < VERSION(3, 11) ? named : NO_VERSION;
+    if (!runtime_admits(RUNTIME_CPYTHON, has_version ? (int)VERSION(major, minor) : older, source))
         return false;
-    }
     if (minor < 13) {
         *layout = minor == 11 ? layout_3_11 : layout_3_12;
         return true;

@@ -4,6 +4,7 @@
 #include "runtimes/dotnet_frames.h"
 #include "runtimes/launch.h"
 #include "runtimes/runtimes.h"
+#include "runtimes/versions.h"
 
 /*
  * The first asks for a jitdump alone; its zero tells it from one that a script sets for purposes of
@@ -85,6 +86,10 @@ static bool open_runtime(struct source *source)
     if (!g_str_has_suffix(source->library->module->path, "/libcoreclr.so") &&
         !source_symbol(source, "DotNetRuntimeInfo"))
         return false;
+    /* Names come from a standard file, so another version is still tried. */
+    int version = version_after("/Microsoft\\.NETCore\\.App/", source->library->module->path);
+    if (version != NO_VERSION)
+        runtime_admits(RUNTIME_DOTNET, version, source);
     struct dotnet *self = (struct dotnet *)source;
     g_auto(GStrv) environment = process_words(source_process(source), "environ");
     self->lacks_setting = environment[0] && !find_setting(environment, "PerfMapEnabled");

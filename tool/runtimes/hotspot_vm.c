@@ -5,14 +5,15 @@
  */
 #include "runtimes/hotspot_vm.h"
 
+#include "runtimes/versions.h"
+
 enum {
     MAX_ENTRIES = 8192,
     MAX_ENTRY_SIZE = 256,
     MAX_STRING = 128,
+    MAX_VERSION = 999,
     FIRST_WITHOUT_ZERO_BYTES = 20, /* in its compressed tables */
 };
-
-static const int known_versions[] = {17, 21, 25};
 
 static const char *const field_names[HOTSPOT_FIELD_COUNT][2] = {
 #define THEIR_NAMES(name, ...) [name] = {__VA_ARGS__},
@@ -179,12 +180,17 @@ static void read_sizes(struct hotspot_vm *vm)
         define(vm, type, (struct hotspot_member){column(&table, size_column), .exists = true});
 }
 
-static bool is_known_version(int version)
+/* Until Java 9 gave it a third number, HotSpot counted its releases apart from Java's. */
+static int java_version(const struct hotspot_vm *vm)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(known_versions); i++)
-        if (known_versions[i] == version)
-            return true;
-    return false;
+    enum {
+        FIRST_OF_JAVA_7 = 21,
+        FIRST_OF_JAVA_8 = 25
+    };
+    int own = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
+    if (own == 0 || vm->fields[VM_SECURITY_VERSION].exists)
+        return CLAMP(own, 0, MAX_VERSION);
+    return own >= FIRST_OF_JAVA_8 ? 8 : own >= FIRST_OF_JAVA_7 ? 7 : 6;
 }
 
 void hotspot_vm_read(struct hotspot_vm *vm)
@@ -192,7 +198,7 @@ void hotspot_vm_read(struct hotspot_vm *vm)
     memset(vm->fields, 0, sizeof vm->fields);
     read_members(vm);
     read_sizes(vm);
-    vm->version = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
+    vm->version = java_version(vm);
 }
 
 void hotspot_vm_refuse(const struct hotspot_vm *vm, const char *fault)
@@ -207,10 +213,8 @@ bool hotspot_vm_check(const struct hotspot_vm *vm)
     size_t field = 0;
     while (field < FIRST_OPTIONAL_FIELD && vm->fields[field].exists)
         field++;
-    if (!is_known_version(vm->version)) {
-        hotspot_vm_refuse(vm, "is not a version that unspool can read (17, 21 and 25 are)");
+    if (!runtime_admits(RUNTIME_HOTSPOT, VERSION(vm->version, 0), vm->source))
         return false;
-    }
     if (field < FIRST_OPTIONAL_FIELD) {
         g_autofree char *fault = g_strconcat("does not describe ", field_names[field][0], NULL);
         hotspot_vm_refuse(vm, fault);

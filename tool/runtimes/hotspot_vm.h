@@ -62,6 +62,7 @@
     FIELD(SYMBOL_TEXT, "Symbol::_body")                                                            \
     /* From here on, only some versions have them. */                                              \
     FIELD(NMETHOD_CONSTANT_DATA, "nmethod::_immutable_data")                                       \
+    FIELD(VM_SECURITY_VERSION, "Abstract_VM_Version::_vm_security_version")                        \
     FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")                                            \
     FIELD(VM_REFERENCE_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base")         \
     FIELD(VM_REFERENCE_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift")      \

@@ -12,6 +12,7 @@
 #include "base/ration.h"
 #include "code/jit_object.h"
 #include "runtimes/runtimes.h"
+#include "runtimes/versions.h"
 
 enum {
     MAX_TREE_HEIGHT = 64,
@@ -172,7 +173,11 @@ static void search_registry(struct source *source, uint64_t address)
 static bool open_registry(struct source *source)
 {
     struct julia *julia = (struct julia *)source;
-    if (!strstr(source->library->module->path, "/libjulia-codegen"))
+    const char *path = source->library->module->path;
+    /* Another version is still tried, since nothing is believed unless it leads to an object. */
+    if (strstr(path, "/libjulia.so."))
+        runtime_admits(RUNTIME_JULIA, version_after("/libjulia\\.so\\.", path), source);
+    if (!strstr(path, "/libjulia-codegen"))
         return false;
     julia->registry_pointer = source_symbol(source, "_ZL13DebugRegistry");
     source->supersedes_rest = julia->registry_pointer;
