@@ -2,9 +2,11 @@
  * Each address is described once, in three steps. The mappings and the sources say which code is
  * there, and a table gives its rule if it has one. The instructions then say whether it is one of
  * the system's stubs, and whether a call leads there. Last, code without a table gets its rule from
- * its runtime or from its instructions.
+ * its runtime or from its instructions, and those overrule any table where stacks are switched.
  */
 #include "code/oracle.h"
+
+#include "unwind/switches.h"
 
 enum {
     MAX_INFERRED_FUNCTION = 1 << 20,
@@ -47,12 +49,23 @@ static bool find_rule(const struct code *code, uint64_t address, struct rule *ru
     return module->ops->rule && module->ops->rule(module, address - code->bias, rule);
 }
 
+/* A function's rare paths may have a symbol or a table of their own, but begin with its frame. */
+static bool starts_with_frame(const struct code *code, struct range function)
+{
+    struct rule rule = {0};
+    bool has_frame = find_rule(code, function.start, &rule) && rule.kind == RULE_OFFSET &&
+                     (rule.base != REGISTER_SP || rule.offset != WORD_SIZE);
+    rule_clear(&rule);
+    return has_frame;
+}
+
 static bool infer_from_entry(struct code *code, const struct code_reader *reader, site_key key,
                              struct rule *rule)
 {
     struct range function;
     if (!find_function(code, key_address(key), &function) ||
-        function.end - function.start > MAX_INFERRED_FUNCTION)
+        function.end - function.start > MAX_INFERRED_FUNCTION ||
+        starts_with_frame(code, function))
         return false;
     if (!code->inferred)
         code->inferred =
@@ -171,9 +184,25 @@ static enum arrival explain_return(const struct code_site *self, const struct co
     /* The instructions go with the process, and its last samples come after that. */
     if (self->site.rule.kind != RULE_NONE && reader->read(reader->context, pc - 1, &byte, 1) == 0)
         return ARRIVAL_EXPECTED;
-    return find_function(self->named, pc, &function) && function.start == pc
-               ? ARRIVAL_FUNCTION_START
-               : ARRIVAL_UNEXPLAINED;
+    if (find_function(self->named, pc, &function) && function.start == pc)
+        return arch_is_return_hook(reader, function) ? ARRIVAL_DIVERTED : ARRIVAL_FUNCTION_START;
+    return self->site.rule.kind == RULE_NONE && arch_is_dead_end(reader, pc) ? ARRIVAL_DEAD_END
+                                                                             : ARRIVAL_UNEXPLAINED;
+}
+
+/* Returns whether the site is in code that leaves its stack, and has been given a rule for that. */
+static bool mind_switches(struct code_site *self, const struct code_reader *reader)
+{
+    struct site *site = &self->site;
+    enum rule_kind kind = site->rule.kind;
+    if ((kind != RULE_NONE && kind != RULE_OFFSET && kind != RULE_GENERAL) ||
+        rule_interrupts(&site->rule) || !switch_may_be_near(reader, site->key))
+        return false;
+    struct range function = {0};
+    if (find_function(self->described, key_address(site->key), &function) &&
+        starts_with_frame(self->described, function))
+        return false;
+    return switch_rule(reader, function, site->key, &site->rule);
 }
 
 /* A signal handler's way back and a thread's first frame are known by their instructions. */
@@ -221,8 +250,12 @@ static bool describe(void *context, struct site *site)
     recognise_stubs(site, reader);
     if (key_is_return(site->key))
         site->arrival = explain_return(self, reader);
-    if (site->rule.kind == RULE_NONE && !ask_runtimes(context, self, reader))
+    bool is_runtimes = site->rule.kind == RULE_NONE && ask_runtimes(context, self, reader);
+    if (!is_runtimes && !mind_switches(self, reader) && site->rule.kind == RULE_NONE)
         infer(context, site, &site->rule);
+    else if (!is_runtimes && self->named->tenure == TENURE_UNANNOUNCED)
+        code_witness_now(self->named, instructions.process, key_address(site->key),
+                         WITNESSED_STRETCH);
     notice_if_gone(self, instructions.process);
     return true;
 }
@@ -235,6 +268,19 @@ static bool is_return_address(void *context, uint64_t word)
     return mapping && arch_follows_call(open_instructions(&instructions, layout, mapping), word);
 }
 
+static size_t read_memory(void *process, uint64_t address, void *bytes, size_t size)
+{
+    return process_read(process, address, bytes, size);
+}
+
+/* From the process, since the way may lead through a slot that the loader has filled. */
+static bool may_call(void *context, uint64_t return_address, uint64_t function)
+{
+    struct layout *layout = context;
+    return arch_may_call(&(struct code_reader){read_memory, &layout->space.process}, return_address,
+                         function);
+}
+
 static void release(struct site *site)
 {
     struct code_site *self = (struct code_site *)site;
@@ -243,4 +289,4 @@ static void release(struct site *site)
 }
 
 const struct site_oracle code_oracle = {sizeof(struct code_site), describe, infer,
-                                        is_return_address, release};
+                                        is_return_address, may_call, release};

@@ -122,6 +122,11 @@ static void push(struct machine_state *state, struct value value)
     store(state, state->registers[REGISTER_SP], value);
 }
 
+void machine_push(struct machine_state *state)
+{
+    push(state, unknown);
+}
+
 static struct value pop(struct machine_state *state)
 {
     struct value sp = state->registers[REGISTER_SP], value = load(state, sp);
@@ -205,16 +210,22 @@ enum flow emulate(struct emulator *emulator, struct machine_state *state, uint64
 {
     ZydisDecodedInstruction instruction;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    struct effects *effects = &emulator->last;
+    *effects = (struct effects){ZYDIS_MNEMONIC_INVALID};
     if (!fetch(emulator, state->pc, &instruction, operands))
         return FLOW_LOST;
     state->pc += instruction.length;
+    effects->mnemonic = instruction.mnemonic;
 
     switch (instruction.mnemonic) {
     case ZYDIS_MNEMONIC_CALL:
+        follow_jump(state, &operands[0], FLOW_CALL, target);
         return follow_call(state);
     case ZYDIS_MNEMONIC_RET:
+        effects->destination = load(state, state->registers[REGISTER_SP]);
         return FLOW_RETURN;
     case ZYDIS_MNEMONIC_JMP:
+        effects->destination = read_operand(state, &operands[0]);
         return follow_jump(state, &operands[0], FLOW_JUMP, target);
     case ZYDIS_MNEMONIC_INT3:
     case ZYDIS_MNEMONIC_UD2:
@@ -223,6 +234,11 @@ enum flow emulate(struct emulator *emulator, struct machine_state *state, uint64
     default:
         break;
     }
+    effects->has_stored = instruction.operand_count_visible > 0 &&
+                          operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                          (operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE);
+    if (effects->has_stored)
+        effects->stored_at = address_of(state, &operands[0]);
     apply(state, &instruction, operands);
     /* A realigned stack pointer gets a name, so that what is stored relative to it can be found. */
     if (state->registers[REGISTER_SP].symbol == NO_SYMBOL)

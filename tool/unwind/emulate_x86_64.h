@@ -39,16 +39,25 @@ struct machine_state {
 
 enum flow {
     FLOW_NEXT,
-    FLOW_CALL,
+    FLOW_CALL,   /* to `target`, if it is direct; the state is that after its return */
     FLOW_BRANCH, /* to `target` or on */
     FLOW_JUMP,   /* to `target` */
     FLOW_RETURN, /* or a jump through a global, which is a tail call */
     FLOW_LOST,   /* a trap, a computed jump or no instruction */
 };
 
+/* What one instruction did that leaves no mark on the state. */
+struct effects {
+    ZydisMnemonic mnemonic;
+    bool has_stored;          /* through an operand, so a push does not count */
+    struct value stored_at;
+    struct value destination; /* of a return, or of a jump that is not direct */
+};
+
 struct emulator {
     const struct code_reader *code;
     ZydisDecoder decoder;
+    struct effects last;
     uint64_t lowest, highest; /* the instructions seen so far */
     uint64_t page_start;
     size_t page_size;
@@ -60,6 +69,9 @@ struct machine_state machine_at(uint64_t pc);
 
 /* Applies the instruction at the state's pc, and moves the pc past it. */
 enum flow emulate(struct emulator *emulator, struct machine_state *state, uint64_t *target);
+
+/* Pushes a word of which nothing is known. */
+void machine_push(struct machine_state *state);
 
 /* Keeps in `state` only what `other` agrees with. Returns whether that changed it. */
 bool machine_merge(struct machine_state *state, const struct machine_state *other);

@@ -17,6 +17,10 @@ void function_rules_free(struct function_rules *rules);
 /* `pc` is the next instruction to run: for a caller, its return address. */
 bool function_rules_at(const struct function_rules *rules, uint64_t pc, struct rule *rule);
 
+/* The rule in a state that was reached from a function's entry. */
+struct machine_state;
+struct rule machine_rule(const struct machine_state *state);
+
 /* For a caller that has neither a symbol nor a way to return: the entry is guessed. */
 bool infer_from_prologue(const struct code_reader *code, uint64_t return_address,
                          struct rule *rule);

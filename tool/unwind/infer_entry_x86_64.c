@@ -67,13 +67,19 @@ static void locate_saved(const struct machine_state *state, unsigned number, str
         rule->lost_mask |= REGISTER_BIT(number);
 }
 
-static void note_rule(struct exploration *exploration, const struct machine_state *state)
+struct rule machine_rule(const struct machine_state *state)
 {
     struct rule rule = locate_cfa(state);
     rule.inferred = true;
     for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
         if (CALLEE_SAVED & REGISTER_BIT(number))
             locate_saved(state, number, &rule);
+    return rule;
+}
+
+static void note_rule(struct exploration *exploration, const struct machine_state *state)
+{
+    struct rule rule = machine_rule(state);
     g_hash_table_insert(exploration->rules, GSIZE_TO_POINTER(state->pc),
                         g_memdup2(&rule, sizeof rule));
 }

@@ -109,7 +109,7 @@ static bool spares_red_zone(const struct general_rule *row)
 
 static struct rule compile_general_rule(const struct general_rule *row)
 {
-    struct general_rule *general = g_new(struct general_rule, 1);
+    struct general_rule *general = g_new0(struct general_rule, 1);
     general->interrupts = row->interrupts || spares_red_zone(row);
     general->cfa = copy_expression(row->cfa);
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
@@ -129,6 +129,9 @@ bool rule_from_table(Dwarf_CFI *table, uint64_t address, struct rule *rule)
         *rule = (struct rule){.kind = RULE_ROOT};
     else if (usable && !compile_offset_rule(&row.rules, rule))
         *rule = compile_general_rule(&row.rules);
+    int64_t offset;
+    if (usable && !row.has_no_caller)
+        rule->passes_exception = is_cfa_plus(&row.rules.registers[REGISTER_RESULT], &offset);
     free(frame);
     return usable;
 }

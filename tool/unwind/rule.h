@@ -19,9 +19,10 @@ enum rule_kind {
     RULE_INJECTED, /* as RULE_OFFSET, but a signal handler faked the call */
     RULE_POPPED,   /* CFA = sp; the return address is in base or, if that is sp, at sp + offset */
     RULE_GENERAL,  /* DWARF expressions */
+    RULE_OVERWRITTEN, /* as RULE_OFFSET, but the frame's slots now hold a catcher's registers */
     RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
     RULE_ROOT,     /* the first frame of a thread, task or coroutine */
-    RULE_IN_FLUX,  /* a runtime is rearranging the stack, so the caller is nowhere to be found */
+    RULE_IN_FLUX,  /* the stack is being rearranged, so the caller is nowhere to be found */
     RULE_CROSSING, /* it depends on more than the pc, so the runtime's own walker takes over */
 };
 
@@ -34,6 +35,8 @@ struct general_rule {
     struct expression cfa;
     struct expression registers[REGISTER_COUNT]; /* empty: unchanged if callee-saved, else lost */
     bool interrupts;                             /* the caller did not call: it was interrupted */
+    /* If not 0, they describe a context that the function at this address is about to resume. */
+    uint64_t resumer;
 };
 
 struct saved_register {
@@ -45,7 +48,8 @@ struct rule {
     uint8_t kind;
     uint8_t base;
     uint8_t saved_count;
-    bool inferred; /* from instructions or the frame pointer, so its result must be checked */
+    bool inferred : 1; /* from instructions or the frame pointer, so its result must be checked */
+    bool passes_exception : 1; /* it has a slot for the result, as __builtin_eh_return needs */
     int32_t offset;
     uint16_t saved_mask;
     uint16_t lost_mask; /* callee-saved registers that cannot be recovered */

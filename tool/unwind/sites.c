@@ -79,6 +79,14 @@ bool sites_is_return_address(struct sites *sites, uint64_t word)
     return sites->oracle->is_return_address(sites->context, word);
 }
 
+bool sites_may_call(struct sites *sites, struct site *caller, uint64_t function)
+{
+    if (caller->known_callee != function &&
+        sites->oracle->may_call(sites->context, key_pc(caller->key), function))
+        caller->known_callee = function;
+    return caller->known_callee == function;
+}
+
 void sites_forget(struct sites *sites, uint64_t start, uint64_t end)
 {
     GTreeNode *node;

@@ -52,6 +52,8 @@ static inline uint64_t key_pc(site_key key)
 enum arrival {
     ARRIVAL_EXPECTED,       /* a pc, the end of a call, or the stub after a signal handler */
     ARRIVAL_FUNCTION_START, /* planted as a coroutine's last return, or a stray function pointer */
+    ARRIVAL_DEAD_END,       /* planted likewise, in the middle of hand-written code */
+    ARRIVAL_DIVERTED,       /* a hook has taken the return address's place, and keeps the real one */
     ARRIVAL_UNEXPLAINED,
 };
 
@@ -63,6 +65,7 @@ struct site {
     bool follows_clone; /* a new thread is born here, with no caller; its parent has one */
     bool has_second_rule;
     struct rule second_rule; /* from the instructions, for when `rule` leads nowhere */
+    uint64_t known_callee;   /* a function that the call before this return address can lead to */
 };
 
 /* Who knows the code. Its sites may be larger than `struct site`, which they must start with. */
@@ -74,6 +77,8 @@ struct site_oracle {
     void (*infer)(void *context, const struct site *site, struct rule *rule);
     /* Whether the word is an address in code, just after a call. */
     bool (*is_return_address)(void *context, uint64_t word);
+    /* Whether the call before a return address can lead to a function, with no other call. */
+    bool (*may_call)(void *context, uint64_t return_address, uint64_t function);
     void (*release)(struct site *site);
 };
 
@@ -87,6 +92,7 @@ struct site *sites_get(struct sites *sites, site_key key);
 
 const struct rule *sites_second_rule(struct sites *sites, struct site *site);
 bool sites_is_return_address(struct sites *sites, uint64_t word);
+bool sites_may_call(struct sites *sites, struct site *caller, uint64_t function);
 
 /* Forgets the sites in a range. They keep all but their keys until sites_recycle(). */
 void sites_forget(struct sites *sites, uint64_t start, uint64_t end);

@@ -10,7 +10,7 @@
 
 /* A frame larger than this is not searched for return addresses, and so not trusted. */
 enum {
-    MAX_FRAME_POINTER_FRAME = 4096
+    MAX_SEARCHED_FRAME = 4096
 };
 
 /* Where a rule leads. */
@@ -50,7 +50,7 @@ static bool is_convincing(const struct move *move)
 static bool frame_pointer_is_own(struct sites *sites, const struct frame_state *frame)
 {
     uint64_t sp = frame->registers.value[REGISTER_SP], fp, word;
-    if (frame_register(frame, REGISTER_FP, &fp) != OUTCOME_OK || fp - sp > MAX_FRAME_POINTER_FRAME)
+    if (frame_register(frame, REGISTER_FP, &fp) != OUTCOME_OK || fp - sp > MAX_SEARCHED_FRAME)
         return false;
     for (uint64_t slot = sp; slot < fp; slot += WORD_SIZE)
         if (frame_load(frame, slot, &word) != OUTCOME_OK || sites_is_return_address(sites, word))
@@ -112,10 +112,12 @@ static enum outcome judge_uncalled(struct sites *sites, struct move *move, bool 
     struct site *site = move->site;
     if (site && site->rule.kind == RULE_ROOT && site->arrival != ARRIVAL_FUNCTION_START)
         return OUTCOME_OK;
+    if (site && site->arrival == ARRIVAL_DIVERTED)
+        return OUTCOME_RUNTIME_IN_FLUX;
     if (!code_agrees)
         return OUTCOME_BAD_RETURN_ADDRESS;
-    /* Whoever made this stack planted zero, or the function that ends the coroutine. */
-    *is_last = pc == 0 || (site && site->arrival == ARRIVAL_FUNCTION_START);
+    /* Whoever made this stack planted zero, or the code that ends the coroutine. */
+    *is_last = pc == 0 || (site && site->arrival != ARRIVAL_UNEXPLAINED);
     if (*is_last && site)
         move->site = sites_get(sites, key_of_pc(pc));
     return *is_last || (site && site->rule.kind != RULE_NONE && !site->rule.inferred)
@@ -123,13 +125,55 @@ static enum outcome judge_uncalled(struct sites *sites, struct move *move, bool 
                : OUTCOME_BAD_RETURN_ADDRESS;
 }
 
+/*
+ * To know where to begin, libgcc's unwinder has noted its own CFA and return address side by side
+ * in its frame. That is the only copy left once it has put the catcher's registers in its slots.
+ */
+static enum outcome recall_caller(struct sites *sites, const struct rule *rule,
+                                  const struct frame_state *frame, struct move *move)
+{
+    uint64_t sp = frame->registers.value[REGISTER_SP], cfa = 0, pc = 0, word, next;
+    enum outcome outcome = frame_register(frame, rule->base, &cfa);
+    cfa += rule->offset;
+    if (outcome != OUTCOME_OK || cfa - sp > MAX_SEARCHED_FRAME)
+        return OUTCOME_RUNTIME_IN_FLUX;
+    for (uint64_t slot = sp; slot + WORD_SIZE < cfa; slot += WORD_SIZE) {
+        if ((outcome = frame_load(frame, slot, &word)) != OUTCOME_OK)
+            return outcome;
+        if (word != cfa || frame_load(frame, slot + WORD_SIZE, &next) != OUTCOME_OK ||
+            !sites_is_return_address(sites, next))
+            continue;
+        if (pc && pc != next)
+            return OUTCOME_RUNTIME_IN_FLUX;
+        pc = next;
+    }
+    move->caller = *frame;
+    move->caller.registers =
+        (struct registers){.value = {[REGISTER_SP] = cfa, [REGISTER_PC] = pc},
+                           .known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC)};
+    move->site = pc ? sites_get(sites, key_of_return(pc)) : NULL;
+    return move->site ? OUTCOME_OK : OUTCOME_RUNTIME_IN_FLUX;
+}
+
+/* A context is the caller of the code that resumes it only if that same code suspended it. */
+static enum outcome judge_resumed(struct sites *sites, const struct move *move, uint64_t resumer)
+{
+    return is_convincing(move) && sites_may_call(sites, move->site, resumer)
+               ? OUTCOME_OK
+               : OUTCOME_RUNTIME_IN_FLUX;
+}
+
 /* Finds the caller of any frame. Sets `is_last` if the walk ends with the move's site. */
 static enum outcome find_caller(struct sites *sites, struct site *site,
                                 const struct frame_state *frame, struct walk *walk,
                                 struct move *move, bool *is_last)
 {
-    try_rule(sites, &site->rule, frame, move);
     walk->inferred |= site->rule.inferred;
+    if (site->rule.kind == RULE_OVERWRITTEN)
+        return recall_caller(sites, &site->rule, frame, move);
+    try_rule(sites, &site->rule, frame, move);
+    if (site->rule.kind == RULE_GENERAL && site->rule.general->resumer)
+        return judge_resumed(sites, move, site->rule.general->resumer);
     if (is_convincing(move))
         return OUTCOME_OK;
     enum outcome outcome = move->outcome;

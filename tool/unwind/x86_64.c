@@ -4,6 +4,12 @@
 #include <string.h>
 #include <sys/ucontext.h>
 
+/* Decoding from anywhere falls into step within a few instructions. */
+enum {
+    SEARCHED = 512,
+    TO_FALL_INTO_STEP = 32,
+};
+
 static bool decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *instruction)
 {
     ZydisDecoder decoder;
@@ -124,22 +130,28 @@ bool arch_follows_clone(const struct code_reader *code, uint64_t address)
             memmem(bytes, sizeof bytes, clone3, sizeof clone3));
 }
 
-static bool may_end_function(const ZydisDecodedInstruction *instruction)
+static bool is_trap(const ZydisDecodedInstruction *instruction)
 {
-    ZydisInstructionCategory category = instruction->meta.category;
-    return category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_UNCOND_BR ||
-           category == ZYDIS_CATEGORY_CALL || instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
-           instruction->mnemonic == ZYDIS_MNEMONIC_INT3 ||
+    return instruction->mnemonic == ZYDIS_MNEMONIC_INT3 ||
            instruction->mnemonic == ZYDIS_MNEMONIC_HLT ||
            instruction->mnemonic == ZYDIS_MNEMONIC_UD2;
 }
 
-/* Decoding from anywhere falls into step within a few instructions. */
+static bool ends_run(const ZydisDecodedInstruction *instruction)
+{
+    return instruction->meta.category == ZYDIS_CATEGORY_RET ||
+           instruction->meta.category == ZYDIS_CATEGORY_UNCOND_BR || is_trap(instruction);
+}
+
+static bool may_end_function(const ZydisDecodedInstruction *instruction)
+{
+    return ends_run(instruction) || instruction->meta.category == ZYDIS_CATEGORY_CALL ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_NOP;
+}
+
 uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address)
 {
     enum {
-        SEARCHED = 512,
-        TO_FALL_INTO_STEP = 32,
         PUSH_RBX = 0x53,
         PUSH_RBP = 0x55,
         PUSH_R15 = 0x57
@@ -166,4 +178,90 @@ uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address)
         may_be_entry = at >= TO_FALL_INTO_STEP && may_end_function(&instruction);
     }
     return found ? address - SEARCHED + found : 0;
+}
+
+uint64_t arch_find_run(const struct code_reader *code, uint64_t address)
+{
+    uint8_t bytes[SEARCHED];
+    size_t size = SEARCHED, at = 0, found = 0;
+    while (size > TO_FALL_INTO_STEP && code->read(code->context, address - size, bytes, size) != size)
+        size /= 2;
+    ZydisDecodedInstruction instruction;
+    while (size > TO_FALL_INTO_STEP && at < size) {
+        if (!decode(bytes + at, size - at, &instruction)) {
+            at++;
+            continue;
+        }
+        at += instruction.length;
+        if (at >= TO_FALL_INTO_STEP && ends_run(&instruction))
+            found = at;
+    }
+    return found ? address - size + found : 0;
+}
+
+bool arch_is_dead_end(const struct code_reader *code, uint64_t address)
+{
+    uint8_t bytes[32];
+    size_t size = code->read(code->context, address, bytes, sizeof bytes);
+    bool has_called = false;
+    ZydisDecodedInstruction instruction;
+    for (size_t at = 0; decode(bytes + at, size - at, &instruction); at += instruction.length) {
+        /* A bare int3 is more likely to be padding that a stray word points to. */
+        if (is_trap(&instruction))
+            return has_called || instruction.mnemonic != ZYDIS_MNEMONIC_INT3;
+        if (ends_run(&instruction) || instruction.meta.category == ZYDIS_CATEGORY_COND_BR)
+            break;
+        has_called |= instruction.meta.category == ZYDIS_CATEGORY_CALL;
+    }
+    return false;
+}
+
+/* Of a branch, jump or call that ends at `next`. 0 if that depends on a register. */
+static uint64_t find_target(const struct code_reader *memory,
+                            const ZydisDecodedInstruction *instruction, uint64_t next)
+{
+    enum {
+        RM_RIP = 5
+    };
+    uint64_t target = 0;
+    if (instruction->raw.imm[0].is_relative)
+        target = next + instruction->raw.imm[0].value.s;
+    else if (instruction->raw.modrm.mod == 0 && instruction->raw.modrm.rm == RM_RIP)
+        memory->read(memory->context, next + instruction->raw.disp.value, &target, sizeof target);
+    return target;
+}
+
+bool arch_may_call(const struct code_reader *memory, uint64_t return_address, uint64_t function)
+{
+    enum {
+        SHORTEST_FIXED_CALL = 5,
+        LONGEST_FIXED_CALL = 6,
+        MAX_RUNS = 32
+    };
+    uint8_t bytes[SEARCHED];
+    uint64_t runs[MAX_RUNS] = {0};
+    ZydisDecodedInstruction instruction;
+    for (size_t length = SHORTEST_FIXED_CALL; length <= LONGEST_FIXED_CALL && !runs[0]; length++) {
+        if (memory->read(memory->context, return_address - length, bytes, length) != length)
+            return false;
+        if (decode(bytes, length, &instruction) && instruction.length == length &&
+            instruction.mnemonic == ZYDIS_MNEMONIC_CALL)
+            runs[0] = find_target(memory, &instruction, return_address);
+    }
+    if (!runs[0])
+        return true;
+    for (size_t run = 0, count = 1; run < count; run++) {
+        if (runs[run] == function)
+            return true;
+        size_t size = runs[run] ? memory->read(memory->context, runs[run], bytes, sizeof bytes) : 0;
+        for (size_t at = 0; count < MAX_RUNS && decode(bytes + at, size - at, &instruction);) {
+            at += instruction.length;
+            if (instruction.meta.category == ZYDIS_CATEGORY_COND_BR ||
+                instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR)
+                runs[count++] = find_target(memory, &instruction, runs[run] + at);
+            if (ends_run(&instruction))
+                break;
+        }
+    }
+    return false;
 }

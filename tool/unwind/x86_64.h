@@ -73,5 +73,17 @@ uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address);
 /* The first return or jump after `start` that no branch before it leads past; at most `limit`. */
 uint64_t arch_function_end(const struct code_reader *code, uint64_t start, uint64_t limit);
 
+/* Where the straight run of code that holds an instruction begins, or 0. This too is a guess. */
+uint64_t arch_find_run(const struct code_reader *code, uint64_t address);
+
+/* Whether the code here runs straight into a trap, as that after a coroutine's last return does. */
+bool arch_is_dead_end(const struct code_reader *code, uint64_t address);
+
+/*
+ * Whether the call before a return address can lead to a function by fixed jumps alone. A call
+ * through a register can. `memory` must read data too.
+ */
+bool arch_may_call(const struct code_reader *memory, uint64_t return_address, uint64_t function);
+
 /* The end of the stub at a program's entry point, or `entry` if the code there is not one. */
 uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry);
