@@ -4,6 +4,7 @@ import os
 import platform
 import resource
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 UNSPOOL = BUILD / "unspool"
 TOOLS = Path(os.environ.get("UNSPOOL_TOOLS", f"/var/tmp/unspool-tools-{os.getuid()}"))
+PERF_RECORD = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "997"]
 
 
 @dataclass
@@ -42,6 +44,14 @@ def output(*command: object) -> str:
     if result.returncode:
         raise SystemExit(f"bench: {' '.join(words)} failed:\n{result.stderr}")
     return result.stdout
+
+
+def in_turns(
+    measure_one: Callable[[list[object]], float], commands: list[list[object]], rounds: int
+) -> list[list[float]]:
+    """Each command's results, from rounds in which all of them run."""
+    results = [[measure_one(command) for command in commands] for _ in range(rounds)]
+    return [list(column) for column in zip(*results)]
 
 
 def children_cpu_seconds() -> float:

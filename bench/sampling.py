@@ -7,16 +7,15 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import BUILD, ROOT, TOOLS, UNSPOOL, Figure, children_cpu_seconds, output
+from measuring import BUILD, PERF_RECORD, ROOT, TOOLS, UNSPOOL, Figure, children_cpu_seconds, in_turns, output
 
 DEEP_STACK = BUILD / "bench" / "deep_stack"
 KNOWN_STACKS = BUILD / "tests" / "programs" / "known_stacks"
 JULIA = TOOLS / "julia-1.12" / "bin" / "julia"
 SECONDS = 5
-PERF_RECORD = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "997"]
 
 
 def cpu_of(*commands: list[object]) -> float:
@@ -72,14 +71,6 @@ def recording(folder: Path) -> Iterator[Figure]:
     samples = json.loads(output(UNSPOOL, "report", ours, "--json"))["samples"]
     detail = f"perf: {theirs.stat().st_size / samples:.0f}"
     yield Figure("bytes a sample", ours.stat().st_size / samples, detail, at_most=64)
-
-
-def in_turns(
-    measure_one: Callable[[list[object]], float], commands: list[list[object]], rounds: int
-) -> list[list[float]]:
-    """Each command's results, from rounds in which all of them run."""
-    results = [[measure_one(command) for command in commands] for _ in range(rounds)]
-    return [list(column) for column in zip(*results)]
 
 
 def disturbance(folder: Path, engines: list[str]) -> Iterator[Figure]:

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, ROOT, UNSPOOL, perfetto, run, started, tool
+from harness import AS_USER, ROOT, UNSPOOL, need_root, perfetto, run, started, tool
 from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -21,6 +21,14 @@ pytestmark = pytest.mark.usefixtures("scratch")
 @pytest.fixture(params=["debian", "python-3.12", "python-3.13"])
 def python(request):
     return DEBIAN if request.param == "debian" else tool("python", request.param)
+
+
+@pytest.fixture(params=["bpf", "pause"])
+def engine(request):
+    """Frames are read in two ways: from what was copied at the tick, or from a stopped thread."""
+    if request.param == "bpf":
+        need_root()
+    return ["--engine", request.param]
 
 
 def in_order(stack, *functions):
@@ -41,6 +49,64 @@ def test_a_callback_through_the_c_library(python):
     recording = record("--", python, script, 0.4, prefix=AS_USER, unspool=unspool)
     assert_chain(recording)
     assert sorted(os.listdir()) == ["chain.py", "unspool", "unspool.fxt"]
+
+
+@pytest.mark.parametrize("options", [[], ["--wall"]])
+def test_root_stops_no_thread(python, options):
+    need_root()
+    recording = record(*options, "--", python, WORKLOADS / "reprint.py", 12)
+    assert recording.report["engine"] == "bpf"
+    assert recording.total("_Unparser.visit") > 10
+    recording.assert_whole(0.95)
+
+
+def test_a_script_that_ends_before_the_recorder_hears_of_it(python):
+    need_root()
+    script = "def brief():\n  for i in range(10**5): pass\nbrief()"
+    loop = 'kill -STOP $PPID; for i in 1 2 3 4 5 6; do "$0" -ISc "$1"; done; kill -CONT $PPID'
+    recording = record("-F", 4000, "--engine", "bpf", "sh", "-c", loop, python, script)
+    assert recording.count(lambda stack: is_whole(stack) and "brief" in stack) > 10
+    assert recording.total(NOT_COPIED) <= 0.02 * recording.samples
+
+
+def test_a_program_that_has_used_up_the_first_thread_keys():
+    need_root()
+    main = """#include <pthread.h>
+        int Py_BytesMain(int, char **);
+        int main(int n, char **v) {
+            for (int i = 0; i < 40; i++) pthread_key_create(&(pthread_key_t){0}, 0);
+            return Py_BytesMain(n, v);
+        }"""
+    run("cc", "-xc", "-", "-l:libpython3.11.so.1.0", "-o", "embedded", input=main)
+    command = ["./embedded", WORKLOADS / "chain.py", 0.4]
+    recording = record("--", *command, env={**os.environ, "PYTHONHOME": "/usr"})
+    assert recording.report["engine"] == "bpf"
+    assert recording.count(lambda stack: is_whole(stack) and has_run(stack, *CHAIN)) > 200
+
+
+@pytest.mark.parametrize("depth", [900, 20000])
+def test_deep_recursion(python, depth):
+    script = f"""import sys, time
+def bottom():
+    end = time.process_time() + 0.3
+    while time.process_time() < end: sum(range(10000))
+def down(n): return down(n - 1) if n > 1 else bottom()
+sys.setrecursionlimit(10**6)
+down({depth})"""
+    recording = record("-F", 300, "--", python, "-c", script)
+    at_bottom = recording.count(lambda stack: is_whole(stack) and "bottom" in stack)
+    assert at_bottom == recording.count(lambda s: "bottom" in s and s.count("down") == depth) > 40
+
+
+def test_names_of_every_width(python, engine):
+    names = ("größe", "размер", "𠀀")
+    script = """def {2}():
+    for i in range(5 * 10**6): pass
+def {1}(): {2}()
+def {0}(): {1}()
+{0}()"""
+    recording = record(*engine, "--", python, "-Xutf8", "-c", script.format(*names))
+    assert recording.count(lambda stack: has_run(stack, *names)) > 20
 
 
 def test_a_shared_library_build_in_a_namespace_of_its_own():
@@ -78,10 +144,10 @@ def recorded_python_stacks():
     return stacks
 
 
-def test_every_kind_of_call_matches_the_traceback(python):
+def test_every_kind_of_call_matches_the_traceback(python, engine):
     with started(python, WORKLOADS / "parked.py") as process:
         expected = json.loads(process.stdout.readline())
-        recording = record("--wall", "-d", 0.3, "-p", process.pid)
+        recording = record(*engine, "--wall", "-d", 0.3, "-p", process.pid)
     assert recording.report["whole"] == recording.samples
     recorded = recorded_python_stacks()
     assert len(expected) == 10
@@ -89,8 +155,8 @@ def test_every_kind_of_call_matches_the_traceback(python):
         assert tuple(map(tuple, stack)) in recorded[thread]
 
 
-def test_no_frame_is_from_another_moment(python):
-    recording = record("-F", 4000, "--", python, WORKLOADS / "restless.py", 0.4)
+def test_no_frame_is_from_another_moment(python, engine):
+    recording = record(*engine, "-F", 4000, "--", python, WORKLOADS / "restless.py", 0.4)
     recording.assert_whole(0.85)
     for own, other in [("red", "tan"), ("tan", "red")]:
         calls = ("work", own, f"{own}_made", f"{own}_items", f"{own}_leaf")
@@ -102,10 +168,11 @@ def test_no_frame_is_from_another_moment(python):
                 assert tuple(names) in allowed
 
 
-def test_a_thread_in_two_interpreters():
+def test_a_thread_in_two_interpreters(python, engine):
     inner = "def within():\n  for i in range(10**7): pass\nwithin()"
-    outer = f"import _xxsubinterpreters as s\ndef without(): s.run_string(s.create(), {inner!r})"
-    recording = record("--", DEBIAN, "-c", f"{outer}\nwithout()")
+    module = "_interpreters" if "3.13" in python else "_xxsubinterpreters"
+    outer = f"import {module} as s\ndef without(): s.run_string(s.create(), {inner!r})"
+    recording = record(*engine, "--", python, "-c", f"{outer}\nwithout()")
     both = recording.count(lambda stack: in_order(stack, "_start", "without", "within"))
     assert both == recording.total("within") > 20
 

@@ -18,6 +18,7 @@
 #include "base/error.h"
 #include "capture/bpf_names.h"
 #include "capture/bpf_programs.h"
+#include "capture/bpf_recipe_table.h"
 #include "capture/bpf_resting.h"
 #include "capture/perf_base.h"
 
@@ -43,6 +44,7 @@ struct bpf_engine {
     struct bpf_programs programs;
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
+    struct recipe_table recipes;
     uint64_t drained_at, cpu_time_at_drain;
     uint64_t taught_at, lessons_paid_at;
 
@@ -93,8 +95,11 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
 {
     set_wanted(self, snapshot->pid, verdict->wanted);
     perf_base_heed(&self->base, verdict, snapshot->time);
+    bool recipe_serves = recipe_table_update(&self->recipes, copy, verdict);
     bool will_improve = false;
-    if (verdict->outcome == OUTCOME_COPY_TOO_SHORT)
+    if (verdict->outcome == OUTCOME_FRAMES_NOT_COPIED)
+        will_improve = recipe_serves;
+    else if (verdict->outcome == OUTCOME_COPY_TOO_SHORT)
         will_improve = bpf_programs_reach_further(&self->programs, copy);
     else if (verdict->outcome == OUTCOME_CODE_CHANGED)
         will_improve = can_afford_lesson(self, snapshot->time);
@@ -154,8 +159,11 @@ static void handle_record(void *context, const struct perf_event_header *record,
     bpf_ring_drain(&self->programs.ring, identity->time, handle_copy, self);
     if (self->resting)
         follow_scheduler(self, record, identity);
-    if (record->type == PERF_RECORD_EXIT && identity->pid == identity->tid)
+    if ((record->type == PERF_RECORD_EXIT && identity->pid == identity->tid) ||
+        (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))) {
         set_wanted(self, (pid_t)identity->pid, NULL);
+        recipe_table_forget(&self->recipes, (pid_t)identity->pid);
+    }
     if (record->type == PERF_RECORD_LOST) /* what was lost was no sample */
         self->base.plan.sink->missed_mappings(self->base.plan.sink, 0);
     else
@@ -231,6 +239,7 @@ static void free_engine(struct engine *engine)
     bpf_programs_unload(&self->programs);
     module_unref(self->kernel);
     g_hash_table_unref(self->wanted);
+    recipe_table_clear(&self->recipes);
     perf_base_free(engine);
 }
 
@@ -303,6 +312,7 @@ static struct engine *open_engine(const struct capture_plan *plan, bool is_assis
         .kernel = kernel_module_new(bpf_programs_fd(&programs, "name_address")),
         .wanted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
+    recipe_table_init(&self->recipes, bpf_programs_fd(&programs, "recipes"), plan->sink ? plan->sink->first_recipe : NULL);
     perf_base_init(&self->base, plan, &events, drain);
     self->base.engine.ops = &ops;
     self->base.engine.name = "bpf";

@@ -8,10 +8,12 @@ enum {
     COPY_REGISTERS = 17,
     COPY_KERNEL_FRAMES = 127, /* the most that the kernel gives, by default */
     MAX_WANTED = 32,
+    FIRST_RECIPE = 0, /* in place of a pid */
 };
 
 enum record_kind {
     RECORD_PIECE,
+    RECORD_HEAP,   /* a piece too: its header is followed by any number of struct heap_part */
     RECORD_TICK,   /* the thread has used another period of CPU time */
     RECORD_SWITCH, /* it is leaving its CPU */
     RECORD_HIT,    /* it has reached a probe */
@@ -30,12 +32,27 @@ struct piece_record {
     uint8_t bytes[];
 };
 
+/* What one step of a recipe has copied. */
+struct heap_part {
+    uint64_t address;
+    uint32_t size;
+    uint16_t mark, offset; /* the step's, and that of these bytes in its structure */
+    uint8_t bytes[];
+};
+
+static inline uint64_t heap_part_size(uint64_t bytes)
+{
+    return sizeof(struct heap_part) + ((bytes + 7) & ~UINT64_C(7));
+}
+
 enum copy_flags {
     COPY_HAS_REGISTERS = 1 << 0,
     COPY_IS_32_BIT = 1 << 1,
     COPY_IN_KERNEL = 1 << 2,
     COPY_MET_REACH = 1 << 3, /* the stack's top was unknown, and there may have been more */
     COPY_OVERFLOWED = 1 << 4,
+    COPY_HAS_HEAP = 1 << 5,     /* a recipe was followed to its end, even if it led nowhere */
+    COPY_HEAP_WAS_CUT = 1 << 6, /* it led to more than may be copied */
 };
 
 /* Its pieces follow it in the ring, among those of other CPUs, and are complete once it is. */

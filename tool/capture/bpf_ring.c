@@ -15,6 +15,7 @@ G_STATIC_ASSERT((int)COPY_REGISTERS == REGISTER_COUNT);
 
 struct slot {
     const struct record_header *record; /* NULL if it was discarded, or is being written */
+    uint32_t size;
     bool is_busy;
     uint64_t next;
 };
@@ -24,7 +25,7 @@ bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size)
     *ring = (struct bpf_ring){
         fd, size, mmap(NULL, COPY_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
         mmap(NULL, COPY_PAGE + 2 * size, PROT_READ, MAP_SHARED, fd, COPY_PAGE),
-        g_array_new(FALSE, FALSE, sizeof(struct excerpt))};
+        g_array_new(FALSE, FALSE, sizeof(struct excerpt)), g_array_new(FALSE, FALSE, sizeof(struct excerpt)), g_array_new(FALSE, FALSE, sizeof(struct find))};
     return ring->read_position != MAP_FAILED && ring->write_position != MAP_FAILED;
 }
 
@@ -35,6 +36,8 @@ void bpf_ring_close(struct bpf_ring *ring)
     munmap(ring->read_position, COPY_PAGE);
     munmap((void *)ring->write_position, COPY_PAGE + 2 * ring->size);
     g_array_unref(ring->excerpts);
+    g_array_unref(ring->heap_parts);
+    g_array_unref(ring->finds);
 }
 
 static struct slot slot_at(const struct bpf_ring *ring, uint64_t position)
@@ -44,22 +47,47 @@ static struct slot slot_at(const struct bpf_ring *ring, uint64_t position)
         (const uint8_t *)ring->write_position + COPY_PAGE + (position & (ring->size - 1));
     uint32_t length = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
     return (struct slot){length & flags ? NULL : (const void *)(start + BPF_RINGBUF_HDR_SZ),
-                         length & BPF_RINGBUF_BUSY_BIT,
+length & ~flags, length & BPF_RINGBUF_BUSY_BIT,
                          position + BPF_RINGBUF_HDR_SZ + (((length & ~flags) + 7) & ~7U)};
+}
+
+static bool is_piece(const struct record_header *record)
+{
+    return record->kind == RECORD_PIECE || record->kind == RECORD_HEAP;
+}
+
+static void gather_heap(struct bpf_ring *ring, struct slot slot)
+{
+    for (size_t at = sizeof *slot.record; at < slot.size;) {
+        const struct heap_part *part = (const void *)((const uint8_t *)slot.record + at);
+        g_array_append_val(ring->heap_parts,
+                           ((struct excerpt){part->address, part->size, part->bytes}));
+        if (part->mark)
+            g_array_append_val(ring->finds,
+                               ((struct find){part->address - part->offset, part->mark}));
+        at += heap_part_size(part->size);
+    }
 }
 
 static void gather_pieces(struct bpf_ring *ring, const struct copy_record *copy, uint64_t position)
 {
     uint64_t end = __atomic_load_n(ring->write_position, __ATOMIC_ACQUIRE);
     g_array_set_size(ring->excerpts, 0);
-    while (ring->excerpts->len < copy->piece_count && position < end) {
+    g_array_set_size(ring->heap_parts, 0);
+    g_array_set_size(ring->finds, 0);
+    for (uint32_t found = 0; found < copy->piece_count && position < end;) {
         struct slot slot = slot_at(ring, position);
         const struct piece_record *piece = (const struct piece_record *)slot.record;
-        if (piece && piece->header.kind == RECORD_PIECE && piece->header.tid == copy->header.tid &&
-            piece->header.time == copy->header.time)
+        position = slot.next;
+        if (!piece || !is_piece(slot.record) || slot.record->tid != copy->header.tid ||
+            slot.record->time != copy->header.time)
+            continue;
+        found++;
+        if (slot.record->kind == RECORD_PIECE)
             g_array_append_val(ring->excerpts,
                                ((struct excerpt){piece->address, piece->size, piece->bytes}));
-        position = slot.next;
+        else if (copy->flags & COPY_HAS_HEAP)
+            gather_heap(ring, slot);
     }
 }
 
@@ -78,8 +106,11 @@ static void deliver(struct bpf_ring *ring, struct slot slot, copy_handler *handl
     gather_pieces(ring, copy, slot.next);
     struct stack_window window = {.excerpts = (const struct excerpt *)ring->excerpts->data,
                                   .excerpt_count = ring->excerpts->len};
+    struct excerpt *parts = (struct excerpt *)ring->heap_parts->data;
+    struct heap_copy heap = {parts, heap_arrange(parts, ring->heap_parts->len),
+                             (const struct find *)ring->finds->data, ring->finds->len};
     struct snapshot snapshot = {copy->header.time, (pid_t)copy->pid, (pid_t)copy->header.tid,
-                                copy_registers(copy), &window};
+                                copy_registers(copy), &window, copy->flags & (COPY_HAS_HEAP | COPY_HEAP_WAS_CUT) ? &heap : NULL};
     stack_seek(&window, snapshot.registers.value[REGISTER_SP]);
     handle(context, copy, &snapshot);
 }
@@ -94,7 +125,7 @@ void bpf_ring_drain(struct bpf_ring *ring, uint64_t limit, copy_handler *handle,
             g_usleep(1);
             continue;
         }
-        if (slot.record && slot.record->kind != RECORD_PIECE) {
+        if (slot.record && !is_piece(slot.record)) {
             if (slot.record->time > limit)
                 return;
             deliver(ring, slot, handle, context);

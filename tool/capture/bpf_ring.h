@@ -11,7 +11,7 @@ struct bpf_ring {
     size_t size;
     uint64_t *read_position;
     const uint64_t *write_position; /* followed by the records */
-    GArray *excerpts;
+    GArray *excerpts, *heap_parts, *finds; /* of the copy in hand */
 };
 
 bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size);

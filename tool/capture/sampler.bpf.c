@@ -1,5 +1,6 @@
 /* The bpf engine's side in the kernel. It runs only on the perf events of the recorded threads. */
 #include "capture/bpf_copy.h"
+#include "capture/bpf_recipe.h"
 
 enum {
     /* Interrupts are off during a copy, so a CPU that has spent too long on them copies less. */
@@ -119,6 +120,7 @@ static __always_inline bool take_sample(void *context, struct copy_controls *set
     uint64_t most = *paid_at > now + LONGEST_COPY_DEBT ? SHORT_COPY : settings->largest_copy;
     copy_stacks(&copying, task, stack_pointer(copy), most, settings->reach);
     copy_wanted(&copying, copy->pid);
+    follow_recipe(&copying, task, copy, most);
     charge(paid_at, now, (bpf_ktime_get_ns() - now) * COPY_TIME_FACTOR);
     return finish_copying(&copying, copy, settings);
 }

@@ -4,6 +4,7 @@
 #include "code/stack.h"
 #include "process/mappings.h"
 #include "unwind/outcome.h"
+#include "unwind/recipe.h"
 #include "unwind/snapshot.h"
 
 /* What an engine needs to know of a walk, to decide whether another way would do better. */
@@ -15,6 +16,7 @@ struct verdict {
     uint64_t span;           /* the bytes of stack between the frames that are furthest apart */
     /* Of struct range, or NULL: what a copy of this process should take in besides the stack. */
     const GArray *wanted;
+    const struct recipe *recipe; /* likewise, for its interpreters; or NULL */
 };
 
 #define LOST_BY_LATENESS "recorder was late"
@@ -59,6 +61,8 @@ struct sink {
     void (*mapped)(struct sink *sink, struct process thread, const struct mapping *mapping,
                    uint64_t time);
     void (*missed_mappings)(struct sink *sink, pid_t pid); /* 0 for every process */
+
+    const struct recipe *first_recipe; /* for a process until a verdict gives its own; or NULL */
 };
 
 /* Keeps time whose stack is not known within the total, so that no function's share grows. */

@@ -5,8 +5,6 @@
 #include "base/clock.h"
 
 enum {
-    MAX_WITNESS = 2048,
-    MAX_TESTIMONY = 16384,
     FIRST_INSTRUCTIONS = 64,
 };
 

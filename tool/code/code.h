@@ -19,6 +19,11 @@ enum tenure {
     TENURE_UNANNOUNCED, /* one instruction that nobody has told us about */
 };
 
+enum {
+    MAX_WITNESS = 2048,
+    MAX_TESTIMONY = 16384,
+};
+
 struct layer;
 
 struct code {

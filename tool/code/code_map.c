@@ -15,11 +15,14 @@
 
 #include <elf.h>
 
+#include "code/code_batch.h"
+
 #define REREAD_INTERVAL SECOND
 
 enum {
     MAX_WALKS = 4,
     PREPARATION_POLL_MICROSECONDS = 200,
+    BEYOND_FIRST_FRAME = 64,
 };
 
 struct code_map *code_map_new(struct process process, struct files *files,
@@ -84,21 +87,39 @@ static bool is_settled(const struct space *space, const struct code *code, uint6
     return code->first_seen <= time && (is_dated || code_has_settled(code, space));
 }
 
+static bool is_in_doubt(const struct code *code, const struct snapshot *snapshot)
+{
+    /* Whoever copies stacks also hears of each new mapping, in order. */
+    return code->tenure != TENURE_PERMANENT &&
+           (code->tenure != TENURE_MAPPED || snapshot_is_live(snapshot)) &&
+           code->last_seen < snapshot->time;
+}
+
+static void check_doubtful_code(const struct layout *layout, const struct snapshot *snapshot,
+                           const struct walk *walk)
+{
+    struct code_batch batch;
+    code_batch_begin(&batch, &layout->space.process);
+    const struct code *last = NULL;
+    for (size_t i = 0; i < walk->depth; i++) {
+        const struct code_site *site = (const struct code_site *)walk->frames[i].site;
+        if (site->named && site->named != last && is_in_doubt(site->named, snapshot))
+            code_batch_add(&batch, site->named);
+        last = site->named;
+    }
+    code_batch_check(&batch);
+}
+
 static bool was_there(struct layout *layout, struct code *code, const struct snapshot *snapshot,
                       bool *settled)
 {
-    bool is_live = snapshot_is_live(snapshot);
-    /* Whoever copies stacks also hears of each new mapping, in order. */
-    bool needs_witnesses =
-        code->tenure != TENURE_PERMANENT && (code->tenure != TENURE_MAPPED || is_live);
-    if (needs_witnesses && code->last_seen < snapshot->time &&
-        !code_is_unchanged(code, &layout->space.process)) {
+    if (is_in_doubt(code, snapshot) && !code_is_unchanged(code, &layout->space.process)) {
         retire(layout, code);
         return false;
     }
     bool has_settled = is_settled(&layout->space, code, snapshot->time);
     *settled &= has_settled || code->tenure == TENURE_MAPPED;
-    return is_live || has_settled;
+    return snapshot_is_live(snapshot) || has_settled;
 }
 
 /* Cuts the walk at the first frame whose code may have been another's. False if it had to. */
@@ -107,6 +128,7 @@ static bool confirm(struct layout *layout, const struct snapshot *snapshot, stru
 {
     const struct code *confirmed = NULL;
     size_t depth = walk->depth;
+    check_doubtful_code(layout, snapshot, walk);
     for (size_t i = 0; i < walk->depth; i++) {
         const struct code_site *site = (const struct code_site *)walk->frames[i].site;
         if (!site->named) /* a runtime's walker has vouched for it */
@@ -150,7 +172,8 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
     /* For the library that replaces another with the same headers and no build id. */
     if (is_live && snapshot->time > layout->read_at + REREAD_INTERVAL)
         layout_refresh(layout);
-    if (snapshot->time >= map->polled_at) {
+    /* However late a copy is unwound, an interpreter that was mapped before it must be known. */
+    if (snapshot->time >= map->polled_at || source_set_has_new_library(&layout->sources)) {
         map->polled_at = clock_now();
         source_set_poll(&layout->sources);
     }
@@ -158,6 +181,8 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
 
     lineup_expire(&map->lineup, snapshot->time);
     g_ptr_array_set_size(layout->space.woven, 0);
+    uint64_t *stack_end = &map->stack_ends[(unsigned)snapshot->tid % G_N_ELEMENTS(map->stack_ends)];
+    snapshot->stack->likely_end = *stack_end;
     bool settled = true;
     for (int walks = 0; walks < (is_live ? MAX_WALKS : 1); walks++) {
         walk_stack(layout->space.sites, snapshot, walk);
@@ -167,6 +192,8 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
         if (snapshot->stack->excerpts)
             reconsider(map, snapshot, walk, depth);
     }
+    if (walk->outcome == OUTCOME_OK && walk->depth > 0)
+        *stack_end = walk->frames[walk->depth - 1].sp + BEYOND_FIRST_FRAME;
     walk->needs_pause |= is_live && !settled;
     source_set_weave(&layout->sources, snapshot, walk);
 }

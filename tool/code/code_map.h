@@ -11,6 +11,7 @@ struct code_map {
     uint64_t polled_at;
     uint64_t mark_address; /* of bytes that the kernel draws at random for each exec */
     uint8_t mark[16];
+    uint64_t stack_ends[64]; /* of the last whole walks, by thread; a guess at how much to read */
 };
 
 struct code_map *code_map_new(struct process process, struct files *files,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/layer.h"
+#include "unwind/recipe.h"
 #include "unwind/walk.h"
 
 struct source_type;
@@ -11,6 +12,7 @@ struct source {
     struct layer layer;
     struct code *library; /* in which it was found; it is closed when that is unloaded */
     bool supersedes_rest; /* the sources after it have nothing to add, for now */
+    bool has_new_recipe;  /* it would now answer `add_recipe` differently */
 };
 
 struct source_type {
@@ -36,6 +38,12 @@ struct source_type {
      * of the native ones. It may cut the walk and set its outcome.
      */
     void (*weave)(struct source *source, const struct snapshot *snapshot, struct walk *walk);
+
+    /* Optional, for an interpreter: says what a copy must take in for `weave`, besides the stack. */
+    void (*add_recipe)(const struct source *source, struct recipe *recipe);
+
+    /* Optional: the same for a process of which nothing is known yet. Cheap to follow in any. */
+    void (*guess_recipe)(struct recipe *recipe);
 
     /* Optional, after any poll: applies the news that is no later than the space's `time`. */
     void (*advance)(struct source *source);

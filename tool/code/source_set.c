@@ -26,6 +26,7 @@ void source_set_clear(struct source_set *set)
 {
     g_ptr_array_unref(set->open);
     g_ptr_array_unref(set->unsearched);
+    g_free(set->recipe);
 }
 
 void source_set_consider(struct source_set *set, struct code *mapped)
@@ -54,7 +55,7 @@ void source_set_open(struct source_set *set, const struct source_type *type, str
         place += rank_of(set, other->type) <= rank_of(set, type);
     }
     struct source *source = g_malloc0(type->size);
-    *source = (struct source){.type = type, .library = code_ref(library)};
+    *source = (struct source){.type = type, .library = code_ref(library), .has_new_recipe = type->add_recipe};
     layer_init(&source->layer, set->space);
     source->layer.source = source;
     if (type->open(source))
@@ -65,9 +66,12 @@ void source_set_open(struct source_set *set, const struct source_type *type, str
 
 static void close_unloaded(struct source_set *set)
 {
-    for (guint i = set->open->len; i-- > 0;)
-        if (!source_set_at(set, i)->library->layer)
-            g_ptr_array_remove_index(set->open, i);
+    for (guint i = set->open->len; i-- > 0;) {
+        if (source_set_at(set, i)->library->layer)
+            continue;
+        g_ptr_array_remove_index(set->open, i);
+        g_clear_pointer(&set->recipe, g_free);
+    }
 }
 
 static bool embeds_code(const struct source_set *set, const struct code *library)
@@ -132,4 +136,31 @@ void source_set_weave(struct source_set *set, const struct snapshot *snapshot, s
         if (source->type->weave)
             source->type->weave(source, snapshot, walk);
     }
+}
+
+const struct recipe *source_set_recipe(struct source_set *set)
+{
+    for (guint i = 0; i < set->open->len; i++)
+        if (source_set_at(set, i)->has_new_recipe)
+            g_clear_pointer(&set->recipe, g_free);
+    if (set->recipe)
+        return set->recipe;
+    for (guint i = 0; i < set->open->len; i++) {
+        struct source *source = source_set_at(set, i);
+        source->has_new_recipe = false;
+        if (!source->type->add_recipe)
+            continue;
+        if (!set->recipe)
+            set->recipe = g_new0(struct recipe, 1);
+        source->type->add_recipe(source, set->recipe);
+    }
+    return set->recipe;
+}
+
+void source_types_guess_recipe(const struct source_type *const *types, struct recipe *recipe)
+{
+    *recipe = (struct recipe){0};
+    for (; *types; types++)
+        if ((*types)->guess_recipe)
+            (*types)->guess_recipe(recipe);
 }

@@ -11,6 +11,7 @@ struct source_set {
     GPtrArray *unsearched; /* libraries that may hold a source */
     guint unsearched_from; /* those before it have been searched for interpreters alone */
     bool has_generated_code;
+    struct recipe *recipe; /* NULL until it is asked for */
 };
 
 void source_set_init(struct source_set *set, struct space *space,
@@ -23,6 +24,11 @@ void source_set_consider(struct source_set *set, struct code *mapped);
 /* Opens a source of this type, if the library has one that is not yet open. */
 void source_set_open(struct source_set *set, const struct source_type *type, struct code *library);
 
+static inline bool source_set_has_new_library(const struct source_set *set)
+{
+    return set->unsearched->len > set->unsearched_from;
+}
+
 /* Asks each source for news. */
 void source_set_poll(struct source_set *set);
 
@@ -31,6 +37,12 @@ void source_set_advance(struct source_set *set, uint64_t time);
 
 /* Has each interpreter add its frames. */
 void source_set_weave(struct source_set *set, const struct snapshot *snapshot, struct walk *walk);
+
+/* What the interpreters need copied with a stack, or NULL. It lasts until the set is next used. */
+const struct recipe *source_set_recipe(struct source_set *set);
+
+/* The recipe for a process that may have any of these sources, or none. */
+void source_types_guess_recipe(const struct source_type *const *types, struct recipe *recipe);
 
 /* How many of the open sources are worth asking for code. */
 guint source_set_useful(const struct source_set *set);

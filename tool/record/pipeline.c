@@ -19,6 +19,7 @@ struct pipeline {
     struct files *files;
     GHashTable *targets; /* by pid */
     struct tally tally;
+    struct recipe first_recipe;
     struct walk walk;
 };
 
@@ -81,6 +82,7 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
         .has_generated_code = target->code->layout.sources.has_generated_code,
         .span = is_live ? span_of(&self->walk) : 0,
         .wanted = lineup_wanted(&target->code->lineup),
+        .recipe = source_set_recipe(&target->code->layout.sources),
     };
 }
 
@@ -171,6 +173,8 @@ struct pipeline *pipeline_new(void)
     struct pipeline *self = g_new0(struct pipeline, 1);
     self->sink = (struct sink){unwind,       keep_stack,   count,    lost,   thread_started,
                                thread_named, thread_ended, executed, mapped, missed_mappings};
+    source_types_guess_recipe(code_sources, &self->first_recipe);
+    self->sink.first_recipe = &self->first_recipe;
     self->stacks = stack_table_new();
     self->files = files_new();
     self->targets = g_hash_table_new_full(NULL, NULL, NULL, free_target);

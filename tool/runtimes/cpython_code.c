@@ -1,29 +1,35 @@
 /*
  * A code object is freed with its last reference, and the next one often gets the same address,
  * with a name and a line table that reuse the old ones' addresses too. So what is remembered of one
- * is used only after its witnesses, which include the text of all of those, have been asked again.
+ * is used only after its witnesses, which include the text of all of those, have been asked again:
+ * in the process if the thread stands still, and otherwise in what was copied at the sample.
  *
  * Each function is a module whose addresses are line numbers. Code objects with the same name and
  * file share it, so a program that compiles the same text again and again adds nothing new.
  */
 #include "runtimes/cpython_code.h"
 
+#include "code/code_batch.h"
 #include "code/ranges.h"
 
 enum {
     MAX_REMEMBERED = 1 << 16,
     MAX_CHARACTERS = 4096,
     MAX_LINE_TABLE = 64 << 20,
+    FULLY_WITNESSED = 4 * MAX_WITNESS, /* of a line table */
     CODE_UNIT = 2,
     /* _co_firsttraceable and co_extra come just before the instructions. */
     FIRST_TRACEABLE_DISTANCE = 16,
+    TYPE_IS_ON_HEAP = 1 << 9,
     TYPE_IS_BYTES = 1 << 27,
     TYPE_IS_STRING = 1 << 28,
 };
 
-/* PyASCIIObject's `state`. */
-struct string_state {
-    uint32_t interned : 2, width : 3, is_compact : 1, is_ascii : 1;
+enum kind {
+    KIND_CODE,
+    KIND_STRING,
+    KIND_BYTES,
+    KIND_COUNT
 };
 
 struct function {
@@ -40,13 +46,16 @@ struct code_object {
     struct code *code;
     GArray *lines; /* of struct line_range, sorted */
     int64_t units, first_traceable;
+    uint64_t checked_in; /* the walk for which its code's `is_broken` holds */
 };
 
 struct cpython_codes {
-    const struct process *process;
+    struct cpython_memory *memory;
     const struct cpython_layout *layout;
     GHashTable *objects;   /* by address */
     GHashTable *functions; /* a set */
+    uint64_t types[KIND_COUNT];
+    uint64_t walks;
 };
 
 static char *function_name(struct module *module, uint64_t line G_GNUC_UNUSED)
@@ -99,13 +108,16 @@ static void free_object(struct code_object *object)
     g_free(object);
 }
 
-struct cpython_codes *cpython_codes_new(const struct process *process,
+struct cpython_codes *cpython_codes_new(struct cpython_memory *memory,
                                         const struct cpython_layout *layout)
 {
     struct cpython_codes *codes = g_new(struct cpython_codes, 1);
     *codes = (struct cpython_codes){
-        process, layout, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
-        g_hash_table_new_full(hash_function, functions_equal, (GDestroyNotify)module_unref, NULL)};
+        memory, layout, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
+        g_hash_table_new_full(hash_function, functions_equal, (GDestroyNotify)module_unref, NULL),
+        {[KIND_CODE] = source_symbol(memory->source, "PyCode_Type"),
+         [KIND_STRING] = source_symbol(memory->source, "PyUnicode_Type"),
+         [KIND_BYTES] = source_symbol(memory->source, "PyBytes_Type")}};
     return codes;
 }
 
@@ -122,14 +134,36 @@ struct object {
     uint8_t header[CPYTHON_MAX_OBJECT_HEADER];
 };
 
-/* Also reads one word of the object's type. */
-static bool read_object(const struct cpython_codes *codes, struct object *object, size_t size,
-                        size_t type_offset, uint64_t *type_word)
+/*
+ * Any but the usual type is a subclass, or has been moved into the program that embeds the library.
+ * It outlasts its instances, and gives no name, so the process may be asked even for a copy.
+ */
+static bool is_of_kind(struct cpython_codes *codes, uint64_t type, enum kind kind)
 {
-    return process_read_all(codes->process, object->address, object->header, size) &&
-           PROCESS_READ(codes->process,
-                        word_at(object->header, codes->layout->object_type) + type_offset,
-                        type_word);
+    const struct process *process = source_process(codes->memory->source);
+    uint64_t flags, name_address;
+    char name[sizeof "code"];
+    if (type && type == codes->types[kind])
+        return true;
+    if (!PROCESS_READ(process, type + codes->layout->type_flags, &flags))
+        return false;
+    bool is_right = kind == KIND_CODE
+                        ? PROCESS_READ(process, type + codes->layout->type_name, &name_address) &&
+                              PROCESS_READ(process, name_address, &name) &&
+                              memcmp(name, "code", sizeof name) == 0
+                        : flags & (kind == KIND_STRING ? TYPE_IS_STRING : TYPE_IS_BYTES);
+    if (is_right && !(flags & TYPE_IS_ON_HEAP))
+        codes->types[kind] = type;
+    return is_right;
+}
+
+static bool read_object(struct cpython_codes *codes, struct object *object, size_t size,
+                        enum kind kind)
+{
+    bool is_read = kind == KIND_CODE
+                       ? cpython_read(codes->memory, object->address, object->header, size)
+                       : cpython_read_constant(codes->memory, object->address, object->header, size);
+    return is_read && is_of_kind(codes, word_at(object->header, codes->layout->object_type), kind);
 }
 
 /* The part of a string or of bytes that says what it holds: all from its length to its end. */
@@ -150,52 +184,56 @@ static bool read_contents(const struct cpython_codes *codes, uint64_t start, uin
                           uint64_t size, struct contents *contents)
 {
     *contents = (struct contents){start, .size = data - start + size, .data_offset = data - start};
-    contents->bytes = process_copy(codes->process, start, contents->size);
-    return data >= start && contents->bytes;
+    contents->bytes = g_try_malloc(contents->size);
+    return contents->bytes &&
+           cpython_read_constant(codes->memory, start, contents->bytes, contents->size);
 }
 
-static char *read_string(const struct cpython_codes *codes, uint64_t address,
-                         struct contents *contents)
+static char *read_string(struct cpython_codes *codes, uint64_t address, struct contents *contents)
 {
     const struct cpython_layout *at = codes->layout;
     struct object string = {address};
-    struct string_state state;
-    uint64_t flags;
-    if (!read_object(codes, &string, at->string_ascii_data, at->type_flags, &flags) ||
-        !(flags & TYPE_IS_STRING))
+    if (!read_object(codes, &string, at->string_ascii_data, KIND_STRING))
         return NULL;
-    memcpy(&state, string.header + at->string_state, sizeof state);
+    uint8_t state = string.header[at->string_state];
+    bool is_compact = state & STRING_IS_COMPACT;
+    size_t width = state >> STRING_WIDTH_SHIFT & STRING_WIDTH_MASK;
     uint64_t length = MIN(word_at(string.header, at->string_length), MAX_CHARACTERS);
     uint64_t start = address + at->string_length;
-    uint64_t data = address + (state.is_compact && state.is_ascii ? at->string_ascii_data
-                                                                  : at->string_compact_data);
+    uint64_t data = address + (is_compact && (state & STRING_IS_ASCII) ? at->string_ascii_data
+                                                                       : at->string_compact_data);
     /* An instance of a subclass keeps its characters elsewhere. */
-    if (!state.is_compact && !PROCESS_READ(codes->process, data, &data))
+    if (!is_compact && !cpython_read(codes->memory, data, &data, sizeof data))
         return NULL;
-    if ((state.width != 1 && state.width != 2 && state.width != 4) ||
-        !read_contents(codes, state.is_compact ? start : data, data, (length + 1) * state.width,
-                       contents))
+    if ((width != 1 && width != 2 && width != 4) ||
+        !read_contents(codes, is_compact ? start : data, data, (length + 1) * width, contents))
         return NULL;
 
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_sized_new(length);
     for (uint64_t i = 0; i < length; i++) {
         gunichar character = 0;
-        memcpy(&character, contents->bytes + contents->data_offset + i * state.width, state.width);
+        memcpy(&character, contents->bytes + contents->data_offset + i * width, width);
         g_string_append_unichar(text, character);
     }
     return g_string_free(text, FALSE);
 }
 
-static bool read_bytes(const struct cpython_codes *codes, uint64_t address,
-                       struct contents *contents)
+/* Of a table too long to be copied, the last instructions have no line. */
+static bool read_line_table(struct cpython_codes *codes, uint64_t address, struct contents *contents)
 {
     const struct cpython_layout *at = codes->layout;
     struct object bytes = {address};
-    uint64_t flags;
-    return read_object(codes, &bytes, at->bytes_data, at->type_flags, &flags) &&
-           (flags & TYPE_IS_BYTES) && word_at(bytes.header, at->object_size) <= MAX_LINE_TABLE &&
-           read_contents(codes, address + at->object_size, address + at->bytes_data,
-                         word_at(bytes.header, at->object_size), contents);
+    if (!read_object(codes, &bytes, at->bytes_data, KIND_BYTES))
+        return false;
+    uint64_t size = word_at(bytes.header, at->object_size);
+    bool is_cut = size > RECIPE_LONGEST_RUN && !snapshot_is_live(codes->memory->snapshot);
+    if (size > MAX_LINE_TABLE ||
+        !read_contents(codes, address + at->object_size, address + at->bytes_data,
+                       is_cut ? RECIPE_LONGEST_RUN : size, contents))
+        return false;
+    while (is_cut && contents->size > contents->data_offset) /* so that no entry is halved */
+        is_cut = !(contents->bytes[--contents->size] & 128);
+    return true;
 }
 
 /* Six bits to a byte, lowest first, with the sign in the lowest of all. */
@@ -242,40 +280,43 @@ static GArray *decode_lines(const struct contents *table, uint32_t line)
     return lines;
 }
 
-static bool read_code_header(const struct cpython_codes *codes, struct object *object)
-{
-    const struct cpython_layout *at = codes->layout;
-    uint64_t name_address;
-    char name[sizeof "code"];
-    return read_object(codes, object, at->code_instructions, at->type_name, &name_address) &&
-           PROCESS_READ(codes->process, name_address, &name) &&
-           memcmp(name, "code", sizeof name) == 0;
-}
-
 static void witness_fields(struct code *code, const struct object *object, size_t start, size_t end)
 {
     code_witness(code, object->address + start, object->header + start, end - start);
+}
+
+/* What lies in the interpreter's own file is never freed, and needs no witness. */
+static void witness_contents(const struct cpython_codes *codes, struct code *code,
+                             const struct contents *contents, size_t in_full)
+{
+    if (cpython_is_in_file(codes->memory, contents->address, contents->size))
+        return;
+    size_t end = MIN(contents->size, RECIPE_LONGEST_RUN);
+    for (size_t at = 0, size; at < end; at += size) {
+        size = at < in_full ? MIN(end - at, MAX_WITNESS) : end - at;
+        code_witness(code, contents->address + at, contents->bytes + at, size);
+    }
 }
 
 static struct code_object *read_code(struct cpython_codes *codes, uint64_t address)
 {
     const struct cpython_layout *at = codes->layout;
     struct object header = {address};
-    if (!read_code_header(codes, &header))
+    if (!read_object(codes, &header, at->code_instructions, KIND_CODE))
         return NULL;
     g_auto(Contents) name_bytes = {0};
     g_auto(Contents) file_bytes = {0};
     g_auto(Contents) table = {0};
     g_autofree char *name = read_string(codes, word_at(header.header, at->code_name), &name_bytes);
     g_autofree char *file = read_string(codes, word_at(header.header, at->code_file), &file_bytes);
-    if (!name || !file || !read_bytes(codes, word_at(header.header, at->code_lines), &table))
+    if (!name || !file || !read_line_table(codes, word_at(header.header, at->code_lines), &table))
         return NULL;
 
     struct code *code = code_new(module_ref(find_function(codes, name, file)), TENURE_REGISTERED);
     witness_fields(code, &header, at->code_first_line, at->code_lines + sizeof(uint64_t));
-    code_witness(code, name_bytes.address, name_bytes.bytes, name_bytes.size);
-    code_witness(code, file_bytes.address, file_bytes.bytes, file_bytes.size);
-    code_witness(code, table.address, table.bytes, table.size);
+    witness_contents(codes, code, &name_bytes, 0);
+    witness_contents(codes, code, &file_bytes, 0);
+    witness_contents(codes, code, &table, FULLY_WITNESSED);
 
     struct code_object *object = g_new(struct code_object, 1);
     *object = (struct code_object){
@@ -284,16 +325,35 @@ static struct code_object *read_code(struct cpython_codes *codes, uint64_t addre
         .units = (int64_t)word_at(header.header, at->object_size),
         .first_traceable =
             (int32_t)word_at(header.header, at->code_instructions - FIRST_TRACEABLE_DISTANCE),
+        .checked_in = codes->walks,
     };
     return object;
 }
 
-static const struct code_object *find_code(struct cpython_codes *codes, uint64_t address,
-                                           uint64_t time)
+void cpython_codes_begin(struct cpython_codes *codes, const GArray *frames)
+{
+    codes->walks++;
+    const struct snapshot *snapshot = codes->memory->snapshot;
+    struct code_batch batch;
+    code_batch_begin(&batch, source_process(codes->memory->source));
+    for (guint i = 0; i < frames->len; i++) {
+        uint64_t address = g_array_index(frames, struct cpython_frame, i).code;
+        struct code_object *object = g_hash_table_lookup(codes->objects, GSIZE_TO_POINTER(address));
+        if (!object || object->checked_in == codes->walks)
+            continue;
+        object->checked_in = codes->walks;
+        if (snapshot_is_live(snapshot))
+            code_batch_add(&batch, object->code);
+        else
+            object->code->is_broken = !cpython_copy_shows(codes->memory, object->code);
+    }
+    code_batch_check(&batch);
+}
+
+static const struct code_object *find_code(struct cpython_codes *codes, uint64_t address)
 {
     struct code_object *object = g_hash_table_lookup(codes->objects, GSIZE_TO_POINTER(address));
-    if (object &&
-        (object->code->last_seen >= time || code_is_unchanged(object->code, codes->process)))
+    if (object && object->checked_in == codes->walks && !object->code->is_broken)
         return object;
     if (g_hash_table_size(codes->objects) >= MAX_REMEMBERED ||
         g_hash_table_size(codes->functions) >= MAX_REMEMBERED) {
@@ -307,9 +367,9 @@ static const struct code_object *find_code(struct cpython_codes *codes, uint64_t
 }
 
 bool cpython_codes_locate(struct cpython_codes *codes, const struct cpython_frame *frame,
-                          uint64_t time, struct cpython_place *place)
+                          struct cpython_place *place)
 {
-    const struct code_object *object = find_code(codes, frame->code, time);
+    const struct code_object *object = find_code(codes, frame->code);
     /* Up to 3.12, a frame that has run nothing points just before its first instruction. */
     int64_t unit =
         (int64_t)(frame->instruction - frame->code - codes->layout->code_instructions) / CODE_UNIT;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/cpython_layout.h"
+#include "runtimes/cpython_memory.h"
 
 /* What is needed of a _PyInterpreterFrame. */
 struct cpython_frame {
@@ -17,13 +18,13 @@ struct cpython_place {
 /* The code objects that have been seen in one process. */
 struct cpython_codes;
 
-struct cpython_codes *cpython_codes_new(const struct process *process,
+struct cpython_codes *cpython_codes_new(struct cpython_memory *memory,
                                         const struct cpython_layout *layout);
 void cpython_codes_free(struct cpython_codes *codes);
 
-/*
- * The frame's thread must have stood still since `time`. The place lasts until the next call.
- * False if the frame does not point into a code object.
- */
+/* Comes first for each snapshot, with all the frames that it has. */
+void cpython_codes_begin(struct cpython_codes *codes, const GArray *frames);
+
+/* The place lasts until the next call. False if the frame does not point into a code object. */
 bool cpython_codes_locate(struct cpython_codes *codes, const struct cpython_frame *frame,
-                          uint64_t time, struct cpython_place *place);
+                          struct cpython_place *place);

@@ -7,44 +7,49 @@
  */
 #include "runtimes/cpython_frames.h"
 
+#include "runtimes/cpython_recipe.h"
+
 enum {
-    KEPT_PAGES = 8,
+    KEPT_VIEWS = 8,
     MAX_THREAD_STATES = 1 << 16,
     MAX_FRAMES_TRIED = 16 * MAX_FRAMES, /* for one stack, over all the thread states */
-    OWNED_BY_GENERATOR = 1,
-    OWNED_BY_C_STACK = 3,
 };
 
-/* Frames lie side by side, so one read fetches many. The excess holds one that crosses the end. */
-struct page {
-    uint64_t start;
-    size_t size;
+/* A frame's callers lie just below it, so one read from the start of its page fetches many. */
+struct view {
+    struct excerpt part;
     uint8_t bytes[PAGE_BYTES + CPYTHON_MAX_FRAME_HEADER];
 };
 
 struct cpython_reader {
-    const struct process *process;
+    struct cpython_memory *memory;
     const struct cpython_layout *layout;
     uint64_t runtime;
+    unsigned frames_tried;
+
+    /* For threads that stand still. */
     GHashTable *last_states; /* a tid to the thread state that it last had */
-    struct page pages[KEPT_PAGES];
-    unsigned pages_read, frames_tried;
+    GHashTable *seen_states; /* a pthread_t to a thread state that a search has come past */
+    unsigned views_read;
+    struct view views[KEPT_VIEWS];
 };
 
-struct cpython_reader *cpython_reader_new(const struct process *process,
+struct cpython_reader *cpython_reader_new(struct cpython_memory *memory,
                                           const struct cpython_layout *layout, uint64_t runtime)
 {
     struct cpython_reader *reader = g_new(struct cpython_reader, 1);
-    reader->process = process;
+    reader->memory = memory;
     reader->layout = layout;
     reader->runtime = runtime;
     reader->last_states = g_hash_table_new(NULL, NULL);
+    reader->seen_states = g_hash_table_new(NULL, NULL);
     return reader;
 }
 
 void cpython_reader_free(struct cpython_reader *reader)
 {
     g_hash_table_unref(reader->last_states);
+    g_hash_table_unref(reader->seen_states);
     g_free(reader);
 }
 
@@ -52,22 +57,32 @@ void cpython_reader_free(struct cpython_reader *reader)
 static uint64_t read_pointer(const struct cpython_reader *reader, uint64_t address)
 {
     uint64_t pointer;
-    return PROCESS_READ(reader->process, address, &pointer) ? pointer : 0;
+    return cpython_read(reader->memory, address, &pointer, sizeof pointer) ? pointer : 0;
 }
 
-/* A frame or a _PyCFrame, of which `size` bytes are needed, or NULL. */
+static const uint8_t *look_in(struct excerpt part, uint64_t address, size_t size)
+{
+    uint64_t into = address - part.start;
+    return into < part.size && size <= part.size - into ? part.bytes + into : NULL;
+}
+
+/* A frame or a _PyCFrame, of which `size` bytes are needed, or NULL. It lasts until the next. */
 static const uint8_t *view(struct cpython_reader *reader, uint64_t address, size_t size)
 {
-    uint64_t start = address - address % PAGE_BYTES;
-    struct page *page = reader->pages, *end = page + MIN(reader->pages_read, KEPT_PAGES);
-    while (page < end && page->start != start)
-        page++;
-    if (page == end) {
-        page = &reader->pages[reader->pages_read++ % KEPT_PAGES];
-        page->start = start;
-        page->size = process_read(reader->process, start, page->bytes, sizeof page->bytes);
-    }
-    return address - start + size <= page->size ? page->bytes + (address - start) : NULL;
+    const struct stack_window *stack = reader->memory->snapshot->stack;
+    const uint8_t *found =
+        look_in((struct excerpt){stack->start, stack->size, stack->bytes}, address, size);
+    for (unsigned i = 0; !found && i < MIN(reader->views_read, KEPT_VIEWS); i++)
+        found = look_in(reader->views[i].part, address, size);
+    if (found)
+        return found;
+
+    bool is_live = snapshot_is_live(reader->memory->snapshot);
+    size_t below = is_live ? address % PAGE_BYTES : 0;
+    struct view *next = &reader->views[is_live ? reader->views_read++ % KEPT_VIEWS : 0];
+    bool is_read = cpython_read(reader->memory, address - below, next->bytes, below + size);
+    next->part = (struct excerpt){address - below, is_read ? below + size : 0, next->bytes};
+    return look_in(next->part, address, size);
 }
 
 struct link {
@@ -81,8 +96,7 @@ static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *
                        struct link *link)
 {
     const struct cpython_layout *at = reader->layout;
-    size_t last_word = MAX(at->frame_instruction, MAX(at->frame_previous, at->frame_code));
-    const uint8_t *frame = view(reader, address, MAX(last_word + WORD_SIZE, at->frame_owner + 1u));
+    const uint8_t *frame = view(reader, address, cpython_frame_size(at));
     if (!frame || frame[at->frame_owner] > OWNED_BY_C_STACK || frames->len >= MAX_FRAMES ||
         reader->frames_tried++ >= MAX_FRAMES_TRIED)
         return false;
@@ -132,10 +146,11 @@ static bool read_cframe(struct cpython_reader *reader, uint64_t address, uint64_
                         uint64_t *previous)
 {
     const struct cpython_layout *at = reader->layout;
-    const uint8_t *cframe = view(reader, address, at->cframe_previous + WORD_SIZE);
+    size_t distance = at->cframe_previous - at->cframe_current;
+    const uint8_t *cframe = view(reader, address + at->cframe_current, distance + WORD_SIZE);
     if (cframe) {
-        *current = word_at(cframe, at->cframe_current);
-        *previous = word_at(cframe, at->cframe_previous);
+        *current = word_at(cframe, 0);
+        *previous = word_at(cframe, distance);
     }
     return cframe;
 }
@@ -195,34 +210,82 @@ static bool is_settled(const struct cpython_stack *stack)
     return true;
 }
 
+static void remember(GHashTable *states, uint64_t key, uint64_t state)
+{
+    if (g_hash_table_size(states) >= MAX_THREAD_STATES)
+        g_hash_table_remove_all(states);
+    g_hash_table_insert(states, GSIZE_TO_POINTER(key), GSIZE_TO_POINTER(state));
+}
+
+/* Returns whether that was all that the stack needed. */
+static bool try_state(struct cpython_reader *reader, uint64_t state, struct cpython_stack *stack)
+{
+    if (!state || !follow_state(reader, state, stack))
+        return false;
+    remember(reader->last_states, reader->memory->snapshot->tid, state);
+    return is_settled(stack);
+}
+
 /* Other threads run on, so these lists may change underfoot. At worst, nothing is found. */
 static void search_states(struct cpython_reader *reader, struct cpython_stack *stack)
 {
     const struct cpython_layout *at = reader->layout;
+    uint8_t header[CPYTHON_MAX_OBJECT_HEADER];
+    size_t size = MAX(at->thread_next, at->thread_id) + WORD_SIZE;
     unsigned steps = 0;
     for (uint64_t interpreter = read_pointer(reader, reader->runtime + at->runtime_interpreters);
          interpreter && steps++ < MAX_THREAD_STATES;
          interpreter = read_pointer(reader, interpreter + at->interpreter_next)) {
         for (uint64_t state = read_pointer(reader, interpreter + at->interpreter_threads);
-             state && steps++ < MAX_THREAD_STATES;
-             state = read_pointer(reader, state + at->thread_next)) {
-            if (!follow_state(reader, state, stack))
-                continue;
-            g_hash_table_insert(reader->last_states, GINT_TO_POINTER(reader->process->tid),
-                                GSIZE_TO_POINTER(state));
-            if (is_settled(stack))
+             state && steps++ < MAX_THREAD_STATES &&
+             cpython_read(reader->memory, state, header, size);
+             state = word_at(header, at->thread_next)) {
+            remember(reader->seen_states, word_at(header, at->thread_id), state);
+            if (try_state(reader, state, stack))
                 return;
         }
     }
 }
 
+/* A pthread_t points just above its thread's stack. This spares each of many threads a search. */
+static uint64_t likely_state(const struct cpython_reader *reader, uint64_t sp)
+{
+    uint64_t nearest = UINT64_MAX, found = 0;
+    GHashTableIter states;
+    g_hash_table_iter_init(&states, reader->seen_states);
+    for (void *id, *state; g_hash_table_iter_next(&states, &id, &state);) {
+        if (GPOINTER_TO_SIZE(id) - sp < nearest) {
+            nearest = GPOINTER_TO_SIZE(id) - sp;
+            found = GPOINTER_TO_SIZE(state);
+        }
+    }
+    return found;
+}
+
+static void read_live(struct cpython_reader *reader, struct cpython_stack *stack)
+{
+    const struct snapshot *snapshot = reader->memory->snapshot;
+    void *last = g_hash_table_lookup(reader->last_states, GSIZE_TO_POINTER(snapshot->tid));
+    uint64_t sp = snapshot->registers.value[REGISTER_SP];
+    if (!try_state(reader, last ? GPOINTER_TO_SIZE(last) : likely_state(reader, sp), stack))
+        search_states(reader, stack);
+}
+
+static void read_copy(struct cpython_reader *reader, struct cpython_stack *stack)
+{
+    const struct heap_copy *heap = reader->memory->snapshot->heap;
+    for (const struct find *find = heap->finds; find < heap->finds + heap->find_count; find++)
+        if ((find->mark == MARK_KEYED_STATE || find->mark == MARK_LISTED_STATE) &&
+            follow_state(reader, find->address, stack) && is_settled(stack))
+            return;
+}
+
 void cpython_read_stack(struct cpython_reader *reader, struct cpython_stack *stack)
 {
-    reader->pages_read = reader->frames_tried = 0;
+    reader->views_read = reader->frames_tried = 0;
     g_array_set_size(stack->frames, 0);
-    if (g_hash_table_size(reader->last_states) >= MAX_THREAD_STATES)
-        g_hash_table_remove_all(reader->last_states);
-    void *last = g_hash_table_lookup(reader->last_states, GINT_TO_POINTER(reader->process->tid));
-    if (!last || !follow_state(reader, GPOINTER_TO_SIZE(last), stack) || !is_settled(stack))
-        search_states(reader, stack);
+    if (snapshot_is_live(reader->memory->snapshot))
+        read_live(reader, stack);
+    else
+        read_copy(reader, stack);
 }

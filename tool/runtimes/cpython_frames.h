@@ -22,9 +22,9 @@ struct cpython_stack {
 
 struct cpython_reader;
 
-struct cpython_reader *cpython_reader_new(const struct process *process,
+struct cpython_reader *cpython_reader_new(struct cpython_memory *memory,
                                           const struct cpython_layout *layout, uint64_t runtime);
 void cpython_reader_free(struct cpython_reader *reader);
 
-/* Fills in the activations of the process's current thread, which must be standing still. */
+/* Fills in the activations of the memory's snapshot. */
 void cpython_read_stack(struct cpython_reader *reader, struct cpython_stack *stack);

@@ -9,25 +9,39 @@
 #include "code/elf_module.h"
 #include "runtimes/versions.h"
 
-#define COMMON_OFFSETS                                                                         \
-    .runtime_interpreters = 40, .interpreter_next = 0, .thread_next = 8, .thread_current = 56, \
-    .frame_instruction = 56, .code_file = 112, .code_name = 128, .code_lines = 136,            \
-    .object_type = 8, .object_size = 16, .type_name = 24, .type_flags = 168, .bytes_data = 32, \
-    .string_length = 16, .string_state = 32, .has_cframes = true
+#define COMMON_OFFSETS \
+    .thread_next = 8, .frame_instruction = 56, .code_file = 112, .code_name = 128, \
+    .code_lines = 136, .object_type = 8, .object_size = 16, .type_name = 24, .type_flags = 168, \
+    .bytes_data = 32, .string_length = 16, .string_state = 32
+
+#define OFFSETS_BEFORE_3_13 \
+    .runtime_interpreters = 40, .interpreter_next = 0, .thread_current = 56, .has_cframes = true
+
+#define OFFSETS_SINCE_3_12 \
+    .frame_previous = 8, .frame_code = 0, .frame_owner = 70, .code_first_line = 68, \
+    .string_ascii_data = 40, .string_compact_data = 56
 
 static const struct cpython_layout layout_3_11 = {
-    COMMON_OFFSETS,           .interpreter_threads = 16, .cframe_current = 8,
+    COMMON_OFFSETS, OFFSETS_BEFORE_3_13, .interpreter_threads = 16, .thread_id = 152,
+    .thread_interpreter = 16, .interpreter_runtime = 40, .runtime_running = 576, .cframe_current = 8,
     .cframe_previous = 16,    .frame_previous = 48,      .frame_code = 32,
     .frame_is_entry = 68,     .frame_owner = 69,         .code_first_line = 72,
     .code_instructions = 184, .string_ascii_data = 48,   .string_compact_data = 72,
 };
 
 static const struct cpython_layout layout_3_12 = {
-    COMMON_OFFSETS,          .interpreter_threads = 72, .cframe_current = 0,
-    .cframe_previous = 8,    .frame_previous = 8,       .frame_code = 0,
-    .frame_owner = 70,       .code_first_line = 68,     .code_instructions = 192,
-    .string_ascii_data = 40, .string_compact_data = 56,
+    COMMON_OFFSETS, OFFSETS_BEFORE_3_13, OFFSETS_SINCE_3_12, .interpreter_threads = 72,
+    .thread_id = 136, .cframe_current = 0, .cframe_previous = 8, .code_instructions = 192,
 };
+
+/* Only a guess at what to copy, until the build's own table has been read. */
+static const struct cpython_layout layout_3_13 = {
+    COMMON_OFFSETS, OFFSETS_SINCE_3_12, .thread_id = 152, .thread_current = 72,
+    .code_instructions = 200,
+};
+
+const struct cpython_layout *const cpython_usual_layouts[] = {&layout_3_11, &layout_3_12,
+                                                              &layout_3_13, NULL};
 
 /* 3.13's _Py_DebugOffsets. */
 struct debug_offsets {
@@ -39,7 +53,7 @@ struct debug_offsets {
         uint64_t size, id, next, threads, others[9];
     } interpreter;
     struct {
-        uint64_t size, previous, next, interpreter, current_frame, others[4];
+        uint64_t size, previous, next, interpreter, current_frame, id, others[3];
     } thread;
     struct {
         uint64_t size, previous, code, instruction, locals, owner;
@@ -88,8 +102,11 @@ static bool is_bounded(const struct cpython_layout *at)
         at->code_file,         at->code_name,    at->code_lines,        at->code_first_line,
         at->code_instructions, at->object_type,  at->object_size,       at->bytes_data,
         at->string_length,     at->string_state, at->string_ascii_data, at->string_compact_data};
-    return all_fit(in_frames, G_N_ELEMENTS(in_frames), CPYTHON_MAX_FRAME_HEADER) &&
+    const uint16_t in_threads[] = {at->thread_next, at->thread_id, at->thread_current};
+    return all_fit(in_threads, G_N_ELEMENTS(in_threads), CPYTHON_MAX_OBJECT_HEADER) &&
+           all_fit(in_frames, G_N_ELEMENTS(in_frames), CPYTHON_MAX_FRAME_HEADER) &&
            all_fit(in_objects, G_N_ELEMENTS(in_objects), CPYTHON_MAX_OBJECT_HEADER) &&
+           at->string_length < at->string_ascii_data && at->object_size < at->bytes_data &&
            at->code_first_line < at->code_file && at->code_file < at->code_name &&
            at->code_name < at->code_lines &&
            at->code_lines + 3 * sizeof(uint64_t) <= at->code_instructions;
@@ -106,6 +123,7 @@ static bool read_debug_offsets(const struct source *source, uint64_t version,
         .interpreter_next = table.interpreter.next,
         .interpreter_threads = table.interpreter.threads,
         .thread_next = table.thread.next,
+        .thread_id = table.thread.id,
         .thread_current = table.thread.current_frame,
         .frame_previous = table.frame.previous,
         .frame_code = table.frame.code,

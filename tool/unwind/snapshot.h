@@ -30,6 +30,21 @@ struct stack_window {
     /* A copy in several parts: all of them, the window being on one. */
     const struct excerpt *excerpts;
     size_t excerpt_count;
+    uint64_t likely_end; /* where the last walk of the thread ended, if whoever walks knows */
+};
+
+/* Where a step of a recipe that has a mark copied from. */
+struct find {
+    uint64_t address;
+    uint32_t mark;
+};
+
+/* What a recipe (recipe.h) has copied along with the stack. Empty unless it ran to its end. */
+struct heap_copy {
+    const struct excerpt *parts; /* as heap_arrange() leaves them */
+    size_t part_count;
+    const struct find *finds;
+    size_t find_count;
 };
 
 struct snapshot {
@@ -37,6 +52,7 @@ struct snapshot {
     pid_t pid, tid;
     struct registers registers; /* none is known for a thread that has no user stack */
     struct stack_window *stack;
+    const struct heap_copy *heap; /* NULL unless its engine follows recipes */
 };
 
 /* Whether the thread is still where the snapshot shows it, so that its process can be asked. */
@@ -68,3 +84,9 @@ static inline bool stack_read(struct stack_window *stack, uint64_t address, uint
     memcpy(word, stack->bytes + (address - stack->start), sizeof *word);
     return true;
 }
+
+/* Sorts parts, and drops those that lie within another. Returns how many are left. */
+size_t heap_arrange(struct excerpt *parts, size_t count);
+
+/* Returns how many of the bytes the copy has, from the first on. */
+size_t heap_read(const struct heap_copy *heap, uint64_t address, void *bytes, size_t size);
