@@ -10,7 +10,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import BUILD, PERF_RECORD, ROOT, TOOLS, UNSPOOL, Figure, children_cpu_seconds, in_turns, output
+from measuring import (
+    BUILD,
+    PERF_RECORD,
+    ROOT,
+    TOOLS,
+    UNSPOOL,
+    Figure,
+    children_cpu_seconds,
+    in_turns,
+    output,
+)
 
 DEEP_STACK = BUILD / "bench" / "deep_stack"
 KNOWN_STACKS = BUILD / "tests" / "programs" / "known_stacks"

@@ -37,7 +37,8 @@ __attribute__((noinline)) void __jit_debug_register_code(void)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* This file's definitions, even if those names have been bound to another's. Mach-O has no aliases. */
+/* This file's definitions, even if those names have been bound to another's. Mach-O has no aliases.
+ */
 #ifdef __ELF__
 extern struct descriptor usp_own_descriptor
     __attribute__((alias("__jit_debug_descriptor"), visibility("hidden")));

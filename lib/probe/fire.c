@@ -58,7 +58,8 @@ static inline uint64_t bits_of(usp_value value, enum usp_type type)
     return usp_types[type].is_signed ? (uint64_t)((int64_t)high >> unused) : high >> unused;
 }
 
-/* A BPF tracer cannot take a page fault, so it would read a literal that is still on disk as empty. */
+/* A BPF tracer cannot take a page fault, so it would read a literal that is still on disk as empty.
+ */
 static void page_in_strings(const struct usp_signature *signature, const uint64_t *bits)
 {
     for (unsigned i = 0; i < signature->count; i++)

@@ -2,8 +2,9 @@
  * From a call in the program to words in a pool. All of it is safe in a signal handler.
  *
  * A usp_span holds, for each session that took its beginning, how deep it is on its thread. The end
- * goes only to the pool that took the beginning, so no end lacks one, whatever was started, switched
- * or dropped in between. The depth also shows when longjmp() has skipped the ends of inner spans.
+ * goes only to the pool that took the beginning, so no end lacks one, whatever was started,
+ * switched or dropped in between. The depth also shows when longjmp() has skipped the ends of inner
+ * spans.
  */
 #include "trace/emit.h"
 
@@ -207,8 +208,9 @@ static USP_ALWAYS_INLINE bool end_in(enum session session, usp_span span)
 {
     struct open_spans *open = &usp_emitter.open[session];
     uint32_t depth = depth_in(span, session);
-    if (USP_UNLIKELY(depth != open->depth || depth == open->floor ||
-                     !emit_quickly(session, open->serial, SHAPE_NONE, &(struct event){USP_FXT_END})))
+    if (USP_UNLIKELY(
+            depth != open->depth || depth == open->floor ||
+            !emit_quickly(session, open->serial, SHAPE_NONE, &(struct event){USP_FXT_END})))
         return false;
     open->depth = depth - 1;
     return true;

@@ -312,7 +312,8 @@ static struct engine *open_engine(const struct capture_plan *plan, bool is_assis
         .kernel = kernel_module_new(bpf_programs_fd(&programs, "name_address")),
         .wanted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
-    recipe_table_init(&self->recipes, bpf_programs_fd(&programs, "recipes"), plan->sink ? plan->sink->first_recipe : NULL);
+    recipe_table_init(&self->recipes, bpf_programs_fd(&programs, "recipes"),
+                      plan->sink ? plan->sink->first_recipe : NULL);
     perf_base_init(&self->base, plan, &events, drain);
     self->base.engine.ops = &ops;
     self->base.engine.name = "bpf";

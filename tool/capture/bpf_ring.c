@@ -22,10 +22,14 @@ struct slot {
 
 bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size)
 {
-    *ring = (struct bpf_ring){
-        fd, size, mmap(NULL, COPY_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
-        mmap(NULL, COPY_PAGE + 2 * size, PROT_READ, MAP_SHARED, fd, COPY_PAGE),
-        g_array_new(FALSE, FALSE, sizeof(struct excerpt)), g_array_new(FALSE, FALSE, sizeof(struct excerpt)), g_array_new(FALSE, FALSE, sizeof(struct find))};
+    *ring =
+        (struct bpf_ring){fd,
+                          size,
+                          mmap(NULL, COPY_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
+                          mmap(NULL, COPY_PAGE + 2 * size, PROT_READ, MAP_SHARED, fd, COPY_PAGE),
+                          g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
+                          g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
+                          g_array_new(FALSE, FALSE, sizeof(struct find))};
     return ring->read_position != MAP_FAILED && ring->write_position != MAP_FAILED;
 }
 
@@ -47,7 +51,7 @@ static struct slot slot_at(const struct bpf_ring *ring, uint64_t position)
         (const uint8_t *)ring->write_position + COPY_PAGE + (position & (ring->size - 1));
     uint32_t length = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
     return (struct slot){length & flags ? NULL : (const void *)(start + BPF_RINGBUF_HDR_SZ),
-length & ~flags, length & BPF_RINGBUF_BUSY_BIT,
+                         length & ~flags, length & BPF_RINGBUF_BUSY_BIT,
                          position + BPF_RINGBUF_HDR_SZ + (((length & ~flags) + 7) & ~7U)};
 }
 
@@ -109,8 +113,12 @@ static void deliver(struct bpf_ring *ring, struct slot slot, copy_handler *handl
     struct excerpt *parts = (struct excerpt *)ring->heap_parts->data;
     struct heap_copy heap = {parts, heap_arrange(parts, ring->heap_parts->len),
                              (const struct find *)ring->finds->data, ring->finds->len};
-    struct snapshot snapshot = {copy->header.time, (pid_t)copy->pid, (pid_t)copy->header.tid,
-                                copy_registers(copy), &window, copy->flags & (COPY_HAS_HEAP | COPY_HEAP_WAS_CUT) ? &heap : NULL};
+    struct snapshot snapshot = {copy->header.time,
+                                (pid_t)copy->pid,
+                                (pid_t)copy->header.tid,
+                                copy_registers(copy),
+                                &window,
+                                copy->flags & (COPY_HAS_HEAP | COPY_HEAP_WAS_CUT) ? &heap : NULL};
     stack_seek(&window, snapshot.registers.value[REGISTER_SP]);
     handle(context, copy, &snapshot);
 }

@@ -10,7 +10,7 @@ struct bpf_ring {
     int fd; /* not its own */
     size_t size;
     uint64_t *read_position;
-    const uint64_t *write_position; /* followed by the records */
+    const uint64_t *write_position;        /* followed by the records */
     GArray *excerpts, *heap_parts, *finds; /* of the copy in hand */
 };
 

@@ -68,7 +68,7 @@ void code_batch_check(struct code_batch *batch)
     uint8_t bytes[MAX_BATCH_SIZE];
     uint64_t now = clock_now();
     bool is_read = batch->size == 0 || process_gather(batch->process, batch->witnesses,
-                                                        batch->witness_count, bytes, batch->size);
+                                                      batch->witness_count, bytes, batch->size);
     for (size_t i = 0; i < batch->code_count; i++) {
         struct code *code = batch->codes[i];
         if (!is_read) /* one has been unmapped, and the others may be sound */

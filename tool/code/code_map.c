@@ -96,7 +96,7 @@ static bool is_in_doubt(const struct code *code, const struct snapshot *snapshot
 }
 
 static void check_doubtful_code(const struct layout *layout, const struct snapshot *snapshot,
-                           const struct walk *walk)
+                                const struct walk *walk)
 {
     struct code_batch batch;
     code_batch_begin(&batch, &layout->space.process);

@@ -64,8 +64,7 @@ static bool infer_from_entry(struct code *code, const struct code_reader *reader
 {
     struct range function;
     if (!find_function(code, key_address(key), &function) ||
-        function.end - function.start > MAX_INFERRED_FUNCTION ||
-        starts_with_frame(code, function))
+        function.end - function.start > MAX_INFERRED_FUNCTION || starts_with_frame(code, function))
         return false;
     if (!code->inferred)
         code->inferred =
@@ -289,4 +288,4 @@ static void release(struct site *site)
 }
 
 const struct site_oracle code_oracle = {sizeof(struct code_site), describe, infer,
-                                        is_return_address, may_call, release};
+                                        is_return_address,        may_call, release};

@@ -39,7 +39,8 @@ struct source_type {
      */
     void (*weave)(struct source *source, const struct snapshot *snapshot, struct walk *walk);
 
-    /* Optional, for an interpreter: says what a copy must take in for `weave`, besides the stack. */
+    /* Optional, for an interpreter: says what a copy must take in for `weave`, besides the stack.
+     */
     void (*add_recipe)(const struct source *source, struct recipe *recipe);
 
     /* Optional: the same for a process of which nothing is known yet. Cheap to follow in any. */

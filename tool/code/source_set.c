@@ -55,7 +55,8 @@ void source_set_open(struct source_set *set, const struct source_type *type, str
         place += rank_of(set, other->type) <= rank_of(set, type);
     }
     struct source *source = g_malloc0(type->size);
-    *source = (struct source){.type = type, .library = code_ref(library), .has_new_recipe = type->add_recipe};
+    *source = (struct source){
+        .type = type, .library = code_ref(library), .has_new_recipe = type->add_recipe};
     layer_init(&source->layer, set->space);
     source->layer.source = source;
     if (type->open(source))

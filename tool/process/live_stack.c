@@ -20,8 +20,8 @@ static void move_window(struct stack_window *window, uint64_t address)
 {
     struct live_stack *stack = (struct live_stack *)window;
     bool follows_on = window->size > 0 && address - window->start < window->size + PAGE;
-    size_t usual = follows_on ? CLAMP(3 * window->size, FIRST_READ, sizeof stack->buffer / 2)
-                              : FIRST_READ;
+    size_t usual =
+        follows_on ? CLAMP(3 * window->size, FIRST_READ, sizeof stack->buffer / 2) : FIRST_READ;
 
     /* What has been read stays, for an interpreter that has variables there. */
     uint64_t end = window->start + window->size;

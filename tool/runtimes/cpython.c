@@ -88,9 +88,8 @@ static bool weave_activation(struct cpython *self, const struct activation *acti
     guint before = self->woven->len;
     for (guint i = activation->first; i < activation->first + activation->count; i++) {
         struct cpython_place place;
-        if (!cpython_codes_locate(self->codes,
-                                  &g_array_index(self->stack.frames, struct cpython_frame, i),
-                                  &place))
+        if (!cpython_codes_locate(
+                self->codes, &g_array_index(self->stack.frames, struct cpython_frame, i), &place))
             return false;
         if (place.function)
             g_array_append_val(
@@ -146,7 +145,8 @@ static bool lacks_state(const struct cpython *self)
     for (guint i = 0; i < self->stack.activations->len; i++) {
         const struct activation *one =
             &g_array_index(self->stack.activations, struct activation, i);
-        if (one->state == ACTIVATION_BROKEN || (one->state == ACTIVATION_UNCLAIMED && one->index > 0))
+        if (one->state == ACTIVATION_BROKEN ||
+            (one->state == ACTIVATION_UNCLAIMED && one->index > 0))
             return one->state == ACTIVATION_UNCLAIMED;
     }
     return false;

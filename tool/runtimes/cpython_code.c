@@ -113,7 +113,9 @@ struct cpython_codes *cpython_codes_new(struct cpython_memory *memory,
 {
     struct cpython_codes *codes = g_new(struct cpython_codes, 1);
     *codes = (struct cpython_codes){
-        memory, layout, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
+        memory,
+        layout,
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
         g_hash_table_new_full(hash_function, functions_equal, (GDestroyNotify)module_unref, NULL),
         {[KIND_CODE] = source_symbol(memory->source, "PyCode_Type"),
          [KIND_STRING] = source_symbol(memory->source, "PyUnicode_Type"),
@@ -160,9 +162,10 @@ static bool is_of_kind(struct cpython_codes *codes, uint64_t type, enum kind kin
 static bool read_object(struct cpython_codes *codes, struct object *object, size_t size,
                         enum kind kind)
 {
-    bool is_read = kind == KIND_CODE
-                       ? cpython_read(codes->memory, object->address, object->header, size)
-                       : cpython_read_constant(codes->memory, object->address, object->header, size);
+    bool is_read =
+        kind == KIND_CODE
+            ? cpython_read(codes->memory, object->address, object->header, size)
+            : cpython_read_constant(codes->memory, object->address, object->header, size);
     return is_read && is_of_kind(codes, word_at(object->header, codes->layout->object_type), kind);
 }
 
@@ -219,7 +222,8 @@ static char *read_string(struct cpython_codes *codes, uint64_t address, struct c
 }
 
 /* Of a table too long to be copied, the last instructions have no line. */
-static bool read_line_table(struct cpython_codes *codes, uint64_t address, struct contents *contents)
+static bool read_line_table(struct cpython_codes *codes, uint64_t address,
+                            struct contents *contents)
 {
     const struct cpython_layout *at = codes->layout;
     struct object bytes = {address};

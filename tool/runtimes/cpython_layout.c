@@ -9,35 +9,36 @@
 #include "code/elf_module.h"
 #include "runtimes/versions.h"
 
-#define COMMON_OFFSETS \
-    .thread_next = 8, .frame_instruction = 56, .code_file = 112, .code_name = 128, \
+#define COMMON_OFFSETS                                                                          \
+    .thread_next = 8, .frame_instruction = 56, .code_file = 112, .code_name = 128,              \
     .code_lines = 136, .object_type = 8, .object_size = 16, .type_name = 24, .type_flags = 168, \
     .bytes_data = 32, .string_length = 16, .string_state = 32
 
 #define OFFSETS_BEFORE_3_13 \
     .runtime_interpreters = 40, .interpreter_next = 0, .thread_current = 56, .has_cframes = true
 
-#define OFFSETS_SINCE_3_12 \
+#define OFFSETS_SINCE_3_12                                                          \
     .frame_previous = 8, .frame_code = 0, .frame_owner = 70, .code_first_line = 68, \
     .string_ascii_data = 40, .string_compact_data = 56
 
 static const struct cpython_layout layout_3_11 = {
-    COMMON_OFFSETS, OFFSETS_BEFORE_3_13, .interpreter_threads = 16, .thread_id = 152,
-    .thread_interpreter = 16, .interpreter_runtime = 40, .runtime_running = 576, .cframe_current = 8,
-    .cframe_previous = 16,    .frame_previous = 48,      .frame_code = 32,
-    .frame_is_entry = 68,     .frame_owner = 69,         .code_first_line = 72,
-    .code_instructions = 184, .string_ascii_data = 48,   .string_compact_data = 72,
+    COMMON_OFFSETS,          OFFSETS_BEFORE_3_13,       .interpreter_threads = 16,
+    .thread_id = 152,        .thread_interpreter = 16,  .interpreter_runtime = 40,
+    .runtime_running = 576,  .cframe_current = 8,       .cframe_previous = 16,
+    .frame_previous = 48,    .frame_code = 32,          .frame_is_entry = 68,
+    .frame_owner = 69,       .code_first_line = 72,     .code_instructions = 184,
+    .string_ascii_data = 48, .string_compact_data = 72,
 };
 
 static const struct cpython_layout layout_3_12 = {
-    COMMON_OFFSETS, OFFSETS_BEFORE_3_13, OFFSETS_SINCE_3_12, .interpreter_threads = 72,
+    COMMON_OFFSETS,   OFFSETS_BEFORE_3_13, OFFSETS_SINCE_3_12,   .interpreter_threads = 72,
     .thread_id = 136, .cframe_current = 0, .cframe_previous = 8, .code_instructions = 192,
 };
 
 /* Only a guess at what to copy, until the build's own table has been read. */
 static const struct cpython_layout layout_3_13 = {
-    COMMON_OFFSETS, OFFSETS_SINCE_3_12, .thread_id = 152, .thread_current = 72,
-    .code_instructions = 200,
+    COMMON_OFFSETS,       OFFSETS_SINCE_3_12,       .thread_id = 152,
+    .thread_current = 72, .code_instructions = 200,
 };
 
 const struct cpython_layout *const cpython_usual_layouts[] = {&layout_3_11, &layout_3_12,

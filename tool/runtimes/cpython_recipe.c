@@ -54,8 +54,8 @@ static struct recipe_link itself(enum step step)
     return (struct recipe_link){LINK_WITHIN, step};
 }
 
-static struct recipe_link run(enum link_kind kind, uint16_t offset, uint16_t length, uint8_t unit,
-                              uint8_t extra)
+static struct recipe_link run(enum recipe_link_kind kind, uint16_t offset, uint16_t length,
+                              uint8_t unit, uint8_t extra)
 {
     return (struct recipe_link){kind, RECIPE_RUN, offset, .length = length, unit, extra};
 }
@@ -96,9 +96,10 @@ static struct recipe_step passed(struct recipe_link link)
 
 static struct recipe_step state(const struct cpython_layout *at, enum cpython_mark mark)
 {
-    return (struct recipe_step){.to = at->thread_current + WORD_SIZE,
-                                .mark = mark,
-                                .links = {pointer(at->thread_current, at->has_cframes ? CFRAME : FRAME)}};
+    return (struct recipe_step){
+        .to = at->thread_current + WORD_SIZE,
+        .mark = mark,
+        .links = {pointer(at->thread_current, at->has_cframes ? CFRAME : FRAME)}};
 }
 
 /* In 3.11 the key stays with a thread's first state, whichever it is running. */
@@ -137,11 +138,11 @@ static void copy_frames(const struct cpython_layout *at, struct recipe_step *ste
     steps[CFRAME] = (struct recipe_step){.links = {outwards, pointer(at->cframe_current, FRAME)}};
     steps[OUTER_CFRAME] = (struct recipe_step){at->cframe_current, at->cframe_current + WORD_SIZE,
                                                .links = {outwards}};
-    steps[FRAME] = (struct recipe_step){
-        .to = cpython_frame_size(at),
-        .links = {pointer(at->frame_previous, FRAME),
-                  when(pointer(at->frame_code, CODE), at->frame_owner, TEST_BITS_ARE_NOT, UINT8_MAX,
-                       OWNED_BY_C_STACK)}};
+    steps[FRAME] =
+        (struct recipe_step){.to = cpython_frame_size(at),
+                             .links = {pointer(at->frame_previous, FRAME),
+                                       when(pointer(at->frame_code, CODE), at->frame_owner,
+                                            TEST_BITS_ARE_NOT, UINT8_MAX, OWNED_BY_C_STACK)}};
 }
 
 /* A string that is not ASCII is taken to have the widest characters. */

@@ -103,7 +103,8 @@ char *runtime_spell_version(const struct runtime *runtime, int version)
 
 char *runtime_refusal(const struct runtime *runtime, int version)
 {
-    int release = version < 0 || runtime->counts_minor ? version : version - version % VERSION(1, 0);
+    int release =
+        version < 0 || runtime->counts_minor ? version : version - version % VERSION(1, 0);
     bool is_known = !runtime->known[0].newest;
     for (size_t i = 0; i < G_N_ELEMENTS(runtime->known) && runtime->known[i].newest; i++)
         is_known |= release >= runtime->known[i].oldest && release <= runtime->known[i].newest;

@@ -1,4 +1,5 @@
-/* Which versions of each runtime are read. A recording and `doctor` both ask here, and only here. */
+/* Which versions of each runtime are read. A recording and `doctor` both ask here, and only here.
+ */
 #pragma once
 
 #include "code/source.h"

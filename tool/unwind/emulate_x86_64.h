@@ -49,7 +49,7 @@ enum flow {
 /* What one instruction did that leaves no mark on the state. */
 struct effects {
     ZydisMnemonic mnemonic;
-    bool has_stored;          /* through an operand, so a push does not count */
+    bool has_stored; /* through an operand, so a push does not count */
     struct value stored_at;
     struct value destination; /* of a return, or of a jump that is not direct */
 };

@@ -23,7 +23,7 @@ enum {
     RECIPE_RUN = 0xff, /* in place of a step: bytes, as many as the link says */
 };
 
-enum link_kind {
+enum recipe_link_kind {
     LINK_NONE,
     LINK_POINTER, /* to where the word at `offset` points */
     LINK_WITHIN,  /* to `offset` itself */
@@ -56,8 +56,8 @@ struct recipe_link {
  */
 struct recipe_step {
     uint16_t from, to; /* what to copy, besides the fields that its links read */
-    bool is_passed; /* it only leads elsewhere, and is not kept */
-    uint8_t mark; /* unless 0, the snapshot lists where it was found */
+    bool is_passed;    /* it only leads elsewhere, and is not kept */
+    uint8_t mark;      /* unless 0, the snapshot lists where it was found */
     uint16_t link_count;
     struct recipe_link links[RECIPE_LINKS];
 };

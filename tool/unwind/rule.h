@@ -20,10 +20,10 @@ enum rule_kind {
     RULE_POPPED,   /* CFA = sp; the return address is in base or, if that is sp, at sp + offset */
     RULE_GENERAL,  /* DWARF expressions */
     RULE_OVERWRITTEN, /* as RULE_OFFSET, but the frame's slots now hold a catcher's registers */
-    RULE_SIGNAL,   /* the kernel saved every register at the stack pointer */
-    RULE_ROOT,     /* the first frame of a thread, task or coroutine */
-    RULE_IN_FLUX,  /* the stack is being rearranged, so the caller is nowhere to be found */
-    RULE_CROSSING, /* it depends on more than the pc, so the runtime's own walker takes over */
+    RULE_SIGNAL,      /* the kernel saved every register at the stack pointer */
+    RULE_ROOT,        /* the first frame of a thread, task or coroutine */
+    RULE_IN_FLUX,     /* the stack is being rearranged, so the caller is nowhere to be found */
+    RULE_CROSSING,    /* it depends on more than the pc, so the runtime's own walker takes over */
 };
 
 struct expression {

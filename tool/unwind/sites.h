@@ -53,7 +53,7 @@ enum arrival {
     ARRIVAL_EXPECTED,       /* a pc, the end of a call, or the stub after a signal handler */
     ARRIVAL_FUNCTION_START, /* planted as a coroutine's last return, or a stray function pointer */
     ARRIVAL_DEAD_END,       /* planted likewise, in the middle of hand-written code */
-    ARRIVAL_DIVERTED,       /* a hook has taken the return address's place, and keeps the real one */
+    ARRIVAL_DIVERTED, /* a hook has taken the return address's place, and keeps the real one */
     ARRIVAL_UNEXPLAINED,
 };
 

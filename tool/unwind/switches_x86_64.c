@@ -326,8 +326,8 @@ bool switch_may_be_near(const struct code_reader *code, site_key key)
     uint64_t pc = key_pc(key);
     size_t before = NEAR;
     /* The code may begin less than that before the pc. */
-    while (before > 0 && code->read(code->context, pc - before, bytes + NEAR - before,
-                                    before + NEAR) < before)
+    while (before > 0 &&
+           code->read(code->context, pc - before, bytes + NEAR - before, before + NEAR) < before)
         before -= MAX(before / 4, 1);
     if (before == 0)
         code->read(code->context, pc, bytes + NEAR, NEAR);

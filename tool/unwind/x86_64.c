@@ -184,7 +184,8 @@ uint64_t arch_find_run(const struct code_reader *code, uint64_t address)
 {
     uint8_t bytes[SEARCHED];
     size_t size = SEARCHED, at = 0, found = 0;
-    while (size > TO_FALL_INTO_STEP && code->read(code->context, address - size, bytes, size) != size)
+    while (size > TO_FALL_INTO_STEP &&
+           code->read(code->context, address - size, bytes, size) != size)
         size /= 2;
     ZydisDecodedInstruction instruction;
     while (size > TO_FALL_INTO_STEP && at < size) {

@@ -167,7 +167,8 @@ void server_stop(Server *server)
 {
     if (server->daemon)
         MHD(server, stop_daemon)(server->daemon);
-    struct MHD_Response *responses[] = {server->page, server->recording, server->refusal, server->stranger_refusal};
+    struct MHD_Response *responses[] = {server->page, server->recording, server->refusal,
+                                        server->stranger_refusal};
     for (size_t i = 0; i < G_N_ELEMENTS(responses); i++)
         if (responses[i])
             MHD(server, destroy_response)(responses[i]);
