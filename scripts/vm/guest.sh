@@ -1,5 +1,6 @@
 # shellcheck shell=dash disable=SC2154
 # Runs the command on an emulated machine, and turns the machine off.
+[ $$ = 1 ] || exit 1
 
 # shellcheck source=/dev/null
 . /run/vm/job/job.sh

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from installing import prefix, repository  # noqa: E402, F401
+from users import mode, user  # noqa: E402, F401
 
 
 @pytest.fixture

@@ -1,20 +1,25 @@
 """Every user: root, one with perf events and one who is refused them, with and without --wall."""
 
+import contextlib
+import os
+
 import pytest
-from harness import AS_USER, PROGRAMS, UNSPOOL, need_root
-from recordings import as_user
+from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, started
+from recordings import as_user, record
 
 
 class User:
     def __init__(self, name):
         if name == "root":
             need_root()
-        unspool, deny = as_user(UNSPOOL, PROGRAMS / "deny")
         self.name = name
-        self.prefix = {"root": [], "perf": AS_USER, "no-perf": [*AS_USER, deny, "perf_event_open"]}[
-            name
-        ]
-        self.unspool = [*self.prefix, unspool]
+        self.program, deny = as_user(UNSPOOL, PROGRAMS / "deny")
+        denial = [deny, "perf_event_open"] if name == "no-perf" else []
+        self.prefix = [] if name == "root" else [*AS_USER, *denial]
+        self.unspool = [*self.prefix, self.program]
+
+    def record(self, *arguments, **options):
+        return record(*arguments, prefix=self.prefix, unspool=self.program, **options)
 
 
 @pytest.fixture(params=["root", "perf", "no-perf"])
@@ -23,6 +28,14 @@ def user(request, scratch):
 
 
 @pytest.fixture(params=[[], ["--wall"]], ids=["cpu", "wall"])
-def recorder(request, user):
-    """The words of `unspool record` for each user and mode."""
-    return [*user.unspool, "record", *request.param]
+def mode(request):
+    return request.param
+
+
+@contextlib.contextmanager
+def busy_machine():
+    """More busy processes than CPUs."""
+    with contextlib.ExitStack() as stack:
+        for _ in range(len(os.sched_getaffinity(0)) + 1):
+            stack.enter_context(started(PROGRAMS / "known_stacks", "alternate", 120))
+        yield

@@ -143,14 +143,14 @@ static void close_all_but(int fd)
             close(other);
 }
 
-_Noreturn void serve(int socket, struct shared *shared, const int gate[2], char **words,
-                     char **environment)
+_Noreturn void serve(pid_t recorder, int socket, struct shared *shared, const int gate[2],
+                     char **words, char **environment)
 {
     static struct server self;
-    self = (struct server){socket, .shared = shared, .recorder = getppid(), .leaves_at = NEVER};
-    /* With a command it stays in the process group, to see which signals go to all of that. */
+    self = (struct server){socket, .shared = shared, .recorder = recorder, .leaves_at = NEVER};
     /* Daemons stay our descendants, which is what Yama asks of a tracer. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* With a command it stays in the process group, to see which signals go to all of that. */
     if (words)
         self.command = command_fork(gate, words, environment);
     else

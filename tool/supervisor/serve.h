@@ -4,5 +4,5 @@
 #include "supervisor/shared.h"
 
 /* For the new process. `words` may be NULL. */
-_Noreturn void serve(int socket, struct shared *shared, const int gate[2], char **words,
-                     char **environment);
+_Noreturn void serve(pid_t recorder, int socket, struct shared *shared, const int gate[2],
+                     char **words, char **environment);

@@ -23,12 +23,13 @@ bool supervisor_start(struct supervisor *self, struct command *command, char **w
     struct shared *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int ends[2], gate[2];
+    pid_t recorder = getpid();
     if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 ||
         !command_make_gate(gate) || (self->pid = fork()) < 0)
         return command_fail_to_start(errno, error);
     if (self->pid == 0) {
         close(ends[0]);
-        serve(ends[1], shared, gate, words, environment);
+        serve(recorder, ends[1], shared, gate, words, environment);
     }
     close(ends[1]);
     close(gate[1]);

@@ -1,0 +1,59 @@
+"""A function's share is what the program's own clock says, whoever records it."""
+
+import contextlib
+import re
+
+import pytest
+from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, run, started, tool
+from recordings import Recording, as_user
+from users import busy_machine
+
+LOADS = pytest.mark.parametrize("load", [contextlib.nullcontext, busy_machine], ids=["", "busy"])
+
+
+def assert_shares_as_printed(recording):
+    words = recording.result.stdout.split()
+    assert words
+    for function, printed in zip(words[::2], words[1::2]):
+        share = 100 * recording.total(function) / recording.samples
+        print(f"{function} {share:.1f} for {printed}", recording.report["incomplete"])
+        assert share == pytest.approx(float(printed), abs=3)
+
+
+@LOADS
+def test_kernel_time_belongs_to_its_caller(user, mode, load):
+    with load():
+        recording = user.record(*mode, "--", *as_user(PROGRAMS / "kernel_time"), 3)
+    assert_shares_as_printed(recording)
+
+
+@LOADS
+def test_cheap_system_calls_get_no_more_than_their_time(user, mode, load):
+    with load():
+        script = as_user(ROOT / "tests/workloads/rare_calls.py")
+        recording = user.record(*mode, "--", "/usr/bin/python3", *script)
+    assert_shares_as_printed(recording)
+
+
+def test_kernel_time_without_a_stack_stays_in_the_total(scratch):
+    unspool, program = as_user(UNSPOOL, PROGRAMS / "kernel_time")
+    printed = run(*AS_USER, unspool, "record", "--engine", "perf", program, 2).stdout.split()
+    recording = Recording()
+    assert 100 * recording.total("checksum") / recording.samples == pytest.approx(
+        float(printed[3]), abs=3
+    )
+
+
+def test_every_thread_is_sampled_when_descriptors_are_few(user, mode):
+    with started(*AS_USER, *as_user(PROGRAMS / "crowd"), 251) as program:
+        program.stdout.readline()
+        user.prefix = [tool("prlimit"), "--nofile=256", *user.prefix]
+        recording = user.record(*mode, "-F", 99, "-d", 1, "-p", program.pid)
+    assert recording.total("work") > 20
+    assert not mode or len(recording.report["threads"]) == 252
+
+
+def test_too_few_descriptors_are_refused_at_once(user, mode):
+    limit = [tool("prlimit"), "--nofile=16"]
+    said = run(*limit, *user.unspool, "record", *mode, "--", "true", status=125, timeout=20).stderr
+    assert re.fullmatch(".*ulimit -n.*\n", said)
