@@ -30,7 +30,7 @@ def test_no_read_or_write_is_cut_short(user, mode):
     assert recording.samples > 0
 
 
-@pytest.mark.parametrize("verb", [["stacks"], ["top", "--count", 1, "--interval", 0.1]])
+@pytest.mark.parametrize("verb", [["stacks"], ["top", "-d", 0.2]])
 def test_nor_by_the_other_verbs(user, verb):
     with started(*AS_USER, *as_user(PROGRAMS / "transfers"), 500 * ROUNDS) as program:
         looks = 0

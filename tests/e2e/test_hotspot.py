@@ -28,7 +28,9 @@ def jdk_tool(name, version):
 def classes():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        sources = [ROOT / "tests/workloads" / name for name in ("Chain.java", "Stacks.java")]
+        sources = [
+            ROOT / "tests/workloads" / name for name in ("Chain.java", "Loops.java", "Stacks.java")
+        ]
         run(jdk_tool("javac", 17), f"-J{C1}", "-encoding", "UTF-8", "-d", folder, *sources)
         yield Path(folder)
 
@@ -81,6 +83,18 @@ def test_an_ordinary_user_launches_a_callback_through_c(java, library):
     )
     assert_share(recording, "Stacks.spin", lambda stack: expected.search(";".join(stack)))
     assert sorted(os.listdir()) == ["libjava_callback.so", "unspool", "unspool.fxt"]
+
+
+@pytest.mark.parametrize("collector", ["-XX:+UseG1GC", "-XX:+UseSerialGC"])
+def test_inlined_loops_have_the_shares_that_the_jvms_own_records_give(version, classes, collector):
+    def shares(*flags):
+        command = [jdk_tool("java", version), collector, *flags, "-cp", classes, "Loops", 1.5]
+        recording = record("-F", 4000, "--", *command)
+        methods = [".shift", ".multiply", ".both", ".hash", "$Matrix.trace", ".count"]
+        return [recording.total(f"Loops{name}") / recording.total("Loops.main") for name in methods]
+
+    recorded = shares("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
+    assert min(recorded) > 0.04 and shares() == pytest.approx(recorded, abs=0.04)
 
 
 def java_frames_in_perfetto(function):

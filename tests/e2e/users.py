@@ -15,7 +15,7 @@ class User:
         self.name = name
         self.program, deny = as_user(UNSPOOL, PROGRAMS / "deny")
         denial = [deny, "perf_event_open"] if name == "no-perf" else []
-        self.prefix = [] if name == "root" else [*AS_USER, *denial]
+        self.prefix = [] if name == "root" else [*denial, *AS_USER]
         self.unspool = [*self.prefix, self.program]
 
     def record(self, *arguments, **options):

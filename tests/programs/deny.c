@@ -12,6 +12,7 @@ int main(int argc, char **argv)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int failed = argc < 3;
+    seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, geteuid() != 0); /* which would end setuid */
     for (char *call; !failed && (call = strsep(&argv[1], ","));) {
         int error = strchr(call, '?') ? ENOSYS : EPERM;
         call[strcspn(call, "?")] = '\0';

@@ -6,6 +6,7 @@
 #include "runtimes/hotspot_blob.h"
 
 #include "code/ranges.h"
+#include "runtimes/hotspot_flow.h"
 
 enum {
     FIRST_GC_EPOCH = 2,
@@ -22,6 +23,7 @@ static void free_blob(void *value)
     g_free(blob->name);
     g_clear_pointer(&blob->places, g_hash_table_unref);
     g_clear_pointer(&blob->nmethod.points, g_array_unref);
+    g_clear_pointer(&blob->nmethod.flow, flow_free);
     g_free(blob);
 }
 
@@ -177,6 +179,21 @@ static void add_blob(struct code_cache *cache, struct blob *blob)
         memset(cache->recent, 0, sizeof cache->recent);
     }
     range_tree_insert(cache->blobs, blob);
+}
+
+enum blob_kind code_cache_kind_at(struct code_cache *cache, uint64_t address)
+{
+    struct blob *blob = range_tree_first(cache->blobs, (struct range){address, address + 1});
+    if (blob)
+        return blob->kind;
+    if (!(blob = read_blob(cache->vm, address)))
+        return BLOB_STUB;
+    enum blob_kind kind = blob->kind;
+    if (range_tree_first(cache->blobs, blob->extent))
+        free_blob(blob);
+    else
+        range_tree_insert(cache->blobs, blob);
+    return kind;
 }
 
 enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct moment moment,

@@ -31,7 +31,8 @@ struct blob {
         int32_t original_pc; /* its slot in a deoptimised frame */
         struct range point_table;
         uint64_t scopes, metadata;
-        GArray *points; /* read on demand: see hotspot_scope.h */
+        GArray *points;          /* read on demand: see hotspot_scope.h */
+        struct flow_graph *flow; /* likewise: see hotspot_flow.h */
     } nmethod;
 };
 
@@ -44,6 +45,9 @@ struct code_cache {
 
 void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm);
 void code_cache_clear(struct code_cache *cache);
+
+/* Says what is there now, and frees no blob. */
+enum blob_kind code_cache_kind_at(struct code_cache *cache, uint64_t address);
 
 /* The blob whose code was at an address. It is valid until the next call. */
 enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct moment moment,

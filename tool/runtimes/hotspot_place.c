@@ -1,7 +1,9 @@
 #include "runtimes/hotspot_place.h"
 
 #include "runtimes/hotspot_frames.h"
-#include "runtimes/hotspot_scope.h"
+#include "runtimes/hotspot_loops.h"
+
+#define UNIDENTIFIED_LOOP "[unidentified loop]"
 
 enum {
     FULL_OPTIMIZATION = 4, /* the compilation levels below it are C1's */
@@ -35,7 +37,7 @@ static void show_stub(struct hotspot *jvm, const char *name, struct place *place
 }
 
 static enum outcome show_scopes(const struct inquiry *inquiry, const struct scopes *scopes,
-                                struct place *place)
+                                const char *leaf, struct place *place)
 {
     struct hotspot *jvm = inquiry->jvm;
     /* The nmethod was there at the sample and still is, and it keeps its methods alive. */
@@ -49,6 +51,8 @@ static enum outcome show_scopes(const struct inquiry *inquiry, const struct scop
         g_array_append_val(
             lines, ((struct source_line){g_strdup(line.function), g_strdup(line.file), line.line}));
     }
+    if (leaf)
+        g_array_append_val(lines, ((struct source_line){g_strdup(leaf)}));
     place->frame =
         hotspot_frames_add(jvm->frames[place->tier], (struct source_line *)lines->data, lines->len);
     return OUTCOME_OK;
@@ -82,9 +86,14 @@ static enum outcome describe_compiled(const struct inquiry *inquiry, struct plac
     }
     place->tier = nmethod->level >= FULL_OPTIMIZATION ? TIER_OPTIMIZED : TIER_BASELINE;
     struct scopes scopes;
-    bool has_scopes = scopes_read(vm, blob, point.pc, &scopes) &&
-                      (point.is_near || scopes_keep_common(vm, blob, pc, &scopes));
-    return has_scopes ? show_scopes(inquiry, &scopes, place) : OUTCOME_UNKNOWN_CODE;
+    bool may_loop = place->tier == TIER_OPTIMIZED && !is_return;
+    enum loop_owner owner =
+        may_loop ? loops_identify(&inquiry->jvm->cache, blob, pc, &scopes) : LOOP_NONE;
+    if (owner == LOOP_NONE && !(scopes_read(vm, blob, point.pc, &scopes) &&
+                                (point.is_near || scopes_keep_since(vm, blob, pc, &scopes))))
+        return OUTCOME_UNKNOWN_CODE;
+    return show_scopes(inquiry, &scopes, owner == LOOP_UNIDENTIFIED ? UNIDENTIFIED_LOOP : NULL,
+                       place);
 }
 
 static void follow_from_entrance(const struct inquiry *inquiry, struct range code,
@@ -112,7 +121,7 @@ static enum outcome describe_native(const struct inquiry *inquiry, struct place 
     else
         follow_from_entrance(inquiry, blob->code, ENTRANCE_CALL, place);
     place->link.inferred = place->link.sp.offset != blob->frame_size;
-    return show_scopes(inquiry, &scopes, place);
+    return show_scopes(inquiry, &scopes, NULL, place);
 }
 
 static enum outcome describe_interpreter(const struct inquiry *inquiry, struct place *place)

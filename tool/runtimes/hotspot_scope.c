@@ -94,8 +94,18 @@ bool scopes_read(const struct hotspot_vm *vm, const struct blob *blob, uint64_t 
     return scopes->at[0].method == blob->nmethod.method;
 }
 
-bool scopes_keep_common(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
-                        struct scopes *scopes)
+void scopes_keep_common(struct scopes *scopes, const struct scopes *other)
+{
+    size_t count = 1;
+    while (count < MIN(scopes->count, other->count) &&
+           scopes->at[count - 1].bytecode == other->at[count - 1].bytecode &&
+           scopes->at[count].method == other->at[count].method)
+        count++;
+    scopes->count = count;
+}
+
+bool scopes_keep_since(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
+                       struct scopes *scopes)
 {
     const GArray *points = blob->nmethod.points;
     uint64_t previous = 0;
@@ -106,11 +116,6 @@ bool scopes_keep_common(const struct hotspot_vm *vm, const struct blob *blob, ui
     struct scopes other;
     if (!scopes_read(vm, blob, previous, &other))
         return false;
-    size_t count = 1;
-    while (count < MIN(scopes->count, other.count) &&
-           scopes->at[count - 1].bytecode == other.at[count - 1].bytecode &&
-           scopes->at[count].method == other.at[count].method)
-        count++;
-    scopes->count = count;
+    scopes_keep_common(scopes, &other);
     return true;
 }

@@ -29,6 +29,9 @@ bool scopes_has_point(const struct blob *blob, uint64_t pc);
 bool scopes_read(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
                  struct scopes *scopes);
 
+/* Keeps only the methods that both are in, by the same calls. */
+void scopes_keep_common(struct scopes *scopes, const struct scopes *other);
+
 /* Keeps only the methods that are also inlined at the last point before a pc. */
-bool scopes_keep_common(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
-                        struct scopes *scopes);
+bool scopes_keep_since(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc,
+                       struct scopes *scopes);

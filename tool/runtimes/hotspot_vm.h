@@ -62,6 +62,20 @@
     FIELD(SYMBOL_TEXT, "Symbol::_body")                                                            \
     /* From here on, only some versions have them. */                                              \
     FIELD(NMETHOD_CONSTANT_DATA, "nmethod::_immutable_data")                                       \
+    FIELD(POOL_CACHE, "ConstantPool::_cache")                                                      \
+    FIELD(POOL_CLASSES, "ConstantPool::_resolved_klasses")                                         \
+    FIELD(SIZE_OF_CACHE, "ConstantPoolCache")                                                      \
+    FIELD(CACHE_CALLS, "ConstantPoolCache::_resolved_method_entries")                              \
+    FIELD(CALLS_DATA, "Array<ResolvedMethodEntry>::_data")                                         \
+    FIELD(SIZE_OF_CALL, "ResolvedMethodEntry", "ConstantPoolCacheEntry")                           \
+    FIELD(CALL_POOL_INDEX, "ResolvedMethodEntry::_cpool_index",                                    \
+          "ConstantPoolCacheEntry::_indices")                                                      \
+    FIELD(POINTERS_LENGTH, "Array<Klass*>::_length")                                               \
+    FIELD(POINTERS_DATA, "Array<Klass*>::_data")                                                   \
+    FIELD(CLASS_METHODS, "InstanceKlass::_methods")                                                \
+    FIELD(CLASS_SUPER, "Klass::_super")                                                            \
+    FIELD(CLASS_SUBCLASS, "Klass::_subklass")                                                      \
+    FIELD(BODY_SIGNATURE, "ConstMethod::_signature_index")                                         \
     FIELD(VM_SECURITY_VERSION, "Abstract_VM_Version::_vm_security_version")                        \
     FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")                                            \
     FIELD(VM_REFERENCE_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base")         \
