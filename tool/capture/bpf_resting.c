@@ -7,9 +7,6 @@
  * resting when we notice, we look at it: the kernel gives the registers with which it left, and its
  * stack is read where it lies. The thread could wake meanwhile, so a look counts only once the
  * scheduler's records have shown that it did not.
- *
- * A thread that is preempted waits because of all that it has been computing, but the scheduler
- * likes to switch in certain system calls. So that wait goes to its last tick's stack instead.
  */
 #include "capture/bpf_resting.h"
 
@@ -19,6 +16,7 @@
 #include "base/clock.h"
 #include "capture/bpf_names.h"
 #include "capture/bpf_ring.h"
+#include "capture/recent_stacks.h"
 #include "process/live_stack.h"
 
 struct rest {
@@ -26,6 +24,7 @@ struct rest {
     uint64_t counted_until;
     struct stack *stack; /* or NULL */
     bool is_final;       /* a look would add nothing */
+    bool is_preempted;   /* so its recent stacks stand for it */
     bool is_presumed;    /* the thread may in fact be running */
     struct stack *seen_stack;
     uint64_t seen_at; /* when the look that gave it ended */
@@ -38,7 +37,7 @@ struct resting {
     struct module *kernel;
     struct handover *handover;
     GHashTable *rests;      /* by tid */
-    GHashTable *last_ticks; /* a tid to a stack, unless the thread has blocked since */
+    GHashTable *last_ticks; /* a tid to its recent stacks since it last blocked */
     struct live_stack live;
 };
 
@@ -48,6 +47,12 @@ static void free_rest(void *value)
     stack_replace(&rest->stack, NULL);
     stack_replace(&rest->seen_stack, NULL);
     g_free(rest);
+}
+
+static void free_recent(void *recent)
+{
+    recent_stacks_clear(recent);
+    g_free(recent);
 }
 
 struct resting *resting_new(const struct capture_plan *plan, int describer, struct module *kernel,
@@ -60,7 +65,7 @@ struct resting *resting_new(const struct capture_plan *plan, int describer, stru
     self->kernel = kernel;
     self->handover = handover;
     self->rests = g_hash_table_new_full(NULL, NULL, NULL, free_rest);
-    self->last_ticks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stack_unref);
+    self->last_ticks = g_hash_table_new_full(NULL, NULL, NULL, free_recent);
     return self;
 }
 
@@ -124,15 +129,27 @@ static uint64_t next_tick(const struct resting *self, const struct rest *rest)
     return rest->counted_until - rest->counted_until % self->period + self->period;
 }
 
+static struct recent_stacks *find_recent(const struct resting *self, pid_t tid)
+{
+    return g_hash_table_lookup(self->last_ticks, GINT_TO_POINTER(tid));
+}
+
 static void count_ticks(struct resting *self, struct rest *rest, uint64_t until)
 {
     struct sample sample = {SAMPLE_WAITING, .thread = rest->thread, rest->stack, .cpu = UNKNOWN_CPU,
                             .in_kernel = true};
+    struct recent_stacks *recent = rest->is_preempted ? find_recent(self, rest->thread.tid) : NULL;
     for (uint64_t time = next_tick(self, rest); time <= until; time += self->period) {
         if (self->handover && handover_covers(self->handover, rest->thread.tid, time))
             continue;
         sample.time = time;
-        sample.weight++;
+        if (recent) {
+            g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(recent));
+            self->sink->count(self->sink, &(struct sample){SAMPLE_WAITING, time, rest->thread,
+                                                           stack, 1, UNKNOWN_CPU, true});
+        } else {
+            sample.weight++;
+        }
     }
     if (rest->stack && sample.weight > 0)
         self->sink->count(self->sink, &sample);
@@ -175,10 +192,9 @@ void resting_set_stack(struct resting *self, pid_t tid, struct stack *stack, boo
 
 void resting_set_cause(struct resting *self, pid_t tid, bool was_preempted)
 {
-    const struct stack *running = g_hash_table_lookup(self->last_ticks, GINT_TO_POINTER(tid));
-    if (running && was_preempted && running->outcome == OUTCOME_OK) {
-        g_autoptr(Stack) stack = stack_new_preempted(running);
-        resting_set_stack(self, tid, stack, true);
+    struct rest *rest = find_rest(self, tid);
+    if (was_preempted && find_recent(self, tid)) {
+        rest->is_preempted = rest->is_final = true;
     } else {
         g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
     }
@@ -197,10 +213,14 @@ void resting_end(struct resting *self, pid_t tid, uint64_t time)
 void resting_note_running(struct resting *self, pid_t tid, struct stack *stack)
 {
     g_hash_table_remove(self->rests, GINT_TO_POINTER(tid));
-    if (stack)
-        g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid), stack_ref(stack));
-    else
+    if (!stack || stack->outcome != OUTCOME_OK) {
         g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
+        return;
+    }
+    if (!find_recent(self, tid))
+        g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid),
+                            g_new0(struct recent_stacks, 1));
+    recent_stacks_add(find_recent(self, tid), stack);
 }
 
 /* What has not been counted yet is lost, since the rest may have ended at any point. */
@@ -212,6 +232,7 @@ void resting_doubt_all(struct resting *self, uint64_t time)
         struct rest *rest = value;
         stack_replace(&rest->stack, NULL);
         stack_replace(&rest->seen_stack, NULL);
+        rest->is_preempted = false;
         count_ticks(self, rest, time);
         *rest = (struct rest){rest->thread, rest->counted_until, .is_presumed = true};
     }

@@ -62,7 +62,8 @@ static bool read_member(struct member *member)
 {
     clockid_t clock;
     struct process_stat stat;
-    if (!process_stat(member->pid, &stat) || (member->start && stat.start != member->start) ||
+    if (!process_stat((struct process){member->pid, member->pid}, &stat) ||
+        (member->start && stat.start != member->start) ||
         clock_getcpuclockid(member->pid, &clock) != 0)
         return false;
     if (stat.children != member->children && has_lost_earlier_child(member))

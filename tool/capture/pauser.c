@@ -14,6 +14,7 @@
 #include "capture/pauser.h"
 
 #include "base/clock.h"
+#include "capture/recent_stacks.h"
 #include "capture/stop_policy.h"
 #include "process/live_stack.h"
 
@@ -41,8 +42,8 @@ struct thread {
     struct stop *stop; /* while one is asked for */
     struct stop_policy policy;
 
-    /* Its last stack on a CPU. Under --wall, only if it has not blocked since. */
-    struct stack *running;
+    /* Its last stacks on a CPU. Under --wall, only those since it blocked. */
+    struct recent_stacks running;
     uint64_t running_at, running_clock;
 
     uint64_t kernel_periods, kernel_periods_until; /* owed to its next stop in the kernel */
@@ -71,7 +72,7 @@ static void free_thread(void *value)
     struct thread *thread = value;
     thread_watch_close(&thread->watch);
     stack_replace(&thread->stack, NULL);
-    stack_replace(&thread->running, NULL);
+    recent_stacks_clear(&thread->running);
     g_free(thread);
 }
 
@@ -116,6 +117,7 @@ bool pauser_follow(struct pauser *pauser, struct process id, bool is_new)
         free_thread(thread);
         return false;
     }
+    stop_policy_init(&thread->policy, id, &thread->seen);
     uint64_t now = thread->followed_at = thread->looked_at = clock_now();
     if (pauser->mode != PAUSER_CPU)
         thread->paid = now - now % pauser->period;
@@ -192,8 +194,8 @@ static void count(struct pauser *pauser, const struct thread *thread, struct sta
         pauser->plan.sink->count(pauser->plan.sink, &sample);
 }
 
-/* Counts the thread's stack, which has been the same from `still_since` until now. */
-static void count_still(struct pauser *pauser, struct thread *thread, uint64_t now)
+/* The thread has stood still from `still_since` until now. */
+static void lose_unseen_time(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
     uint64_t owed = periods_owed(pauser, thread, now),
              seen = (now - thread->still_since) / pauser->period + 1;
@@ -201,6 +203,11 @@ static void count_still(struct pauser *pauser, struct thread *thread, uint64_t n
         thread->paid += (owed - MIN(owed, seen)) * pauser->period;
     else if (pauser->mode == PAUSER_WALL)
         lose_to_lateness(pauser, thread, owed - MIN(owed, seen + pauser->max_arrears));
+}
+
+static void count_still(struct pauser *pauser, struct thread *thread, uint64_t now)
+{
+    lose_unseen_time(pauser, thread, now);
     count(pauser, thread, thread->stack, now,
           pay(pauser, thread, periods_owed(pauser, thread, now)));
 }
@@ -270,22 +277,28 @@ static bool release(struct pauser *pauser, struct thread *thread)
 
 static bool has_run_lately(const struct pauser *pauser, const struct thread *thread)
 {
-    return thread->running &&
+    return thread->running.added &&
            thread->seen.running - thread->running_clock < pauser->max_arrears * pauser->period;
 }
 
-/*
- * For a stop that says nothing of where the thread uses the CPU. Under --wall, it has been waiting
- * for one, and that is because of what it computes rather than of where it was preempted.
- */
+/* Its recent stacks stand in for a stop that says nothing of where the thread uses the CPU. */
 static bool can_pass_over(const struct pauser *pauser, const struct thread *thread,
                           enum stop_place place)
 {
-    if (pauser->mode == PAUSER_WALL)
-        return place == PLACE_PREEMPTED && has_run_lately(pauser, thread);
+    if (place == PLACE_UNFAIR && has_run_lately(pauser, thread))
+        return true;
     uint64_t owed = periods_owed(pauser, thread, 0);
-    return owed == 0 || place == PLACE_WAITING ||
-           (place == PLACE_PREEMPTED && owed < pauser->max_arrears / 2);
+    return pauser->mode == PAUSER_CPU &&
+           (owed == 0 || place == PLACE_WAITING ||
+            (place == PLACE_UNFAIR && owed < pauser->max_arrears / 2));
+}
+
+static void count_recent(struct pauser *pauser, struct thread *thread, uint64_t now)
+{
+    thread->stack = stack_ref(recent_stacks_last(&thread->running));
+    lose_unseen_time(pauser, thread, now);
+    for (uint64_t left = pay(pauser, thread, periods_owed(pauser, thread, now)); left-- > 0;)
+        count(pauser, thread, recent_stacks_next(&thread->running), now - left * pauser->period, 1);
 }
 
 /* False if the thread is given up. */
@@ -300,20 +313,23 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
     uint64_t now = clock_now();
     if (can_pass_over(pauser, thread, place)) {
         thread->is_still = release(pauser, thread);
-        if (pauser->mode == PAUSER_WALL) {
-            thread->stack = stack_ref(thread->running);
-            count_still(pauser, thread, now);
-        }
+        if (pauser->mode == PAUSER_WALL ||
+            (place == PLACE_UNFAIR && has_run_lately(pauser, thread) &&
+             periods_owed(pauser, thread, now) >= LAST_ARREARS))
+            count_recent(pauser, thread, now);
         return true;
     }
 
     struct verdict verdict = unwind(pauser, thread, stop.registers);
     thread->is_still = release(pauser, thread);
-    stop_policy_charge(&thread->policy, &stop, place, thread->is_still);
+    stop_policy_charge(&thread->policy, &stop, place, &thread->seen, thread->is_still);
     if (!thread->is_still)
         return true;
     thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
-    stack_replace(&thread->running, place == PLACE_WAITING ? NULL : stack_ref(thread->stack));
+    if (place == PLACE_WAITING)
+        recent_stacks_clear(&thread->running);
+    else
+        recent_stacks_add(&thread->running, thread->stack);
     thread->running_at = now;
     thread->running_clock = thread->seen.running;
     update_name(pauser, thread, now);
@@ -340,8 +356,9 @@ static void settle(struct pauser *pauser, struct thread *thread)
     release(pauser, thread);
     count_kernel_periods(pauser, thread, NULL);
     uint64_t owed = pauser->mode == PAUSER_CPU ? periods_owed(pauser, thread, 0) : 0;
-    if (thread->running && owed <= LAST_ARREARS)
-        count(pauser, thread, thread->running, thread->running_at, pay(pauser, thread, owed));
+    if (thread->running.added && owed <= LAST_ARREARS)
+        count(pauser, thread, recent_stacks_last(&thread->running), thread->running_at,
+              pay(pauser, thread, owed));
 }
 
 static void collect_stops(struct pauser *pauser)
@@ -389,7 +406,7 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
     thread->is_still = true;
     thread->still_since = now;
     thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
-    stack_replace(&thread->running, NULL);
+    recent_stacks_clear(&thread->running);
     update_name(pauser, thread, now);
     count_still(pauser, thread, now);
     return true;
@@ -407,10 +424,10 @@ static void look_at_changed(struct pauser *pauser, struct thread *thread, uint64
             request_stop(pauser, thread, now);
     } else if (pauser->mode == PAUSER_BLOCKED || !may_be_owed(pauser, thread, now)) {
         return;
-    } else if (stop_policy_allows(&thread->policy, now) || !thread->running) {
+    } else if (stop_policy_allows(&thread->policy, now) || !thread->running.added) {
         request_stop(pauser, thread, now);
     } else if (pauser->mode == PAUSER_WALL) {
-        count(pauser, thread, thread->running, now,
+        count(pauser, thread, recent_stacks_last(&thread->running), now,
               pay(pauser, thread, periods_owed(pauser, thread, now)));
     }
 }

@@ -8,20 +8,26 @@ struct tick_time {
     uint64_t due, begun;
 };
 
-/* Zero is a thread that has never been stopped. */
 struct stop_policy {
     struct tick_time tick;
     uint64_t least_lateness;
-    unsigned coincidences[2]; /* outside the kernel, and in it */
+    uint8_t coincidences[1 + 31]; /* outside the kernel, and in it by a remainder of the pc */
     uint64_t usual_cost, repaid_at;
     unsigned overruns;
+
+    /* The thread's CPU time, in nanoseconds. */
+    uint64_t first_clock, believed_clock;
+    uint64_t charged_to_kernel, stop_count;
+    uint64_t first_in_kernel, in_kernel, read_at; /* by the kernel's own ticks */
 };
 
 enum stop_place {
-    PLACE_RUNNING,   /* where the tick found it on a CPU */
-    PLACE_PREEMPTED, /* where the scheduler took its CPU, which is too often in some system calls */
-    PLACE_WAITING,   /* where it had been asleep */
+    PLACE_RUNNING, /* where the tick found it on a CPU */
+    PLACE_UNFAIR,  /* chosen by the scheduler or the stop itself, which favour system calls */
+    PLACE_WAITING, /* where it had been asleep */
 };
+
+void stop_policy_init(struct stop_policy *self, struct process thread, const struct schedule *now);
 
 /* False while its stops have taken their share of its time. */
 bool stop_policy_allows(const struct stop_policy *self, uint64_t now);
@@ -34,4 +40,4 @@ enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *s
 
 /* At its release. `was_in_time` is false if the supervisor had let it go already. */
 void stop_policy_charge(struct stop_policy *self, const struct stop *stop, enum stop_place place,
-                        bool was_in_time);
+                        const struct schedule *stopped, bool was_in_time);

@@ -26,7 +26,7 @@ bool process_identify(const struct process *process, struct identity *identity)
 {
     g_autofree char *status = process_file(process, "status", NULL);
     struct process_stat times;
-    if (!status || !process_stat(process->pid, &times) ||
+    if (!status || !process_stat((struct process){process->pid, process->pid}, &times) ||
         !read_numbers(status, "\nUid:", &identity->user, &identity->writer))
         return false;
 

@@ -68,14 +68,15 @@ bool process_thread_has_exited(const struct process *process)
            g_str_has_prefix(after_name, ") X");
 }
 
-bool process_stat(pid_t pid, struct process_stat *stat)
+bool process_stat(struct process thread, struct process_stat *stat)
 {
-    g_autofree char *text = process_file(&(struct process){pid, pid}, "stat", NULL);
+    g_autofree char *text = process_file(&thread, "stat", NULL);
     const char *after_name = text ? strrchr(text, ')') : NULL;
     g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", 0);
     enum { /* counted from the name */
         STATE = 1,
         FLAGS = 7,
+        SYSTEM = 13,
         CHILDREN_USER = 14,
         CHILDREN_SYSTEM = 15,
         START = 20,
@@ -89,6 +90,7 @@ bool process_stat(pid_t pid, struct process_stat *stat)
         tick * strtoull(fields[START], NULL, 10),
         tick * (strtoull(fields[CHILDREN_USER], NULL, 10) +
                 strtoull(fields[CHILDREN_SYSTEM], NULL, 10)),
+        tick * strtoull(fields[SYSTEM], NULL, 10),
         (int)strtol(fields[EXIT_SIGNAL], NULL, 10),
         fields[STATE][0] == 'Z',
         strtoul(fields[FLAGS], NULL, 10) & forked_without_exec,

@@ -44,13 +44,14 @@ char *process_thread_name(const struct process *process);
 bool process_thread_has_exited(const struct process *process);
 
 struct process_stat {
-    uint64_t start;    /* on CLOCK_BOOTTIME */
-    uint64_t children; /* the CPU time of those that it has waited for */
+    uint64_t start;     /* on CLOCK_BOOTTIME */
+    uint64_t children;  /* the CPU time of those that it has waited for */
+    uint64_t in_kernel; /* that of the thread itself, by the kernel's ticks */
     int exit_signal;
     bool has_exited, is_only_forked; /* and has not called exec */
 };
 
-bool process_stat(pid_t pid, struct process_stat *stat);
+bool process_stat(struct process thread, struct process_stat *stat);
 
 /* Arrays of pid_t, empty if there are none. The children are those of the thread `tid`. */
 GArray *process_threads(pid_t pid);

@@ -11,8 +11,8 @@ static bool has_helper(struct process thread)
 {
     g_autoptr(GArray) children = process_children(&thread);
     struct process_stat child;
-    if (children->len == 0 ||
-        !process_stat(g_array_index(children, pid_t, children->len - 1), &child))
+    pid_t last = children->len ? g_array_index(children, pid_t, children->len - 1) : 0;
+    if (!last || !process_stat((struct process){last, last}, &child))
         return false;
     return child.is_only_forked && !child.has_exited &&
            (child.exit_signal != SIGCHLD || clock_read(CLOCK_BOOTTIME) < child.start + YOUTH);

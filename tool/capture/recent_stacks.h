@@ -1,0 +1,36 @@
+/*
+ * A thread that is preempted waits because of all that it has been computing, but the scheduler
+ * likes to switch in certain system calls. So that wait is shared among its last stacks on a CPU.
+ */
+#pragma once
+
+#include "code/stack.h"
+
+/* Zero is empty. */
+struct recent_stacks {
+    struct stack *stacks[8];
+    unsigned added, taken;
+};
+
+static inline void recent_stacks_add(struct recent_stacks *self, struct stack *stack)
+{
+    stack_replace(&self->stacks[self->added++ % G_N_ELEMENTS(self->stacks)], stack_ref(stack));
+}
+
+/* These two are for one that is not empty. The second gives each stack in turn. */
+static inline struct stack *recent_stacks_last(const struct recent_stacks *self)
+{
+    return self->stacks[(self->added - 1) % G_N_ELEMENTS(self->stacks)];
+}
+
+static inline struct stack *recent_stacks_next(struct recent_stacks *self)
+{
+    return self->stacks[self->taken++ % MIN(self->added, G_N_ELEMENTS(self->stacks))];
+}
+
+static inline void recent_stacks_clear(struct recent_stacks *self)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(self->stacks); i++)
+        stack_replace(&self->stacks[i], NULL);
+    self->added = 0;
+}
