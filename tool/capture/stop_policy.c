@@ -94,10 +94,9 @@ enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *s
                                   const struct schedule *asked, const struct schedule *stopped)
 {
     self->stop_count++;
-    enum stop_place if_in_time =
-        !stop->was_in_kernel || is_kernels_due(self, stop, stopped) ? PLACE_RUNNING : PLACE_UNFAIR;
     if (stopped->turns == asked->turns)
-        return if_in_time;
+        return !stop->was_in_kernel || is_kernels_due(self, stop, stopped) ? PLACE_RUNNING
+                                                                           : PLACE_UNFAIR;
     if (stop->was_waiting)
         return PLACE_WAITING;
     uint64_t left_at = stop->held_at - (stopped->waiting - asked->waiting);
@@ -106,7 +105,7 @@ enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *s
     size_t call = 1 + stop->registers.value[REGISTER_PC] % (sizeof self->coincidences - 1);
     uint8_t *coincidences = &self->coincidences[stop->was_in_kernel ? call : 0];
     if (windows_late == 0 && *coincidences == 0)
-        return if_in_time;
+        return PLACE_RUNNING;
     if (windows_late == 0)
         --*coincidences;
     else if (windows_late == 1 && *coincidences < MAX_COINCIDENCES)
