@@ -24,6 +24,7 @@
 
 enum {
     USUAL_ARREARS = 32,
+    FEW_ARREARS = 2,     /* which wait for the next fair stop */
     LAST_ARREARS = 8,    /* what a thread may have used after its last sample, for that to get it */
     MAX_IDLE_STRIDE = 8, /* ticks between looks at a sleeping thread, in CPU mode */
 };
@@ -313,9 +314,8 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
     uint64_t now = clock_now();
     if (can_pass_over(pauser, thread, place)) {
         thread->is_still = release(pauser, thread);
-        if (pauser->mode == PAUSER_WALL ||
-            (place == PLACE_UNFAIR && has_run_lately(pauser, thread) &&
-             periods_owed(pauser, thread, now) >= LAST_ARREARS))
+        if (place == PLACE_UNFAIR && has_run_lately(pauser, thread) &&
+            (pauser->mode == PAUSER_WALL || periods_owed(pauser, thread, now) > FEW_ARREARS))
             count_recent(pauser, thread, now);
         return true;
     }

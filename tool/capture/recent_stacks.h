@@ -8,7 +8,7 @@
 
 /* Zero is empty. */
 struct recent_stacks {
-    struct stack *stacks[8];
+    struct stack *stacks[16];
     unsigned added, taken;
 };
 

@@ -10,7 +10,7 @@
 #define KERNEL_TIME_OF_STOP (5 * MICROSECOND) /* at least, on the thread's own clock */
 #define BURST (2 * MILLISECOND)
 
-#define LEAST_WINDOW (100 * MICROSECOND)
+#define LEAST_WINDOW (200 * MICROSECOND)
 #define STAT_UNIT (10 * MILLISECOND)  /* of the times in /proc */
 #define KERNEL_TICK (4 * MILLISECOND) /* on most systems */
 
@@ -19,7 +19,7 @@ enum {
     COST_MEMORY = 16, /* stops, so that a stack's weight hardly depends on its own cost */
     MAX_OVERRUNS = 4,
     WINDOW_FACTOR = 8, /* times the lateness of the promptest tick, for slow machines */
-    MAX_COINCIDENCES = 8,
+    MAX_COINCIDENCES = 32,
     TICK_BIAS = 16, /* on a busy machine, ticks are off by one part in this */
 };
 
@@ -87,8 +87,8 @@ static bool is_kernels_due(struct stop_policy *self, const struct stop *stop,
 /*
  * A thread that needed no new turn to stop was on a CPU all along. One that did may have lost its
  * CPU to our own timer, which is as fair; how long it then waited says when that was. Some of those
- * that left just after the tick did so by coincidence. They are as many as left in the next window
- * of that length, so that many at the same place are disbelieved.
+ * that left just after the tick did so by coincidence. They are about as many as left just
+ * before or a little later, so that many at the same place are disbelieved.
  */
 enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *stop,
                                   const struct schedule *asked, const struct schedule *stopped)
@@ -108,7 +108,8 @@ enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *s
         return PLACE_RUNNING;
     if (windows_late == 0)
         --*coincidences;
-    else if (windows_late == 1 && *coincidences < MAX_COINCIDENCES)
+    else if ((windows_late == 1 || self->tick.due - left_at < window / 2) &&
+             *coincidences < MAX_COINCIDENCES)
         ++*coincidences;
     return PLACE_UNFAIR;
 }
