@@ -24,8 +24,7 @@
 
 enum {
     USUAL_ARREARS = 32,
-    FEW_ARREARS = 2,     /* which wait for the next fair stop */
-    LAST_ARREARS = 8,    /* what a thread may have used after its last sample, for that to get it */
+    FEW_ARREARS = 8,     /* which one stack may stand for */
     MAX_IDLE_STRIDE = 8, /* ticks between looks at a sleeping thread, in CPU mode */
 };
 
@@ -51,7 +50,6 @@ struct thread {
 
     /* From its last stop. They hold if it has only gone back into the same blocking call. */
     struct registers registers;
-    uint64_t turns_at_stop;
 
     uint64_t followed_at, looked_at, name_due;
 };
@@ -309,7 +307,6 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
     struct stop stop = *thread->stop;
     thread_watch_schedule(&thread->watch, &thread->seen);
     thread->registers = stop.registers;
-    thread->turns_at_stop = thread->seen.turns;
     enum stop_place place = stop_policy_judge(&thread->policy, &stop, &asked, &thread->seen);
     uint64_t now = clock_now();
     if (can_pass_over(pauser, thread, place)) {
@@ -356,7 +353,7 @@ static void settle(struct pauser *pauser, struct thread *thread)
     release(pauser, thread);
     count_kernel_periods(pauser, thread, NULL);
     uint64_t owed = pauser->mode == PAUSER_CPU ? periods_owed(pauser, thread, 0) : 0;
-    if (thread->running.added && owed <= LAST_ARREARS)
+    if (thread->running.added && owed <= FEW_ARREARS)
         count(pauser, thread, recent_stacks_last(&thread->running), thread->running_at,
               pay(pauser, thread, owed));
 }
@@ -380,7 +377,7 @@ static bool has_only_resumed(const struct thread *thread, const struct registers
         if ((now->known & REGISTER_BIT(number)) &&
             now->value[number] != thread->registers.value[number])
             return false;
-    return thread->registers.known && thread->seen.turns == thread->turns_at_stop + 1;
+    return thread->registers.known && thread->seen.turns == thread->policy.turns_at_stop + 1;
 }
 
 /* False if that takes a stop. */

@@ -84,6 +84,19 @@ static bool is_kernels_due(struct stop_policy *self, const struct stop *stop,
     return !exceeds_ticks(self, stopped) || !ticks_are_fair(stop->thread.pid);
 }
 
+static unsigned *find_coincidences(struct stop_policy *self, uint64_t call)
+{
+    struct coincidences *fewest = self->coincidences;
+    for (size_t i = 0; i < G_N_ELEMENTS(self->coincidences); i++) {
+        if (self->coincidences[i].call == call)
+            return &self->coincidences[i].count;
+        if (self->coincidences[i].count < fewest->count)
+            fewest = &self->coincidences[i];
+    }
+    *fewest = (struct coincidences){call};
+    return &fewest->count;
+}
+
 /*
  * A thread that needed no new turn to stop was on a CPU all along. One that did may have lost its
  * CPU to our own timer, which is as fair; how long it then waited says when that was. Some of those
@@ -93,17 +106,21 @@ static bool is_kernels_due(struct stop_policy *self, const struct stop *stop,
 enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *stop,
                                   const struct schedule *asked, const struct schedule *stopped)
 {
+    bool has_moved = asked->turns != self->turns_at_stop;
+    self->turns_at_stop = stopped->turns;
     self->stop_count++;
     if (stopped->turns == asked->turns)
         return !stop->was_in_kernel || is_kernels_due(self, stop, stopped) ? PLACE_RUNNING
                                                                            : PLACE_UNFAIR;
     if (stop->was_waiting)
         return PLACE_WAITING;
+    if (!has_moved)
+        return PLACE_UNFAIR;
     uint64_t left_at = stop->held_at - (stopped->waiting - asked->waiting);
     uint64_t window = MAX(LEAST_WINDOW, WINDOW_FACTOR * self->least_lateness);
     uint64_t windows_late = (left_at - self->tick.due) / window;
-    size_t call = 1 + stop->registers.value[REGISTER_PC] % (sizeof self->coincidences - 1);
-    uint8_t *coincidences = &self->coincidences[stop->was_in_kernel ? call : 0];
+    unsigned *coincidences =
+        find_coincidences(self, stop->was_in_kernel ? stop->registers.value[REGISTER_PC] : 0);
     if (windows_late == 0 && *coincidences == 0)
         return PLACE_RUNNING;
     if (windows_late == 0)

@@ -10,8 +10,11 @@ struct tick_time {
 
 struct stop_policy {
     struct tick_time tick;
-    uint64_t least_lateness;
-    uint8_t coincidences[1 + 31]; /* outside the kernel, and in it by a remainder of the pc */
+    uint64_t least_lateness, turns_at_stop;
+    struct coincidences {
+        uint64_t call; /* its pc, or 0 for all places outside the kernel */
+        unsigned count;
+    } coincidences[8];
     uint64_t usual_cost, repaid_at;
     unsigned overruns;
 
