@@ -21,6 +21,8 @@ AS_USER = (
     if os.geteuid() == 0
     else []
 )
+# One that gives the command's process id to it and its descendants, as $RECORDER.
+NAMED = ["sh", "-c", 'RECORDER=$$ exec "$@"', "sh"]
 
 
 def missing(what):

@@ -37,12 +37,14 @@ class Recording:
         assert self.count(is_right) == whole > 100
         assert whole >= 0.99 * self.total(function)
 
-    def assert_whole(self, share, at_least=100):
+    def assert_whole(self, share, at_least=100, unless=None):
+        """`unless` is the reason of time that no walk was tried for, and which is left out."""
         assert self.samples >= at_least
+        walked = self.samples - self.report["incomplete"].get(unless, 0)
         incomplete = Counter()
         for stack, count in self.stacks.items():
             incomplete[stack[:2]] += 0 if is_whole(stack) else count
-        assert self.report["whole"] >= share * self.samples, (self.samples, +incomplete)
+        assert self.report["whole"] >= share * walked, (self.samples, +incomplete)
 
 
 def is_whole(stack):

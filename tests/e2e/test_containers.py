@@ -201,7 +201,7 @@ def test_exec_from_a_second_thread(engine):
 def test_thousands_of_brief_threads_and_processes(engine):
     limit = [tool("prlimit"), "--nofile=256:256"]
     recording = record("--engine", engine, "--", PROGRAMS / "restless", "brief", prefix=limit)
-    recording.assert_whole(0.9)
+    recording.assert_whole(0.98, unless="thread ended between samples")
     assert recording.total("brief_thread") > 20 and recording.total("brief_process") > 20
 
 
@@ -215,7 +215,7 @@ def test_pausing_counts_the_brief_lives_that_it_misses_in_each_period():
             wait_until(lambda: len(files()) > 4)
             recorder.terminate()
             recorder.wait()
-    reasons = {reason for period in periods()[:-1] for reason in period.report["lost"]}
+    reasons = {reason for period in periods()[:-1] for reason in period.report["incomplete"]}
     assert "thread ended between samples" in reasons
 
 

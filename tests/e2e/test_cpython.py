@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, ROOT, UNSPOOL, need_root, perfetto, run, started, tool
+from harness import AS_USER, NAMED, ROOT, UNSPOOL, need_root, perfetto, run, started, tool
 from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -63,8 +63,8 @@ def test_root_stops_no_thread(python, options):
 def test_a_script_that_ends_before_the_recorder_hears_of_it(python):
     need_root()
     script = "def brief():\n  for i in range(10**5): pass\nbrief()"
-    loop = 'kill -STOP $PPID; for i in 1 2 3 4 5 6; do "$0" -ISc "$1"; done; kill -CONT $PPID'
-    recording = record("-F", 4000, "--engine", "bpf", "sh", "-c", loop, python, script)
+    loop = 'kill -STOP $RECORDER; for i in $(seq 6); do "$0" -ISc "$1"; done; kill -CONT $RECORDER'
+    recording = record("-F", 4000, "--engine", "bpf", "sh", "-c", loop, python, script, prefix=NAMED)
     assert recording.count(lambda stack: is_whole(stack) and "brief" in stack) > 10
     assert recording.total(NOT_COPIED) <= 0.02 * recording.samples
 
@@ -206,7 +206,7 @@ def test_a_version_that_is_unknown_or_untrue_gives_no_names(minor, notice):
 
 
 def test_numba_under_python():
-    recording = record("--", tool("python", "python-3.13"), WORKLOADS / "chain_numba.py", 0.4)
+    recording = record("--", tool("python", "python-3.13"), WORKLOADS / "chain_numba.py", 2.5)
 
     def is_right(stack):
         in_python = stack[0] == "_start" and has_run(stack, "<module>", "level1", "level2")

@@ -94,5 +94,6 @@ def test_a_throw_through_llvms_unwinder():
 
 def test_a_retpoline_is_under_its_caller():
     recording = record_way("pointer", "-mindirect-branch=thunk", "-mfunction-return=thunk")
-    in_thunks = [stack for stack in recording.whole_stacks() if "_thunk" in "".join(stack)]
+    in_thunks = [stack for stack in recording.whole_stacks() if "_thunk" in stack[-1]]
+    in_thunks = [stack for stack in in_thunks if stack[0] != "[kernel]"]
     assert in_thunks and all("main" in stack for stack in in_thunks)

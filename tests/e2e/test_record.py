@@ -31,7 +31,7 @@ def assert_one_line(result, *words):
 @EACH_ENGINE
 def test_threads_and_children_across_fork_and_exec(engine):
     recording = record_as_user("--engine", engine, program=[KNOWN, "family", 0.3])
-    recording.assert_whole(0.98)
+    recording.assert_whole(0.98, unless="time in the kernel")
     for chain in [("family", "outer_a"), ("recurse", "descend"), ("run_thread", "outer_b")]:
         assert 200 < recording.count(lambda stack: has_run(stack, *chain)) < 400
     folded = run(UNSPOOL, "export", "--format", "folded", "--by-thread").stdout

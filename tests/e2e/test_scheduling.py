@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from harness import AS_USER, PROGRAMS, UNSPOOL, run, started
+from harness import AS_USER, NAMED, PROGRAMS, UNSPOOL, run, started
 from timeline import ask_perfetto, attached, records, report
 
 SWITCHER = PROGRAMS / "switcher"
@@ -101,7 +101,7 @@ def test_a_storm_of_switches_is_bounded():
 
 
 def test_what_a_stalled_recorder_missed_is_counted_and_not_drawn():
-    said = launch("--scheduling", "--engine", "perf", "--", SWITCHER, "jam", 20000)
+    said = launch("--scheduling", "--engine", "perf", "--", SWITCHER, "jam", 20000, prefix=NAMED)
     reason = "milliseconds of scheduling (too many switches)"
     assert f"{report('r.fxt')['lost'][reason]} lost: {reason}" in said
     answers = ask_perfetto(

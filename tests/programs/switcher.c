@@ -4,7 +4,7 @@
  *     switcher naps N       N times, computes in a span "busy" and sleeps in a span "nap"
  *     switcher rivals MS    two threads compute on one CPU, and emit nothing
  *     switcher rally N      two threads wake each other N times
- *     switcher jam N        the same while the parent is stopped, and then naps
+ *     switcher jam N        the same while $RECORDER is stopped, and then naps
  */
 #include <pthread.h>
 #include <sched.h>
@@ -98,9 +98,12 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "rally") == 0) {
         rally();
     } else {
-        kill(getppid(), SIGSTOP);
+        pid_t recorder = (pid_t)strtol(getenv("RECORDER") ?: "", NULL, 10);
+        if (recorder <= 0)
+            return EXIT_FAILURE;
+        kill(recorder, SIGSTOP);
         rally();
-        kill(getppid(), SIGCONT);
+        kill(recorder, SIGCONT);
         naps(15);
     }
     return 0;

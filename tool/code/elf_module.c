@@ -123,6 +123,11 @@ static bool find_function(struct module *module, uint64_t address, struct range 
     return found;
 }
 
+static bool find_described(struct module *module, uint64_t address, struct range *function)
+{
+    return frame_table_find_function(elf_module_handle(module), address, function);
+}
+
 static char *find_name(struct module *module, uint64_t address)
 {
     struct elf_module *self = (struct elf_module *)module;
@@ -224,8 +229,9 @@ static void free_module(struct module *module)
 
 struct module *elf_module_new(struct elf_image image, enum frame_kind kind, const char *path)
 {
-    static const struct module_ops file_ops = {find_rule, read_instructions, find_function,
-                                               find_name, find_lines,        free_module};
+    static const struct module_ops file_ops = {find_rule,     read_instructions, find_function,
+                                               find_name,     find_lines,        free_module,
+                                               find_described};
     /* A JIT's object need not hold its instructions. */
     static const struct module_ops jit_ops = {find_rule, NULL,       find_function,
                                               find_name, find_lines, free_module};

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "unwind/range.h"
+#include "base/cursor.h"
 
 struct frame_table {
     Dwarf_CFI *rows;
@@ -99,36 +99,68 @@ bool frame_table_rule(struct frame_table *table, uint64_t address, struct rule *
 }
 
 /* Reads a pointer of fixed width, which is all that compilers use here, without its base. */
-static bool read_encoded(const uint8_t **at, const uint8_t *end, uint8_t encoding, uint64_t *value)
+static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
 {
     static const uint8_t widths[8] = {
         [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
-    ptrdiff_t width = widths[encoding & 7];
-    if (width == 0 || end - *at < width)
-        return false;
-    *value = 0;
-    memcpy(value, *at, width);
-    *at += width;
-    uint64_t sign = encoding & DW_EH_PE_signed ? UINT64_C(1) << (8 * width - 1) : 0;
-    *value = (*value ^ sign) - sign;
-    return true;
+    size_t width = widths[encoding & 7];
+    if (width == 0)
+        cursor_fail(cursor);
+    return encoding & DW_EH_PE_signed ? (uint64_t)cursor_signed(cursor, width)
+                                      : cursor_unsigned(cursor, width);
 }
 
 static uint8_t address_encoding(const Dwarf_CIE *cie)
 {
     if (cie->augmentation[0] != 'z')
         return DW_EH_PE_absptr;
-    const uint8_t *at = cie->augmentation_data, *end = at + cie->augmentation_data_size;
-    for (const char *letter = cie->augmentation + 1; *letter && at < end; letter++) {
-        uint64_t personality;
+    struct cursor data = cursor_of(cie->augmentation_data, cie->augmentation_data_size);
+    for (const char *letter = cie->augmentation + 1; *letter && data.left; letter++) {
         if (*letter == 'R')
-            return *at;
+            return cursor_u8(&data);
         if (*letter == 'L')
-            at++;
-        else if (*letter == 'P' && (at++, !read_encoded(&at, end, at[-1], &personality)))
-            return DW_EH_PE_omit;
+            cursor_u8(&data);
+        else if (*letter == 'P')
+            read_encoded(&data, cursor_u8(&data));
     }
-    return DW_EH_PE_absptr;
+    return data.has_failed ? DW_EH_PE_omit : DW_EH_PE_absptr;
+}
+
+static struct cursor loaded_at(Elf *elf, uint64_t address)
+{
+    struct elf_bytes loaded = elf_loaded_bytes(elf, address, UINT64_MAX, PF_R);
+    return cursor_of(loaded.bytes, loaded.size);
+}
+
+/* The index is of pairs: where a function starts, and where its entry is. */
+bool frame_table_find_function(Elf *elf, uint64_t address, struct range *function)
+{
+    enum {
+        PAIR_SIZE = 8
+    };
+    Elf_Scn *section = elf_find_section(elf, ".eh_frame_hdr");
+    uint64_t base = section ? elf_section_header(section)->sh_addr : 0;
+    struct cursor index = section ? loaded_at(elf, base) : cursor_of(NULL, 0);
+    struct {
+        uint8_t version, table, count, pairs;
+    } encodings;
+    CURSOR_READ(&index, &encodings);
+    read_encoded(&index, encodings.table);
+    uint64_t low = 0, high = read_encoded(&index, encodings.count);
+    if (encodings.pairs != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || high > index.left / PAIR_SIZE)
+        return false;
+    while (high - low > 1) {
+        uint64_t middle = (low + high) / 2;
+        struct cursor pair = cursor_after(index, middle * PAIR_SIZE);
+        *(base + cursor_signed(&pair, 4) <= address ? &low : &high) = middle;
+    }
+    struct cursor pair = cursor_after(index, low * PAIR_SIZE);
+    function->start = base + cursor_signed(&pair, 4);
+    uint64_t place = base + cursor_signed(&pair, 4) + 2 * sizeof(uint32_t);
+    struct cursor entry = loaded_at(elf, place);
+    bool is_usual = place + cursor_signed(&entry, 4) == function->start;
+    function->end = function->start + cursor_u32(&entry);
+    return is_usual && range_holds(*function, address);
 }
 
 static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *functions)
@@ -150,12 +182,10 @@ static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *f
                          dwarf_cfi_cie_p(&cie);
             encoding = found ? address_encoding(&cie.cie) : DW_EH_PE_omit;
         }
-        const uint8_t *at = entry.fde.start;
-        uint64_t here = elf_section_header(section)->sh_addr + (at - (const uint8_t *)data->d_buf),
-                 start, size;
-        if (!read_encoded(&at, entry.fde.end, encoding, &start) ||
-            !read_encoded(&at, entry.fde.end, encoding, &size))
-            continue;
+        struct cursor fields = cursor_of(entry.fde.start, entry.fde.end - entry.fde.start);
+        uint64_t here =
+            elf_section_header(section)->sh_addr + (fields.at - (const uint8_t *)data->d_buf);
+        uint64_t start = read_encoded(&fields, encoding), size = read_encoded(&fields, encoding);
         if ((encoding & 0x70) == DW_EH_PE_pcrel)
             start += here;
         if (start + size > start)

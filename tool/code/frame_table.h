@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/elf_image.h"
+#include "unwind/range.h"
 #include "unwind/rule.h"
 
 struct frame_table;
@@ -20,6 +21,9 @@ bool frame_table_rule(struct frame_table *table, uint64_t address, struct rule *
 /* libdw reads tables only from ELF files, so this makes one with a single section. */
 struct elf_image frame_table_wrap(const char *section, uint64_t address, const void *bytes,
                                   size_t size);
+
+/* The extent of a function, by .eh_frame_hdr, which is far quicker to open than the symbols. */
+bool frame_table_find_function(Elf *elf, uint64_t address, struct range *function);
 
 /* Appends the struct range of each function that the file's tables describe. */
 void frame_table_list_functions(Elf *elf, GArray *functions);

@@ -30,6 +30,9 @@ struct module_ops {
     void (*lines)(struct module *module, uint64_t address, GArray *lines);
 
     void (*free)(struct module *module);
+
+    /* The sampling thread's: as `function`, but only where that can be said at once. */
+    bool (*quick_function)(struct module *module, uint64_t address, struct range *function);
 };
 
 struct module {

@@ -43,6 +43,17 @@ static bool find_function(const struct code *code, uint64_t address, struct rang
     return true;
 }
 
+static bool find_function_quickly(const struct code *code, uint64_t address, struct range *function)
+{
+    struct module *module = code->module;
+    struct range found;
+    if (!module->ops->quick_function ||
+        !module->ops->quick_function(module, address - code->bias, &found))
+        return false;
+    *function = (struct range){found.start + code->bias, found.end + code->bias};
+    return true;
+}
+
 static bool find_rule(const struct code *code, uint64_t address, struct rule *rule)
 {
     struct module *module = code->module;
@@ -198,7 +209,8 @@ static bool mind_switches(struct code_site *self, const struct code_reader *read
         rule_interrupts(&site->rule) || !switch_may_be_near(reader, site->key))
         return false;
     struct range function = {0};
-    if (find_function(self->described, key_address(site->key), &function) &&
+    if ((find_function_quickly(self->described, key_address(site->key), &function) ||
+         find_function(self->described, key_address(site->key), &function)) &&
         starts_with_frame(self->described, function))
         return false;
     return switch_rule(reader, function, site->key, &site->rule);

@@ -73,10 +73,17 @@ static struct tracee *find(struct tracer *self, pid_t tid)
     return NULL;
 }
 
-/* Around an exec, a thread takes its process's id. */
-static bool interrupt(const struct tracee *tracee)
+/* A thread that was in an exec as we attached has since taken its process's id. */
+static bool interrupt(struct tracer *self, struct tracee *tracee)
 {
-    return ptrace(PTRACE_INTERRUPT, tracee->thread.tid, NULL, NULL) == 0;
+    pid_t pid = tracee->thread.pid;
+    if (ptrace(PTRACE_INTERRUPT, tracee->thread.tid, NULL, NULL) == 0)
+        return true;
+    if (find(self, pid) || ptrace(PTRACE_INTERRUPT, pid, NULL, NULL) != 0)
+        return false;
+    tracee->thread.tid = pid;
+    answer(self, stop_of(self, tracee), STOP_ASKED, STOP_DECLINED);
+    return true;
 }
 
 static void attach(struct tracer *self, struct tracee *tracee)
@@ -92,7 +99,7 @@ static void attach(struct tracer *self, struct tracee *tracee)
     bool is_refused = !is_taken && !is_attached && errno != ESRCH;
     stop->interrupted_at = clock_now();
     if (is_attached)
-        interrupt(tracee);
+        interrupt(self, tracee);
     if (needs_reaper)
         set_reaper(false);
     if (!is_attached) {
@@ -126,10 +133,9 @@ static void tend(struct tracer *self, struct tracee *tracee, uint64_t now)
     if (tracee->state == TRACEE_DETACHED && stop->state == STOP_ASKED) {
         attach(self, tracee);
     } else if (tracee->state == TRACEE_INTERRUPTED && now >= tracee->deadline) {
-        /* Another thread's exec ends it without a word, and a main thread that exits never stops.
-         */
+        /* An exec ends other threads without a word, and an exited main thread never stops. */
         tracee->deadline = now + RETRY_INTERVAL;
-        if (!interrupt(tracee) || process_thread_has_exited(&tracee->thread))
+        if (!interrupt(self, tracee) || process_thread_has_exited(&tracee->thread))
             forget(self, tracee);
     }
 }

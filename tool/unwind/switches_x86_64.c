@@ -22,12 +22,14 @@ struct path {
     struct store {
         uint64_t end; /* of the instruction */
         struct value address;
-    } stores[MAX_STORES]; /* the last few since any call, the latest first */
-    uint64_t first_call;  /* its return address */
-    uint64_t committed;   /* from here on it has not passed a way out, as far as is known */
-    uint64_t switched;    /* the end of the instruction that loaded another's stack pointer */
-    uint64_t overwrote;   /* the end of the first that stored into that stack beforehand */
-    bool is_resumable;    /* it had saved its caller's registers by then */
+    } stores[MAX_STORES];  /* the last few since any call, the latest first */
+    uint64_t first_call;   /* its return address */
+    uint64_t committed;    /* from here on it has not passed a way out, as far as is known */
+    uint64_t switched;     /* the end of the instruction that loaded another's stack pointer */
+    uint64_t overwrote;    /* the end of the first that stored into that stack beforehand */
+    struct value borrowed; /* its stack pointer at a call after that */
+    bool has_borrowed;
+    bool is_resumable; /* it had saved its caller's registers by then */
     bool is_from_argument;
 };
 
@@ -104,6 +106,9 @@ static void note_effects(struct survey *survey, struct path *path)
             path->realigned[path->realigned_count++] = sp.symbol;
         else
             note_switch(path);
+    } else if (path->has_borrowed && !has_same_base(sp, path->borrowed)) {
+        /* As in libffi, which moves its whole frame and says so in its table. */
+        survey->comes_back = true;
     }
 }
 
@@ -137,6 +142,8 @@ static bool advance(struct survey *survey, struct path *path)
     note_effects(survey, path);
     if (flow == FLOW_CALL) {
         path->stores[0].end = 0;
+        path->has_borrowed = path->switched;
+        path->borrowed = path->state.registers[REGISTER_SP];
         path->first_call = path->first_call ?: path->state.pc;
     }
     /* A retpoline calls a label of its own, to have a return address to overwrite. */
