@@ -136,7 +136,8 @@ static struct cursor loaded_at(Elf *elf, uint64_t address)
 bool frame_table_find_function(Elf *elf, uint64_t address, struct range *function)
 {
     enum {
-        PAIR_SIZE = 8
+        PAIR_SIZE = 8,
+        ALIGNMENT = 16, /* an entry for the second part of a hand-written function seldom has it */
     };
     Elf_Scn *section = elf_find_section(elf, ".eh_frame_hdr");
     uint64_t base = section ? elf_section_header(section)->sh_addr : 0;
@@ -160,7 +161,7 @@ bool frame_table_find_function(Elf *elf, uint64_t address, struct range *functio
     struct cursor entry = loaded_at(elf, place);
     bool is_usual = place + cursor_signed(&entry, 4) == function->start;
     function->end = function->start + cursor_u32(&entry);
-    return is_usual && range_holds(*function, address);
+    return is_usual && function->start % ALIGNMENT == 0 && range_holds(*function, address);
 }
 
 static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *functions)
