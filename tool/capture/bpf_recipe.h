@@ -194,7 +194,7 @@ static __always_inline void follow_recipe(struct copying *copying, struct task_s
                                           const struct copy_record *copy, uint64_t most)
 {
     struct following self = {bpf_map_lookup_elem(&recipe_walks, &(uint32_t){0}),
-                             bpf_map_lookup_elem(&recipes, &copy->pid)};
+                             bpf_map_lookup_elem(&recipes, &(uint32_t){copy->pid})};
     if (!self.recipe)
         self.recipe = bpf_map_lookup_elem(&recipes, &(uint32_t){FIRST_RECIPE});
     struct recipe_walk *walk = self.walk;

@@ -82,8 +82,9 @@ void layout_inherit(struct layout *child, const struct layout *parent)
         add_copy(child, code, extent(code).start, extent(code).end);
 }
 
-void layout_read(struct layout *layout, uint64_t since)
+bool layout_read(struct layout *layout, uint64_t since)
 {
+    bool has_new_file = false;
     g_autoptr(GHashTable) earlier = layout->listed;
     layout->listed = listing_new();
     layout->read_at = clock_now();
@@ -98,6 +99,7 @@ void layout_read(struct layout *layout, uint64_t since)
                                      mapping->end, mapping->offset, mapping->inode);
         struct code *code = g_hash_table_lookup(earlier, line);
         if (!code || !code->layer) {
+            has_new_file |= !code && mapping->inode;
             layout_map(layout, mapping, since);
             code = layer_find(&layout->mappings, mapping->start);
             /* A file may be mapped without its headers, which then cannot vouch for it. */
@@ -109,6 +111,7 @@ void layout_read(struct layout *layout, uint64_t since)
         else
             g_free(line);
     }
+    return has_new_file;
 }
 
 void layout_refresh(struct layout *layout)
@@ -116,6 +119,7 @@ void layout_refresh(struct layout *layout)
     uint64_t now = clock_now();
     if (!ration_allows(&layout->rereads, now))
         return;
-    layout_read(layout, now);
-    ration_spend(&layout->rereads, now);
+    /* A program that is loading its libraries, however slowly, must not be left half known. */
+    if (!layout_read(layout, now))
+        ration_spend(&layout->rereads, now);
 }

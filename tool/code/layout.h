@@ -27,8 +27,9 @@ void layout_map(struct layout *layout, const struct mapping *mapping, uint64_t t
 /* Gives a forked child what its parent has mapped. */
 void layout_inherit(struct layout *child, const struct layout *parent);
 
-/* Reads /proc/PID/maps. What is new there counts as mapped from `since` on. */
-void layout_read(struct layout *layout, uint64_t since);
+/* Reads /proc/PID/maps. What is new there counts as mapped from `since` on. True if that is a file.
+ */
+bool layout_read(struct layout *layout, uint64_t since);
 
 /* As layout_read(), unless that has been done too much lately. */
 void layout_refresh(struct layout *layout);
