@@ -12,7 +12,7 @@ from pathlib import Path
 from measuring import BUILD, PERF_RECORD, ROOT, UNSPOOL, Figure, in_turns, output
 
 PYTHON = "/usr/bin/python3"
-ROUNDS = 9
+ROUNDS = 15
 AS_NOBODY: list[object] = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -36,7 +36,7 @@ def compare(folder: Path, who: str, become: list[object], at_most: float) -> Fig
     ours = [*become, folder / "unspool", "record", "-o", recording, "--"]
     theirs = [*become, *PERF_RECORD, "--call-graph", "dwarf", "-o", results / "job.data", "--"]
     observers = [ours, theirs] if works(*theirs, "true") else [ours]
-    ratio, *perf = slowdown([PYTHON, folder / "reprint.py", 1000], observers)
+    ratio, *perf = slowdown([PYTHON, folder / "reprint.py", 40], observers)
     report = json.loads(output(UNSPOOL, "report", recording, "--json"))
     detail = f"perf: {perf[0]:.3f}" if perf else "perf cannot run"
     detail += f"; {report['engine']}, {report['whole'] / report['samples']:.1%} whole"

@@ -15,7 +15,7 @@
 #define KERNEL_TICK (4 * MILLISECOND) /* on most systems */
 
 enum {
-    COST_SHARE = 14,  /* stops may take one part in this of a thread's time */
+    COST_SHARE = 26,  /* stops may take one part in this; cold caches cost as much again */
     COST_MEMORY = 16, /* stops, so that a stack's weight hardly depends on its own cost */
     MAX_OVERRUNS = 4,
     WINDOW_FACTOR = 8, /* times the lateness of the promptest tick, for slow machines */
