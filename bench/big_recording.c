@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "profile/outlet.h"
+#include "profile/shared_writer.h"
 #include "profile/writer.h"
 
 enum {
@@ -78,8 +78,8 @@ static void add_span(struct recording_writer *writer, const struct recorded_samp
         USP_FXT_COMPLETE,       .time = last->time - (SAMPLES_PER_SPAN - 2) * MILLISECOND,
         .end_time = last->time, .pid = last->pid,
         .tid = last->tid,       .name = usp_fxt_text(names[kind % G_N_ELEMENTS(names)])};
-    usp_fxt_write(outlet_take(recording_outlet(writer)), &span);
-    outlet_release(recording_outlet(writer));
+    usp_fxt_write(shared_writer_take(recording_shared_writer(writer)), &span);
+    shared_writer_release(recording_shared_writer(writer));
 }
 
 int main(int argc, char **argv)

@@ -6,7 +6,7 @@ find_library(ZYDIS Zydis REQUIRED)
 pkg_check_modules(LOADED REQUIRED libcurl libmicrohttpd)
 
 # Everything but the verbs, so that unit tests and benchmarks can link it.
-find_sources(sources */*.c)
+find_sources(sources */*.c */*/*.c)
 list(FILTER sources EXCLUDE REGEX "^cli/|\\.bpf\\.c$")
 add_library(unspool-core STATIC ${sources})
 target_include_directories(unspool-core PUBLIC . ${PROJECT_SOURCE_DIR}/lib)

@@ -64,7 +64,9 @@ def test_a_script_that_ends_before_the_recorder_hears_of_it(python):
     need_root()
     script = "def brief():\n  for i in range(10**5): pass\nbrief()"
     loop = 'kill -STOP $RECORDER; for i in $(seq 6); do "$0" -ISc "$1"; done; kill -CONT $RECORDER'
-    recording = record("-F", 4000, "--engine", "bpf", "sh", "-c", loop, python, script, prefix=NAMED)
+    recording = record(
+        "-F", 4000, "--engine", "bpf", "sh", "-c", loop, python, script, prefix=NAMED
+    )
     assert recording.count(lambda stack: is_whole(stack) and "brief" in stack) > 10
     assert recording.total(NOT_COPIED) <= 0.02 * recording.samples
 

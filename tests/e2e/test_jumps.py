@@ -53,7 +53,9 @@ def record_steps(source, flags, *arguments):
 def assert_possible(recording, callers):
     for stack in recording.stacks:
         calls = zip((None, *stack), stack) if is_whole(stack) else zip(stack[1:], stack[2:])
-        assert all(caller in callers.get(callee, {caller}) for caller, callee in calls), ";".join(stack)
+        assert all(caller in callers.get(callee, {caller}) for caller, callee in calls), ";".join(
+            stack
+        )
 
 
 def record_way(way, *flags):

@@ -127,5 +127,7 @@ def test_bad_requests(arguments, words):
 def test_time_that_is_known_from_the_clock_alone_is_in_the_file_of_their_time():
     script = "for i in $(seq 500); do /bin/true; done; sleep 0.6"
     run(UNSPOOL, "record", "--engine", "perf", "--every", 0.3, "-F", 499, "bash", "-c", script)
-    lost = [period.report["incomplete"].get("thread ended between samples", 0) for period in periods()]
+    lost = [
+        period.report["incomplete"].get("thread ended between samples", 0) for period in periods()
+    ]
     assert sum(lost) > 30 and lost[-1] == 0

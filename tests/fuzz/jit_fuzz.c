@@ -8,8 +8,8 @@
 
 #include "../programs/jit_kit.h"
 #include "code/code_map.h"
-#include "code/jit_object.h"
 #include "fuzz.h"
+#include "jit/jit_object.h"
 #include "modules.h"
 #include "runtimes/runtimes.h"
 
@@ -70,20 +70,21 @@ static void walk_process(const struct variables *variables)
     static const struct source_type *const sources[] = {&gdb_jit_source, &julia_source,
                                                         &libunwind_source, &libgcc_source, NULL};
     static struct walk walk;
-    struct files *files = files_new();
+    struct mapped_files *files = mapped_files_new();
     struct code_map *map = code_map_new((struct process){0}, files, sources);
-    layout_map(&map->layout, &(struct mapping){.start = BASE, .end = 2 * BASE, .path = ""}, 0);
+    address_space_map(&map->space, &(struct mapping){.start = BASE, .end = 2 * BASE, .path = ""},
+                      0);
     g_autoptr(Code) library =
-        code_new(module_new_bare(FRAME_NATIVE, "/libjulia-codegen.so"), TENURE_PERMANENT);
+        code_new(module_new_bare(FRAME_NATIVE, "/libjulia-codegen.so"), LIFETIME_PERMANENT);
     code_add_range(library, 1, 2);
-    layer_add(&map->layout.mappings, library);
-    source_set_consider(&map->layout.sources, library);
+    range_map_add(&map->space.mappings, library);
+    source_set_consider(&map->space.sources, library);
 
     struct stack_window stack = {BASE, memory_size, memory, stay};
     struct snapshot snapshot = {.registers.known = ALL_REGISTERS, .stack = &stack};
     snapshot.registers.value[REGISTER_PC] = variables->pc;
     snapshot.registers.value[REGISTER_SP] = variables->sp;
-    /* The second time, entries are known and witnesses are asked. */
+    /* The second time, entries are known and fingerprints are asked. */
     for (int round = 0; round < 2; round++) {
         snapshot.time = clock_now();
         code_map_walk(map, &snapshot, &walk);
@@ -93,7 +94,7 @@ static void walk_process(const struct variables *variables)
         question_module(site->module, site->address);
     }
     code_map_free(map);
-    files_free(files);
+    mapped_files_free(files);
 }
 
 static void load_object(const uint8_t *bytes, size_t size)

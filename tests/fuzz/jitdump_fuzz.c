@@ -3,11 +3,11 @@
 
 #include "../programs/jit_kit.h"
 #include "fuzz.h"
-#include "journal.h"
+#include "jit_log.h"
 
 void fuzz(const uint8_t *bytes, size_t size)
 {
-    fuzz_journal(&jitdump_source, bytes, size);
+    fuzz_jit_log(&jitdump_source, bytes, size);
 }
 
 enum record_type {

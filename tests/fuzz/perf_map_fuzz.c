@@ -1,10 +1,10 @@
 /* Perf maps, and the runtimes' ways of writing names in them. */
 #include "fuzz.h"
-#include "journal.h"
+#include "jit_log.h"
 
 void fuzz(const uint8_t *bytes, size_t size)
 {
-    fuzz_journal(&perf_map_source, bytes, size);
+    fuzz_jit_log(&perf_map_source, bytes, size);
 }
 
 void fuzz_make_seeds(void)

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/source.h"
 #include "fuzz.h"
 #include "records.h"
+#include "spans/pool_reader.h"
 #include "sys/handover_linux.h"
 #include "trace/encode.h"
 
@@ -60,24 +60,26 @@ static void check_and_empty(int output)
     lseek(output, 0, SEEK_SET);
 }
 
-static void collect(const uint8_t *bytes, size_t size, struct logbook *logbook, int output)
+static void collect(const uint8_t *bytes, size_t size, struct diagnostics *diagnostics, int output)
 {
     int fd;
     struct pool *pool = new_pool(&fd);
     struct timebase timebase = {0};
     usp_timebase_mark_now(&timebase);
     pool->view.header->uses_counter = size % 2;
-    struct source *source = source_new(getpid(), fd, SECRET, logbook, &timebase, NULL);
+    struct pool_reader *reader =
+        pool_reader_new(getpid(), fd, SECRET, diagnostics, &timebase, NULL);
     for (size_t at = 0; at < size; at += sizeof(struct moment)) {
         struct moment moment = {0};
         memcpy(&moment, bytes + at, MIN(size - at, sizeof moment));
         copy_moment(&moment, &pool->view, true);
-        source_drain(source);
-        outlet_free(outlet_move_on(logbook->outlet, output, at, is_anyone));
+        pool_reader_drain(reader);
+        shared_writer_free(
+            shared_writer_move_on(diagnostics->shared_writer, output, at, is_anyone));
         check_and_empty(output);
     }
-    source_finish(source);
-    source_free(source);
+    pool_reader_finish(reader);
+    pool_reader_free(reader);
     usp_pool_put(pool);
     close(fd);
 }
@@ -85,14 +87,14 @@ static void collect(const uint8_t *bytes, size_t size, struct logbook *logbook, 
 void fuzz(const uint8_t *bytes, size_t size)
 {
     int output = memfd_create("output", 0);
-    struct logbook logbook;
-    logbook_init(&logbook);
-    logbook.outlet = outlet_new(output);
-    outlet_expect_more_files(logbook.outlet);
-    collect(bytes, size, &logbook, output);
-    outlet_free(logbook.outlet);
+    struct diagnostics diagnostics;
+    diagnostics_init(&diagnostics);
+    diagnostics.shared_writer = shared_writer_new(output);
+    shared_writer_expect_more_files(diagnostics.shared_writer);
+    collect(bytes, size, &diagnostics, output);
+    shared_writer_free(diagnostics.shared_writer);
     check_and_empty(output);
-    logbook_clear(&logbook);
+    diagnostics_clear(&diagnostics);
     close(output);
 }
 

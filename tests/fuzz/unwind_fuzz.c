@@ -3,7 +3,7 @@
  * followed by pairs of bytes that each stand for a word: the pcs to start from, and a stack.
  */
 #include "code/code_map.h"
-#include "code/elf_module.h"
+#include "elf/elf_module.h"
 #include "fuzz.h"
 #include "modules.h"
 
@@ -55,12 +55,12 @@ void fuzz(const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < WORDS; i++)
         words[i] = choose_word(functions, choices[2 * i], choices[2 * i + 1]);
 
-    g_autoptr(Code) code = code_new(module, TENURE_PERMANENT);
+    g_autoptr(Code) code = code_new(module, LIFETIME_PERMANENT);
     code->bias = BIAS;
     code_add_range(code, BIAS, BIAS + size);
     struct code_map *map = code_map_new((struct process){0}, NULL, no_sources);
-    map->layout.rereads.repaid_at = NEVER; /* there is no process whose mappings could be read */
-    layer_add(&map->layout.mappings, code);
+    map->space.rereads.repaid_at = NEVER; /* there is no process whose mappings could be read */
+    range_map_add(&map->space.mappings, code);
     walk_from_each(map, words, (choices[0] << 8 | choices[1]) & ALL_REGISTERS);
     question_module(module, words[0] - BIAS);
     code_map_free(map);

@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "capture/bpf_lockup.h"
+#include "capture/bpf/lockup.h"
 #include "unit.h"
 
 static const char *mended_in(const char *release, const char *version)

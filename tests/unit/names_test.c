@@ -1,4 +1,4 @@
-#include "code/demangle.h"
+#include "elf/demangle.h"
 #include "unit.h"
 
 #include <glib.h>

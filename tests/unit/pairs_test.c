@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/pairs.h"
+#include "spans/pairs.h"
 #include "unit.h"
 
 static ptrdiff_t take(void *file, void *buffer, size_t size)
@@ -51,8 +51,8 @@ static char *describe(int file)
 static char *pair(const char *script, uint64_t time_step)
 {
     int file = memfd_create("pairs", 0);
-    struct outlet *outlet = outlet_new(file);
-    struct pairs *pairs = pairs_new(outlet);
+    struct shared_writer *shared_writer = shared_writer_new(file);
+    struct pairs *pairs = pairs_new(shared_writer);
     g_auto(GStrv) words = g_strsplit(script, " ", 0);
     usp_fxt_record event = {.tid = 1, .category = usp_fxt_text("p")};
     for (char **word = words; *word; word++, event.time += time_step) {
@@ -70,7 +70,7 @@ static char *pair(const char *script, uint64_t time_step)
     }
     pairs_finish(pairs);
     pairs_free(pairs);
-    outlet_free(outlet);
+    shared_writer_free(shared_writer);
     return describe(file);
 }
 

@@ -16,7 +16,7 @@ extern const char in_root[], in_clone[], in_task_root[], plain[], in_plain[], in
 #define AT(place) ((uint64_t)(place))
 #define JUNK 0x4141
 
-static struct files *files;
+static struct mapped_files *files;
 static struct code_map *map;
 static struct walk walk;
 static struct registers registers;
@@ -25,7 +25,7 @@ static uint64_t memory[2 * MAX_FRAMES + 2];
 static int set_up(void **state G_GNUC_UNUSED)
 {
     static const struct source_type *const no_sources[] = {NULL};
-    files = files_new();
+    files = mapped_files_new();
     map = code_map_new((struct process){getpid(), getpid()}, files, no_sources);
     code_map_prepare(map);
     registers = (struct registers){.known = ALL_REGISTERS};
@@ -35,7 +35,7 @@ static int set_up(void **state G_GNUC_UNUSED)
 static int tear_down(void **state G_GNUC_UNUSED)
 {
     code_map_free(map);
-    files_free(files);
+    mapped_files_free(files);
     return 0;
 }
 
@@ -275,7 +275,7 @@ TEST(forgetting_a_range_leaves_the_rest_of_the_cache)
 {
     UNWIND(in_plain, JUNK, AT(in_root));
     const struct site *leaf = walk.frames[0].site, *root = walk.frames[1].site;
-    sites_forget(map->layout.space.sites, AT(in_root) - 1, AT(in_root));
+    sites_forget(map->space.context.sites, AT(in_root) - 1, AT(in_root));
     assert_true(leaf->key == key_of_pc(AT(in_plain)) && root->key == SITE_FORGOTTEN);
     UNWIND(in_plain, JUNK, AT(in_root));
     EXPECT(OUTCOME_OK, in_plain, in_root);

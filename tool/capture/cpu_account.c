@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-#include "base/ration.h"
+#include "base/rate_limit.h"
 
 #define READ_INTERVAL (200 * MILLISECOND)
 
@@ -25,7 +25,7 @@ struct cpu_account {
     uint64_t periods, periods_before;
     int64_t settled;
     uint64_t read_at, settled_at;
-    struct ration ration;
+    struct rate_limit rate_limit;
 };
 
 static void clear_member(void *member)
@@ -96,7 +96,8 @@ void cpu_account_follow(struct cpu_account *self, pid_t pid, bool is_new)
 bool cpu_account_read(struct cpu_account *self, bool is_final)
 {
     uint64_t now = clock_now();
-    if (!is_final && (now - self->read_at < READ_INTERVAL || !ration_allows(&self->ration, now)))
+    if (!is_final &&
+        (now - self->read_at < READ_INTERVAL || !rate_limit_allows(&self->rate_limit, now)))
         return false;
     self->read_at = now;
     uint64_t total = supervisor_reaped_time(self->plan.supervisor);
@@ -113,7 +114,7 @@ bool cpu_account_read(struct cpu_account *self, bool is_final)
         }
     }
     self->periods = MAX(self->periods, (total + self->departed) / (SECOND / self->plan.frequency));
-    ration_spend(&self->ration, now);
+    rate_limit_spend(&self->rate_limit, now);
     return true;
 }
 

@@ -8,7 +8,7 @@
 #include "unwind/snapshot.h"
 
 /* What an engine needs to know of a walk, to decide whether another way would do better. */
-struct verdict {
+struct walk_result {
     enum outcome outcome;
     bool lacked_register;
     bool needs_pause;        /* as in struct walk */
@@ -44,7 +44,7 @@ struct sink {
      * has not changed can be counted again with the last alone. `kernel` may be NULL. The second
      * returns a new reference, and the third takes none.
      */
-    struct verdict (*unwind)(struct sink *sink, const struct snapshot *snapshot);
+    struct walk_result (*unwind)(struct sink *sink, const struct snapshot *snapshot);
     struct stack *(*keep_stack)(struct sink *sink, const struct kernel_stack *kernel);
     void (*count)(struct sink *sink, const struct sample *sample);
 

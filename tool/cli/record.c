@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "cli/recordings.h"
 #include "cli/series.h"
-#include "collect/probe_patterns.h"
+#include "spans/probe_patterns.h"
 
 enum {
     MAX_FREQUENCY = 100000

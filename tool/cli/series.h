@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/verb.h"
-#include "record/archive.h"
+#include "output/archive.h"
 
 extern const Option series_options[];
 

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/verb.h"
-#include "record/glance.h"
+#include "record/stack_dump.h"
 #include "views/backtraces.h"
 
 static int pid;
@@ -17,7 +17,7 @@ static int run(int count, char **operands G_GNUC_UNUSED)
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Profile) profile = glance(pid, notices, &error);
+    g_autoptr(Profile) profile = stack_dump(pid, notices, &error);
     if (!profile)
         return cli_fail(error);
     for (guint i = 0; i < notices->len; i++)

@@ -20,8 +20,8 @@ static const Option options[] = {
 
 static int run(int count, char **operands G_GNUC_UNUSED)
 {
-    enum board_order order = 0;
-    while (order < ORDER_COUNT && !g_str_equal(flags.order, board_order_names[order]))
+    enum function_table_order order = 0;
+    while (order < ORDER_COUNT && !g_str_equal(flags.order, function_table_order_names[order]))
         order++;
     if (flags.pid <= 0 || count > 0)
         return cli_misuse("give one process, as -p PID");

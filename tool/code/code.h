@@ -3,7 +3,8 @@
  *
  * Nothing tells an outside reader when a library or a JIT's function is replaced, and the new one
  * often has the same address, size and list entry as the old. So each piece of code keeps
- * witnesses: a few stretches of the process's memory, with what they held when the code was read.
+ * fingerprints: a few stretches of the process's memory, with what they held when the code was
+ * read.
  */
 #pragma once
 
@@ -11,35 +12,35 @@
 #include "process/process.h"
 #include "unwind/sites.h"
 
-enum tenure {
-    TENURE_MAPPED,      /* a mapping: the kernel reports its changes, if asked */
-    TENURE_PERMANENT,   /* its runtime never frees code */
-    TENURE_REGISTERED,  /* until its JIT takes it back */
-    TENURE_ANNOUNCED,   /* from `first_seen` until its source hears of a successor */
-    TENURE_UNANNOUNCED, /* one instruction that nobody has told us about */
+enum lifetime {
+    LIFETIME_MAPPED,      /* a mapping: the kernel reports its changes, if asked */
+    LIFETIME_PERMANENT,   /* its runtime never frees code */
+    LIFETIME_REGISTERED,  /* until its JIT takes it back */
+    LIFETIME_ANNOUNCED,   /* from `first_seen` until its source hears of a successor */
+    LIFETIME_UNANNOUNCED, /* one instruction that nobody has told us about */
 };
 
 enum {
-    MAX_WITNESS = 2048,
-    MAX_TESTIMONY = 16384,
+    MAX_FINGERPRINT_PART = 2048,
+    MAX_FINGERPRINT = 16384,
 };
 
-struct layer;
+struct range_map;
 
 struct code {
     grefcount references;
     struct module *module;
     uint64_t bias;  /* an address in the process, less the same in the module */
     GArray *ranges; /* of struct range, in the process */
-    enum tenure tenure;
+    enum lifetime lifetime;
 
-    struct layer *layer; /* NULL once other code has taken its place */
-    bool is_broken;      /* its witnesses have changed */
-    bool is_back;        /* code with the same witnesses was here before, briefly */
+    struct range_map *map; /* NULL once other code has taken its place */
+    bool is_broken;        /* its fingerprints have changed */
+    bool is_back;          /* code with the same fingerprints was here before, briefly */
     uint64_t first_seen, last_seen;
     uint64_t first_poll;
-    GArray *witnesses;
-    GByteArray *testimony;
+    GArray *fingerprint_parts;
+    GByteArray *fingerprint;
 
     GHashTable *inferred; /* a function's start to its struct function_rules */
 };
@@ -53,7 +54,7 @@ struct code_site {
 };
 
 /* Takes the reference to the module. */
-struct code *code_new(struct module *module, enum tenure tenure);
+struct code *code_new(struct module *module, enum lifetime lifetime);
 struct code *code_ref(struct code *code);
 void code_unref(struct code *code);
 typedef struct code Code;
@@ -67,15 +68,16 @@ static inline bool code_is_same(const struct code *one, const struct code *other
 
 void code_add_range(struct code *code, uint64_t start, uint64_t end);
 
-/* Adds a witness from bytes that were read already, or by reading them now. Long ones are cut. */
-void code_witness(struct code *code, uint64_t address, const void *bytes, size_t size);
-void code_witness_now(struct code *code, const struct process *process, uint64_t address,
-                      size_t size);
+/* Adds a fingerprint from bytes that were read already, or by reading them now. Long ones are cut.
+ */
+void code_add_fingerprint(struct code *code, uint64_t address, const void *bytes, size_t size);
+void code_read_fingerprint(struct code *code, const struct process *process, uint64_t address,
+                           size_t size);
 
-/* Adds the first instructions as a witness. */
-void code_witness_start(struct code *code, const struct process *process);
+/* Adds the first instructions as a fingerprint. */
+void code_fingerprint_start(struct code *code, const struct process *process);
 
-void code_dismiss_witnesses(struct code *code);
+void code_drop_fingerprint(struct code *code);
 
-/* Asks the witnesses, and updates `last_seen` or `is_broken`. */
+/* Asks the fingerprints, and updates `last_seen` or `is_broken`. */
 bool code_is_unchanged(struct code *code, const struct process *process);

@@ -1,20 +1,20 @@
 /* What code was at an address, at a time, in one process; and so the stack of a snapshot. */
 #pragma once
 
-#include "code/lineup.h"
-#include "code/oracle.h"
+#include "code/code_versions.h"
+#include "code/site_resolver.h"
 #include "unwind/walk.h"
 
 struct code_map {
-    struct layout layout;
-    struct lineup lineup;
+    struct address_space space;
+    struct code_versions versions;
     uint64_t polled_at;
     uint64_t mark_address; /* of bytes that the kernel draws at random for each exec */
     uint8_t mark[16];
     uint64_t stack_ends[64]; /* of the last whole walks, by thread; a guess at how much to read */
 };
 
-struct code_map *code_map_new(struct process process, struct files *files,
+struct code_map *code_map_new(struct process process, struct mapped_files *files,
                               const struct source_type *const *sources);
 void code_map_free(struct code_map *map);
 

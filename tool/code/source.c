@@ -1,6 +1,6 @@
 #include "code/source.h"
 
-#include "code/elf_module.h"
+#include "elf/elf_module.h"
 
 uint64_t source_symbol(const struct source *source, const char *name)
 {
@@ -20,7 +20,7 @@ struct site *source_frame(struct source *source, struct module *module, uint64_t
 {
     struct code_site *frame = g_new(struct code_site, 1);
     *frame = (struct code_site){.module = module_ref(module), .address = address};
-    g_ptr_array_add(source->layer.space->woven, frame);
+    g_ptr_array_add(source->map.context->woven, frame);
     return &frame->site;
 }
 
@@ -28,6 +28,6 @@ void source_notice(struct source *source, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    g_ptr_array_add(source->layer.space->notices, g_strdup_vprintf(format, args));
+    g_ptr_array_add(source->map.context->notices, g_strdup_vprintf(format, args));
     va_end(args);
 }

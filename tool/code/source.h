@@ -1,7 +1,7 @@
 /* A source tells of generated code: one of a process's registries, or a runtime's own tables. */
 #pragma once
 
-#include "code/layer.h"
+#include "code/range_map.h"
 #include "unwind/recipe.h"
 #include "unwind/walk.h"
 
@@ -9,7 +9,7 @@ struct source_type;
 
 struct source {
     const struct source_type *type;
-    struct layer layer;
+    struct range_map map;
     struct code *library; /* in which it was found; it is closed when that is unloaded */
     bool supersedes_rest; /* the sources after it have nothing to add, for now */
     bool has_new_recipe;  /* it would now answer `add_recipe` differently */
@@ -64,13 +64,13 @@ struct source_type {
 
 static inline const struct process *source_process(const struct source *source)
 {
-    return &source->layer.space->process;
+    return &source->map.context->process;
 }
 
 /* The source that has told of some code and still holds it, or NULL. */
 static inline struct source *code_source(const struct code *code)
 {
-    return code->layer ? code->layer->source : NULL;
+    return code->map ? code->map->source : NULL;
 }
 
 /* Where a symbol of the source's library is in the process, or 0. */

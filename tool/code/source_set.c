@@ -2,7 +2,7 @@
 
 static void free_source(struct source *source)
 {
-    layer_clear(&source->layer);
+    range_map_clear(&source->map);
     code_unref(source->library);
     g_free(source);
 }
@@ -15,10 +15,10 @@ static void close_source(void *element)
     free_source(source);
 }
 
-void source_set_init(struct source_set *set, struct space *space,
+void source_set_init(struct source_set *set, struct process_context *context,
                      const struct source_type *const *types)
 {
-    *set = (struct source_set){space, types, g_ptr_array_new_with_free_func(close_source),
+    *set = (struct source_set){context, types, g_ptr_array_new_with_free_func(close_source),
                                g_ptr_array_new_with_free_func((GDestroyNotify)code_unref)};
 }
 
@@ -57,8 +57,8 @@ void source_set_open(struct source_set *set, const struct source_type *type, str
     struct source *source = g_malloc0(type->size);
     *source = (struct source){
         .type = type, .library = code_ref(library), .has_new_recipe = type->add_recipe};
-    layer_init(&source->layer, set->space);
-    source->layer.source = source;
+    range_map_init(&source->map, set->context);
+    source->map.source = source;
     if (type->open(source))
         g_ptr_array_insert(set->open, (gint)place, source);
     else
@@ -68,7 +68,7 @@ void source_set_open(struct source_set *set, const struct source_type *type, str
 static void close_unloaded(struct source_set *set)
 {
     for (guint i = set->open->len; i-- > 0;) {
-        if (source_set_at(set, i)->library->layer)
+        if (source_set_at(set, i)->library->map)
             continue;
         g_ptr_array_remove_index(set->open, i);
         g_clear_pointer(&set->recipe, g_free);
@@ -91,7 +91,7 @@ static void search_libraries(struct source_set *set)
     for (guint i = set->has_generated_code ? 0 : set->unsearched_from; i < set->unsearched->len;
          i++) {
         struct code *library = set->unsearched->pdata[i];
-        for (const struct source_type *const *type = set->types; library->layer && *type; type++)
+        for (const struct source_type *const *type = set->types; library->map && *type; type++)
             if ((*type)->is_interpreter ? i >= set->unsearched_from : set->has_generated_code)
                 source_set_open(set, *type, library);
     }
@@ -112,7 +112,7 @@ void source_set_poll(struct source_set *set)
 {
     close_unloaded(set);
     search_libraries(set);
-    set->space->polls++;
+    set->context->polls++;
     for (guint i = 0; i < source_set_useful(set); i++) {
         struct source *source = source_set_at(set, i);
         if (source->type->poll)
@@ -122,7 +122,7 @@ void source_set_poll(struct source_set *set)
 
 void source_set_advance(struct source_set *set, uint64_t time)
 {
-    set->space->time = time;
+    set->context->time = time;
     for (guint i = 0; i < set->open->len; i++) {
         struct source *source = source_set_at(set, i);
         if (source->type->advance)

@@ -4,7 +4,7 @@
 #include "code/source.h"
 
 struct source_set {
-    struct space *space;
+    struct process_context *context;
     const struct source_type *const *types; /* richest first, and ending with NULL */
     GPtrArray *open;                        /* in the same order */
 
@@ -14,7 +14,7 @@ struct source_set {
     struct recipe *recipe; /* NULL until it is asked for */
 };
 
-void source_set_init(struct source_set *set, struct space *space,
+void source_set_init(struct source_set *set, struct process_context *context,
                      const struct source_type *const *types);
 void source_set_clear(struct source_set *set);
 

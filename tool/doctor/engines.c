@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "capture/engine.h"
-#include "collect/static_probes.h"
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "process/capability.h"
 #include "record/pipeline.h"
+#include "usdt/static_probes.h"
 
 static bool try_engine(const char *name, const struct capture_plan *plan, FILE *out)
 {

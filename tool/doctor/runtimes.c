@@ -1,6 +1,6 @@
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
-#include "record/glance.h"
+#include "record/stack_dump.h"
 #include "runtimes/versions.h"
 
 static int ask_version(const struct runtime *runtime, char *path)
@@ -58,7 +58,7 @@ void doctor_process(pid_t pid, FILE *out)
     fprintf(out, "\nProcess %d\n", pid);
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Profile) profile = glance(pid, notices, &error);
+    g_autoptr(Profile) profile = stack_dump(pid, notices, &error);
     if (!profile) {
         print_finding(out, "stacks", "unsure", "%s", error->message);
         return;

@@ -1,7 +1,7 @@
 /*
  * Provider definitions (.d files), and the header and object that `dtrace` makes from them.
  *
- *   source.c -> lexer.c -> parser.c, types.c -> dscript -> header.c -> one target
+ *   spans/pool_reader.c -> lexer.c -> parser.c, types.c -> dscript -> header.c -> one target
  *                                                       -> object.c
  */
 #pragma once

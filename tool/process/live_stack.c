@@ -1,9 +1,8 @@
 #include "process/live_stack.h"
 
 enum {
-    PAGE = 4096,
-    FIRST_READ = 2 * PAGE,
-    LONGEST_GUESS = 8 * PAGE,
+    FIRST_READ = 2 * PAGE_BYTES,
+    LONGEST_GUESS = 8 * PAGE_BYTES,
     LOOK_BACK = 128, /* registers are saved just below the return address */
 };
 
@@ -19,7 +18,7 @@ static size_t size_to_read(const struct stack_window *window, uint64_t start, ui
 static void move_window(struct stack_window *window, uint64_t address)
 {
     struct live_stack *stack = (struct live_stack *)window;
-    bool follows_on = window->size > 0 && address - window->start < window->size + PAGE;
+    bool follows_on = window->size > 0 && address - window->start < window->size + PAGE_BYTES;
     size_t usual =
         follows_on ? CLAMP(3 * window->size, FIRST_READ, sizeof stack->buffer / 2) : FIRST_READ;
 

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 #include "base/error.h"
-#include "base/meter.h"
+#include "base/progress_bar.h"
 
 struct fxt_file {
     char *path;
@@ -93,7 +93,7 @@ uint64_t fxt_file_offset(const FxtFile *file)
 
 void fxt_file_show_progress(const FxtFile *file)
 {
-    meter_show("reading", gzoffset(file->stream), file->size);
+    progress_bar_show("reading", gzoffset(file->stream), file->size);
 }
 
 bool fxt_file_was_whole(const FxtFile *file, GError **error)

@@ -1,10 +1,11 @@
-/* Reads a recording in one pass. Its samples go to packets.c, and its spans to events.c. */
+/* Reads a recording in one pass. Its samples go to packets.c, and its spans to record/event_loop.c.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 
 #include "base/error.h"
-#include "base/meter.h"
+#include "base/progress_bar.h"
 #include "base/text.h"
 #include "profile/events.h"
 #include "profile/format.h"
@@ -218,7 +219,7 @@ static Profile *load(const char *path, bool wants_events, GError **error)
     g_autofree char *warning = read_records(&loader, file, path);
     profile->warning = warning ? text_printable(warning, -1) : NULL;
     finish(&loader);
-    meter_clear();
+    progress_bar_clear();
     if (json_integer_value(json_object_get(facts, "version")) > RECORDING_VERSION) {
         error_set(error, ENOTSUP, "%s was made by a newer unspool; upgrade to open it", path);
         return NULL;

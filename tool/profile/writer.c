@@ -15,7 +15,7 @@ enum {
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 
 struct recording_writer {
-    struct outlet *outlet;
+    struct shared_writer *shared_writer;
     GByteArray *packets;
     GHashTable *names; /* to their ids */
     unsigned frequency;
@@ -28,11 +28,11 @@ struct recording_writer {
 static bool write_blob(struct recording_writer *writer, const char *name, uint16_t kind,
                        const void *bytes, size_t size)
 {
-    usp_fxt_writer *fxt = outlet_take(writer->outlet);
+    usp_fxt_writer *fxt = shared_writer_take(writer->shared_writer);
     usp_fxt_write(fxt, &(usp_fxt_record){USP_FXT_BLOB, kind, .name = usp_fxt_text(name),
                                          .data = {bytes, size}});
-    bool is_written = outlet_flush(writer->outlet) == 0;
-    outlet_release(writer->outlet);
+    bool is_written = shared_writer_flush(writer->shared_writer) == 0;
+    shared_writer_release(writer->shared_writer);
     return is_written;
 }
 
@@ -88,12 +88,13 @@ static void add_defaults(struct recording_writer *writer, unsigned frequency, bo
     add_packet(writer, &packet);
 }
 
-static struct recording_writer *begin_file(struct outlet *outlet, unsigned frequency, bool wall)
+static struct recording_writer *begin_file(struct shared_writer *shared_writer, unsigned frequency,
+                                           bool wall)
 {
     struct recording_writer *writer = g_new(struct recording_writer, 1);
     *writer = (struct recording_writer){
-        outlet, g_byte_array_new(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        frequency, wall};
+        shared_writer, g_byte_array_new(),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), frequency, wall};
     uint64_t epoch = (uint64_t)g_get_real_time() * MICROSECOND - clock_now();
     json_auto_t *facts = json_pack("{si ss si sb sI}", "version", RECORDING_VERSION, "recorder",
                                    "unspool " UNSPOOL_VERSION, "frequency", frequency, "wall", wall,
@@ -105,21 +106,21 @@ static struct recording_writer *begin_file(struct outlet *outlet, unsigned frequ
 
 struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall)
 {
-    return begin_file(outlet_new(fd), frequency, wall);
+    return begin_file(shared_writer_new(fd), frequency, wall);
 }
 
 struct recording_writer *recording_writer_follow(struct recording_writer *last, int fd,
                                                  uint64_t time, thread_test *exists)
 {
-    struct outlet *outlet = last->outlet;
-    last->outlet = outlet_move_on(outlet, fd, time, exists);
+    struct shared_writer *shared_writer = last->shared_writer;
+    last->shared_writer = shared_writer_move_on(shared_writer, fd, time, exists);
     recording_flush(last);
-    return begin_file(outlet, last->frequency, last->wall);
+    return begin_file(shared_writer, last->frequency, last->wall);
 }
 
 void recording_writer_free(struct recording_writer *writer)
 {
-    outlet_free(writer->outlet);
+    shared_writer_free(writer->shared_writer);
     g_byte_array_unref(writer->packets);
     g_hash_table_unref(writer->names);
     g_free(writer);
@@ -128,18 +129,18 @@ void recording_writer_free(struct recording_writer *writer)
 int recording_flush(struct recording_writer *writer)
 {
     write_packets(writer);
-    outlet_take(writer->outlet);
-    int failure = outlet_flush(writer->outlet);
-    outlet_release(writer->outlet);
+    shared_writer_take(writer->shared_writer);
+    int failure = shared_writer_flush(writer->shared_writer);
+    shared_writer_release(writer->shared_writer);
     return failure;
 }
 
 struct unwritten recording_unwritten(struct recording_writer *writer)
 {
-    outlet_take(writer->outlet);
+    shared_writer_take(writer->shared_writer);
     struct unwritten unwritten = {writer->unwritten_samples,
-                                  outlet_unwritten_events(writer->outlet)};
-    outlet_release(writer->outlet);
+                                  shared_writer_unwritten_events(writer->shared_writer)};
+    shared_writer_release(writer->shared_writer);
     return unwritten;
 }
 
@@ -148,9 +149,9 @@ uint64_t recording_period(const struct recording_writer *writer)
     return SECOND / writer->frequency;
 }
 
-struct outlet *recording_outlet(struct recording_writer *writer)
+struct shared_writer *recording_shared_writer(struct recording_writer *writer)
 {
-    return writer->outlet;
+    return writer->shared_writer;
 }
 
 void recording_add_facts(struct recording_writer *writer, const json_t *facts)

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "profile/frame.h"
-#include "profile/outlet.h"
+#include "profile/shared_writer.h"
 
 struct recorded_module {
     uint32_t id;
@@ -27,7 +27,8 @@ struct recording_writer;
 struct recording_writer *recording_writer_new(int fd, unsigned frequency, bool wall);
 void recording_writer_free(struct recording_writer *writer);
 
-/* A writer for the next file, which takes over the outlet. The last one can still add lines. */
+/* A writer for the next file, which takes over the shared writer. The last one can still add lines.
+ */
 struct recording_writer *recording_writer_follow(struct recording_writer *last, int fd,
                                                  uint64_t time, thread_test *exists);
 
@@ -45,7 +46,7 @@ struct unwritten recording_unwritten(struct recording_writer *writer);
 uint64_t recording_period(const struct recording_writer *writer);
 
 /* For the records that are not samples, such as names and spans. Any thread may use it. */
-struct outlet *recording_outlet(struct recording_writer *writer);
+struct shared_writer *recording_shared_writer(struct recording_writer *writer);
 
 void recording_add_facts(struct recording_writer *writer, const json_t *facts);
 void recording_add_module(struct recording_writer *writer, const struct recorded_module *module);

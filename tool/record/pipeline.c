@@ -12,13 +12,13 @@ struct target {
 
 struct pipeline {
     struct sink sink;
-    struct scribe *scribe;
+    struct writer_thread *writer_thread;
     struct timeline *timeline; /* or NULL */
     struct stack_table *stacks;
     GHashTable *uncounted; /* or NULL */
-    struct files *files;
+    struct mapped_files *files;
     GHashTable *targets; /* by pid */
-    struct tally tally;
+    struct stats stats;
     struct recipe first_recipe;
     struct walk walk;
 };
@@ -61,7 +61,7 @@ static uint64_t span_of(const struct walk *walk)
     return walk->depth ? highest - lowest : 0;
 }
 
-static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
+static struct walk_result unwind(struct sink *sink, const struct snapshot *snapshot)
 {
     struct pipeline *self = (struct pipeline *)sink;
     struct process thread = {snapshot->pid, snapshot->tid};
@@ -72,17 +72,17 @@ static struct verdict unwind(struct sink *sink, const struct snapshot *snapshot)
     struct snapshot own = *snapshot;
     repair_snapshot(&own);
     code_map_walk(target->code, &own, &self->walk);
-    for (GPtrArray *notices = target->code->layout.space.notices; notices->len > 0;
+    for (GPtrArray *notices = target->code->space.context.notices; notices->len > 0;
          g_ptr_array_remove_index(notices, 0))
-        tally_notice(&self->tally, "%s", (const char *)notices->pdata[0]);
-    return (struct verdict){
+        stats_notice(&self->stats, "%s", (const char *)notices->pdata[0]);
+    return (struct walk_result){
         .outcome = self->walk.outcome,
         .lacked_register = self->walk.lacked_register,
         .needs_pause = self->walk.needs_pause,
-        .has_generated_code = target->code->layout.sources.has_generated_code,
+        .has_generated_code = target->code->space.sources.has_generated_code,
         .span = is_live ? span_of(&self->walk) : 0,
-        .wanted = lineup_wanted(&target->code->lineup),
-        .recipe = source_set_recipe(&target->code->layout.sources),
+        .wanted = code_versions_wanted(&target->code->versions),
+        .recipe = source_set_recipe(&target->code->space.sources),
     };
 }
 
@@ -95,25 +95,25 @@ static struct stack *keep_stack(struct sink *sink, const struct kernel_stack *ke
 static void count(struct sink *sink, const struct sample *sample)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    struct note note = {NOTE_SAMPLE, .sample = *sample};
+    struct writer_message message = {MESSAGE_SAMPLE, .sample = *sample};
     if (self->uncounted) {
         if (!g_hash_table_remove(self->uncounted, GINT_TO_POINTER(sample->thread.tid)))
             return;
-        note.sample.weight = 1;
+        message.sample.weight = 1;
     }
-    if (scribe_is_swamped(self->scribe)) {
-        tally_lose(&self->tally, "writing fell behind", note.sample.weight);
+    if (writer_thread_is_behind(self->writer_thread)) {
+        stats_lose(&self->stats, "writing fell behind", message.sample.weight);
         return;
     }
-    self->tally.samples += note.sample.weight;
-    self->tally.outcomes[sample->stack->outcome] += note.sample.weight;
+    self->stats.samples += message.sample.weight;
+    self->stats.outcomes[sample->stack->outcome] += message.sample.weight;
     stack_ref(sample->stack);
-    scribe_add(self->scribe, note);
+    writer_thread_add(self->writer_thread, message);
 }
 
 static void lost(struct sink *sink, const char *reason, uint64_t samples)
 {
-    tally_lose(&((struct pipeline *)sink)->tally, reason, samples);
+    stats_lose(&((struct pipeline *)sink)->stats, reason, samples);
 }
 
 static void thread_named(struct sink *sink, struct process thread, const char *name)
@@ -121,8 +121,10 @@ static void thread_named(struct sink *sink, struct process thread, const char *n
     struct pipeline *self = (struct pipeline *)sink;
     GHashTable *threads = find_target(self, thread)->threads;
     if (name && g_strcmp0(g_hash_table_lookup(threads, GINT_TO_POINTER(thread.tid)), name) != 0)
-        scribe_add(self->scribe, (struct note){NOTE_THREAD_NAME,
-                                               .thread = {thread.pid, thread.tid, g_strdup(name)}});
+        writer_thread_add(
+            self->writer_thread,
+            (struct writer_message){MESSAGE_THREAD_NAME,
+                                    .thread = {thread.pid, thread.tid, g_strdup(name)}});
     g_hash_table_insert(threads, GINT_TO_POINTER(thread.tid), g_strdup(name));
 }
 
@@ -132,7 +134,7 @@ static void thread_started(struct sink *sink, struct process thread, pid_t paren
     const struct target *parent = g_hash_table_lookup(self->targets, GINT_TO_POINTER(parent_pid));
     if (parent && parent_pid != thread.pid) {
         executed(sink, thread); /* in case the id is one that we knew */
-        layout_inherit(&find_target(self, thread)->code->layout, &parent->code->layout);
+        address_space_inherit(&find_target(self, thread)->code->space, &parent->code->space);
     }
     if (self->timeline && thread.tid == thread.pid)
         timeline_follow(self->timeline, thread.pid);
@@ -154,9 +156,9 @@ static void thread_ended(struct sink *sink, struct process thread)
 static void mapped(struct sink *sink, struct process thread, const struct mapping *mapping,
                    uint64_t time)
 {
-    struct layout *layout = &find_target((struct pipeline *)sink, thread)->code->layout;
-    layout->space.process = thread;
-    layout_map(layout, mapping, time);
+    struct address_space *space = &find_target((struct pipeline *)sink, thread)->code->space;
+    space->context.process = thread;
+    address_space_map(space, mapping, time);
 }
 
 static void missed_mappings(struct sink *sink, pid_t pid)
@@ -165,7 +167,7 @@ static void missed_mappings(struct sink *sink, pid_t pid)
     g_hash_table_iter_init(&targets, ((struct pipeline *)sink)->targets);
     for (void *key, *target; g_hash_table_iter_next(&targets, &key, &target);)
         if (!pid || GPOINTER_TO_INT(key) == pid)
-            layout_read(&((struct target *)target)->code->layout, clock_now());
+            address_space_read(&((struct target *)target)->code->space, clock_now());
 }
 
 struct pipeline *pipeline_new(void)
@@ -176,9 +178,9 @@ struct pipeline *pipeline_new(void)
     source_types_guess_recipe(code_sources, &self->first_recipe);
     self->sink.first_recipe = &self->first_recipe;
     self->stacks = stack_table_new();
-    self->files = files_new();
+    self->files = mapped_files_new();
     self->targets = g_hash_table_new_full(NULL, NULL, NULL, free_target);
-    tally_init(&self->tally);
+    stats_init(&self->stats);
     return self;
 }
 
@@ -186,14 +188,14 @@ void pipeline_free(struct pipeline *self)
 {
     g_hash_table_unref(self->targets);
     stack_table_free(self->stacks);
-    files_free(self->files);
-    tally_clear(&self->tally);
+    mapped_files_free(self->files);
+    stats_clear(&self->stats);
     g_free(self);
 }
 
-void pipeline_connect(struct pipeline *self, struct scribe *scribe)
+void pipeline_connect(struct pipeline *self, struct writer_thread *writer_thread)
 {
-    self->scribe = scribe;
+    self->writer_thread = writer_thread;
 }
 
 void pipeline_inform(struct pipeline *self, struct timeline *timeline)
@@ -208,7 +210,7 @@ void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)
 
 void pipeline_next_file(struct pipeline *self)
 {
-    json_object_clear(self->tally.lost_in_file);
+    json_object_clear(self->stats.lost_in_file);
 }
 
 struct sink *pipeline_sink(struct pipeline *self)
@@ -216,9 +218,9 @@ struct sink *pipeline_sink(struct pipeline *self)
     return &self->sink;
 }
 
-struct tally *pipeline_tally(struct pipeline *self)
+struct stats *pipeline_stats(struct pipeline *self)
 {
-    return &self->tally;
+    return &self->stats;
 }
 
 void pipeline_prepare(struct pipeline *self, struct process process)

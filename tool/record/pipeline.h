@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/sink.h"
-#include "record/scribe.h"
-#include "record/tally.h"
+#include "output/writer_thread.h"
+#include "record/stats.h"
 #include "record/timeline.h"
 
 struct pipeline;
@@ -12,7 +12,7 @@ struct pipeline *pipeline_new(void);
 void pipeline_free(struct pipeline *self);
 
 /* Engines may be given the sink at once, but must not use it before this. */
-void pipeline_connect(struct pipeline *self, struct scribe *scribe);
+void pipeline_connect(struct pipeline *self, struct writer_thread *writer_thread);
 
 /* Has the timeline told of each process that an engine meets. */
 void pipeline_inform(struct pipeline *self, struct timeline *timeline);
@@ -20,11 +20,11 @@ void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 /* Keeps only the first sample of each of these threads, and takes it out of the set. */
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids);
 
-/* Call it once the scribe has been told to begin another file. */
+/* Call it once the writing thread has been told to begin another file. */
 void pipeline_next_file(struct pipeline *self);
 
 struct sink *pipeline_sink(struct pipeline *self);
-struct tally *pipeline_tally(struct pipeline *self);
+struct stats *pipeline_stats(struct pipeline *self);
 
 /* Reads a process that is already running, ahead of its first sample. */
 void pipeline_prepare(struct pipeline *self, struct process process);

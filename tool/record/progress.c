@@ -18,11 +18,11 @@ void progress_say(const char *text)
     is_showing = true;
 }
 
-void progress_show(const struct tally *tally, uint64_t elapsed)
+void progress_show(const struct stats *stats, uint64_t elapsed)
 {
     g_autofree char *line =
         g_strdup_printf("%.1f s, %" PRIu64 " samples, %.1f%% whole", (double)elapsed / SECOND,
-                        tally->samples, percent_down(tally->outcomes[OUTCOME_OK], tally->samples));
+                        stats->samples, percent_down(stats->outcomes[OUTCOME_OK], stats->samples));
     progress_say(line);
 }
 
@@ -40,14 +40,14 @@ static const char *advice_on_pausing(const struct engine *engine)
     return strstr(engine->name, "pause") ? "" : " (--engine pause avoids that)";
 }
 
-static void explain_incomplete(const struct tally *tally, const struct engine *engine)
+static void explain_incomplete(const struct stats *stats, const struct engine *engine)
 {
     enum outcome worst = OUTCOME_OK + 1;
     for (enum outcome outcome = worst; outcome < OUTCOME_COUNT; outcome++)
-        if (tally->outcomes[outcome] > tally->outcomes[worst])
+        if (stats->outcomes[outcome] > stats->outcomes[worst])
             worst = outcome;
-    uint64_t incomplete = tally->samples - tally->outcomes[OUTCOME_OK];
-    const char *advice = incomplete * 100 <= tally->samples ? ""
+    uint64_t incomplete = stats->samples - stats->outcomes[OUTCOME_OK];
+    const char *advice = incomplete * 100 <= stats->samples ? ""
                          : outcome_needs_pause(worst)       ? advice_on_pausing(engine)
                          : worst == OUTCOME_THREAD_ENDED    ? " (a higher -F misses less)"
                                                             : "";
@@ -55,26 +55,26 @@ static void explain_incomplete(const struct tally *tally, const struct engine *e
         say("%" PRIu64 " incomplete; main reason: %s%s", incomplete, outcome_reason(worst), advice);
 }
 
-void progress_summarize(const struct tally *tally, uint64_t elapsed, const struct engine *engine,
+void progress_summarize(const struct stats *stats, uint64_t elapsed, const struct engine *engine,
                         bool wall, const char *path)
 {
     progress_clear();
     if (engine->remark)
         say("%s", engine->remark);
-    for (guint i = 0; i < tally->notices->len; i++)
-        say("%s", (const char *)tally->notices->pdata[i]);
-    if (tally->samples == 0)
+    for (guint i = 0; i < stats->notices->len; i++)
+        say("%s", (const char *)stats->notices->pdata[i]);
+    if (stats->samples == 0)
         say("no samples in %.1f s (%s engine)%s", (double)elapsed / SECOND, engine->name,
             wall ? "" : ": the program hardly used the CPU; --wall samples blocked threads too");
     else
-        say("%" PRIu64 " samples in %.1f s (%s engine), %.1f%% whole", tally->samples,
+        say("%" PRIu64 " samples in %.1f s (%s engine), %.1f%% whole", stats->samples,
             (double)elapsed / SECOND, engine->name,
-            percent_down(tally->outcomes[OUTCOME_OK], tally->samples));
-    explain_incomplete(tally, engine);
+            percent_down(stats->outcomes[OUTCOME_OK], stats->samples));
+    explain_incomplete(stats, engine);
 
     const char *reason;
     json_t *count;
-    json_object_foreach (tally->lost, reason, count)
+    json_object_foreach (stats->lost, reason, count)
         say("%lld lost: %s", json_integer_value(count), reason);
 
     if (!path)

@@ -17,10 +17,10 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/text.h"
-#include "record/launch.h"
+#include "record/launched.h"
 #include "record/pipeline.h"
 #include "record/progress.h"
-#include "record/roster.h"
+#include "record/targets.h"
 
 #define SEND_INTERVAL (100 * MILLISECOND)
 #define PATIENCE (500 * MILLISECOND) /* before saying what we are waiting for */
@@ -28,13 +28,13 @@
 struct recorder {
     const struct record_options *options;
     struct launch launch;
-    struct roster roster;
+    struct targets targets;
     struct process target; /* the first */
-    struct events events;
+    struct event_loop events;
     struct archive *archive;
     struct pipeline *pipeline;
     struct engine *engine;
-    struct scribe *scribe;
+    struct writer_thread *writer_thread;
     struct timeline *timeline;
     uint64_t started_at, ended_at;
     uint64_t noted_losses;
@@ -54,9 +54,9 @@ static char *describe_target(const struct recorder *self)
     return words ? words : g_strdup("");
 }
 
-static void note_facts(struct recorder *self, json_t *facts)
+static void send_facts(struct recorder *self, json_t *facts)
 {
-    scribe_add(self->scribe, (struct note){NOTE_FACTS, .facts = facts});
+    writer_thread_add(self->writer_thread, (struct writer_message){MESSAGE_FACTS, .facts = facts});
 }
 
 static json_t *first_facts(const struct recorder *self, uint64_t time)
@@ -67,9 +67,9 @@ static json_t *first_facts(const struct recorder *self, uint64_t time)
 
 static json_t *last_facts(const struct recorder *self, uint64_t time)
 {
-    const struct tally *tally = pipeline_tally(self->pipeline);
+    const struct stats *stats = pipeline_stats(self->pipeline);
     return json_pack("{ss so so sI sb}", "engine", self->engine->name, "lost",
-                     json_deep_copy(tally->lost_in_file), "notices", tally_notices_json(tally),
+                     json_deep_copy(stats->lost_in_file), "notices", stats_notices_json(stats),
                      "end", (json_int_t)time, "finished", true);
 }
 
@@ -87,20 +87,20 @@ static bool set_up(struct recorder *self, GError **error)
     struct recording_writer *writer = recording_writer_new(fd, options->frequency, options->wall);
     int failure = recording_flush(writer);
     if (options->files.period)
-        outlet_expect_more_files(recording_outlet(writer));
+        shared_writer_expect_more_files(recording_shared_writer(writer));
     if (!options->samples_only) {
-        timeline_connect(self->timeline, &plan, recording_outlet(writer));
+        timeline_connect(self->timeline, &plan, recording_shared_writer(writer));
         pipeline_inform(self->pipeline, self->timeline);
     }
-    self->scribe = scribe_new(writer, self->archive);
-    pipeline_connect(self->pipeline, self->scribe);
+    self->writer_thread = writer_thread_new(writer, self->archive);
+    pipeline_connect(self->pipeline, self->writer_thread);
     return failure == 0 || archive_fail(self->archive, failure, error);
 }
 
 /* One that cannot be observed is no reason to stop observing the others. */
 static void admit_newcomers(struct recorder *self)
 {
-    for (GArray *newcomers = self->roster.newcomers; newcomers->len > 0;
+    for (GArray *newcomers = self->targets.newcomers; newcomers->len > 0;
          g_array_remove_index(newcomers, 0)) {
         struct process process = g_array_index(newcomers, struct process, 0);
         g_autoptr(GError) error = NULL;
@@ -108,7 +108,7 @@ static void admit_newcomers(struct recorder *self)
         if (!self->options->samples_only)
             timeline_add(self->timeline, process.pid);
         if (!self->engine->ops->add(self->engine, process, &error) && error->code != ESRCH)
-            tally_notice(pipeline_tally(self->pipeline), "%s", error->message);
+            stats_notice(pipeline_stats(self->pipeline), "%s", error->message);
     }
 }
 
@@ -126,18 +126,18 @@ static bool start(struct recorder *self, GError **error)
 
     g_autofree char *description = describe_target(self);
     self->description = text_printable(description, -1);
-    note_facts(self, first_facts(self, self->started_at));
+    send_facts(self, first_facts(self, self->started_at));
     return archive_put_in_place(self->archive, error);
 }
 
 static void count_unwritten(struct recorder *self)
 {
     struct unwritten lost = archive_take_losses(self->archive);
-    struct tally *tally = pipeline_tally(self->pipeline);
+    struct stats *stats = pipeline_stats(self->pipeline);
     if (lost.samples)
-        tally_lose(tally, "file could not be written", lost.samples);
+        stats_lose(stats, "file could not be written", lost.samples);
     if (lost.events)
-        tally_lose(tally, "events (file could not be written)", lost.events);
+        stats_lose(stats, "events (file could not be written)", lost.events);
 }
 
 /* Returns when the new period ends. Periods that passed while we had no CPU get no file. */
@@ -145,10 +145,11 @@ static uint64_t begin_period(struct recorder *self)
 {
     self->engine->ops->account(self->engine);
     uint64_t now = clock_now();
-    note_facts(self, last_facts(self, now));
-    scribe_add(self->scribe,
-               (struct note){NOTE_NEXT_FILE, .facts = first_facts(self, now), .time = now});
-    scribe_send(self->scribe);
+    send_facts(self, last_facts(self, now));
+    writer_thread_add(
+        self->writer_thread,
+        (struct writer_message){MESSAGE_NEXT_FILE, .facts = first_facts(self, now), .time = now});
+    writer_thread_send(self->writer_thread);
     pipeline_next_file(self->pipeline);
     uint64_t period = self->options->files.period;
     return now + period - (now - self->started_at) % period;
@@ -157,21 +158,21 @@ static uint64_t begin_period(struct recorder *self)
 /* Returns false once the file cannot be written. */
 static bool keep_up(struct recorder *self, uint64_t now)
 {
-    struct tally *tally = pipeline_tally(self->pipeline);
-    timeline_report(self->timeline, tally);
+    struct stats *stats = pipeline_stats(self->pipeline);
+    timeline_report(self->timeline, stats);
     count_unwritten(self);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
-    if (tally->losses != self->noted_losses)
-        note_facts(self, json_pack("{so}", "lost", json_deep_copy(tally->lost_in_file)));
-    self->noted_losses = tally->losses;
-    progress_show(tally, now - self->started_at);
-    return scribe_send(self->scribe) == 0;
+    if (stats->losses != self->noted_losses)
+        send_facts(self, json_pack("{so}", "lost", json_deep_copy(stats->lost_in_file)));
+    self->noted_losses = stats->losses;
+    progress_show(stats, now - self->started_at);
+    return writer_thread_send(self->writer_thread) == 0;
 }
 
 /* A command's end is the supervisor's to report, with its time. */
 static bool has_targets(struct recorder *self)
 {
-    return roster_update(&self->roster) || self->launch.command.pid;
+    return targets_update(&self->targets) || self->launch.command.pid;
 }
 
 static void sample(struct recorder *self)
@@ -192,11 +193,11 @@ static void sample(struct recorder *self)
             break;
         if (now >= period_end)
             period_end = begin_period(self);
-        events_wait(&self->events, self->engine->fd,
-                    MIN(MIN(next, send_due), MIN(period_end, end)));
+        event_loop_wait(&self->events, self->engine->fd,
+                        MIN(MIN(next, send_due), MIN(period_end, end)));
         if (self->events.should_suspend)
             self->engine->ops->let_go(self->engine);
-        events_suspend_if_asked(&self->events);
+        event_loop_suspend_if_asked(&self->events);
     }
     self->engine->ops->stop(self->engine);
     self->ended_at = clock_now();
@@ -205,14 +206,16 @@ static void sample(struct recorder *self)
 
 static bool finish_file(struct recorder *self, GError **error)
 {
-    while (self->ended_at && !scribe_wait(self->scribe, PATIENCE) && !self->events.ending_signal) {
+    while (self->ended_at && !writer_thread_wait(self->writer_thread, PATIENCE) &&
+           !self->events.ending_signal) {
         progress_say("reading debug information; Ctrl-C leaves out the remaining lines");
-        events_wait(&self->events, -1, 0);
-        events_suspend_if_asked(&self->events);
+        event_loop_wait(&self->events, -1, 0);
+        event_loop_suspend_if_asked(&self->events);
     }
     progress_clear();
     count_unwritten(self);
-    int failure = scribe_finish(g_steal_pointer(&self->scribe), last_facts(self, self->ended_at));
+    int failure = writer_thread_finish(g_steal_pointer(&self->writer_thread),
+                                       last_facts(self, self->ended_at));
     if (failure == 0)
         return true;
     archive_fail(self->archive, failure, error);
@@ -236,7 +239,7 @@ static void finish_series(struct recorder *self)
         return;
     while (!pusher_wait(files->pusher, PATIENCE) && !self->events.ending_signal) {
         progress_say("waiting for the server; Ctrl-C leaves the rest unsent");
-        events_wait(&self->events, -1, 0);
+        event_loop_wait(&self->events, -1, 0);
     }
     progress_clear();
     g_autofree char *pushed = pusher_finish(files->pusher);
@@ -246,15 +249,15 @@ static void finish_series(struct recorder *self)
 /* `error` may be NULL. */
 static void conclude(struct recorder *self, const GError *error)
 {
-    struct tally *tally = pipeline_tally(self->pipeline);
+    struct stats *stats = pipeline_stats(self->pipeline);
     launch_wait(&self->launch, &self->events, clock_now() + PATIENCE);
-    launch_report(&self->launch, tally);
+    launch_report(&self->launch, stats);
     if (!error && self->options->files.period)
         finish_series(self);
     if (error)
         say("%s", error->message);
     else
-        progress_summarize(tally, self->ended_at - self->started_at, self->engine,
+        progress_summarize(stats, self->ended_at - self->started_at, self->engine,
                            self->options->wall, archive_newest(self->archive));
     launch_wait(&self->launch, &self->events, NEVER);
 }
@@ -272,9 +275,9 @@ static int run(struct recorder *self)
                    duration && self->ended_at - self->started_at >= duration);
     }
     timeline_stop(self->timeline);
-    timeline_report(self->timeline, pipeline_tally(self->pipeline));
+    timeline_report(self->timeline, pipeline_stats(self->pipeline));
     bool could_not_run = error && self->launch.command.has_exited;
-    if (self->scribe)
+    if (self->writer_thread)
         finish_file(self, error ? NULL : &error);
     conclude(self, error);
     return error && !could_not_run ? EXIT_OWN_FAILURE : launch_status(&self->launch, &self->events);
@@ -289,15 +292,15 @@ static bool find_targets(struct recorder *self, GError **error)
         return false;
     descriptors_raise_limit();
     if (options->command)
-        roster_watch(&self->roster,
-                     (struct process){self->launch.command.pid, self->launch.command.pid});
+        targets_watch(&self->targets,
+                      (struct process){self->launch.command.pid, self->launch.command.pid});
     for (size_t i = 0; i < options->pid_count; i++)
-        if (!roster_add_process(&self->roster, options->pids[i], error))
+        if (!targets_add_process(&self->targets, options->pids[i], error))
             return false;
-    if (options->cgroup && !roster_add_cgroup(&self->roster, options->cgroup, error))
+    if (options->cgroup && !targets_add_cgroup(&self->targets, options->cgroup, error))
         return false;
-    self->target = g_array_index(self->roster.newcomers, struct process, 0);
-    g_array_remove_index(self->roster.newcomers, 0);
+    self->target = g_array_index(self->targets.newcomers, struct process, 0);
+    g_array_remove_index(self->targets.newcomers, 0);
     return true;
 }
 
@@ -305,15 +308,15 @@ int record(const struct record_options *options)
 {
     g_autoptr(Timeline) timeline = timeline_new(&options->timeline);
     struct recorder self = {.options = options, .timeline = timeline};
-    roster_init(&self.roster);
+    targets_init(&self.targets);
     g_autoptr(GError) error = NULL;
     if (!find_targets(&self, &error)) {
         say("%s", error->message);
-        roster_clear(&self.roster);
+        targets_clear(&self.targets);
         launch_clear(&self.launch);
         return EXIT_OWN_FAILURE;
     }
-    events_open(&self.events, self.roster.exits, &self.launch.supervisor);
+    event_loop_open(&self.events, self.targets.exits, &self.launch.supervisor);
     self.pipeline = pipeline_new();
     self.archive = archive_new(&options->files);
     int status = run(&self);
@@ -321,8 +324,8 @@ int record(const struct record_options *options)
     pipeline_free(self.pipeline);
     archive_free(self.archive);
     g_free(self.description);
-    events_close(&self.events);
-    roster_clear(&self.roster);
+    event_loop_close(&self.events);
+    targets_clear(&self.targets);
     launch_clear(&self.launch);
     return status;
 }

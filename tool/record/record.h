@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/engine.h"
-#include "record/archive.h"
+#include "output/archive.h"
 #include "record/timeline.h"
 
 struct record_options {

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "collect/collector.h"
-#include "collect/schedule.h"
-#include "collect/static_probes.h"
+#include "sched/schedule_log.h"
+#include "spans/collector.h"
+#include "usdt/static_probes.h"
 
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
@@ -20,7 +20,7 @@ struct newcomer {
 struct timeline {
     struct timeline_options options;
     bool is_attached;
-    struct logbook logbook;
+    struct diagnostics diagnostics;
     struct collector *collector;
     struct schedule_log *schedule; /* NULL if it is off */
     struct static_probes *statics; /* NULL without --probe, or if `obstacle` says why */
@@ -39,8 +39,8 @@ Timeline *timeline_new(const struct timeline_options *options)
     *self = (Timeline){*options, .newcomers = g_async_queue_new_full(g_free),
                        .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                        .has_started = eventfd(0, EFD_CLOEXEC)};
-    logbook_init(&self->logbook);
-    self->collector = collector_new(options->probes, &self->logbook);
+    diagnostics_init(&self->diagnostics);
+    self->collector = collector_new(options->probes, &self->diagnostics);
     return self;
 }
 
@@ -50,7 +50,7 @@ void timeline_free(Timeline *self)
     g_clear_pointer(&self->schedule, schedule_log_free);
     g_clear_pointer(&self->statics, static_probes_free);
     g_clear_error(&self->obstacle);
-    logbook_clear(&self->logbook);
+    diagnostics_clear(&self->diagnostics);
     g_async_queue_unref(self->newcomers);
     close(self->alarm);
     close(self->has_started);
@@ -62,19 +62,20 @@ char **timeline_environ(const Timeline *self)
     return collector_environ(self->collector, g_get_environ());
 }
 
-void timeline_connect(Timeline *self, const struct capture_plan *plan, struct outlet *outlet)
+void timeline_connect(Timeline *self, const struct capture_plan *plan,
+                      struct shared_writer *shared_writer)
 {
-    self->logbook.outlet = outlet;
+    self->diagnostics.shared_writer = shared_writer;
     self->is_attached = !plan->command->pid;
     if (self->is_attached)
         collector_follow(self->collector, plan->target.pid);
     if (self->options.scheduling == SCHEDULING_WITH_EVENTS && plan->wall)
         self->options.scheduling = SCHEDULING_ON;
     if (self->options.scheduling != SCHEDULING_OFF)
-        self->schedule = schedule_log_new(plan->target.pid, &self->logbook);
+        self->schedule = schedule_log_new(plan->target.pid, &self->diagnostics);
     if (*self->options.probes)
         self->statics = static_probes_new(plan, self->options.probes, self->options.probe_stacks,
-                                          &self->logbook, &self->obstacle);
+                                          &self->diagnostics, &self->obstacle);
 }
 
 static uint64_t matched_statics(const Timeline *self)
@@ -88,7 +89,7 @@ static enum schedule_need need_for_scheduling(const Timeline *self)
     if (self->options.scheduling == SCHEDULING_ON || collector_has_written(self->collector) ||
         matched_statics(self))
         return SCHEDULE_WANTED;
-    return collector_has_sources(self->collector) ? SCHEDULE_LIKELY : SCHEDULE_UNWANTED;
+    return collector_has_pools(self->collector) ? SCHEDULE_LIKELY : SCHEDULE_UNWANTED;
 }
 
 static void admit(Timeline *self, const struct newcomer *newcomer)
@@ -113,7 +114,7 @@ static void finish_probes(Timeline *self)
 /* Returns when the next round is due. */
 static uint64_t do_round(Timeline *self, bool is_last)
 {
-    outlet_take(self->logbook.outlet);
+    shared_writer_take(self->diagnostics.shared_writer);
     for (struct newcomer *next; (next = g_async_queue_try_pop(self->newcomers)); g_free(next))
         admit(self, next);
     uint64_t due = collector_run(self->collector);
@@ -130,7 +131,7 @@ static uint64_t do_round(Timeline *self, bool is_last)
         if (is_last)
             schedule_log_finish(self->schedule, processes);
     }
-    outlet_release(self->logbook.outlet);
+    shared_writer_release(self->diagnostics.shared_writer);
     return due;
 }
 
@@ -164,13 +165,13 @@ void timeline_start(Timeline *self)
         static_probes_start(self->statics);
     self->thread = thread_start("timeline", run_thread, self);
     eventfd_read(self->has_started, &(eventfd_t){0});
-    outlet_set_patience(self->logbook.outlet, PATIENCE_ENDLESS);
+    shared_writer_set_patience(self->diagnostics.shared_writer, PATIENCE_ENDLESS);
 }
 
 void timeline_stop(Timeline *self)
 {
     if (self->thread)
-        outlet_set_patience(self->logbook.outlet, PATIENCE_SOME);
+        shared_writer_set_patience(self->diagnostics.shared_writer, PATIENCE_SOME);
     g_atomic_int_set(&self->should_stop, true);
     eventfd_write(self->alarm, 1);
     g_clear_pointer(&self->thread, g_thread_join);
@@ -194,12 +195,12 @@ void timeline_follow(Timeline *self, pid_t pid)
     announce(self, (struct newcomer){pid, false});
 }
 
-void timeline_report(Timeline *self, struct tally *tally)
+void timeline_report(Timeline *self, struct stats *stats)
 {
-    for (struct log_entry *entry; (entry = logbook_next(&self->logbook)); g_free(entry)) {
+    for (struct log_entry *entry; (entry = diagnostics_next(&self->diagnostics)); g_free(entry)) {
         if (entry->lost)
-            tally_lose(tally, entry->text, entry->lost);
+            stats_lose(stats, entry->text, entry->lost);
         else
-            tally_notice(tally, "%s", entry->text);
+            stats_notice(stats, "%s", entry->text);
     }
 }

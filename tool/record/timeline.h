@@ -6,8 +6,8 @@
 #pragma once
 
 #include "capture/engine.h"
-#include "profile/outlet.h"
-#include "record/tally.h"
+#include "profile/shared_writer.h"
+#include "record/stats.h"
 
 enum scheduling {
     SCHEDULING_OFF = FALSE,
@@ -32,7 +32,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 char **timeline_environ(const Timeline *self);
 
 /* Call it after the engine has been opened, which so has first claim on locked memory. */
-void timeline_connect(Timeline *self, const struct capture_plan *plan, struct outlet *outlet);
+void timeline_connect(Timeline *self, const struct capture_plan *plan,
+                      struct shared_writer *shared_writer);
 
 /*
  * Returns once a program that is already running has been invited. From then until it is stopped,
@@ -40,7 +41,7 @@ void timeline_connect(Timeline *self, const struct capture_plan *plan, struct ou
  */
 void timeline_start(Timeline *self);
 
-/* Writes what is left, and is done with the outlet. It need not have been started. */
+/* Writes what is left, and is done with the shared writer. It need not have been started. */
 void timeline_stop(Timeline *self);
 
 /* Tells of another target, before the engine has. */
@@ -50,4 +51,4 @@ void timeline_add(Timeline *self, pid_t pid);
 void timeline_follow(Timeline *self, pid_t pid);
 
 /* Adds the losses and notices that are new. */
-void timeline_report(Timeline *self, struct tally *tally);
+void timeline_report(Timeline *self, struct stats *stats);

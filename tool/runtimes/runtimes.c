@@ -1,6 +1,6 @@
 #include "runtimes/runtimes.h"
 
-#include "runtimes/launch.h"
+#include "launch/setting.h"
 
 const struct source_type *const code_sources[] = {
     &cpython_source,   /* frames alone */

@@ -9,23 +9,23 @@
 
 static unsigned count_from(const struct relay *relay, int number, pid_t sender)
 {
-    bool is_recent = clock_now() - relay->witnessed[number].time < MEMORY;
-    return is_recent && relay->witnessed[number].sender == sender ? relay->witnessed[number].count
-                                                                  : 0;
+    bool is_recent = clock_now() - relay->received[number].time < MEMORY;
+    return is_recent && relay->received[number].sender == sender ? relay->received[number].count
+                                                                 : 0;
 }
 
-void relay_witness(struct relay *relay, const struct signalfd_siginfo *signal)
+void relay_note(struct relay *relay, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
-    relay->witnessed[number].count = count_from(relay, number, (pid_t)signal->ssi_pid) + 1;
-    relay->witnessed[number].sender = (pid_t)signal->ssi_pid;
-    relay->witnessed[number].time = clock_now();
+    relay->received[number].count = count_from(relay, number, (pid_t)signal->ssi_pid) + 1;
+    relay->received[number].sender = (pid_t)signal->ssi_pid;
+    relay->received[number].time = clock_now();
 }
 
 void relay_signal(struct relay *relay, const struct message *message, pid_t command)
 {
     if (count_from(relay, message->signal, message->sender) > 0) {
-        relay->witnessed[message->signal].count--;
+        relay->received[message->signal].count--;
         /* In the recorder's place it would have led our group, and made no new one as `timeout`
          * does. */
         if (getpgid(command) == command && getpgrp() == getppid())

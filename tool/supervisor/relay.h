@@ -15,11 +15,11 @@ struct relay {
         unsigned count;
         pid_t sender;
         uint64_t time;
-    } witnessed[NSIG];
+    } received[NSIG];
 };
 
 /* Notes a signal that the supervisor itself has had. */
-void relay_witness(struct relay *relay, const struct signalfd_siginfo *signal);
+void relay_note(struct relay *relay, const struct signalfd_siginfo *signal);
 
 /* Passes on one that the recorder has had, if the command has not. */
 void relay_signal(struct relay *relay, const struct message *message, pid_t command);

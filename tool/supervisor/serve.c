@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "process/command.h"
+#include "launch/command.h"
 #include "supervisor/relay.h"
 #include "supervisor/tracer.h"
 
@@ -82,7 +82,7 @@ static void read_signals(struct server *self)
     do {
         count = read(self->signals, received, sizeof received) / (ssize_t)sizeof *received;
         for (ssize_t i = 0; i < count; i++)
-            relay_witness(&self->relay, &received[i]);
+            relay_note(&self->relay, &received[i]);
     } while (count == G_N_ELEMENTS(received));
 }
 

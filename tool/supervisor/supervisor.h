@@ -11,7 +11,7 @@
 
 #include <sys/signalfd.h>
 
-#include "process/command.h"
+#include "launch/command.h"
 #include "supervisor/stop.h"
 
 struct supervisor {

@@ -24,12 +24,12 @@ void screen_close(void)
     endwin();
 }
 
-void screen_draw(const struct board *board)
+void screen_draw(const struct function_table *table)
 {
     char *text;
     size_t size;
     FILE *page = open_memstream(&text, &size);
-    board_print(board, COLS - 1, LINES - 1, page);
+    function_table_print(table, COLS - 1, LINES - 1, page);
     fclose(page);
 
     erase();
@@ -37,19 +37,19 @@ void screen_draw(const struct board *board)
     for (int row = 0; row < LINES - 1 && rest; row++)
         mvaddstr(row, 0, strsep(&rest, "\n"));
     free(text);
-    mvchgat(BOARD_HEADING_LINES - 1, 0, -1, A_REVERSE, 0, NULL);
+    mvchgat(FUNCTION_TABLE_HEADING_LINES - 1, 0, -1, A_REVERSE, 0, NULL);
     mvaddnstr(LINES - 1, 0, KEYS, COLS - 1);
     refresh();
 }
 
-bool screen_read_keys(struct board *board, bool *has_changed)
+bool screen_read_keys(struct function_table *table, bool *has_changed)
 {
     for (int key; (key = getch()) != ERR;) {
         *has_changed = true;
-        for (enum board_order order = 0; order < ORDER_COUNT; order++)
-            if (key == board_order_names[order][0])
-                board->order = order;
-        board->shows_all ^= key == 'a';
+        for (enum function_table_order order = 0; order < ORDER_COUNT; order++)
+            if (key == function_table_order_names[order][0])
+                table->order = order;
+        table->shows_all ^= key == 'a';
         if (key == 'q')
             return false;
     }

@@ -20,21 +20,22 @@ static void ask_to_quit(int signal_number G_GNUC_UNUSED)
 }
 
 /* Returns whether there was news. */
-static bool take_periods(struct feed *feed, struct board *board, bool prints)
+static bool take_periods(struct feed *feed, struct function_table *table, bool prints)
 {
     bool has_news = false;
     for (Profile *period; (period = feed_next(feed)); profile_free(period)) {
-        if (prints && board->title)
+        if (prints && table->title)
             putchar('\n');
-        board_add(board, period);
+        function_table_add(table, period);
         if (prints)
-            board_print(board, PAGE_WIDTH, BOARD_HEADING_LINES + PLAIN_ROWS, stdout);
+            function_table_print(table, PAGE_WIDTH, FUNCTION_TABLE_HEADING_LINES + PLAIN_ROWS,
+                                 stdout);
         has_news = true;
     }
     return has_news;
 }
 
-bool top(const struct record_options *options, enum board_order order, GError **error)
+bool top(const struct record_options *options, enum function_table_order order, GError **error)
 {
     struct feed feed;
     if (!feed_open(&feed, *options, error))
@@ -43,23 +44,23 @@ bool top(const struct record_options *options, enum board_order order, GError **
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
         signal(endings[i], ask_to_quit);
 
-    struct board board;
-    board_init(&board, order);
+    struct function_table table;
+    function_table_init(&table, order);
     bool has_screen = screen_open();
     for (bool has_changed = true; !should_quit && feed.recorder;) {
         if (has_screen && has_changed)
-            screen_draw(&board);
+            screen_draw(&table);
         poll(&(struct pollfd){STDIN_FILENO, POLLIN}, has_screen, POLL_MILLISECONDS);
-        has_changed = take_periods(&feed, &board, !has_screen);
-        if (has_screen ? !screen_read_keys(&board, &has_changed) : fflush(stdout) != 0)
+        has_changed = take_periods(&feed, &table, !has_screen);
+        if (has_screen ? !screen_read_keys(&table, &has_changed) : fflush(stdout) != 0)
             break;
     }
     if (has_screen)
         screen_close();
     /* When the process ends, what it did stays on the terminal. */
-    board.shows_all = true;
-    if (has_screen && !feed.recorder && board.title)
-        board_print(&board, PAGE_WIDTH, BOARD_HEADING_LINES + PLAIN_ROWS, stdout);
-    board_clear(&board);
+    table.shows_all = true;
+    if (has_screen && !feed.recorder && table.title)
+        function_table_print(&table, PAGE_WIDTH, FUNCTION_TABLE_HEADING_LINES + PLAIN_ROWS, stdout);
+    function_table_clear(&table);
     return feed_close(&feed, error);
 }

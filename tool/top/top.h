@@ -2,6 +2,6 @@
 #pragma once
 
 #include "record/record.h"
-#include "top/board.h"
+#include "top/function_table.h"
 
-bool top(const struct record_options *options, enum board_order order, GError **error);
+bool top(const struct record_options *options, enum function_table_order order, GError **error);

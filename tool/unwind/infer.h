@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "unwind/range.h"
+#include "base/range.h"
 #include "unwind/rule.h"
 
 /* The rule at each instruction that can be reached from a function's entry. */

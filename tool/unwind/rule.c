@@ -81,7 +81,7 @@ static bool compile_offset_rule(const struct general_rule *row, struct rule *rul
     if (row->interrupts || row->cfa.count != 1 || cfa->atom != DW_OP_bregx ||
         cfa->number >= REGISTER_PC || (int64_t)cfa->number2 != (int32_t)cfa->number2 ||
         !is_cfa_itself(&row->registers[REGISTER_SP]) ||
-        !is_cfa_plus(&row->registers[REGISTER_PC], &offset) || offset != -WORD_SIZE)
+        !is_cfa_plus(&row->registers[REGISTER_PC], &offset) || offset != RETURN_SLOT)
         return false;
 
     *rule =

@@ -51,8 +51,8 @@ struct rule {
     bool inferred : 1; /* from instructions or the frame pointer, so its result must be checked */
     bool passes_exception : 1; /* it has a slot for the result, as __builtin_eh_return needs */
     int32_t offset;
-    uint16_t saved_mask;
-    uint16_t lost_mask; /* callee-saved registers that cannot be recovered */
+    saved_set saved_mask;
+    saved_set lost_mask; /* callee-saved registers that cannot be recovered */
     struct saved_register saved[CALLEE_SAVED_COUNT];
     union {
         int32_t addend;

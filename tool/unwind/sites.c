@@ -5,7 +5,7 @@ enum {
 };
 
 struct sites {
-    const struct site_oracle *oracle;
+    const struct site_resolver *resolver;
     void *context;
     GTree *by_key;
     GPtrArray *forgotten, *spare;
@@ -17,10 +17,10 @@ static int compare_keys(const void *left, const void *right)
     return (left > right) - (left < right);
 }
 
-struct sites *sites_new(const struct site_oracle *oracle, void *context)
+struct sites *sites_new(const struct site_resolver *resolver, void *context)
 {
     struct sites *sites = g_new0(struct sites, 1);
-    sites->oracle = oracle;
+    sites->resolver = resolver;
     sites->context = context;
     sites->by_key = g_tree_new(compare_keys);
     sites->forgotten = g_ptr_array_new();
@@ -41,13 +41,13 @@ void sites_free(struct sites *sites)
 static struct site *describe(struct sites *sites, site_key key)
 {
     GPtrArray *spare = sites->spare;
-    size_t size = sites->oracle->site_size;
+    size_t size = sites->resolver->site_size;
     struct site *site =
         spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : g_malloc(size);
     memset(site, 0, size);
     site->key = key;
     site->last_caller = site;
-    if (!sites->oracle->describe(sites->context, site)) {
+    if (!sites->resolver->describe(sites->context, site)) {
         site->key = SITE_FORGOTTEN;
         g_ptr_array_add(spare, site);
         return NULL;
@@ -69,20 +69,20 @@ struct site *sites_get(struct sites *sites, site_key key)
 const struct rule *sites_second_rule(struct sites *sites, struct site *site)
 {
     if (!site->has_second_rule && site->key != SITE_FORGOTTEN)
-        sites->oracle->infer(sites->context, site, &site->second_rule);
+        sites->resolver->infer(sites->context, site, &site->second_rule);
     site->has_second_rule = true;
     return &site->second_rule;
 }
 
 bool sites_is_return_address(struct sites *sites, uint64_t word)
 {
-    return sites->oracle->is_return_address(sites->context, word);
+    return sites->resolver->is_return_address(sites->context, word);
 }
 
 bool sites_may_call(struct sites *sites, struct site *caller, uint64_t function)
 {
     if (caller->known_callee != function &&
-        sites->oracle->may_call(sites->context, key_pc(caller->key), function))
+        sites->resolver->may_call(sites->context, key_pc(caller->key), function))
         caller->known_callee = function;
     return caller->known_callee == function;
 }
@@ -105,7 +105,7 @@ void sites_recycle(struct sites *sites)
     while (sites->forgotten->len > 0) {
         struct site *site =
             g_ptr_array_steal_index_fast(sites->forgotten, sites->forgotten->len - 1);
-        sites->oracle->release(site);
+        sites->resolver->release(site);
         rule_clear(&site->rule);
         rule_clear(&site->second_rule);
         g_ptr_array_add(sites->spare, site);

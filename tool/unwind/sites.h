@@ -69,7 +69,7 @@ struct site {
 };
 
 /* Who knows the code. Its sites may be larger than `struct site`, which they must start with. */
-struct site_oracle {
+struct site_resolver {
     size_t site_size;
     /* Fills in a zeroed site whose key is set. False if there is no code at that address. */
     bool (*describe)(void *context, struct site *site);
@@ -84,7 +84,7 @@ struct site_oracle {
 
 struct sites;
 
-struct sites *sites_new(const struct site_oracle *oracle, void *context);
+struct sites *sites_new(const struct site_resolver *resolver, void *context);
 void sites_free(struct sites *sites);
 
 /* NULL if there is no code there. */

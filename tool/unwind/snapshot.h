@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/types.h>
 
-#include "unwind/x86_64.h"
+#include "arch/arch.h"
 
 struct registers {
     uint64_t value[REGISTER_COUNT];
-    uint32_t known;     /* a bit for each register */
-    uint32_t in_memory; /* for these, `value` is where the register was saved */
+    register_set known;     /* a bit for each register */
+    register_set in_memory; /* for these, `value` is where the register was saved */
     bool is_32_bit;
 };
 

@@ -18,7 +18,7 @@ static enum outcome step_by_offset(const struct rule *rule, const struct frame_s
     if (cfa <= frame->registers.value[REGISTER_SP] && (rule->inferred || rule->base == REGISTER_SP))
         return OUTCOME_BAD_RULE;
     step_to_cfa(rule, cfa, &caller->registers);
-    return frame_load(frame, cfa - WORD_SIZE, &caller->registers.value[REGISTER_PC]);
+    return frame_load(frame, cfa + RETURN_SLOT, &caller->registers.value[REGISTER_PC]);
 }
 
 static enum outcome step_by_popped_return(const struct rule *rule, const struct frame_state *frame,
@@ -65,7 +65,7 @@ static enum outcome step_by_expressions(const struct general_rule *rule,
         outcome = expression_evaluate(&rule->registers[number], frame, cfa.value, &result);
         if (outcome != OUTCOME_OK && (number == REGISTER_SP || number == REGISTER_PC))
             return outcome;
-        uint32_t bit = REGISTER_BIT(number);
+        register_set bit = REGISTER_BIT(number);
         registers->value[number] = result.value;
         registers->known = (registers->known & ~bit) | (outcome == OUTCOME_OK ? bit : 0);
         registers->in_memory = (registers->in_memory & ~bit) | (result.is_address ? bit : 0);
@@ -97,7 +97,7 @@ static void keep_popped_registers(const struct frame_state *frame, struct frame_
     if (frame->stack->move || sp != frame->stack->start)
         return;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        uint32_t bit = REGISTER_BIT(number);
+        register_set bit = REGISTER_BIT(number);
         if ((caller->registers.in_memory & frame->registers.known & bit) &&
             caller->registers.value[number] < sp) {
             caller->registers.value[number] = frame->registers.value[number];

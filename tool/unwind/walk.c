@@ -214,7 +214,7 @@ static struct site *walk_quickly(struct sites *sites, struct site *site, struct 
         if (rule->base != REGISTER_SP && frame_register(frame, rule->base, &base) != OUTCOME_OK)
             break;
         uint64_t cfa = base + rule->offset;
-        if (cfa <= sp || !stack_read(frame->stack, cfa - WORD_SIZE, &pc))
+        if (cfa <= sp || !stack_read(frame->stack, cfa + RETURN_SLOT, &pc))
             break;
         struct site *caller = site->last_caller;
         if (G_UNLIKELY(caller->key != key_of_return(pc))) {

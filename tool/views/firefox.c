@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #include "base/clock.h"
-#include "base/meter.h"
+#include "base/progress_bar.h"
 #include "views/call_paths.h"
 #include "views/export.h"
 #include "views/labels.h"
@@ -228,13 +228,13 @@ void export_firefox(const Profile *profile, const struct export_options *options
         const GPtrArray *own[] = {samples->pdata[i], spans->pdata[i], instants->pdata[i]};
         if (own[0]->len + own[1]->len + own[2]->len == 0)
             continue;
-        meter_show("writing", i + 1, profile->threads->len + 1);
+        progress_bar_show("writing", i + 1, profile->threads->len + 1);
         json_auto_t *thread =
             thread_json(profile, PROFILE_AT(profile, threads, thread, i), own[0], own[1], own[2]);
         fputs(separator, out);
         json_dumpf(thread, out, DUMP_FLAGS);
         separator = ",";
     }
-    meter_clear();
+    progress_bar_clear();
     fputs("]}\n", out);
 }

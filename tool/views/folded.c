@@ -1,7 +1,7 @@
 /* "root;...;leaf COUNT", which flame graph tools read. */
 #include <inttypes.h>
 
-#include "base/meter.h"
+#include "base/progress_bar.h"
 #include "views/export.h"
 #include "views/totals.h"
 
@@ -43,12 +43,12 @@ void export_folded(const Profile *profile, const struct export_options *options,
     g_autoptr(GTree) lines = g_tree_new_full(compare_lines, NULL, g_free, NULL);
     g_autoptr(GArray) rows = stack_totals(profile, options->by_thread);
     for (guint i = 0; i < rows->len; i++) {
-        meter_show("writing", i, rows->len);
+        progress_bar_show("writing", i, rows->len);
         const struct stack_total *row = &g_array_index(rows, struct stack_total, i);
         char *line = fold(profile, row, options->by_thread);
         size_t before = GPOINTER_TO_SIZE(g_tree_lookup(lines, line));
         g_tree_insert(lines, line, GSIZE_TO_POINTER(before + row->samples));
     }
-    meter_clear();
+    progress_bar_clear();
     g_tree_foreach(lines, print_line, out);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "base/meter.h"
+#include "base/progress_bar.h"
 #include "views/call_paths.h"
 #include "views/export.h"
 #include "views/labels.h"
@@ -70,12 +70,12 @@ static json_t *samples_json(struct page *page)
     GByteArray *columns[3] = {0};
     uint64_t now = profile->start_time;
     for (guint i = 0; i < profile->samples->len; i++) {
-        meter_show("writing", i, profile->samples->len);
+        progress_bar_show("writing", i, profile->samples->len);
         const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
         ADD_ROW(columns, step_to(&now, sample->time), number_of(page->threads, sample->thread),
                 call_paths_add(page->paths, sample->stack));
     }
-    meter_clear();
+    progress_bar_clear();
     return table_json(columns, "step thread node");
 }
 

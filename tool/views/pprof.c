@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
-#include "base/meter.h"
+#include "base/progress_bar.h"
 #include "views/export.h"
 #include "views/labels.h"
 #include "views/numbering.h"
@@ -250,7 +250,7 @@ static struct pprof_part encode(const Profile *profile, const GArray *rows, guin
     uint64_t samples = 0;
     for (guint count = 1; *next < rows->len; count++) {
         if (!limits)
-            meter_show("writing", *next, rows->len);
+            progress_bar_show("writing", *next, rows->len);
         const struct stack_total *row = &g_array_index(rows, struct stack_total, (*next)++);
         add_sample(&self, row, period);
         samples += row->samples;
@@ -279,6 +279,6 @@ void export_pprof(const Profile *profile, const struct export_options *options G
     g_autoptr(GArray) rows = stack_totals(profile, true);
     uint64_t date = profile_date(profile, profile->start_time);
     g_autoptr(GBytes) bytes = encode(profile, rows, &(guint){0}, NULL, date).body;
-    meter_clear();
+    progress_bar_clear();
     fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), out);
 }

@@ -4,7 +4,7 @@
  */
 #include <jansson.h>
 
-#include "base/meter.h"
+#include "base/progress_bar.h"
 #include "views/export.h"
 #include "views/labels.h"
 #include "views/numbering.h"
@@ -64,7 +64,7 @@ static void print_thread(struct writer *self, const struct thread *thread, const
     for (guint i = 0; i < samples->len; i++) {
         const struct profile_sample *sample = samples->pdata[i];
         fprintf(self->out, "%s[%s]", i ? "," : "", stack_text(self, sample->stack));
-        meter_show("writing", self->written++, self->profile->samples->len);
+        progress_bar_show("writing", self->written++, self->profile->samples->len);
     }
     fputs("],\"weights\":[1", self->out);
     for (guint i = 1; i < samples->len; i++)
@@ -90,7 +90,7 @@ void export_speedscope(const Profile *profile, const struct export_options *opti
         print_thread(&self, thread,
                      samples->pdata[thread - PROFILE_AT(profile, threads, thread, 0)]);
     }
-    meter_clear();
+    progress_bar_clear();
     fputs("],", out);
     print_members(json_pack("{ss ss s{so}}", "name", profile_title(profile), "exporter",
                             "unspool@" UNSPOOL_VERSION, "shared", "frames", self.frames),

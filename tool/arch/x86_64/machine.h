@@ -1,0 +1,57 @@
+/* The facts of x86-64 that portable code goes by. BPF programs read this file too. */
+#pragma once
+
+#include <stdint.h>
+
+/* In DWARF's numbering. */
+enum {
+    X86_RAX,
+    X86_RDX,
+    X86_RCX,
+    X86_RBX,
+    X86_RSI,
+    X86_RDI,
+    X86_RBP,
+    X86_RSP,
+    X86_R8,
+    X86_R9,
+    X86_R10,
+    X86_R11,
+    X86_R12,
+    X86_R13,
+    X86_R14,
+    X86_R15,
+    X86_RIP,
+    REGISTER_COUNT,
+    REGISTER_SP = X86_RSP,
+    REGISTER_FP = X86_RBP,
+    REGISTER_PC = X86_RIP,
+    REGISTER_RESULT = X86_RAX,
+};
+
+typedef uint32_t register_set;
+typedef uint16_t saved_set; /* holds any set of callee-saved ones */
+
+#define REGISTER_BIT(number) (UINT32_C(1) << (number))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
+#define CALLEE_SAVED                                                         \
+    (REGISTER_BIT(X86_RBX) | REGISTER_BIT(X86_RBP) | REGISTER_BIT(X86_R12) | \
+     REGISTER_BIT(X86_R13) | REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15))
+
+enum {
+    CALLEE_SAVED_COUNT = 6,
+    WORD_SIZE = 8,
+    RETURN_SLOT = -WORD_SIZE, /* from the CFA, where a call puts its return address */
+    ELF_MACHINE = 62,
+    RED_ZONE_BYTES = 128, /* below the stack pointer, and a function's own until it calls */
+    PAGE_BYTES = 4096,
+    MAX_INSTRUCTION_SIZE = 15,
+    SYSTEM_CALL_SIZE = 2,
+};
+
+/* Where the C libraries keep the values of a thread's keys, from its thread pointer. */
+enum {
+    GLIBC_VALUES = 0x318, /* in struct pthread's specific_1stblock */
+    GLIBC_KEY_SIZE = 16,
+    MUSL_VALUES_POINTER = 0x80,
+};

@@ -1,0 +1,57 @@
+/*
+ * For BPF programs: the few of the kernel's types that they read. Only the names matter, since
+ * libbpf finds each field's place in the running kernel when it loads a program.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "arch/bpf.h"
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct vm_area_struct {
+    unsigned long vm_end;
+    struct file *vm_file;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct task_struct {
+    unsigned char on_cpu;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    unsigned long sas_ss_sp, sas_ss_size;
+    unsigned long min_flt, maj_flt;
+    struct thread_struct thread;
+};
+
+struct perf_event {
+    uint64_t id;
+    struct perf_event *parent;
+};

@@ -1,0 +1,269 @@
+/*
+ * A thread's stack cannot change while it is off its CPU. So the copy that is taken as it leaves
+ * counts for every tick until it is back, at no further cost to it.
+ *
+ * Some rests have no such copy: the thread was asleep before we came, or it switches too often for
+ * each switch to be copied. Or a copy is not enough, as for an interpreter. If the thread is still
+ * resting when we notice, we look at it: the kernel gives the registers with which it left, and its
+ * stack is read where it lies. The thread could wake meanwhile, so a look counts only once the
+ * scheduler's records have shown that it did not.
+ */
+#include "capture/bpf/offcpu.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/bpf/kernel_symbols.h"
+#include "capture/bpf/ring.h"
+#include "capture/recent_stacks.h"
+#include "process/live_stack.h"
+
+struct offcpu_interval {
+    struct process thread;
+    uint64_t counted_until;
+    struct stack *stack; /* or NULL */
+    bool is_final;       /* a look would add nothing */
+    bool is_preempted;   /* so its recent stacks stand for it */
+    bool is_presumed;    /* the thread may in fact be running */
+    struct stack *seen_stack;
+    uint64_t seen_at; /* when the look that gave it ended */
+};
+
+struct offcpu {
+    struct sink *sink;
+    uint64_t period;
+    int describer;
+    struct module *kernel;
+    struct ptrace_fallback *fallback;
+    GHashTable *intervals;  /* by tid */
+    GHashTable *last_ticks; /* a tid to its recent stacks since it last blocked */
+    struct live_stack live;
+};
+
+static void free_interval(void *value)
+{
+    struct offcpu_interval *interval = value;
+    stack_replace(&interval->stack, NULL);
+    stack_replace(&interval->seen_stack, NULL);
+    g_free(interval);
+}
+
+static void free_recent(void *recent)
+{
+    recent_stacks_clear(recent);
+    g_free(recent);
+}
+
+struct offcpu *offcpu_new(const struct capture_plan *plan, int describer, struct module *kernel,
+                          struct ptrace_fallback *fallback)
+{
+    struct offcpu *self = g_new(struct offcpu, 1);
+    self->sink = plan->sink;
+    self->period = SECOND / plan->frequency;
+    self->describer = describer;
+    self->kernel = kernel;
+    self->fallback = fallback;
+    self->intervals = g_hash_table_new_full(NULL, NULL, NULL, free_interval);
+    self->last_ticks = g_hash_table_new_full(NULL, NULL, NULL, free_recent);
+    return self;
+}
+
+void offcpu_free(struct offcpu *self)
+{
+    g_hash_table_unref(self->intervals);
+    g_hash_table_unref(self->last_ticks);
+    g_free(self);
+}
+
+static int link_describer(int describer, union bpf_iter_link_info whom)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whom, .iter_info_len = sizeof whom);
+    return bpf_link_create(describer, 0, BPF_TRACE_ITER, &options);
+}
+
+/* Before Linux 6.1 a tid is ignored, and every task visited; but a pid is refused. */
+bool offcpu_is_possible(int describer)
+{
+    int link = link_describer(describer, (union bpf_iter_link_info){.task.pid = getpid()});
+    return link >= 0 && close(link) == 0;
+}
+
+/* False if the thread is on a CPU, or gone. */
+static bool describe(const struct offcpu *self, pid_t tid, struct sample_record *sample)
+{
+    int link = link_describer(self->describer, (union bpf_iter_link_info){.task.tid = tid});
+    int output = link >= 0 ? bpf_iter_create(link) : -1;
+    bool is_described = output >= 0 && read(output, sample, sizeof *sample) == sizeof *sample;
+    close(output);
+    close(link);
+    return is_described;
+}
+
+static void look(struct offcpu *self, struct offcpu_interval *interval)
+{
+    struct sample_record sample;
+    if (!describe(self, interval->thread.tid, &sample))
+        return;
+    struct snapshot snapshot = {clock_now(), interval->thread.pid, interval->thread.tid,
+                                copy_registers(&sample.copy),
+                                live_stack_open(&self->live, interval->thread)};
+    self->sink->unwind(self->sink, &snapshot);
+    interval->seen_at = clock_now();
+    uint64_t addresses[MAX_KERNEL_FRAMES];
+    struct kernel_stack kernel = kernel_stack_of(self->kernel, &sample, addresses);
+    interval->seen_stack = self->sink->keep_stack(self->sink, &kernel);
+}
+
+/* The thread is known to have rested until `time`. */
+static void believe_look(struct offcpu_interval *interval, uint64_t time)
+{
+    if (interval->seen_stack && interval->seen_at < time) {
+        stack_replace(&interval->stack, g_steal_pointer(&interval->seen_stack));
+        interval->is_final = true;
+    }
+}
+
+static uint64_t next_tick(const struct offcpu *self, const struct offcpu_interval *interval)
+{
+    return interval->counted_until - interval->counted_until % self->period + self->period;
+}
+
+static struct recent_stacks *find_recent(const struct offcpu *self, pid_t tid)
+{
+    return g_hash_table_lookup(self->last_ticks, GINT_TO_POINTER(tid));
+}
+
+static void count_ticks(struct offcpu *self, struct offcpu_interval *interval, uint64_t until)
+{
+    struct sample sample = {SAMPLE_WAITING, .thread = interval->thread, interval->stack,
+                            .cpu = UNKNOWN_CPU, .in_kernel = true};
+    struct recent_stacks *recent =
+        interval->is_preempted ? find_recent(self, interval->thread.tid) : NULL;
+    for (uint64_t time = next_tick(self, interval); time <= until; time += self->period) {
+        if (self->fallback && ptrace_fallback_covers(self->fallback, interval->thread.tid, time))
+            continue;
+        sample.time = time;
+        if (recent) {
+            g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(recent));
+            self->sink->count(self->sink, &(struct sample){SAMPLE_WAITING, time, interval->thread,
+                                                           stack, 1, UNKNOWN_CPU, true});
+        } else {
+            sample.weight++;
+        }
+    }
+    if (interval->stack && sample.weight > 0)
+        self->sink->count(self->sink, &sample);
+    else if (!interval->is_presumed)
+        sink_count_unknown(self->sink, interval->thread, sample.time, sample.weight,
+                           OUTCOME_TOO_MANY_SWITCHES);
+    interval->counted_until = MAX(interval->counted_until, until);
+}
+
+static struct offcpu_interval *find_interval(const struct offcpu *self, pid_t tid)
+{
+    return g_hash_table_lookup(self->intervals, GINT_TO_POINTER(tid));
+}
+
+static void add_interval(struct offcpu *self, struct offcpu_interval interval)
+{
+    g_hash_table_insert(self->intervals, GINT_TO_POINTER(interval.thread.tid),
+                        g_memdup2(&interval, sizeof interval));
+}
+
+/* It is told of a switch by its copy, if it has one, and then by the scheduler's record. */
+void offcpu_begin(struct offcpu *self, struct process thread, uint64_t time)
+{
+    const struct offcpu_interval *interval = find_interval(self, thread.tid);
+    if (!interval || interval->is_presumed)
+        add_interval(self, (struct offcpu_interval){thread, time});
+}
+
+void offcpu_presume(struct offcpu *self, struct process thread, uint64_t time)
+{
+    add_interval(self, (struct offcpu_interval){thread, time, .is_presumed = true});
+}
+
+void offcpu_set_stack(struct offcpu *self, pid_t tid, struct stack *stack, bool is_final)
+{
+    struct offcpu_interval *interval = find_interval(self, tid);
+    stack_replace(&interval->stack, stack_ref(stack));
+    interval->is_final = is_final;
+}
+
+void offcpu_set_cause(struct offcpu *self, pid_t tid, bool was_preempted)
+{
+    struct offcpu_interval *interval = find_interval(self, tid);
+    if (was_preempted && find_recent(self, tid)) {
+        interval->is_preempted = interval->is_final = true;
+    } else {
+        g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
+    }
+}
+
+void offcpu_end(struct offcpu *self, pid_t tid, uint64_t time)
+{
+    struct offcpu_interval *interval = find_interval(self, tid);
+    if (!interval)
+        return;
+    believe_look(interval, time);
+    count_ticks(self, interval, time);
+    g_hash_table_remove(self->intervals, GINT_TO_POINTER(tid));
+}
+
+void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
+{
+    g_hash_table_remove(self->intervals, GINT_TO_POINTER(tid));
+    if (!stack || stack->outcome != OUTCOME_OK) {
+        g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
+        return;
+    }
+    if (!find_recent(self, tid))
+        g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid),
+                            g_new0(struct recent_stacks, 1));
+    recent_stacks_add(find_recent(self, tid), stack);
+}
+
+/* What has not been counted yet is lost, since the rest may have ended at any point. */
+void offcpu_doubt_all(struct offcpu *self, uint64_t time)
+{
+    GHashTableIter intervals;
+    g_hash_table_iter_init(&intervals, self->intervals);
+    for (void *value; g_hash_table_iter_next(&intervals, NULL, &value);) {
+        struct offcpu_interval *interval = value;
+        stack_replace(&interval->stack, NULL);
+        stack_replace(&interval->seen_stack, NULL);
+        interval->is_preempted = false;
+        count_ticks(self, interval, time);
+        *interval = (struct offcpu_interval){interval->thread, interval->counted_until,
+                                             .is_presumed = true};
+    }
+}
+
+void offcpu_finish(struct offcpu *self, uint64_t time)
+{
+    GHashTableIter intervals;
+    g_hash_table_iter_init(&intervals, self->intervals);
+    for (void *interval; g_hash_table_iter_next(&intervals, NULL, &interval);
+         g_hash_table_iter_remove(&intervals))
+        count_ticks(self, interval, time);
+}
+
+void offcpu_catch_up(struct offcpu *self, uint64_t time)
+{
+    GHashTableIter intervals;
+    g_hash_table_iter_init(&intervals, self->intervals);
+    for (void *value; g_hash_table_iter_next(&intervals, NULL, &value);) {
+        struct offcpu_interval *interval = value;
+        believe_look(interval, time);
+        if (interval->is_final)
+            count_ticks(self, interval, time);
+        else if (self->fallback &&
+                 ptrace_fallback_covers(self->fallback, interval->thread.tid, time) &&
+                 ptrace_fallback_covers(self->fallback, interval->thread.tid,
+                                        interval->counted_until))
+            interval->counted_until = MAX(interval->counted_until, time);
+        else if (!interval->seen_stack && next_tick(self, interval) <= time)
+            look(self, interval);
+    }
+}

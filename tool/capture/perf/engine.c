@@ -1,0 +1,103 @@
+/* The perf engine: the kernel copies the top of the stack at each sample, and no thread stops. */
+#include <sys/sysinfo.h>
+
+#include "capture/perf/base.h"
+#include "capture/registers.h"
+
+enum {
+    USUAL_RING = 8 << 20,
+    MAX_RING = 64 << 20,
+    MAX_ALL_RINGS = 256 << 20,
+};
+
+struct sample_record {
+    struct perf_event_header header;
+    struct perf_identity identity;
+    uint64_t abi;
+    /* Unless the abi is none: */
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t room;
+    uint8_t stack[]; /* followed by how much of it was filled */
+};
+
+static void handle_sample(struct perf_base *self, const struct sample_record *record, unsigned cpu)
+{
+    struct process id = {(pid_t)record->identity.pid, (pid_t)record->identity.tid};
+    uint64_t time = record->identity.time;
+    bool in_kernel =
+        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    struct stack_window copy = {0};
+    struct snapshot snapshot = {time, id.pid, id.tid, .stack = &copy};
+    if (record->abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        snapshot.registers = registers_from_perf(record->registers);
+        snapshot.registers.is_32_bit = record->abi == PERF_SAMPLE_REGS_ABI_32;
+        copy = (struct stack_window){snapshot.registers.value[REGISTER_SP], .bytes = record->stack};
+        if (record->room)
+            memcpy(&copy.size, record->stack + record->room, sizeof copy.size);
+    }
+    if (!perf_base_admit(self, &snapshot, record->identity.id, in_kernel))
+        return;
+
+    struct sink *sink = self->plan.sink;
+    struct walk_result result = sink->unwind(sink, &snapshot);
+    g_autoptr(Stack) stack = sink->keep_stack(sink, NULL);
+    sink->count(sink, &(struct sample){SAMPLE_RUNNING, time, id, stack, 1, (int)cpu, in_kernel});
+    perf_base_heed(self, &result, time);
+    if (self->fallback && copy.size > 0)
+        ptrace_fallback_consider(self->fallback, id, &result);
+}
+
+static void handle_record(void *self, const struct perf_event_header *record,
+                          const struct perf_identity *identity, unsigned cpu)
+{
+    if (record->type == PERF_RECORD_SAMPLE)
+        handle_sample(self, (const struct sample_record *)record, cpu);
+    else
+        perf_base_handle(self, record, identity);
+}
+
+static void drain(struct perf_base *self)
+{
+    perf_events_drain(&self->events, handle_record, self);
+}
+
+/* Room for a tenth of a second. */
+static size_t choose_ring_size(unsigned frequency)
+{
+    size_t size = USUAL_RING;
+    while (size < MAX_RING && size < (size_t)frequency * PERF_LARGEST_COPY / 10)
+        size *= 2;
+    while (size > PERF_LEAST_RING_FOR_COPIES && size * get_nprocs_conf() > MAX_ALL_RINGS)
+        size /= 2;
+    return size;
+}
+
+struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
+{
+    struct perf_request request = {perf_base_attributes(plan), plan->target.pid,
+                                   choose_ring_size(plan->frequency)};
+    request.attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    request.attributes.sample_regs_user = perf_register_mask;
+    struct perf_events events;
+    if (!perf_events_open(&events, &request, error))
+        return NULL;
+
+    struct perf_base *self = g_new(struct perf_base, 1);
+    perf_base_init(self, plan, &events, drain);
+    self->engine.name = "perf";
+    self->name_with_pauses = "perf+pause";
+    if (plan->wall)
+        self->pauser = pauser_new(plan, PAUSER_BLOCKED, (struct pauser_client){0});
+    if (events.attributes.exclude_kernel)
+        self->engine.shortcoming = "time in the kernel has no stack, unless `auto` pauses for it; "
+                                   "`sudo sysctl kernel.perf_event_paranoid=1` gives it one";
+    return &self->engine;
+}
+
+struct engine *perf_engine_open_assisted(const struct capture_plan *plan, GError **error)
+{
+    struct perf_base *self = (struct perf_base *)perf_engine_open(plan, error);
+    if (self)
+        perf_base_assist(self, self->events.attributes.sample_stack_user);
+    return self ? &self->engine : NULL;
+}

@@ -1,0 +1,233 @@
+#include "capture/perf/events.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "arch/machine.h"
+#include "base/descriptors.h"
+#include "base/error.h"
+#include "process/process.h"
+
+#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+
+enum {
+    MIN_COPY = 2048,
+    MIN_SAMPLES_IN_RING = 32,
+};
+
+struct event {
+    int fd;
+    uint64_t id;
+    bool owns_ring;
+};
+
+struct perf_event_attr perf_software_event(enum perf_sw_ids which)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = which,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
+        .disabled = 1,
+        .inherit = 1,
+        .exclude_hv = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+static struct event *event_at(const struct perf_events *events, guint index)
+{
+    return &g_array_index(events->all, struct event, index);
+}
+
+static int open_event(struct perf_events *events, pid_t tid, size_t cpu)
+{
+    for (;;) {
+        int fd = (int)syscall(SYS_perf_event_open, &events->attributes, tid, (int)cpu, -1,
+                              PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 || errno != EACCES || events->attributes.exclude_kernel)
+            return fd;
+        events->attributes.exclude_kernel = 1;
+    }
+}
+
+/* The first event on a CPU owns its ring, and the others write there. */
+static bool connect_event(struct perf_events *events, int fd, size_t cpu)
+{
+    struct perf_ring *ring = &events->rings[cpu];
+    if (ring->page)
+        return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+    void *page =
+        mmap(NULL, PAGE_BYTES + events->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED) {
+        errno = ENOBUFS;
+        return false;
+    }
+    *ring = (struct perf_ring){fd, page};
+    return true;
+}
+
+/* Returns 0 or an errno value, which is ENOBUFS if a ring is too large. */
+static int open_thread(struct perf_events *events, pid_t tid)
+{
+    for (size_t cpu = 0; cpu < events->cpu_count; cpu++) {
+        int fd = open_event(events, tid, cpu);
+        if (fd < 0 && (errno == ENODEV || errno == EINVAL) && cpu > 0)
+            continue;
+        if (fd < 0)
+            return errno == ESRCH ? 0 : errno;
+        if (!descriptor_is_spare(fd)) {
+            close(fd);
+            return EMFILE;
+        }
+        g_array_append_val(events->all,
+                           ((struct event){fd, .owns_ring = !events->rings[cpu].page}));
+        struct event *event = event_at(events, events->all->len - 1);
+        events->opened++;
+        /* At once, since a new thread inherits the event as it is then. */
+        if (events->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program) != 0)
+            return errno;
+        if (!connect_event(events, fd, cpu) || ioctl(fd, PERF_EVENT_IOC_ID, &event->id) != 0)
+            return errno;
+        g_hash_table_insert(events->openers, GSIZE_TO_POINTER(event->id), GINT_TO_POINTER(tid));
+        /* By edge, since the event of a thread that has exited stays ready for good. */
+        epoll_ctl(events->poller, EPOLL_CTL_ADD, fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    }
+    g_array_append_val(events->threads, tid);
+    return 0;
+}
+
+/* A thread may start another before we reach it, so the list is read until it has nothing new. */
+static int open_threads(struct perf_events *events, pid_t pid)
+{
+    enum {
+        MAX_ROUNDS = 4
+    };
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    int failure = 0;
+    for (guint round = 0, before = -1; round < MAX_ROUNDS && before != g_hash_table_size(tried);
+         round++) {
+        before = g_hash_table_size(tried);
+        g_autoptr(GArray) threads = process_threads(pid);
+        for (guint i = 0; i < threads->len && !failure; i++)
+            if (g_hash_table_add(tried, GINT_TO_POINTER(g_array_index(threads, pid_t, i))))
+                failure = open_thread(events, g_array_index(threads, pid_t, i));
+    }
+    return failure || events->threads->len ? failure : ESRCH;
+}
+
+static int try_ring_size(struct perf_events *events, const struct perf_request *request,
+                         size_t ring_size)
+{
+    const struct perf_event_attr *attributes = &request->attributes;
+    *events = (struct perf_events){
+        .attributes = *attributes,
+        .program = request->program,
+        .cpu_count = get_nprocs_conf(),
+        .ring_size = ring_size,
+        .all = g_array_new(FALSE, FALSE, sizeof(struct event)),
+        .openers = g_hash_table_new(NULL, NULL),
+        .threads = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+        .poller = epoll_create1(EPOLL_CLOEXEC),
+        .scratch = g_malloc(UINT16_MAX),
+    };
+    events->rings = g_new0(struct perf_ring, events->cpu_count);
+    /* A sample takes its full size in the ring, so a small ring means a short copy. */
+    events->attributes.sample_stack_user =
+        CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, PERF_LARGEST_COPY);
+    if (attributes->watermark && !attributes->wakeup_watermark)
+        events->attributes.wakeup_watermark = ring_size / 4;
+    int failure = open_threads(events, request->pid);
+    if (failure)
+        perf_events_close(events);
+    return failure;
+}
+
+static bool explain_failure(int failure, GError **error)
+{
+    long paranoid = kernel_setting(PARANOID, 0);
+    if (failure == ENOBUFS)
+        return FAIL(error, failure,
+                    "there is no locked memory left for perf events; raise `ulimit -l`");
+    if (failure == EMFILE)
+        return FAIL(error, failure,
+                    "perf events need a descriptor for each thread and CPU; raise `ulimit -Hn`");
+    if (failure == EACCES && paranoid > 2)
+        return FAIL(error, failure,
+                    "perf events are refused (kernel.perf_event_paranoid is %ld); `sudo sysctl "
+                    "kernel.perf_event_paranoid=2` allows them",
+                    paranoid);
+    if (failure == EACCES || failure == EPERM || failure == ENOSYS)
+        return FAIL(error, failure,
+                    "perf events are refused by a seccomp filter or security policy; allow "
+                    "perf_event_open (in Docker, --cap-add=PERFMON)");
+    return FAIL(error, failure, "perf events do not work here: %s; use --engine pause",
+                g_strerror(failure));
+}
+
+bool perf_events_open(struct perf_events *events, const struct perf_request *request,
+                      GError **error)
+{
+    bool has_copies = request->attributes.sample_type & PERF_SAMPLE_STACK_USER;
+    size_t size = request->ring_size, least = has_copies ? PERF_LEAST_RING_FOR_COPIES : PAGE_BYTES;
+    int failure;
+    while ((failure = try_ring_size(events, request, size)) == ENOBUFS && size > least)
+        size /= 2;
+    return failure == 0 || explain_failure(failure, error);
+}
+
+/* An event hangs up once its thread and all that inherited it have ended. */
+static void close_finished(struct perf_events *events)
+{
+    for (guint i = events->all->len; i-- > 0;) {
+        const struct event *event = event_at(events, i);
+        struct pollfd state = {event->fd};
+        if (event->owns_ring || poll(&state, 1, 0) != 1 || !(state.revents & POLLHUP))
+            continue;
+        g_hash_table_remove(events->openers, GSIZE_TO_POINTER(event->id));
+        close(event->fd);
+        g_array_remove_index_fast(events->all, i);
+    }
+}
+
+bool perf_events_add(struct perf_events *events, pid_t pid, GError **error)
+{
+    /* Processes may come and go for days. */
+    if (events->all->len > 2 * events->last_kept) {
+        close_finished(events);
+        events->last_kept = events->all->len;
+    }
+    int failure = open_threads(events, pid);
+    return failure == 0 || explain_failure(failure, error);
+}
+
+void perf_events_close(struct perf_events *events)
+{
+    for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
+        if (events->rings[cpu].page)
+            munmap(events->rings[cpu].page, PAGE_BYTES + events->ring_size);
+    for (guint i = 0; i < events->all->len; i++)
+        close(event_at(events, i)->fd);
+    close(events->poller);
+    g_array_unref(events->all);
+    g_array_unref(events->threads);
+    g_hash_table_unref(events->openers);
+    g_free(events->rings);
+    g_free(events->scratch);
+}
+
+void perf_events_enable(struct perf_events *events, bool enabled)
+{
+    for (guint i = 0; i < events->all->len; i++)
+        ioctl(event_at(events, i)->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}

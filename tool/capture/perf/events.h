@@ -1,0 +1,57 @@
+/* A perf event on each thread and CPU, which new threads inherit, and a ring for each CPU. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "capture/perf/records.h"
+
+enum {
+    PERF_LARGEST_COPY = 65528 - 256, /* a record's size must fit in 16 bits */
+    PERF_LEAST_RING_FOR_COPIES = 32 << 10,
+};
+
+struct perf_request {
+    struct perf_event_attr attributes; /* with a watermark of 0, a quarter of the ring wakes us */
+    pid_t pid;
+    size_t ring_size; /* it shrinks to fit the limit on locked memory, and so do copies of stacks */
+    int program;      /* a BPF program that takes the samples in the kernel's place, or 0 */
+};
+
+struct perf_ring {
+    int fd;
+    struct perf_event_mmap_page *page; /* NULL if the CPU is offline */
+};
+
+struct perf_events {
+    struct perf_event_attr attributes;
+    int program;
+    struct perf_ring *rings;
+    size_t cpu_count, ring_size;
+    GArray *all;
+    guint last_kept;     /* of those, when the finished ones were last closed */
+    uint64_t opened;     /* ever */
+    GHashTable *openers; /* an event's id to the thread that it was opened on */
+    GArray *threads;     /* those threads, until the engine takes them */
+    int poller;
+    void *scratch; /* for a record that wraps round its ring */
+};
+
+/* Where every request starts from. The event is disabled. */
+struct perf_event_attr perf_software_event(enum perf_sw_ids which);
+
+bool perf_events_open(struct perf_events *events, const struct perf_request *request,
+                      GError **error);
+void perf_events_close(struct perf_events *events);
+
+/* Opens them on another process too, appending to `threads`. They too must be enabled. */
+bool perf_events_add(struct perf_events *events, pid_t pid, GError **error);
+
+void perf_events_enable(struct perf_events *events, bool enabled);
+
+typedef void perf_handler(void *context, const struct perf_event_header *record,
+                          const struct perf_identity *identity, unsigned cpu);
+
+/* Hands over the records written so far, in order of time. */
+void perf_events_drain(struct perf_events *events, perf_handler *handle, void *context);

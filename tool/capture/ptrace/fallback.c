@@ -1,0 +1,119 @@
+#include "capture/ptrace/fallback.h"
+
+#include "base/clock.h"
+
+/* Each return to perf events risks a few cut stacks, so each takes longer to earn. */
+enum {
+    FIRST_CALM_SAMPLES = 2000,
+    CALM_GROWTH = 4,
+    CALM_FOR_KERNEL_SAMPLE = 200, /* so that a thread stays while one in this many is there */
+};
+
+struct history {
+    uint64_t from, until;
+    uint64_t calm, calm_needed;
+    bool cannot_pause, is_interpreted;
+};
+
+struct ptrace_fallback {
+    struct pauser *pauser;
+    uint64_t copy_size;
+    bool copies_skip_kernel, has_failed;
+    GHashTable *histories; /* by tid */
+};
+
+static bool keeps_pausing(void *context, pid_t tid, const struct walk_result *result,
+                          bool in_kernel)
+{
+    struct ptrace_fallback *fallback = context;
+    struct history *history = g_hash_table_lookup(fallback->histories, GINT_TO_POINTER(tid));
+    if (!history)
+        return false;
+    bool would_fit = result && !result->needs_pause && result->span < fallback->copy_size * 3 / 4;
+    history->calm = would_fit ? history->calm + 1 : 0;
+    if (in_kernel && fallback->copies_skip_kernel)
+        history->calm -= MIN(history->calm, CALM_FOR_KERNEL_SAMPLE);
+    history->cannot_pause = !result;
+    fallback->has_failed |= !result;
+    if (result && history->calm < history->calm_needed)
+        return true;
+    history->until = clock_now();
+    return false;
+}
+
+struct ptrace_fallback *ptrace_fallback_new(const struct capture_plan *plan, uint64_t copy_size,
+                                            bool copies_skip_kernel)
+{
+    struct ptrace_fallback *fallback = g_new(struct ptrace_fallback, 1);
+    *fallback = (struct ptrace_fallback){
+        .pauser = pauser_new(plan, plan->wall ? PAUSER_WALL : PAUSER_CPU,
+                             (struct pauser_client){fallback, keeps_pausing}),
+        .copy_size = copy_size,
+        .copies_skip_kernel = copies_skip_kernel,
+        .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    return fallback;
+}
+
+void ptrace_fallback_free(struct ptrace_fallback *fallback)
+{
+    pauser_free(fallback->pauser);
+    g_hash_table_unref(fallback->histories);
+    g_free(fallback);
+}
+
+struct pauser *ptrace_fallback_pauser(struct ptrace_fallback *fallback)
+{
+    return fallback->pauser;
+}
+
+bool ptrace_fallback_has_failed(const struct ptrace_fallback *fallback)
+{
+    return fallback->has_failed;
+}
+
+bool ptrace_fallback_covers(const struct ptrace_fallback *fallback, pid_t tid, uint64_t time)
+{
+    const struct history *history = g_hash_table_lookup(fallback->histories, GINT_TO_POINTER(tid));
+    return history && history->from <= time && time < history->until;
+}
+
+void ptrace_fallback_consider(struct ptrace_fallback *fallback, struct process thread,
+                              const struct walk_result *result)
+{
+    if (!outcome_needs_pause(result->outcome) && !result->needs_pause)
+        return;
+    const struct history *last =
+        g_hash_table_lookup(fallback->histories, GINT_TO_POINTER(thread.tid));
+    if ((last && last->cannot_pause) || !pauser_follow(fallback->pauser, thread, false))
+        return;
+    bool is_interpreted =
+        result->outcome == OUTCOME_FRAMES_NOT_COPIED || result->outcome == OUTCOME_OK;
+    struct history next = {clock_now(), NEVER,
+                           .calm_needed =
+                               last ? last->calm_needed * CALM_GROWTH : FIRST_CALM_SAMPLES,
+                           .is_interpreted = is_interpreted};
+    g_hash_table_insert(fallback->histories, GINT_TO_POINTER(thread.tid),
+                        g_memdup2(&next, sizeof next));
+}
+
+bool ptrace_fallback_kernel_time(struct ptrace_fallback *fallback, struct process thread,
+                                 uint64_t periods)
+{
+    ptrace_fallback_consider(fallback, thread, &(struct walk_result){OUTCOME_KERNEL_TIME});
+    return pauser_owe_kernel_time(fallback->pauser, thread.tid, periods);
+}
+
+void ptrace_fallback_inherit(struct ptrace_fallback *fallback, struct process thread, pid_t creator)
+{
+    const struct history *history =
+        g_hash_table_lookup(fallback->histories, GINT_TO_POINTER(creator));
+    if (history && history->is_interpreted && history->until == NEVER)
+        ptrace_fallback_consider(fallback, thread,
+                                 &(struct walk_result){OUTCOME_FRAMES_NOT_COPIED});
+}
+
+void ptrace_fallback_forget(struct ptrace_fallback *fallback, pid_t tid)
+{
+    g_hash_table_remove(fallback->histories, GINT_TO_POINTER(tid));
+}

@@ -1,0 +1,42 @@
+/* What all the sources and layers of one process share. */
+#pragma once
+
+#include "code/code.h"
+
+struct announced;
+
+enum {
+    POLLS_TO_SETTLE = 16,
+    POLLS_TO_SETTLE_AGAIN = 1024, /* for code that has come back after too short a stay */
+    REMEMBERED_STAYS = 64,
+};
+
+struct process_context {
+    struct process process;
+    struct sites *sites;
+    GPtrArray *woven;   /* the struct code_site that interpreters have added to the last walk */
+    GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
+    uint64_t polls;     /* how often the sources have been asked for news */
+    bool has_lost_code; /* some JIT code has been seen to go */
+    uint32_t short_stays[REMEMBERED_STAYS]; /* digests of code that went before it had settled */
+
+    /* For the files in which JITs announce their code. */
+    uint64_t time;           /* of the sample in hand */
+    GPtrArray *marked_files; /* the paths of files that are mapped as code, but are not ELF */
+    void (*dialect)(struct announced *function); /* how the runtime writes names, or NULL */
+    bool has_jit_log;                            /* such a file has been found */
+};
+
+void process_context_init(struct process_context *context, struct process process,
+                          struct sites *sites);
+void process_context_clear(struct process_context *context);
+
+void process_context_note_arrival(const struct process_context *context, struct code *code);
+void process_context_note_departure(struct process_context *context, const struct code *code);
+
+/* Whether it has been seen so often that it is unlikely to be taking turns with other code. */
+static inline bool code_has_settled(const struct code *code, const struct process_context *context)
+{
+    return context->polls - code->first_poll >=
+           (code->is_back ? POLLS_TO_SETTLE_AGAIN : POLLS_TO_SETTLE);
+}

@@ -1,0 +1,302 @@
+/* Nothing is parsed until it is asked for: most libraries never appear in a stack. */
+#include "elf/elf_module.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "elf/debug_file.h"
+#include "elf/demangle.h"
+#include "elf/frame_table.h"
+#include "elf/lines.h"
+#include "elf/symbols.h"
+#include "process/root.h"
+#include "runtimes/go/rules.h"
+
+enum {
+    OWN_IMAGE,
+    DEBUG_IMAGE,
+    PACKED_IMAGE,
+    IMAGE_COUNT
+};
+
+struct elf_module {
+    struct module module;
+
+    /* Shared, and made once. */
+    int root;
+    struct stat origin;
+    struct elf_image images[IMAGE_COUNT];
+    GOnce debug_images, symbols, described, go_table;
+
+    /* The sampling thread's. */
+    Elf *elf;
+    struct frame_table *eh_frame, *debug_frame;
+    bool has_sought_debug_frame;
+    struct go_rules *go_rules;
+    GHashTable *found_symbols;
+
+    /* The slow thread's. */
+    bool has_read_lines;
+    struct lines *lines;
+    struct elf_image downloaded;
+};
+
+static void *find_debug_images(void *context)
+{
+    struct elf_module *self = context;
+    g_autoptr(Elf) elf =
+        self->module.kind == FRAME_NATIVE ? elf_image_open(&self->images[OWN_IMAGE]) : NULL;
+    if (elf && !(elf_find_section(elf, ".symtab") && elf_find_section(elf, ".debug_info")))
+        self->images[DEBUG_IMAGE] = debug_file_find(elf, self->root, self->module.path);
+    if (elf && self->images[DEBUG_IMAGE].fd < 0)
+        self->images[PACKED_IMAGE] = debug_file_unpack(elf);
+    return self->images;
+}
+
+static const struct elf_image *all_images(struct elf_module *self)
+{
+    return g_once(&self->debug_images, find_debug_images, self);
+}
+
+static void *read_symbols(void *self)
+{
+    return symbols_read(all_images(self), IMAGE_COUNT);
+}
+
+static struct symbols *symbols_of(struct elf_module *self)
+{
+    return g_once(&self->symbols, read_symbols, self);
+}
+
+static void *list_described(void *context)
+{
+    struct elf_module *self = context;
+    GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct range));
+    g_autoptr(Elf) elf = elf_image_open(&self->images[OWN_IMAGE]);
+    if (elf)
+        frame_table_list_functions(elf, functions);
+    ranges_sort(functions);
+    return functions;
+}
+
+/* The functions that have unwind tables, which stripping does not remove. */
+static GArray *described_functions(struct elf_module *self)
+{
+    return g_once(&self->described, list_described, self);
+}
+
+static void *open_go_table(void *context)
+{
+    struct elf_module *self = context;
+    return self->module.kind == FRAME_NATIVE ? go_table_open(&self->images[OWN_IMAGE]) : NULL;
+}
+
+/* NULL unless the module has Go code, of which this knows more than symbols and DWARF do. */
+static struct go_table *go_table_of(struct elf_module *self)
+{
+    return g_once(&self->go_table, open_go_table, self);
+}
+
+static const struct symbol *find_symbol(struct elf_module *self, uint64_t address)
+{
+    const struct symbol *symbol = ranges_find(symbols_of(self)->functions, address);
+    if (!symbol || symbol->sized)
+        return symbol;
+    /* A symbol without a size must not claim the nameless functions that follow it. */
+    const struct range *later = ranges_before(described_functions(self), address);
+    return later && later->start > symbol->range.start ? NULL : symbol;
+}
+
+static bool find_function(struct module *module, uint64_t address, struct range *function)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    struct go_function go;
+    if (go_table_function(go_table_of(self), address, &go)) {
+        *function = go.range;
+        return true;
+    }
+    const struct symbol *symbol = find_symbol(self, address);
+    const struct range *found =
+        symbol ? &symbol->range : ranges_find(described_functions(self), address);
+    if (found)
+        *function = *found;
+    return found;
+}
+
+static bool find_described(struct module *module, uint64_t address, struct range *function)
+{
+    return frame_table_find_function(elf_module_handle(module), address, function);
+}
+
+static char *find_name(struct module *module, uint64_t address)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (elf_module_is_overwritten(module))
+        return NULL;
+    struct go_function go;
+    if (go_table_function(go_table_of(self), address, &go))
+        return g_strdup(go.name);
+    const struct symbol *symbol = find_symbol(self, address);
+    return symbol
+               ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->from_julia)
+               : NULL;
+}
+
+static void find_lines(struct module *module, uint64_t address, GArray *found)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (elf_module_is_overwritten(module))
+        return;
+    struct go_function go;
+    if (go_table_function(go_table_of(self), address, &go)) {
+        go_table_lines(go_table_of(self), &go, address, found);
+        return;
+    }
+    if (!self->has_read_lines) {
+        self->has_read_lines = true;
+        for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->lines; image++)
+            self->lines = lines_open(&all_images(self)[image], self->root);
+        if (!self->lines) {
+            self->downloaded = debug_file_download(module->build_id);
+            self->lines = lines_open(&self->downloaded, self->root);
+        }
+    }
+    if (self->lines)
+        lines_at(self->lines, address, found);
+}
+
+static size_t read_instructions(void *module, uint64_t address, void *bytes, size_t size)
+{
+    return elf_read_instructions(elf_module_handle(module), address, bytes, size);
+}
+
+/* Where the kernel starts a program or its loader. Such stubs often have no table to say so. */
+static bool is_in_entry_stub(struct elf_module *self, uint64_t address)
+{
+    uint64_t entry = elf64_getehdr(self->elf)->e_entry;
+    struct code_reader code = {read_instructions, self};
+    return address >= entry && address < arch_entry_stub_end(&code, entry);
+}
+
+static struct frame_table *debug_frame_of(struct elf_module *self)
+{
+    if (!self->has_sought_debug_frame)
+        for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->debug_frame; image++)
+            self->debug_frame = frame_table_of_debug_frame(&all_images(self)[image]);
+    self->has_sought_debug_frame = true;
+    return self->debug_frame;
+}
+
+static bool find_rule(struct module *module, uint64_t address, struct rule *rule)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (!self->eh_frame) {
+        self->eh_frame = frame_table_of_eh_frame(&self->images[OWN_IMAGE], self->elf);
+        self->go_rules = go_table_of(self) ? go_rules_new(go_table_of(self), module) : NULL;
+    }
+    if (self->go_rules && go_rules_find(self->go_rules, address, rule))
+        return true;
+    if (is_in_entry_stub(self, address)) {
+        *rule = (struct rule){.kind = RULE_ROOT};
+        return true;
+    }
+    return frame_table_rule(self->eh_frame, address, rule) ||
+           frame_table_rule(debug_frame_of(self), address, rule);
+}
+
+static void free_module(struct module *module)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (self->symbols.retval)
+        symbols_free(self->symbols.retval);
+    if (self->described.retval)
+        g_array_unref(self->described.retval);
+    if (self->go_table.retval)
+        go_table_free(self->go_table.retval);
+    g_clear_pointer(&self->go_rules, go_rules_free);
+    g_clear_pointer(&self->found_symbols, g_hash_table_unref);
+    g_clear_pointer(&self->lines, lines_close);
+    g_clear_pointer(&self->eh_frame, frame_table_free);
+    g_clear_pointer(&self->debug_frame, frame_table_free);
+    elf_end(self->elf);
+    elf_image_clear(&self->downloaded);
+    for (int image = 0; image < IMAGE_COUNT; image++)
+        elf_image_clear(&self->images[image]);
+    if (self->root != OUR_ROOT)
+        close(self->root);
+    g_free(self);
+}
+
+struct module *elf_module_new(struct elf_image image, enum frame_kind kind, const char *path)
+{
+    static const struct module_ops file_ops = {find_rule,     read_instructions, find_function,
+                                               find_name,     find_lines,        free_module,
+                                               find_described};
+    /* A JIT's object need not hold its instructions. */
+    static const struct module_ops jit_ops = {find_rule, NULL,       find_function,
+                                              find_name, find_lines, free_module};
+
+    Elf *elf = elf_image_open(&image);
+    if (!elf) {
+        elf_image_clear(&image);
+        return NULL;
+    }
+    struct elf_module *self = g_new(struct elf_module, 1);
+    *self = (struct elf_module){.images = {image, NO_ELF_IMAGE, NO_ELF_IMAGE},
+                                .elf = elf,
+                                .root = OUR_ROOT,
+                                .downloaded = NO_ELF_IMAGE};
+    module_init(&self->module, kind == FRAME_JIT ? &jit_ops : &file_ops, kind, path);
+    if (image.fd >= 0)
+        fstat(image.fd, &self->origin);
+    if (kind != FRAME_JIT)
+        self->module.build_id = elf_build_id(elf);
+    return &self->module;
+}
+
+Elf *elf_module_handle(struct module *module)
+{
+    return ((struct elf_module *)module)->elf;
+}
+
+bool elf_module_is_overwritten(struct module *module)
+{
+    const struct elf_module *self = (struct elf_module *)module;
+    struct stat now;
+    return fstat(self->images[OWN_IMAGE].fd, &now) == 0 &&
+           (now.st_size != self->origin.st_size ||
+            memcmp(&now.st_mtim, &self->origin.st_mtim, sizeof now.st_mtim) != 0);
+}
+
+void elf_module_set_root(struct module *module, int root)
+{
+    ((struct elf_module *)module)->root = root;
+}
+
+uint64_t elf_module_symbol(struct module *module, const char *name)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (!self->found_symbols)
+        self->found_symbols = g_hash_table_new(g_str_hash, g_str_equal);
+    void *known;
+    if (g_hash_table_lookup_extended(self->found_symbols, name, NULL, &known))
+        return GPOINTER_TO_SIZE(known);
+
+    uint64_t address = elf_find_symbol(self->elf, name);
+    if (!address) {
+        g_autoptr(Elf) debug = elf_image_open(&all_images(self)[DEBUG_IMAGE]);
+        address = elf_find_symbol(debug, name);
+    }
+    g_hash_table_insert(self->found_symbols, (void *)name, GSIZE_TO_POINTER(address));
+    return address;
+}
+
+void elf_module_list_functions(struct module *module, GArray *ranges)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    GArray *described = described_functions(self);
+    g_array_append_vals(ranges, described->data, described->len);
+    GArray *named = described->len ? NULL : symbols_of(self)->functions;
+    for (guint i = 0; named && i < named->len; i++)
+        g_array_append_val(ranges, g_array_index(named, struct symbol, i).range);
+}

@@ -1,0 +1,26 @@
+/* The functions that ELF symbol tables name. */
+#pragma once
+
+#include "base/ranges.h"
+#include "elf/image.h"
+
+struct symbol {
+    struct range range;
+    const char *name;
+    uint8_t rank; /* among aliases, the lowest is shown */
+    bool sized;   /* if not, the end of the range is a guess */
+};
+
+struct symbols {
+    GArray *functions; /* of struct symbol, sorted */
+    GPtrArray *handles;
+    GStringChunk *made_names;
+    bool from_julia;
+};
+
+/* The images must outlive the result. Those that are absent are skipped. */
+struct symbols *symbols_read(const struct elf_image *images, size_t count);
+void symbols_free(struct symbols *symbols);
+
+/* Adds "name@plt" for each stub that calls into another module. One file per architecture. */
+void symbols_add_stubs(struct symbols *symbols, Elf *elf);

@@ -1,0 +1,128 @@
+/* /tmp/perf-PID.map, in which a JIT lists its functions: names, but no times, lines or rules. */
+#include "jit/perf_map.h"
+
+#include "base/clock.h"
+#include "jit/jit_log.h"
+
+#define LOOK_INTERVAL (10 * MILLISECOND)
+
+enum {
+    MAX_LINE = 1 << 20
+};
+
+struct perf_map {
+    struct jit_log jit_log;
+    uint64_t looked_at, look_further_at;
+    bool is_in_long_line;
+};
+
+static const uint8_t *skip_blanks(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && g_ascii_isspace(*at))
+        at++;
+    return at;
+}
+
+static const uint8_t *skip_byte_order_mark(const uint8_t *at, const uint8_t *end)
+{
+    return end - at >= 3 && memcmp(at, "\ufeff", 3) == 0 ? at + 3 : at;
+}
+
+/* Reads a number and the blanks after it, of which there must be some. */
+static bool read_number(const uint8_t **cursor, const uint8_t *end, uint64_t *number)
+{
+    const uint8_t *at = *cursor;
+    if (end - at > 2 && at[0] == '0' && g_ascii_tolower((char)at[1]) == 'x')
+        at += 2;
+    const uint8_t *digits = at;
+    for (*number = 0; at < end && g_ascii_isxdigit(*at) && *number >> 60 == 0; at++)
+        *number = *number << 4 | g_ascii_xdigit_value((char)*at);
+    *cursor = skip_blanks(at, end);
+    return at > digits && *cursor > at;
+}
+
+size_t perf_map_parse(const uint8_t *bytes, size_t size, perf_map_visitor *visit, void *context)
+{
+    size_t done = 0;
+    for (const uint8_t *end; done < size && (end = memchr(bytes + done, '\n', size - done));) {
+        const uint8_t *at = skip_blanks(skip_byte_order_mark(bytes + done, end), end);
+        done = end + 1 - bytes;
+        while (end > at && g_ascii_isspace(end[-1]))
+            end--;
+        uint64_t start, length;
+        if (read_number(&at, end, &start) && read_number(&at, end, &length) && length > 0 &&
+            start + length > start)
+            visit(context, start, announced_new((const char *)at, end - at, length));
+    }
+    return done;
+}
+
+static void load(void *jit_log, uint64_t start, struct announced *function)
+{
+    jit_log_load(jit_log, UNDATED, start, function);
+}
+
+/* Only the first line can be too long, since the JIT log reads less than that at a time. */
+static size_t parse(struct jit_log *jit_log, const uint8_t *bytes, size_t size, uint64_t offset)
+{
+    struct perf_map *self = (struct perf_map *)jit_log;
+    const uint8_t *end = size ? memchr(bytes, '\n', size) : NULL;
+    size_t first_line = end ? (size_t)(end + 1 - bytes) : size;
+    bool was_in_long_line = self->is_in_long_line && offset > 0;
+    if (first_line > MAX_LINE && !was_in_long_line)
+        source_notice(&jit_log->source, "ignored a line of over 1 MB in a perf map");
+    size_t skipped = first_line > MAX_LINE || was_in_long_line ? first_line : 0;
+    self->is_in_long_line = (skipped || was_in_long_line) && !end;
+    return skipped == size
+               ? size
+               : skipped + perf_map_parse(bytes + skipped, size - skipped, load, jit_log);
+}
+
+/*
+ * A runtime can be told to put its map elsewhere than /tmp. It then has it open, but a process may
+ * have many descriptors, so those are searched only each time that its age doubles.
+ */
+static void look_for_file(struct perf_map *self, uint64_t now)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", self->jit_log.identity.inner_pid);
+    bool looks_further = self->jit_log.fd < 0 && now > self->look_further_at;
+    jit_log_open_file(&self->jit_log, path, looks_further);
+    self->looked_at = now;
+    if (looks_further)
+        self->look_further_at = now + (now - self->jit_log.identity.started_at);
+}
+
+static void poll_map(struct source *source)
+{
+    struct perf_map *self = (struct perf_map *)source;
+    uint64_t now = clock_now();
+    /* One that has lost its name may have been replaced. */
+    if (self->jit_log.seen.st_nlink == 0 && now > self->looked_at + LOOK_INTERVAL)
+        look_for_file(self, now);
+    jit_log_read(&self->jit_log);
+}
+
+static void search_map(struct source *source, uint64_t address)
+{
+    struct perf_map *self = (struct perf_map *)source;
+    if (self->jit_log.fd < 0) {
+        look_for_file(self, clock_now());
+        jit_log_read(&self->jit_log);
+    }
+    jit_log_search(source, address);
+}
+
+static bool open_map(struct source *source)
+{
+    return jit_log_init((struct jit_log *)source, parse);
+}
+
+const struct source_type perf_map_source = {
+    .size = sizeof(struct perf_map),
+    .open = open_map,
+    .poll = poll_map,
+    .search = search_map,
+    .close = jit_log_close,
+    .advance = jit_log_advance,
+    .is_process_wide = true,
+};

@@ -1,0 +1,107 @@
+#include "output/file_ids.h"
+
+/* Past this, known stacks are forgotten; one that comes again is written again, with a new id. */
+enum {
+    MAX_REMEMBERED_BYTES = 16 << 20,
+    BYTES_BESIDE_KEY = 48, /* in the table and the allocator */
+};
+
+struct stack_key {
+    uint32_t hash, depth;
+    uint32_t inferred;
+    uint32_t frames[];
+};
+
+struct file_ids {
+    struct recording_writer *writer;
+    frame_handler *write_frame;
+    void *context;
+    uint32_t file, module_count, frame_count, stack_count;
+    GHashTable *stacks; /* a key to its id */
+    size_t remembered_bytes;
+};
+
+static size_t key_size(uint32_t depth)
+{
+    return sizeof(struct stack_key) + depth * sizeof(uint32_t);
+}
+
+static guint hash_key(const void *key)
+{
+    return ((const struct stack_key *)key)->hash;
+}
+
+static gboolean keys_equal(const void *left, const void *right)
+{
+    const struct stack_key *one = left, *other = right;
+    return one->depth == other->depth && memcmp(one, other, key_size(one->depth)) == 0;
+}
+
+struct file_ids *file_ids_new(struct recording_writer *writer, frame_handler *write_frame,
+                              void *context)
+{
+    static int files;
+    struct file_ids *file_ids = g_new(struct file_ids, 1);
+    *file_ids =
+        (struct file_ids){writer, write_frame, context, g_atomic_int_add(&files, 1) + 1,
+                          .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL)};
+    return file_ids;
+}
+
+void file_ids_free(struct file_ids *file_ids)
+{
+    g_hash_table_unref(file_ids->stacks);
+    g_free(file_ids);
+}
+
+static uint32_t frame_id(struct file_ids *file_ids, struct location location)
+{
+    struct module *module = location.module;
+    if (module->file != file_ids->file) {
+        module->file = file_ids->file;
+        module->id = ++file_ids->module_count;
+        g_clear_pointer(&module->frame_ids, g_hash_table_unref);
+        module->frame_ids = g_hash_table_new(NULL, NULL);
+        recording_add_module(file_ids->writer,
+                             &(struct recorded_module){module->id, module->path, module->build_id});
+    }
+    void *address = GSIZE_TO_POINTER(location.address);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(module->frame_ids, address));
+    if (!id) {
+        id = ++file_ids->frame_count;
+        g_hash_table_insert(module->frame_ids, address, GUINT_TO_POINTER(id));
+        file_ids->write_frame(file_ids->context, id, location);
+    }
+    return id;
+}
+
+/* Takes the key. */
+static uint32_t add_stack(struct file_ids *file_ids, struct stack_key *key)
+{
+    if (file_ids->remembered_bytes > MAX_REMEMBERED_BYTES) {
+        g_hash_table_remove_all(file_ids->stacks);
+        file_ids->remembered_bytes = 0;
+    }
+    file_ids->remembered_bytes += key_size(key->depth) + BYTES_BESIDE_KEY;
+    uint32_t id = ++file_ids->stack_count;
+    g_hash_table_insert(file_ids->stacks, key, GUINT_TO_POINTER(id));
+    recording_add_stack(file_ids->writer, id, key->frames, key->depth, key->inferred);
+    return id;
+}
+
+uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack)
+{
+    if (stack->file == file_ids->file)
+        return stack->id;
+    g_autofree struct stack_key *key = g_malloc(key_size(stack->depth));
+    *key = (struct stack_key){0, stack->depth, stack->inferred};
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        key->frames[i] = frame_id(file_ids, stack->frames[i]);
+        key->hash = key->hash * 33 + key->frames[i];
+    }
+    stack->file = file_ids->file;
+    stack->id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->stacks, key));
+    if (!stack->id)
+        stack->id = add_stack(file_ids, g_steal_pointer(&key));
+    return stack->id;
+}

@@ -1,0 +1,18 @@
+/* For the writing thread: the ids of one file's modules, frames and stacks. */
+#pragma once
+
+#include "code/stack.h"
+#include "profile/writer.h"
+
+struct file_ids;
+
+/* Writes a frame that has just been given an id. Its module has been written. */
+typedef void frame_handler(void *context, uint32_t id, struct location location);
+
+/* No id holds from one file to the next. */
+struct file_ids *file_ids_new(struct recording_writer *writer, frame_handler *write_frame,
+                              void *context);
+void file_ids_free(struct file_ids *file_ids);
+
+/* The id of a stack, which is written first if it is new to the file. */
+uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack);

@@ -1,0 +1,30 @@
+/* The function and line that one of CPython's frames stands for. */
+#pragma once
+
+#include "runtimes/cpython/layout.h"
+#include "runtimes/cpython/memory.h"
+
+/* What is needed of a _PyInterpreterFrame. */
+struct cpython_frame {
+    uint64_t code, instruction;
+    bool is_generator;
+};
+
+struct cpython_place {
+    struct module *function; /* NULL for a frame that a traceback would not show either */
+    uint32_t line;           /* also its address in that module; 0 if it has none */
+};
+
+/* The code objects that have been seen in one process. */
+struct cpython_codes;
+
+struct cpython_codes *cpython_codes_new(struct cpython_memory *memory,
+                                        const struct cpython_layout *layout);
+void cpython_codes_free(struct cpython_codes *codes);
+
+/* Comes first for each snapshot, with all the frames that it has. */
+void cpython_codes_begin(struct cpython_codes *codes, const GArray *frames);
+
+/* The place lasts until the next call. False if the frame does not point into a code object. */
+bool cpython_codes_locate(struct cpython_codes *codes, const struct cpython_frame *frame,
+                          struct cpython_place *place);

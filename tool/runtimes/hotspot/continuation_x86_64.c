@@ -1,0 +1,205 @@
+/*
+ * A chunk is an object whose fields say which part of it holds frames. Those are as on the stack,
+ * except that an interpreted frame's pointers into the stack have become distances in words. The
+ * JVM does not describe chunks to debuggers, so the offsets of their fields are found by symbol.
+ */
+#include "runtimes/hotspot/continuation.h"
+
+enum {
+    MAX_THREADS = 1 << 16,
+    MAX_CHAIN = 1024, /* of nested entries, or of empty chunks */
+    MAX_CHUNK_WORDS = 1 << 24,
+    LINKAGE_SIZE = 2 * WORD_SIZE, /* rbp and the return address */
+};
+
+/* The start of a ContinuationEntry. It is believed only if the chunks point back to the object. */
+struct entry {
+    uint64_t unused, outer, continuation;
+};
+
+void continuations_init(struct continuations *all, const struct hotspot_vm *vm)
+{
+    *all = (struct continuations){vm, g_hash_table_new(NULL, NULL)};
+}
+
+void continuations_clear(struct continuations *all)
+{
+    g_hash_table_unref(all->carriers);
+}
+
+static int32_t read_int(const struct hotspot_vm *vm, uint64_t address)
+{
+    int32_t value;
+    return PROCESS_READ(hotspot_process(vm), address, &value) ? value : 0;
+}
+
+static int32_t variable(const struct hotspot_vm *vm, const char *symbol)
+{
+    return read_int(vm, source_symbol(vm->source, symbol));
+}
+
+static bool flag(const struct hotspot_vm *vm, const char *symbol)
+{
+    return (uint8_t)variable(vm, symbol);
+}
+
+uint64_t continuation_barrier(const struct hotspot_vm *vm)
+{
+    return hotspot_word(vm, source_symbol(vm->source, "_ZN12StubRoutines19_cont_returnBarrierE"));
+}
+
+bool continuation_is_thawed_by(const char *routine)
+{
+    return g_str_has_prefix(routine, "cont_thaw") || g_str_has_prefix(routine, "cont_return") ||
+           g_str_has_prefix(routine, "Cont thaw");
+}
+
+/* The barrier starts by loading the stack pointer from there: mov OFFSET(%r15), %rsp. */
+static int32_t find_entry_field(const struct hotspot_vm *vm)
+{
+    static const uint8_t load[] = {0x49, 0x8b, 0xa7};
+    uint8_t bytes[sizeof load];
+    uint64_t barrier = continuation_barrier(vm);
+    return PROCESS_READ(hotspot_process(vm), barrier, &bytes) &&
+                   memcmp(bytes, load, sizeof load) == 0
+               ? read_int(vm, barrier + sizeof load)
+               : 0;
+}
+
+static void prepare(struct continuations *all)
+{
+    const struct hotspot_vm *vm = all->vm;
+    all->is_prepared = true;
+    all->entry = find_entry_field(vm);
+    all->entry_pc =
+        hotspot_word(vm, source_symbol(vm->source, "_ZN17ContinuationEntry10_return_pcE"));
+    /* These collectors move objects while threads run, so a reference may lead to an old copy. */
+    if (flag(vm, "UseZGC") || flag(vm, "UseShenandoahGC"))
+        return;
+    all->tail = variable(vm, "_ZN28jdk_internal_vm_Continuation12_tail_offsetE");
+    all->owner = variable(vm, "_ZN26jdk_internal_vm_StackChunk12_cont_offsetE");
+    all->parent = variable(vm, "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE");
+    all->top = variable(vm, "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE");
+    all->bottom = variable(vm, "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE");
+    all->frames = variable(vm, "_ZN23InstanceStackChunkKlass16_offset_of_stackE");
+    all->has_short_references = flag(vm, "UseCompressedOops");
+    all->reference_base = hotspot_read(vm, 0, VM_REFERENCE_BASE);
+    all->reference_shift = (uint32_t)hotspot_read(vm, 0, VM_REFERENCE_SHIFT) % 32;
+}
+
+static bool owns_stack(const struct hotspot_vm *vm, uint64_t thread, uint64_t sp)
+{
+    uint64_t base = hotspot_read(vm, thread, THREAD_STACK_BASE);
+    return sp < base && base - sp <= (uint64_t)hotspot_read(vm, thread, THREAD_STACK_SIZE);
+}
+
+static uint64_t find_carrier(struct continuations *all, pid_t tid, uint64_t sp)
+{
+    const struct hotspot_vm *vm = all->vm;
+    uint64_t thread = GPOINTER_TO_SIZE(g_hash_table_lookup(all->carriers, GINT_TO_POINTER(tid)));
+    if (thread && owns_stack(vm, thread, sp))
+        return thread;
+    uint64_t list = hotspot_read(vm, 0, VM_THREADS), threads = hotspot_read(vm, list, LIST_THREADS);
+    uint64_t count = hotspot_read(vm, list, LIST_LENGTH);
+    for (uint64_t i = MIN(count, MAX_THREADS); i-- > 0;) {
+        thread = hotspot_word(vm, threads + i * WORD_SIZE);
+        if (owns_stack(vm, thread, sp)) {
+            g_hash_table_insert(all->carriers, GINT_TO_POINTER(tid), GSIZE_TO_POINTER(thread));
+            return thread;
+        }
+    }
+    return 0;
+}
+
+static void place_at(struct registers *registers, uint64_t pc, uint64_t sp)
+{
+    *registers = (struct registers){.known = REGISTER_BIT(X86_RIP) | REGISTER_BIT(X86_RSP)};
+    registers->value[X86_RIP] = pc;
+    registers->value[X86_RSP] = sp;
+}
+
+bool continuation_find_entry(struct continuations *all, pid_t tid, struct registers *registers)
+{
+    if (!all->is_prepared)
+        prepare(all);
+    uint64_t sp = registers->value[X86_RSP], thread = find_carrier(all, tid, sp);
+    uint64_t entry = thread && all->entry ? hotspot_word(all->vm, thread + all->entry) : 0;
+    for (int i = 0; entry && entry < sp && i < MAX_CHAIN; i++)
+        entry = hotspot_word(all->vm, entry + offsetof(struct entry, outer));
+    if (entry < sp || !all->entry_pc)
+        return false;
+    place_at(registers, all->entry_pc, entry);
+    return true;
+}
+
+static uint64_t read_reference(const struct continuations *all, uint64_t address)
+{
+    if (!all->has_short_references)
+        return hotspot_word(all->vm, address);
+    uint64_t reference = (uint32_t)read_int(all->vm, address);
+    return reference ? all->reference_base + (reference << all->reference_shift) : 0;
+}
+
+/* Enters the frame that has its return address just below `top`, and ends at `sp` if compiled. */
+static bool enter_frame(struct frame_state *frame, uint64_t top, uint64_t sp)
+{
+    uint64_t pc, distance;
+    if (frame_load(frame, top - WORD_SIZE, &pc) != OUTCOME_OK ||
+        frame_load(frame, top - LINKAGE_SIZE, &distance) != OUTCOME_OK)
+        return false;
+    place_at(&frame->registers, pc, sp);
+    frame->registers.value[X86_RBP] = top - LINKAGE_SIZE + distance * WORD_SIZE;
+    frame->registers.known |= REGISTER_BIT(X86_RBP);
+    return true;
+}
+
+static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct frame_state *frame)
+{
+    const struct continuations *all = frozen->all;
+    for (int i = 0; (frozen->chunk = chunk) && i < MAX_CHAIN; i++) {
+        int64_t top = read_int(all->vm, chunk + all->top);
+        int64_t bottom = read_int(all->vm, chunk + all->bottom);
+        if (top < 0 || bottom <= 0 || bottom > MAX_CHUNK_WORDS ||
+            read_reference(all, chunk + all->owner) != frozen->continuation)
+            return false;
+        uint64_t start = chunk + all->frames + top * WORD_SIZE;
+        frozen->end = chunk + all->frames + bottom * WORD_SIZE;
+        if (top < bottom)
+            return enter_frame(frame, start, start);
+        chunk = read_reference(all, chunk + all->parent);
+    }
+    return !chunk;
+}
+
+bool frozen_frames_start(struct frozen_frames *frozen, const struct continuations *all,
+                         uint64_t entry, struct frame_state *frame)
+{
+    *frozen = (struct frozen_frames){
+        all, hotspot_word(all->vm, entry + offsetof(struct entry, continuation))};
+    return all->tail && all->parent && all->top && all->bottom && all->frames && all->owner &&
+           enter_chunk(frozen, read_reference(all, frozen->continuation + all->tail), frame) &&
+           frozen->chunk; /* there would be no barrier if there were no frames */
+}
+
+bool frozen_frames_next(struct frozen_frames *frozen, const struct link *link,
+                        struct frame_state *frame)
+{
+    enum {
+        LOCALS_SLOT = -7 * WORD_SIZE
+    };
+    uint64_t fp = frame->registers.value[X86_RBP], start = frame->registers.value[X86_RSP];
+    uint64_t top = start + link->sp.offset, sp = top, end = top + LINKAGE_SIZE;
+    if (link->has_bytecode) {
+        uint64_t to_caller, to_locals;
+        if (frame_load(frame, fp + link->sp.offset, &to_caller) != OUTCOME_OK ||
+            frame_load(frame, fp + LOCALS_SLOT, &to_locals) != OUTCOME_OK)
+            return false;
+        top = fp + LINKAGE_SIZE;
+        sp = fp + to_caller * WORD_SIZE;
+        end = fp + (to_locals + 1) * WORD_SIZE;
+    }
+    if (end < frozen->end)
+        return enter_frame(frame, top, sp);
+    return enter_chunk(frozen, read_reference(frozen->all, frozen->chunk + frozen->all->parent),
+                       frame);
+}

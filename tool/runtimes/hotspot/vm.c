@@ -1,0 +1,223 @@
+/*
+ * gHotSpotVMStructs lists members with their offsets, and gHotSpotVMTypes lists types with their
+ * sizes. The layout of their own entries is exported too. They say where things are but not what
+ * they mean, which changes from release to release, so only those that were checked are accepted.
+ */
+#include "runtimes/hotspot/vm.h"
+
+#include "runtimes/versions.h"
+
+enum {
+    MAX_ENTRIES = 8192,
+    MAX_ENTRY_SIZE = 256,
+    MAX_STRING = 128,
+    MAX_VERSION = 999,
+    FIRST_WITHOUT_ZERO_BYTES = 20, /* in its compressed tables */
+};
+
+static const char *const field_names[HOTSPOT_FIELD_COUNT][2] = {
+#define THEIR_NAMES(name, ...) [name] = {__VA_ARGS__},
+    HOTSPOT_FIELDS(THEIR_NAMES)
+#undef THEIR_NAMES
+};
+
+uint64_t hotspot_word(const struct hotspot_vm *vm, uint64_t address)
+{
+    uint64_t word;
+    return PROCESS_READ(hotspot_process(vm), address, &word) ? word : 0;
+}
+
+char *hotspot_string(const struct hotspot_vm *vm, uint64_t address)
+{
+    char text[MAX_STRING];
+    size_t size = address ? process_read(hotspot_process(vm), address, text, sizeof text) : 0;
+    return size ? g_strndup(text, size) : NULL;
+}
+
+static int64_t decode(const struct hotspot_member *member, const uint8_t *bytes)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes, member->size);
+    uint64_t sign = member->is_signed ? UINT64_C(1) << (member->size * CHAR_BIT - 1) : 0;
+    return (int64_t)((value ^ sign) - sign);
+}
+
+int64_t hotspot_read(const struct hotspot_vm *vm, uint64_t object, enum hotspot_field field)
+{
+    const struct hotspot_member *member = &vm->fields[field];
+    uint8_t bytes[WORD_SIZE];
+    return process_read_all(hotspot_process(vm), object + member->offset, bytes, member->size)
+               ? decode(member, bytes)
+               : 0;
+}
+
+bool hotspot_object_read(struct hotspot_object *object, const struct hotspot_vm *vm,
+                         uint64_t address)
+{
+    object->vm = vm;
+    object->address = address;
+    object->size = process_read(hotspot_process(vm), address, object->bytes, sizeof object->bytes);
+    return object->size > 0;
+}
+
+int64_t hotspot_object_get(const struct hotspot_object *object, enum hotspot_field field)
+{
+    const struct hotspot_member *member = &object->vm->fields[field];
+    bool is_copied = member->offset < object->size && member->size <= object->size - member->offset;
+    return is_copied ? decode(member, object->bytes + member->offset) : 0;
+}
+
+uint64_t hotspot_object_locate(const struct hotspot_object *object, enum hotspot_field field,
+                               uint64_t base)
+{
+    bool is_address = object->vm->fields[field].size == WORD_SIZE;
+    return (is_address ? 0 : base) + hotspot_object_get(object, field);
+}
+
+uint8_t hotspot_stream_byte(struct hotspot_stream *stream)
+{
+    stream->has_failed |= stream->at == stream->end;
+    return stream->has_failed ? 0 : *stream->at++;
+}
+
+/* UNSIGNED5: up to five digits in base 64, of which all but the last are 192 or more. */
+uint32_t hotspot_stream_number(struct hotspot_stream *stream)
+{
+    enum {
+        DIGITS = 5,
+        DIGIT_BITS = 6,
+        CONTINUES = 192
+    };
+    uint32_t number = 0, lowest = stream->vm->version >= FIRST_WITHOUT_ZERO_BYTES;
+    for (uint32_t digit = 0, byte = CONTINUES; digit < DIGITS && byte >= CONTINUES; digit++) {
+        byte = hotspot_stream_byte(stream);
+        number += (byte - lowest) << (digit * DIGIT_BITS);
+    }
+    return number;
+}
+
+static struct hotspot_member member_of_type(const char *type)
+{
+    static const struct {
+        const char *name;
+        uint8_t size;
+        bool is_signed;
+    } numbers[] = {
+        {"bool", 1, false}, {"CompLevel", 1, true},        {"u2", 2, false},
+        {"u4", 4, false},   {"const uint", 4, false},      {"size_t", WORD_SIZE, false},
+        {"int", 4, true},   {"address", WORD_SIZE, false}, {"intx", WORD_SIZE, true},
+    };
+    for (size_t i = 0; type && i < G_N_ELEMENTS(numbers); i++)
+        if (strcmp(type, numbers[i].name) == 0)
+            return (struct hotspot_member){0, numbers[i].size, numbers[i].is_signed, true};
+    return (struct hotspot_member){.size = type && strchr(type, '*') ? WORD_SIZE : 0,
+                                   .exists = true};
+}
+
+/* A field's first name counts before its second, which older versions may use for another. */
+static void define(struct hotspot_vm *vm, const char *name, struct hotspot_member member)
+{
+    for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++)
+        if (g_strcmp0(name, field_names[i][0]) == 0 ||
+            (!vm->fields[i].exists && g_strcmp0(name, field_names[i][1]) == 0))
+            vm->fields[i] = member;
+}
+
+static uint64_t exported(const struct hotspot_vm *vm, const char *symbol)
+{
+    return hotspot_word(vm, source_symbol(vm->source, symbol));
+}
+
+/* A table's entries, one at a time. Each table ends with one that has no type name. */
+struct table {
+    uint64_t next, stride, type_column;
+    unsigned count;
+    struct hotspot_object entry;
+};
+
+static uint64_t column(const struct table *table, uint64_t offset)
+{
+    uint64_t word = 0;
+    if (offset < MAX_ENTRY_SIZE && offset + sizeof word <= table->entry.size)
+        memcpy(&word, table->entry.bytes + offset, sizeof word);
+    return word;
+}
+
+static char *next_type(const struct hotspot_vm *vm, struct table *table)
+{
+    if (table->count++ == MAX_ENTRIES || !hotspot_object_read(&table->entry, vm, table->next))
+        return NULL;
+    table->next += table->stride;
+    return hotspot_string(vm, column(table, table->type_column));
+}
+
+static void read_members(struct hotspot_vm *vm)
+{
+    struct table table = {exported(vm, "gHotSpotVMStructs"),
+                          exported(vm, "gHotSpotVMStructEntryArrayStride"),
+                          exported(vm, "gHotSpotVMStructEntryTypeNameOffset")};
+    uint64_t name_column = exported(vm, "gHotSpotVMStructEntryFieldNameOffset"),
+             type_column = exported(vm, "gHotSpotVMStructEntryTypeStringOffset"),
+             offset_column = exported(vm, "gHotSpotVMStructEntryOffsetOffset"),
+             address_column = exported(vm, "gHotSpotVMStructEntryAddressOffset");
+    for (char *owner; (owner = next_type(vm, &table)); g_free(owner)) {
+        g_autofree char *name = hotspot_string(vm, column(&table, name_column));
+        g_autofree char *type = hotspot_string(vm, column(&table, type_column));
+        g_autofree char *full_name = g_strconcat(owner, "::", name, NULL);
+        struct hotspot_member member = member_of_type(type);
+        member.offset = column(&table, offset_column) + column(&table, address_column);
+        define(vm, full_name, member);
+    }
+}
+
+static void read_sizes(struct hotspot_vm *vm)
+{
+    struct table table = {exported(vm, "gHotSpotVMTypes"),
+                          exported(vm, "gHotSpotVMTypeEntryArrayStride"),
+                          exported(vm, "gHotSpotVMTypeEntryTypeNameOffset")};
+    uint64_t size_column = exported(vm, "gHotSpotVMTypeEntrySizeOffset");
+    for (char *type; (type = next_type(vm, &table)); g_free(type))
+        define(vm, type, (struct hotspot_member){column(&table, size_column), .exists = true});
+}
+
+/* Until Java 9 gave it a third number, HotSpot counted its releases apart from Java's. */
+static int java_version(const struct hotspot_vm *vm)
+{
+    enum {
+        FIRST_OF_JAVA_7 = 21,
+        FIRST_OF_JAVA_8 = 25
+    };
+    int own = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
+    if (own == 0 || vm->fields[VM_SECURITY_VERSION].exists)
+        return CLAMP(own, 0, MAX_VERSION);
+    return own >= FIRST_OF_JAVA_8 ? 8 : own >= FIRST_OF_JAVA_7 ? 7 : 6;
+}
+
+void hotspot_vm_read(struct hotspot_vm *vm)
+{
+    memset(vm->fields, 0, sizeof vm->fields);
+    read_members(vm);
+    read_sizes(vm);
+    vm->version = java_version(vm);
+}
+
+void hotspot_vm_refuse(const struct hotspot_vm *vm, const char *fault)
+{
+    source_notice(vm->source,
+                  "HotSpot %d %s, so Java methods are named only if it writes a perf map",
+                  vm->version, fault);
+}
+
+bool hotspot_vm_check(const struct hotspot_vm *vm)
+{
+    size_t field = 0;
+    while (field < FIRST_OPTIONAL_FIELD && vm->fields[field].exists)
+        field++;
+    if (!runtime_admits(RUNTIME_HOTSPOT, VERSION(vm->version, 0), vm->source))
+        return false;
+    if (field < FIRST_OPTIONAL_FIELD) {
+        g_autofree char *fault = g_strconcat("does not describe ", field_names[field][0], NULL);
+        hotspot_vm_refuse(vm, fault);
+    }
+    return field == FIRST_OPTIONAL_FIELD;
+}

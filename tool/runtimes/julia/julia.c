@@ -1,0 +1,191 @@
+/*
+ * Julia keeps every object that it compiles, with symbols, unwind tables and DWARF, in a std::map
+ * from the address of each code section (JITDebugInfoRegistry, in its src/debug-jit/registry.h).
+ * That is always on and never shrinks, so an address is looked up when a stack first holds it.
+ *
+ * The layout is private to Julia. Whatever is read is believed only if it leads to an ELF object
+ * with a code section of exactly the recorded size.
+ */
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/rate_limit.h"
+#include "jit/jit_object.h"
+#include "runtimes/runtimes.h"
+#include "runtimes/versions.h"
+
+enum {
+    MAX_TREE_HEIGHT = 64,
+    MAX_OBJECT = 1 << 30,
+    MAX_VARIABLES_SIZE = 4 << 20,
+    ATTEMPTS = 3, /* a search can go astray while the tree is rebalanced */
+};
+
+/* libstdc++'s red-black tree, here in descending order. */
+struct map {
+    uint64_t comparator;
+    uint32_t colour, padding;
+    uint64_t root, leftmost, rightmost, count;
+};
+
+struct node {
+    uint32_t colour, padding;
+    uint64_t parent, left, right;
+    uint64_t address, object, size, slide;
+    uint64_t section; /* an index; up to 1.10, a pointer to the section's header */
+};
+
+/* Since 1.11 or so: LazyObjectInfo. */
+struct packed_object {
+    uint64_t bytes, size, capacity;
+    uint64_t unpacked_size; /* 0 once Julia has unpacked it for a backtrace of its own */
+};
+
+/* Before that: the start of an llvm::object::ObjectFile. */
+struct llvm_object {
+    uint64_t methods, type, bytes, size;
+};
+
+struct julia {
+    struct source source;
+    uint64_t registry_pointer; /* 0 until it is found */
+    struct rate_limit scans;
+};
+
+static bool read_map(const struct process *process, uint64_t address, struct map *map)
+{
+    struct node root;
+    return PROCESS_READ(process, address, map) && map->colour == 0 && map->count > 0 &&
+           PROCESS_READ(process, map->root, &root) &&
+           root.parent == address + offsetof(struct map, colour);
+}
+
+static bool find_node(const struct process *process, uint64_t registry, uint64_t address,
+                      struct node *node)
+{
+    struct map map;
+    if (!read_map(process, registry, &map))
+        return false;
+    uint64_t at = map.root;
+    for (int height = 0; at && height < MAX_TREE_HEIGHT && PROCESS_READ(process, at, node);
+         height++) {
+        if (address - node->address < node->size)
+            return true;
+        at = address > node->address ? node->left : node->right;
+    }
+    return false;
+}
+
+static void *copy_packed_object(const struct process *process, const struct node *node,
+                                size_t *size)
+{
+    struct packed_object object;
+    if (!PROCESS_READ(process, node->object, &object) || object.unpacked_size > MAX_OBJECT)
+        return NULL;
+    g_autofree void *packed = process_copy(process, object.bytes, object.size);
+    *size = object.unpacked_size ? object.unpacked_size : object.size;
+    if (!packed || !object.unpacked_size)
+        return g_steal_pointer(&packed);
+
+    g_autofree void *bytes = g_try_malloc(*size);
+    uLongf room = *size;
+    bool unpacked = bytes && (uncompress(bytes, &room, packed, object.size) == Z_OK
+                                  ? room == *size
+                                  : ZSTD_decompress(bytes, *size, packed, object.size) == *size);
+    return unpacked ? g_steal_pointer(&bytes) : NULL;
+}
+
+static void *copy_llvm_object(const struct process *process, const struct node *node, size_t *size,
+                              uint64_t *section)
+{
+    struct llvm_object object;
+    Elf64_Ehdr header;
+    if (!PROCESS_READ(process, node->object, &object) ||
+        !PROCESS_READ(process, object.bytes, &header))
+        return NULL;
+    *size = object.size;
+    *section = (node->section - object.bytes - header.e_shoff) / sizeof(Elf64_Shdr);
+    return process_copy(process, object.bytes, object.size);
+}
+
+static bool load(struct julia *julia, const struct node *node)
+{
+    const struct process *process = source_process(&julia->source);
+    struct range place = {node->address, node->address + node->size};
+    uint64_t section = node->section;
+    size_t size;
+    g_autofree void *bytes = section <= UINT16_MAX
+                                 ? copy_packed_object(process, node, &size)
+                                 : copy_llvm_object(process, node, &size, &section);
+    if (!bytes || !jit_object_place_section(bytes, size, section, place))
+        return false;
+
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    struct module *module = jit_object_load(g_steal_pointer(&bytes), size, ranges);
+    if (!module)
+        return false;
+    g_autoptr(Code) code = code_new(module, LIFETIME_PERMANENT);
+    code_add_range(code, place.start, place.end);
+    range_map_add(&julia->source.map, code);
+    return true;
+}
+
+/* In a stripped Julia, the registry is whichever variable leads to the code at this address. */
+static void scan_variables(struct julia *julia, uint64_t address)
+{
+    const struct process *process = source_process(&julia->source);
+    struct range variables = source_section(&julia->source, ".bss");
+    uint64_t size = variables.end - variables.start, now = clock_now();
+    if (size > MAX_VARIABLES_SIZE || !rate_limit_allows(&julia->scans, now))
+        return;
+    g_autofree uint64_t *words = process_copy(process, variables.start, size);
+    for (size_t i = 0; words && i < size / sizeof *words && !julia->registry_pointer; i++) {
+        struct node node;
+        if (words[i] > UINT16_MAX && words[i] % sizeof *words == 0 &&
+            find_node(process, words[i], address, &node) && load(julia, &node))
+            julia->registry_pointer = variables.start + i * sizeof *words;
+    }
+    julia->source.supersedes_rest = julia->registry_pointer;
+    rate_limit_spend(&julia->scans, now);
+}
+
+static void search_registry(struct source *source, uint64_t address)
+{
+    struct julia *julia = (struct julia *)source;
+    const struct process *process = source_process(source);
+    if (!julia->registry_pointer) {
+        scan_variables(julia, address);
+        return;
+    }
+    uint64_t registry;
+    struct node node;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (PROCESS_READ(process, julia->registry_pointer, &registry) &&
+            find_node(process, registry, address, &node)) {
+            /* If this version's objects make no sense, its registered tables still do. */
+            source->supersedes_rest = load(julia, &node);
+            if (source->supersedes_rest)
+                return;
+        }
+    }
+}
+
+static bool open_registry(struct source *source)
+{
+    struct julia *julia = (struct julia *)source;
+    const char *path = source->library->module->path;
+    /* Another version is still tried, since nothing is believed unless it leads to an object. */
+    if (strstr(path, "/libjulia.so."))
+        runtime_admits(RUNTIME_JULIA, version_after("/libjulia\\.so\\.", path), source);
+    if (!strstr(path, "/libjulia-codegen"))
+        return false;
+    julia->registry_pointer = source_symbol(source, "_ZL13DebugRegistry");
+    source->supersedes_rest = julia->registry_pointer;
+    return true;
+}
+
+const struct source_type julia_source = {
+    .size = sizeof(struct julia),
+    .open = open_registry,
+    .search = search_registry,
+};

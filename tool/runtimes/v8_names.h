@@ -1,6 +1,0 @@
-/* The names that V8 writes in a perf map or a jitdump. */
-#pragma once
-
-#include "code/announced.h"
-
-dialect_reader v8_read_name;

@@ -1,0 +1,118 @@
+#include "top/function_table.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "views/columns.h"
+#include "views/function_rows.h"
+#include "views/labels.h"
+#include "views/totals.h"
+
+const char *const function_table_order_names[ORDER_COUNT] = {"self", "total", "name"};
+
+struct row {
+    char *name, *module;
+    uint64_t self, total;
+};
+
+static void free_row(void *element)
+{
+    struct row *row = element;
+    g_free(row->name);
+    g_free(row->module);
+    g_free(row);
+}
+
+static struct function_totals sums_new(void)
+{
+    return (struct function_totals){g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_row)};
+}
+
+void function_table_init(struct function_table *table, enum function_table_order order)
+{
+    *table = (struct function_table){sums_new(), sums_new(), .order = order};
+}
+
+void function_table_clear(struct function_table *table)
+{
+    g_hash_table_unref(table->latest.rows);
+    g_hash_table_unref(table->all.rows);
+    g_free(table->title);
+}
+
+static void sums_add(struct function_totals *sums, const Profile *period, const Totals *totals)
+{
+    sums->samples += totals->samples;
+    sums->whole += totals->whole;
+    sums->duration += period->end_time - period->start_time;
+    for (guint i = 0; i < period->losses->len; i++)
+        sums->lost += PROFILE_AT(period, losses, loss, i)->count;
+    for (guint i = 0; i < totals->functions->len; i++) {
+        const struct function_total *counts =
+            &g_array_index(totals->functions, struct function_total, i);
+        const struct function *function = counts->function;
+        struct row *row = g_hash_table_lookup(sums->rows, function->name);
+        if (!row) {
+            row = g_new(struct row, 1);
+            *row = (struct row){g_strdup(function->name), function_home(period, function)};
+            g_hash_table_insert(sums->rows, row->name, row);
+        }
+        row->self += counts->self;
+        row->total += counts->total;
+    }
+}
+
+void function_table_add(struct function_table *table, const Profile *period)
+{
+    g_autoptr(Totals) totals = totals_new(period);
+    g_hash_table_unref(table->latest.rows);
+    table->latest = sums_new();
+    sums_add(&table->latest, period, totals);
+    sums_add(&table->all, period, totals);
+    if (!table->title)
+        table->title = short_title(period);
+}
+
+static int compare_rows(const void *left, const void *right, void *order)
+{
+    const struct row *one = left, *other = right;
+    int by_self = compare_descending(one->self, other->self),
+        by_total = compare_descending(one->total, other->total);
+    int first = GPOINTER_TO_INT(order) == BY_SELF ? by_self : by_total;
+    if (GPOINTER_TO_INT(order) == BY_NAME || (!by_self && !by_total))
+        return strcmp(one->name, other->name);
+    return first ? first : by_self + by_total;
+}
+
+static void print_line(const char *text, int width, FILE *out)
+{
+    print_fitted(out, text, width);
+    fputc('\n', out);
+}
+
+void function_table_print(const struct function_table *table, int width, int height, FILE *out)
+{
+    const struct function_totals *totals = table->shows_all ? &table->all : &table->latest;
+    g_autofree char *summary = g_strdup_printf(
+        "%" PRIu64 " samples in %s %.1f s, %.1f%% whole, %" PRIu64 " lost; by %s", totals->samples,
+        table->shows_all ? "all" : "the last", (double)totals->duration / SECOND,
+        percent_down(totals->whole, totals->samples), totals->lost,
+        function_table_order_names[table->order]);
+    print_line(table->title ? table->title : "Waiting for the first samples...", width, out);
+    print_line(totals->samples ? summary
+               : table->title  ? "No samples: it is idle. --wall shows where it waits."
+                               : "",
+               width, out);
+    fputc('\n', out);
+    print_function_heading(out, width);
+
+    g_autoptr(GList) rows = g_list_sort_with_data(g_hash_table_get_values(totals->rows),
+                                                  compare_rows, GINT_TO_POINTER(table->order));
+    for (const GList *link = rows; link && height-- > FUNCTION_TABLE_HEADING_LINES;
+         link = link->next) {
+        const struct row *row = link->data;
+        print_function_row(out, width, share(row->self, totals->samples),
+                           share(row->total, totals->samples), row->name, row->module);
+    }
+}

@@ -1,0 +1,37 @@
+/* The table that `top` shows: functions by name, over the last period and since the start. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+enum function_table_order {
+    BY_SELF,
+    BY_TOTAL,
+    BY_NAME,
+    ORDER_COUNT
+};
+
+extern const char *const function_table_order_names[ORDER_COUNT];
+
+struct function_totals {
+    GHashTable *rows; /* by function name */
+    uint64_t samples, whole, lost, duration;
+};
+
+struct function_table {
+    struct function_totals latest, all;
+    char *title;
+    enum function_table_order order;
+    bool shows_all;
+};
+
+void function_table_init(struct function_table *table, enum function_table_order order);
+void function_table_clear(struct function_table *table);
+void function_table_add(struct function_table *table, const Profile *period);
+
+enum {
+    FUNCTION_TABLE_HEADING_LINES = 4 /* the last of them names the columns */
+};
+
+void function_table_print(const struct function_table *table, int width, int height, FILE *out);
