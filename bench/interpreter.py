@@ -34,7 +34,9 @@ def compare(folder: Path, who: str, become: list[object], at_most: float) -> Fig
     results.chmod(0o777)
     recording = results / "job.fxt"
     ours = [*become, folder / "unspool", "record", "-o", recording, "--"]
-    theirs = [*become, *PERF_RECORD, "--call-graph", "dwarf", "-o", results / "job.data", "--"]
+    # Debian's perf does not leave out the kernel by itself.
+    perf_record = [f"{word}:u" if become and word == "cpu-clock" else word for word in PERF_RECORD]
+    theirs = [*become, *perf_record, "--call-graph", "dwarf", "-o", results / "job.data", "--"]
     observers = [ours, theirs] if works(*theirs, "true") else [ours]
     ratio, *perf = slowdown([PYTHON, folder / "reprint.py", 40], observers)
     report = json.loads(output(UNSPOOL, "report", recording, "--json"))

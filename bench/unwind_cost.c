@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "code/code_map.h"
-#include "runtimes/runtimes.h"
+#include "jit/sources.h"
 #include "supervisor/repair.h"
 
 enum {
@@ -127,7 +127,7 @@ int main(int argc, char **argv)
     struct process process;
     if (argc != 2 || !process_open(&process, (pid_t)strtol(argv[1], NULL, 10), NULL))
         g_error("usage: unwind_cost PID");
-    struct code_map *map = code_map_new(process, mapped_files_new(), code_sources);
+    struct code_map *map = code_map_new(process, mapped_files_new(), all_source_types());
     code_map_prepare(map);
     take_snapshots(process);
 

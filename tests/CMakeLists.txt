@@ -1,3 +1,4 @@
 add_subdirectory(unit)
+add_subdirectory(replay)
 add_subdirectory(programs)
 add_subdirectory(fuzz)

@@ -58,23 +58,23 @@ static inline uint64_t bits_of(usp_value value, enum usp_type type)
     return usp_types[type].is_signed ? (uint64_t)((int64_t)high >> unused) : high >> unused;
 }
 
-/* A BPF tracer cannot take a page fault, so it would read a literal that is still on disk as empty.
- */
-static void page_in_strings(const struct usp_signature *signature, const uint64_t *bits)
+/* A BPF tracer cannot take a page fault, so it would read a literal on disk as empty. */
+static void page_in_strings(const usp_probe *probe, const uint64_t *bits, unsigned count)
 {
-    for (unsigned i = 0; i < signature->count; i++)
-        if (signature->types[i] == USP_TYPE_STRING)
+    for (unsigned i = 0; i < count; i++)
+        if (probe->signature->types[i] == USP_TYPE_STRING)
             usp_recorder_string((const char *)bits[i], USP_SMALLEST_PAGE);
 }
 
 static USP_ALWAYS_INLINE void fire(const usp_probe *probe, struct audience audience,
                                    const uint64_t *bits)
 {
+    unsigned count = probe->signature->count;
     if (audience.gate)
         usp_recording_fire((usp_probe *)probe, audience.gate, bits);
     if (audience.site) {
-        page_in_strings(probe->signature, bits);
-        usp_backend_fire(audience.site, bits, probe->signature->count);
+        page_in_strings(probe, bits, count);
+        usp_backend_fire(audience.site, bits, count);
     }
 }
 

@@ -31,9 +31,26 @@ class Recording:
     def whole_stacks(self):
         return [stack for stack in self.stacks if is_whole(stack)]
 
+    def calls(self):
+        """Each (caller, callee), of incomplete stacks too."""
+        known = (stack if is_whole(stack) else stack[1:] for stack in self.stacks)
+        return {call for stack in known for call in zip(stack, stack[1:])}
+
+    def assert_cut_only_for(self, *reasons):
+        """Time that is known from a clock alone had no stack to be cut."""
+        unwalked = {"thread ended between samples", "not caught running"}
+        assert set(self.report["incomplete"]) - unwalked <= set(reasons), self.report["incomplete"]
+
+    def assert_whole_after(self, seconds, reason):
+        """The first stacks may be cut for that reason, while the recorder learns."""
+        self.assert_cut_only_for(reason)
+        late = json.loads(run(UNSPOOL, "report", self.path, "--json", "--from", seconds).stdout)
+        assert late["whole"] == late["samples"] > 100
+
     def assert_callers(self, function, is_right):
         """Every whole stack that has the function is right, and 99% of its stacks are whole."""
         whole = self.count(lambda stack: function in stack and is_whole(stack))
+        assert [s for s in self.whole_stacks() if function in s and not is_right(s)] == []
         assert self.count(is_right) == whole > 100
         assert whole >= 0.99 * self.total(function)
 

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pytest
 from harness import BUILD, ROOT, run, tool
 
 LIBRARY = BUILD / "lib/libunspool.so"
@@ -21,6 +22,7 @@ def test_the_abi_is_that_of_the_baseline():
     assert result.returncode == 0, f"{result.stdout}{result.stderr}\nIf it only adds: ./dev abi"
 
 
+@pytest.mark.full
 def test_breaks_are_noticed(repository, scratch):
     shutil.copytree(repository, "copy", ignore=shutil.ignore_patterns(".git", "tool", "docs"))
 

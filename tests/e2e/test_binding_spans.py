@@ -111,6 +111,7 @@ def check_events(other):
     return spans, rows
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", ["1.10", "1.12"])
 def test_julia(version):
     run(*julia(version), "-e", JULIA)
@@ -189,6 +190,7 @@ def test_python_under_record_and_without_the_library():
     python(sys.executable, "-Bc", PYTHON, UNSPOOL_LIBRARY="/absent")
 
 
+@pytest.mark.full
 def test_one_timeline_of_a_julia_program():
     """Spans, a probe with arguments, scheduling and whole stacks, all on the same threads."""
     run(*julia("1.12"), "-e", "using Unspool")

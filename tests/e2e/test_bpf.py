@@ -1,6 +1,5 @@
 """The bpf engine. With ptrace forbidden, no thread can have been stopped."""
 
-import itertools
 import re
 from pathlib import Path
 
@@ -30,10 +29,6 @@ def threads_in(path):
     return {int(tid) for tid in re.findall(r"^[^;]*-(\d+);", folded, re.M)}
 
 
-def has_task_at_safepoint(recording):
-    return recording.count(lambda stack: stack[0] == "start_task" and "[signal]" in stack) > 0
-
-
 def test_a_large_stack_that_keeps_changing():
     recording = record_unpaused("--", KNOWN, "alternate", 0.7, 120)
     recording.assert_whole(0.995)
@@ -48,19 +43,20 @@ def test_pages_that_were_absent_are_copied_once_they_hold_frames():
 
 
 def test_auto_pauses_for_a_stack_that_costs_more_to_copy():
-    recording = record("--", KNOWN, "alternate", 0.5, 3072)
-    recording.assert_whole(0.9)
+    recording = record("--", KNOWN, "alternate", 0.6, 3072)
+    recording.assert_whole_after(0.3, "stack copy too short")
     assert_none_wrong(recording, ALTERNATE)
     assert recording.report["engine"] == "bpf+pause"
 
 
 def test_a_stack_whose_top_is_unknown_is_copied_further_once_that_proves_needed():
-    recording = record("--", CASES, "coroutine", 0.5)
-    recording.assert_whole(0.9)
+    recording = record("--", CASES, "coroutine", 0.6)
+    recording.assert_whole_after(0.3, "stack copy too short")
     assert_none_wrong(recording, {"leaf": ("large_frame", "leaf")}, root="__start_context")
     assert recording.report["engine"] == "bpf"
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("turns, handler", [(1, True), (300, True), (1, False)])
 def test_code_replaced_at_one_address_is_told_apart(turns, handler):
     recording = record_unpaused("--", JIT, "linked", 1.5, turns, *["handler"] * handler)
@@ -70,11 +66,11 @@ def test_code_replaced_at_one_address_is_told_apart(turns, handler):
     assert_none_wrong(recording, {f"leaf_{x}": tuple(chain.format(x).split()) for x in "ab"})
 
 
-def test_auto_does_not_pause_for_code_whose_witnesses_it_can_copy():
+def test_auto_does_not_pause_for_code_whose_fingerprints_it_can_copy():
     with started(JIT, "linked", 60, 3000, "handler") as program:
         until(lambda: "rwxp" in Path(f"/proc/{program.pid}/maps").read_text())
         recording = record("-d", 1, "-p", program.pid)
-    recording.assert_whole(0.9)
+    recording.assert_whole_after(0.5, "code changed")
     assert recording.report["engine"] == "bpf"
 
 
@@ -99,6 +95,7 @@ def test_nested_handlers_on_another_stack():
             assert has_run(stack, "main", "signals") and stack.count("[signal]") == 2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version, workload", [("1.10", "chain"), ("1.12", "gc_threads")])
 def test_julia(version, workload):
     with started(*julia(version, workload, 100)) as program:
@@ -106,9 +103,14 @@ def test_julia(version, workload):
         for mode in ([], ["--wall"]):
             recording = record_unpaused("-p", program.pid, "-d", 1.5, *mode)
             assert_named(recording, workload)
-        if workload == "gc_threads":  # on a busy machine, collections are seconds apart
-            later = (record_unpaused("-p", program.pid, "-d", 2, "--wall") for _ in range(15))
-            assert any(map(has_task_at_safepoint, itertools.chain([recording], later)))
+
+
+@pytest.mark.full
+def test_a_julia_task_at_a_safepoint_is_under_its_handler():
+    with started(*julia("1.12", "safepoints", 100)) as program:
+        wait_until_ready(program)
+        recording = record_unpaused("-p", program.pid, "-d", 1, "--wall")
+    assert recording.count(lambda stack: stack[0] == "start_task" and "[signal]" in stack) > 100
 
 
 def test_kernel_frames_follow_the_call_and_have_the_kernels_names():

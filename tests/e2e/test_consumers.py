@@ -62,6 +62,7 @@ def build_with_cmake(getting, *options):
     assert assert_is_traced("out/shared") == assert_is_traced("out/static") == VERSION
 
 
+@pytest.mark.full
 def test_fetch_content_needs_libc_alone(repository):
     build_with_cmake(
         f"""set(CMAKE_C_EXTENSIONS OFF)
@@ -97,6 +98,7 @@ def test_pkg_config(prefix, static, monkeypatch):
     assert assert_is_traced("./shop") == VERSION
 
 
+@pytest.mark.full
 def test_pip_builds_the_library_into_the_package(repository, scratch):
     offline = [
         "--no-index",
@@ -115,6 +117,7 @@ print(open("/proc/self/maps").read())"""
     assert f"{scratch}/site/unspool/libunspool.so.0" in maps
 
 
+@pytest.mark.full
 def test_julia_finds_the_library_beside_the_command(repository, prefix, scratch):
     # With no registry at all, Pkg would download one.
     registry = Path("depot/registries/Empty")

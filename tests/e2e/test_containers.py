@@ -51,6 +51,7 @@ def container(script):
     return [*AS_USER, tool("unshare"), *namespaces, "sh", "-c", enter]
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 @pytest.mark.parametrize("prefix", [[], AS_USER], ids=["as we are", "as its user"])
 def test_a_container_from_outside(engine, prefix):
@@ -108,6 +109,7 @@ def test_several_processes_until_the_last_ends(engine):
     assert {thread["pid"] for thread in Recording().report["threads"]} == {first.pid, second.pid}
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 def test_a_cgroup_with_a_process_that_joins_later(engine):
     """The folder stands in for a cgroup, since making a real one would change the machine."""
@@ -189,6 +191,7 @@ def test_a_program_that_is_overwritten_as_it_ends():
     assert recording.total("after_exec") > 300
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 def test_exec_from_a_second_thread(engine):
     recording = record("--engine", engine, "--", PROGRAMS / "restless", "exec")
@@ -197,6 +200,7 @@ def test_exec_from_a_second_thread(engine):
         assert recording.count(lambda s: has_run(s, *chain)) == pytest.approx(200, rel=0.25)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("engine", ["auto", "pause"])
 def test_thousands_of_brief_threads_and_processes(engine):
     limit = [tool("prlimit"), "--nofile=256:256"]
@@ -231,6 +235,7 @@ def test_a_target_under_a_debugger():
         assert "a debugger holds the program" in said and "--engine pause" not in said
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 @pytest.mark.parametrize("linking", [[], ["-static"]])
 def test_musl(engine, linking):

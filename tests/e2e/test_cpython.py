@@ -44,6 +44,7 @@ def assert_chain(recording):
     recording.assert_callers("level4", is_right)
 
 
+@pytest.mark.variants
 def test_a_callback_through_the_c_library(python):
     unspool, script = as_user(UNSPOOL, WORKLOADS / "chain.py")
     recording = record("--", python, script, 0.4, prefix=AS_USER, unspool=unspool)
@@ -51,6 +52,7 @@ def test_a_callback_through_the_c_library(python):
     assert sorted(os.listdir()) == ["chain.py", "unspool", "unspool.fxt"]
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("options", [[], ["--wall"]])
 def test_root_stops_no_thread(python, options):
     need_root()
@@ -86,6 +88,7 @@ def test_a_program_that_has_used_up_the_first_thread_keys():
     assert recording.count(lambda stack: is_whole(stack) and has_run(stack, *CHAIN)) > 200
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("depth", [900, 20000])
 def test_deep_recursion(python, depth):
     script = f"""import sys, time
@@ -100,6 +103,7 @@ down({depth})"""
     assert at_bottom == recording.count(lambda s: "bottom" in s and s.count("down") == depth) > 40
 
 
+@pytest.mark.variants
 def test_names_of_every_width(python, engine):
     names = ("größe", "размер", "𠀀")
     script = """def {2}():
@@ -146,6 +150,7 @@ def recorded_python_stacks():
     return stacks
 
 
+@pytest.mark.variants
 def test_every_kind_of_call_matches_the_traceback(python, engine):
     with started(python, WORKLOADS / "parked.py") as process:
         expected = json.loads(process.stdout.readline())
@@ -157,19 +162,23 @@ def test_every_kind_of_call_matches_the_traceback(python, engine):
         assert tuple(map(tuple, stack)) in recorded[thread]
 
 
+@pytest.mark.variants
 def test_no_frame_is_from_another_moment(python, engine):
     recording = record(*engine, "-F", 4000, "--", python, WORKLOADS / "restless.py", 0.4)
-    recording.assert_whole(0.85)
+    recording.assert_cut_only_for("runtime between frames", "interpreter frames not copied")
     for own, other in [("red", "tan"), ("tan", "red")]:
         calls = ("work", own, f"{own}_made", f"{own}_items", f"{own}_leaf")
         allowed = {calls[:depth] for depth in range(2, 6)} | {calls[:3] + calls[4:]}
         assert recording.total(f"{own}_leaf") > 0
-        for stack in filter(is_whole, recording.stacks):
+        for stack in recording.stacks:
             if own in stack or any(frame.startswith(f"{own}_") for frame in stack):
                 names = (f for f in stack if f == "work" or f.split("_")[0] in (own, other))
-                assert tuple(names) in allowed
+                known = tuple(names)
+                ends = allowed if is_whole(stack) else {each[-len(known) :] for each in allowed}
+                assert known in ends
 
 
+@pytest.mark.variants
 def test_a_thread_in_two_interpreters(python, engine):
     inner = "def within():\n  for i in range(10**7): pass\nwithin()"
     module = "_interpreters" if "3.13" in python else "_xxsubinterpreters"
@@ -207,6 +216,7 @@ def test_a_version_that_is_unknown_or_untrue_gives_no_names(minor, notice):
     assert not any(recording.total(name) for name in (*CHAIN, "<module>"))
 
 
+@pytest.mark.full
 def test_numba_under_python():
     recording = record("--", tool("python", "python-3.13"), WORKLOADS / "chain_numba.py", 2.5)
 
@@ -217,5 +227,6 @@ def test_numba_under_python():
     recording.assert_callers("__main__::level4", is_right)
 
 
+@pytest.mark.variants
 def test_damaged_tables_do_no_harm(python):
     assert_survives_garbling(python, WORKLOADS / "chain.py", 0.3)

@@ -28,11 +28,13 @@ def test_natively(case):
     run(PROGRAMS / "darwin-cases", case)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("case", CASES)
 def test_on_arm64(case, arm64_cases):
     run(tool("qemu-aarch64"), arm64_cases, case)
 
 
+@pytest.mark.full
 def test_perfetto_reads_the_spans():
     run(PROGRAMS / "darwin-cases", "tracing")
     spans = dict(perfetto("trace.fxt", "select name, dur from slice"))

@@ -35,6 +35,7 @@ def cancellation_points():
     return {*twins, "_pthread_testcancel"}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("library", ["libunspool.0.dylib", "unspool/compat/libusdt.0.dylib"])
 def test_no_cancellation_point_is_imported(installed, library):
     imported = macos.imports(installed[0] / "lib" / library)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from harness import BUILD, run, tool
 from help_text import VERSION
 from recordings import record
@@ -13,6 +14,7 @@ def owner(soname):
     return run("dpkg-query", "--search", f"*/x86_64-linux-gnu/{soname}").stdout.split(":")[0]
 
 
+@pytest.mark.full
 def test_the_package_works_and_depends_on_all_that_it_loads(scratch):
     tool("dpkg-shlibdeps")
     settings = ["-D", "CPACK_PACKAGE_CONTACT=test", "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none"]

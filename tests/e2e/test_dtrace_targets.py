@@ -104,6 +104,7 @@ usdt:*:depot:left { printf("left %lu\n", arg0); }
 """
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "target, options",
     [
@@ -137,6 +138,7 @@ int main(void)
 """
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("target", ["linux", "runtime"])
 @pytest.mark.parametrize("compiler", ["gcc", "g++", "clang"])
 def test_a_type_that_only_the_c_code_defines_may_be_floating(target, compiler):

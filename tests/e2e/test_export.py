@@ -61,6 +61,7 @@ PERFETTO_STACKS = """
     group by 1"""
 
 
+@pytest.mark.full
 def test_perfetto_has_our_stacks_with_their_inlined_frames(scratch):
     recording = record("--", UNSPOOL, "export", large_recording(), "-o", "large.pprof")
     assert perfetto(
@@ -95,6 +96,7 @@ def test_everyone_agrees_on_a_real_recording(scratch):
     assert stacks == recording.stacks_with_kernel
 
 
+@pytest.mark.full
 def test_the_firefox_profiler_finds_samples_and_markers(scratch):
     run(UNSPOOL, "export", shop().write(), "-o", "shop.json")
     script = node_package("@firefox-devtools/profiler-cli").parents[1] / ".bin/profiler-cli"

@@ -78,6 +78,7 @@ def assert_readable_and_remove(seconds_owed):
         os.unlink(name)
 
 
+@pytest.mark.variants
 def test_killing_the_recorder_at_any_moment(engine):
     chance = random.Random(1)
     modes = [[], ["--wall"], ["--every", 0.1], ["--wall", "--every", 0.1, "--keep", 1]]
@@ -121,6 +122,7 @@ def stop_between_pauses(recorder, pid):
     return cpu_seconds(pid)
 
 
+@pytest.mark.variants
 def test_a_starved_recorder_counts_what_it_missed(engine):
     with started(KNOWN, "alternate", 60) as program:
         command = [UNSPOOL, "record", *engine, "-F", 4999, "-p", program.pid]
@@ -151,6 +153,7 @@ def on_a_small_disk(kilobytes, script):
     return ["unshare", "--mount", "sh", "-c", whole]
 
 
+@pytest.mark.variants
 def test_a_full_disk_ends_the_recording_but_not_the_command(engine):
     record = f"{UNSPOOL} record {' '.join(engine)} -F 4999 -o disk/unspool.fxt"
     script = f"{record} -- sh -c '{KNOWN} alternate 1; echo finished'"
@@ -159,6 +162,7 @@ def test_a_full_disk_ends_the_recording_but_not_the_command(engine):
     assert re.fullmatch(r".* the last [1-9]\d* samples lost: .*No space.*\n", result.stderr)
 
 
+@pytest.mark.variants
 def test_a_series_outlasts_a_full_disk(engine):
     record = f"{UNSPOOL} record {' '.join(engine)} --every 0.1 --keep 1000 -o disk"
     script = f"""{record} -- {KNOWN} alternate 60 & read full; cat /dev/zero >disk/filler 2>&-
@@ -180,6 +184,7 @@ def test_a_series_outlasts_a_full_disk(engine):
     assert any("file could not be written" in each.report["lost"] for each in recordings)
 
 
+@pytest.mark.full
 def test_a_disk_that_hangs_costs_samples_and_not_memory():
     os.mkfifo("pipe")
     pipe = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)

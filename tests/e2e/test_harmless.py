@@ -30,6 +30,7 @@ def test_no_read_or_write_is_cut_short(user, mode):
     assert recording.samples > 0
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("verb", [["stacks"], ["top", "-d", 0.2]])
 def test_nor_by_the_other_verbs(user, verb):
     with started(*AS_USER, *as_user(PROGRAMS / "transfers"), 500 * ROUNDS) as program:
@@ -40,6 +41,7 @@ def test_nor_by_the_other_verbs(user, verb):
     assert looks > 0
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_leak_checker_can_trace_its_program(user, mode, threads):
     [program] = as_user(PROGRAMS / "sanitized")
@@ -47,6 +49,7 @@ def test_a_leak_checker_can_trace_its_program(user, mode, threads):
         run(*user.unspool, "record", *mode, "--", program, threads)
 
 
+@pytest.mark.variants
 def test_a_setuid_program_keeps_its_privilege(user, mode):
     need_root()
     Path(shutil.copy("/usr/bin/id", "id")).chmod(0o4755)

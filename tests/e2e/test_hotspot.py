@@ -2,26 +2,19 @@
 
 import os
 import re
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started, tool
+from captures import jdk_tool
+from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started
 from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
-DEBIAN = Path("/usr/lib/jvm/java-17-openjdk-amd64/bin")
 CHAIN = ("Chain.main", "Chain.level1", "Chain.level2", "Chain.level3", "Chain.level4")
 C1 = "-XX:TieredStopAtLevel=1"
-
-
-def jdk_tool(name, version):
-    if version != 17:
-        return tool(name, f"openjdk-{version}")
-    return shutil.which(name, path=DEBIAN) or missing("OpenJDK 17")
 
 
 @pytest.fixture(scope="module")
@@ -52,14 +45,15 @@ def library():
     return path if path.exists() else missing("jni.h")
 
 
-def assert_share(recording, innermost, is_right, share=0.99):
-    """Of the samples in a function, enough are whole, and every whole one is right."""
+def assert_share(recording, innermost, is_right):
+    """Of the samples in a function, 99% are whole, and every whole one is right."""
     stacks = {stack: count for stack, count in recording.stacks.items() if innermost in stack}
     assert [stack for stack in stacks if is_whole(stack) and not is_right(stack)] == []
     whole = sum(count for stack, count in stacks.items() if is_whole(stack))
-    assert whole >= max(20, share * sum(stacks.values())), stacks
+    assert whole >= max(20, 0.99 * sum(stacks.values())), stacks
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "mode, engine", [("-Xmixed", "perf"), ("-Xmixed", "pause"), (C1, "auto"), ("-Xint", "auto")]
 )
@@ -72,6 +66,7 @@ def test_a_chain_is_whole_and_named(java, mode, engine):
     assert os.listdir() == ["unspool.fxt"]
 
 
+@pytest.mark.variants
 def test_an_ordinary_user_launches_a_callback_through_c(java, library):
     unspool, library = as_user(UNSPOOL, library)
     recording = record(
@@ -85,6 +80,7 @@ def test_an_ordinary_user_launches_a_callback_through_c(java, library):
     assert sorted(os.listdir()) == ["libjava_callback.so", "unspool", "unspool.fxt"]
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("collector", ["-XX:+UseG1GC", "-XX:+UseSerialGC"])
 def test_inlined_loops_have_the_shares_that_the_jvms_own_records_give(version, classes, collector):
     def shares(*flags):
@@ -115,6 +111,7 @@ def java_frames_in_perfetto(function):
     return [(name, Path(file).name, int(line)) for name, file, line in rows]
 
 
+@pytest.mark.full
 def test_frames_and_lines_are_those_of_jstack(java, version, library):
     with started(*java, "-Xbatch", "Stacks", "parked", 60, library) as program:
         program.stdout.readline()
@@ -133,6 +130,7 @@ def test_frames_and_lines_are_those_of_jstack(java, version, library):
     assert {"Stacks.größe𝔘", "Stacks.throughC"} <= {name for name, _, _ in ours}
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("mode", ["-XX:-Inline", "-Xint"])
 def test_short_calls_and_exceptions_skip_no_frame(java, mode):
     recording = record("-F", 4000, "--", *java, mode, "Stacks", "calls", 0.5)
@@ -143,11 +141,11 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
         r"Stacks\$\$Lambda.*\.applyAsLong": r"Stacks\.step",
         r"Stacks\.needle": r"Stacks\.lambda\$static.*",
     }
-    calls = {call for stack in recording.whole_stacks() for call in zip(stack, stack[1:])}
+    calls = recording.calls()
     for callee, caller in callers.items():
         seen = {parent for parent, child in calls if re.fullmatch(callee, child)}
         assert seen and all(re.fullmatch(caller, parent) for parent in seen), (callee, seen)
-    recording.assert_whole(0.9)
+    recording.assert_cut_only_for("runtime between frames", "code changed", "no unwind rule")
     # However early the first look at the JVM came, Java code is known as soon as there is any.
     in_java = [s for s in recording.stacks if any("InterpreterRuntime" in frame for frame in s)]
     assert in_java and not any(frame.startswith("[jit+") for s in in_java for frame in s)
@@ -155,13 +153,15 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
     assert not any("exception" in stack[1] for stack in unexplained)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("engine", ["perf", "pause"])
 def test_reused_addresses_never_give_an_old_name(java, engine):
     recording = record("--engine", engine, "--", *java, "-Xmx16m", "Stacks", "churn", 0.8)
     assert int(recording.result.stdout) >= 10  # classes were unloaded
     for caller, callee in [("Stacks.red", "Stacks$Red.run"), ("Stacks.tan", "Stacks$Tan.run")]:
-        share = 0.99 if engine == "pause" else 0
-        assert_share(recording, callee, lambda stack: has_run(stack, caller, callee), share)
+        assert {parent for parent, child in recording.calls() if child == callee} == {caller}
+        if engine == "pause":
+            assert_share(recording, callee, lambda stack: has_run(stack, caller, callee))
 
 
 @pytest.mark.parametrize("version", [25])
@@ -210,5 +210,5 @@ def test_a_jvm_that_is_not_understood_gives_a_notice_and_no_names(java, symbol, 
 
 def test_damaged_tables_do_no_harm(java):
     """If the description of its structures were damaged, the JVM would be refused at once."""
-    recording = assert_survives_garbling(*java, "Stacks", "calls", 0.5, after=8000)
+    recording = assert_survives_garbling(*java, "Stacks", "calls", 1.5, after=8000)
     assert recording.total("Stacks.step") > 0

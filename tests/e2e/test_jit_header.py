@@ -62,11 +62,13 @@ def test_gdb_attaches():
     assert "JIT" not in result.stderr
 
 
+@pytest.mark.full
 def test_with_musl():
     library = library_built_with("musl", f"-DCMAKE_C_COMPILER={tool('musl-gcc')}")
     assert_gdb_shows_chain(compiled("musl-gcc", "announcer", library, "-static"), "steps", 1)
 
 
+@pytest.mark.variants
 @EACH_DESCRIPTION
 def test_arm64_under_qemu(how, scratch):
     """gdb stops at each instruction of the inner function, and finds main() from every one."""
@@ -129,6 +131,7 @@ def test_a_list_that_another_thread_could_be_changing_is_left_alone():
     assert_gdb_shows_chain(*command, stop_at="callback")
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("kind", ["map", "jitdump"])
 def test_perf(kind):
     perf = [tool("perf"), "--buildid-dir", "cache"]
@@ -149,6 +152,7 @@ def test_perf(kind):
     assert kind == "map" or re.search(rf"mix_bits\n +tinyjit.c:{line}\n", script)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("way", ["library", "gdb"])
 @pytest.mark.parametrize("engine, launched", [("auto", True), ("auto", False), ("pause", False)])
 def test_many_functions_that_keep_being_replaced(way, engine, launched):

@@ -8,7 +8,7 @@ import pytest
 from harness import AS_USER, NOBODY, PROGRAMS, need_root, perfetto, started, tool
 from recordings import as_user, has_run, record, wait_until
 
-JIT = PROGRAMS / "journal_jit"
+JIT = PROGRAMS / "logging_jit"
 NAMES = ("first one", "second one")
 CHAINS = [("call_first", "first one", "leaf"), ("call_second", "second one", "leaf")]
 
@@ -25,6 +25,7 @@ def named_rightly(recording):
     return right / recording.total("leaf")
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("kind", ["jitdump", "jitdump-cycles", "jitdump-moves"])
 def test_times_decide_between_functions_at_one_address(kind):
     recording = record("--engine", "perf", "--", JIT, kind, "jit-%d.dump", 0.5)
@@ -32,6 +33,7 @@ def test_times_decide_between_functions_at_one_address(kind):
     assert len(list(Path().glob("jit-*.dump"))) == 1
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "kind, file", [("map", "perf-%d.map"), ("jitdump-realtime", "jit-%d.dump")]
 )

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("scratch")
 
 def julia(version, workload, seconds, program=None):
     script = shutil.copy(ROOT / "tests" / "workloads" / f"{workload}.jl", ".")
-    threads = ["-t", 4] if workload == "gc_threads" else []
+    threads = {"gc_threads": ["-t", 4], "safepoints": ["-t", 3]}.get(workload, [])
     program = program or tool("julia", f"julia-{version}")
     return ["env", f"HOME={Path.cwd()}", program, *threads, script, seconds, "ready"]
 
@@ -47,6 +47,7 @@ def assert_named(recording, workload):
         assert recording.total("jl_compile_method_internal") > recording.samples / 20
 
 
+@pytest.mark.variants
 @EACH_VERSION
 @pytest.mark.parametrize("workload", ["chain", "compile", "gc_threads"])
 def test_attached_as_an_ordinary_user(version, workload):
@@ -61,6 +62,7 @@ def test_attached_as_an_ordinary_user(version, workload):
         assert recording.count(lambda s: s[0] == "start_task" and "[signal]" in s) > 0
 
 
+@pytest.mark.full
 @EACH_VERSION
 def test_launched(version):
     recording = record("--", *julia(version, "chain", 2))
@@ -74,6 +76,7 @@ def test_launched(version):
     assert {(Path(file).name, line) for file, line in lines} == {("chain.jl", "19")}
 
 
+@pytest.mark.variants
 @EACH_VERSION
 def test_regular_expressions(version):
     recording = record("--", *julia(version, "regex", 2))
@@ -83,6 +86,7 @@ def test_regular_expressions(version):
     assert recording.count(lambda s: s in matching and s[-2].startswith("[jit+")) > 50
 
 
+@pytest.mark.full
 def test_without_symbols_for_its_registry():
     tool("julia", "julia-1.12")
     installed = TOOLS / "julia-1.12"

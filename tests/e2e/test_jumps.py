@@ -65,6 +65,7 @@ def record_way(way, *flags):
     return recording
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "way, leaver",
     [
@@ -89,6 +90,7 @@ def test_a_place_to_clean_up_is_not_taken_for_a_return_address():
     recording.assert_whole(0.98)
 
 
+@pytest.mark.full
 def test_a_throw_through_llvms_unwinder():
     library = LLVM_UNWINDER if os.path.exists(LLVM_UNWINDER) else missing("LLVM's libunwind")
     record_way("throw", "-Wl,--no-as-needed", library)

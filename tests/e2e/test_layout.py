@@ -12,11 +12,16 @@ LAYERS = [
     ["lib/trace"],
     ["lib/probe"],
     ["lib/compat", "tool/base"],
-    ["tool/unwind", "tool/profile", "tool/dscript"],
+    ["tool/arch", "tool/profile", "tool/dscript"],
+    ["tool/unwind"],
     ["tool/process", "tool/views"],
-    ["tool/code", "tool/probes", "tool/push", "tool/supervisor"],
-    ["tool/runtimes", "tool/capture"],
-    ["tool/collect"],
+    ["tool/elf", "tool/launch", "tool/probes"],
+    ["tool/supervisor"],
+    ["tool/code"],
+    ["tool/jit", "tool/capture"],
+    ["tool/runtimes", "tool/output"],
+    ["tool/spans", "tool/sched"],
+    ["tool/usdt"],
     ["tool/record"],
     ["tool/top", "tool/doctor"],
     ["tool/cli"],
@@ -24,7 +29,25 @@ LAYERS = [
 ROW = {folder: row for row, folders in enumerate(LAYERS) for folder in folders}
 
 # These know less than their rows allow.
-KNOWS_ONLY = {"tool/unwind": {"tool/base"}, "tool/views": {"tool/base", "tool/profile"}}
+KNOWS_ONLY = {
+    "tool/unwind": {"tool/base", "tool/arch"},
+    "tool/views": {"tool/base", "tool/profile"},
+}
+
+# Interfaces that earlier rows implement or ask.
+INTERFACES = {"tool/code/module.h", "tool/runtimes/runtime.h"}
+
+# How each runtime may be spelled, beside its folder's name.
+RUNTIMES = {
+    "cpython": r"(?i)python",
+    "dotnet": r"(?i)dotnet|coreclr|\.NET\b",
+    "go": r"\bgo_(table|rules|function|runtime)|\bGo\b|goroutine|pclntab",
+    "hotspot": r"(?i)hotspot|\bjava\b|\bjvm",
+    "julia": r"(?i)julia|jfptr",
+    "llvm": r"(?i)\blli\b|numba|__orc",
+    "postgresql": r"(?i)postgres",
+    "v8": r"\b[Vv]8|\bNode\b|NODE_OPTIONS",
+}
 
 
 def includes(path):
@@ -63,6 +86,8 @@ def test_includes_point_down():
         for file, headers in GRAPH.items()
         for header in headers
         if not may_include(folder_of(file), folder_of(header))
+        and header not in INTERFACES
+        and not file.startswith("tool/arch/x86_64/")  # which implements parts of several rows
     ]
     assert upward == []
 
@@ -70,3 +95,24 @@ def test_includes_point_down():
 def test_every_folder_has_a_layer():
     folders = {folder_of(file) for file in GRAPH if file.count("/") > 1}
     assert folders - {"include/unspool"} == set(ROW)
+
+
+def files_with(pattern):
+    tool = (file for file in GRAPH if file.startswith("tool/"))
+    return {file for file in tool if re.search(pattern, (ROOT / file).read_text())}
+
+
+def test_only_its_folder_and_the_table_name_a_runtime():
+    folders = {path.name for path in (ROOT / "tool/runtimes").iterdir() if path.is_dir()}
+    assert folders == set(RUNTIMES)
+    for runtime, pattern in RUNTIMES.items():
+        naming = files_with(pattern)
+        outside = {file for file in naming if not file.startswith(f"tool/runtimes/{runtime}/")}
+        assert naming - outside and outside <= {"tool/runtimes/runtimes.c"}
+
+
+def test_only_the_architectures_files_know_it():
+    """A runtime's frames differ between architectures, so its folder may have such files too."""
+    knowing = files_with(r"\bX86_|Zydis|\b[re][bs]p\b|fsbase|arch/x86_64/")
+    own = re.compile(r"tool/arch/|tool/runtimes/.*_x86_64\.c")
+    assert knowing and [file for file in knowing if not own.match(file)] == []

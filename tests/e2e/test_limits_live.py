@@ -49,6 +49,7 @@ def has_both_leaves():
     return "leaf_of_sound" in folded and "leaf_of_suspect" in folded
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "way, size",
     [
@@ -64,6 +65,7 @@ def test_a_large_description_is_used(way, size):
         assert has_run(stack, "main", "suspect", "leaf_of_suspect") and is_whole(stack)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "way, size, notice",
     [

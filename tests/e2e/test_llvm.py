@@ -28,6 +28,7 @@ def under_lli(*flags, debug=()):
     return recording
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "flags, debug",
     [
@@ -60,6 +61,7 @@ def cluster():
     run(*AS_USER, POSTGRES / "initdb", "-NA", "trust", "-U", "owner", "--no-locale", "-D", "data")
 
 
+@pytest.mark.full
 def test_postgresql_launched(cluster):
     server = [*AS_USER, POSTGRES / "postgres", "--single", "-D", "data", "-c", "jit_above_cost=0"]
     for options, is_named in [((), True), (("--no-setup",), False)]:
@@ -70,6 +72,7 @@ def test_postgresql_launched(cluster):
         assert "jit_debugging" not in record("--", *command).result.stderr
 
 
+@pytest.mark.full
 def test_postgresql_attached(cluster, scratch):
     server = [
         POSTGRES / "postgres",

@@ -1,29 +1,21 @@
 """Go, Rust and C++, with and without their symbols."""
 
-import os
 import re
 
 import pytest
-from harness import BUILD, ROOT, TOOLS, missing, perfetto, run, started, tool
+from captures import GO, built_by_go
+from harness import ROOT, perfetto, run, started, tool
 from recordings import has_run, is_whole, record, record_as_user
 
 WORKLOADS = ROOT / "tests" / "workloads"
 GO_CHAIN = ("runtime.goexit", "main.main.func1", *(f"main.level{n}" for n in range(1, 5)))
 # One for each version of the table's format.
-GO = {"1.19": "/usr/lib/go-1.19/bin/go", "current": TOOLS / "go/bin/go"}
+
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
 
-def built_by_go(version, source, *options):
-    go = GO[version] if os.path.exists(GO[version]) else missing(f"Go {version}")
-    settings = {"GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "1", "CC": "gcc"}
-    os.mkdir("built")
-    command = [go, "build", "-o", "built/program", *options, WORKLOADS / source]
-    run(*command, env={**os.environ, **settings}, timeout=300)
-    return "built/program"
-
-
+@pytest.mark.full
 @pytest.mark.parametrize("version", GO)
 def test_stripped_go_has_names_lines_and_inlined_calls(version):
     recording = record_as_user(program=[built_by_go(version, "chain.go", "-ldflags=-s -w"), 0.5])
@@ -38,6 +30,7 @@ def test_stripped_go_has_names_lines_and_inlined_calls(version):
     assert file.endswith("/chain.go") and source[int(line) - 1].startswith("func level2")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", GO)
 def test_go_is_followed_from_stack_to_stack(version):
     with started(built_by_go(version, "switches.go"), 60) as process:
@@ -66,6 +59,7 @@ def test_a_go_panic_is_under_the_instruction_that_faulted(version):
     recording.assert_callers("main.spin", lambda s: s[:5] == callers and "main.spin" in s)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "compiler, source, chain",
     [
@@ -93,6 +87,7 @@ def test_rust_and_cpp_stripped_or_not(compiler, source, chain):
     assert recording.stacks.most_common(1)[0][0][-4:] == labels
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("cipher", ["aes-256-gcm", "chacha20-poly1305"])
 def test_the_assembly_of_tls_ciphers(cipher):
     speed = [tool("openssl"), "speed", "-seconds", 1, "-bytes", 16384, "-evp", cipher]

@@ -7,8 +7,10 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import captures
 import pytest
-from harness import PROGRAMS, ROOT, TOOLS, UNSPOOL, missing, run, started, tool
+from captures import cpu_ticks
+from harness import PROGRAMS, ROOT, UNSPOOL, run, started, tool
 from recordings import (
     assert_survives_garbling,
     has_run,
@@ -35,10 +37,7 @@ def node():
 
 @pytest.fixture
 def dotnet():
-    host = TOOLS / "dotnet/lib/dotnet/dotnet"
-    run(tool("mcs"), "-optimize", "-out:chain.dll", WORKLOADS / "chain.cs")
-    shutil.copy(WORKLOADS / "chain.runtimeconfig.json", ".")
-    return [host if host.exists() else missing("dotnet"), "chain.dll"]
+    return captures.dotnet()
 
 
 def assert_chain(recording, *chain):
@@ -58,10 +57,6 @@ def launch_as_user(engine, *command):
     recording = record_as_user("--engine", engine, program=[*shell, *command])
     assert litter(recording.result.stdout.split()[0]) == []
     return recording
-
-
-def cpu_ticks(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11])
 
 
 def attach(*command):
@@ -97,6 +92,7 @@ def test_interpreted_javascript(node):
     assert recording.total("level4") > 0.95 * recording.total("level3")
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("flags", [["--jitless"], ["--no-opt", "--no-sparkplug"]])
 def test_a_node_that_generates_no_code(flags):
     node = [tool("node"), *flags, "-e"]
@@ -166,6 +162,7 @@ def test_attached_node_is_whole_and_says_how_to_get_names(node):
     assert "NODE_OPTIONS=" in attach(*node).result.stderr
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 def test_dotnet(dotnet, engine):
     recording = launch_as_user(engine, *dotnet, 0.7)

@@ -223,6 +223,7 @@ def test_a_reader_that_comes_late_gets_it_all():
     assert Recording("got").report["spans"][0]["count"] == 20000
 
 
+@pytest.mark.full
 def test_a_reader_that_stalls_is_given_up_at_the_end():
     command = [UNSPOOL, "record", "-o", "-", "--", *TALKATIVE]
     with started(*command, stderr=subprocess.PIPE) as recorder:
@@ -232,8 +233,9 @@ def test_a_reader_that_stalls_is_given_up_at_the_end():
 
 
 def test_a_reader_that_leaves_ends_the_recording_but_not_the_command():
-    command = f"sh -c '{KNOWN} alternate 1; echo finished'"
-    said = shell(f"$0 record -o - -- {command} | head -c 1 >/dev/null", status=125).stderr
+    command = f"sh -c 'touch began; {KNOWN} alternate 1; echo finished'"
+    reader = "until [ -e began ]; do sleep 0.01; done"
+    said = shell(f"$0 record -o - -- {command} | {reader}", status=125).stderr
     assert "its reader has gone" in said and "finished" in said
 
 

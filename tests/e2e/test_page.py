@@ -70,6 +70,7 @@ def table(page):
     )
 
 
+@pytest.mark.full
 def test_hover_and_zoom(show):
     page = show(shop())
     assert "1000 samples" in page.text("#summary") and "95.0% whole" in page.text("#summary")

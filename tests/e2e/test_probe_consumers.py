@@ -169,6 +169,7 @@ def test_perf_accepts_a_real_file_which_is_gone_at_exit(scratch):
     assert not image.exists()
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("linking", ["-pie", "-static"])
 def test_musl(scratch, linking):
     library = library_built_with("musl", f"-DCMAKE_C_COMPILER={tool('musl-gcc')}")

@@ -31,10 +31,12 @@ def julia(request, monkeypatch):
     return [tool("julia", f"julia-{request.param}"), "--startup-file=no"]
 
 
+@pytest.mark.full
 def test_the_packages_own_tests(julia):
     run(*julia, "--threads=2", PACKAGE / "test" / "runtests.jl", timeout=300)
 
 
+@pytest.mark.full
 def test_a_package_that_ran_its_probes_while_precompiling(julia, scratch, monkeypatch):
     Path("Shop.jl").write_text(PRECOMPILED)
     monkeypatch.setenv("JULIA_LOAD_PATH", f"{scratch}:{os.environ['JULIA_LOAD_PATH']}")

@@ -73,6 +73,7 @@ def test_threads_and_constructors_that_use_probes():
     run(PROGRAMS / "probe_threads", PROGRAMS / "libprobe_plugin.so")
 
 
+@pytest.mark.full
 def test_thread_sanitizer(scratch):
     library = library_built_with("tsan", "-DUNSPOOL_SANITIZE=thread")
     program = compiled("gcc", "probe_threads", library, "-fsanitize=thread")

@@ -91,6 +91,7 @@ def test_a_refusal_is_counted_and_neither_repeated_nor_followed(status, advice):
     assert account(said) == [0, 1, samples_taken(said)] and advice in said
 
 
+@pytest.mark.full
 def test_retries_back_off_and_lose_nothing():
     with serving(lambda server: {1: 503, 2: 429}.get(len(server.requests), 200)) as server:
         with pushing(server.url, "--every", 0.5) as recorder:
@@ -116,6 +117,7 @@ def push_files(server, *paths):
     return run(PROGRAMS / "push_files", server.url, *paths, env=environment()).stderr
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "stacks",
     [
@@ -156,6 +158,7 @@ def test_what_can_never_fit_is_tried_once():
     assert account(said) == [0, 1, 1]
 
 
+@pytest.mark.full
 def test_a_body_that_is_always_refused_lets_the_others_pass_and_is_given_up():
     def answer(server):
         return 429 if server.requests[-1].body == server.requests[0].body else 200
@@ -177,6 +180,7 @@ def test_the_last_period_is_retried_too():
         assert account(push(server.url)) == [1, 1, 0]
 
 
+@pytest.mark.full
 def test_a_hanging_server_stalls_nothing_and_the_backlog_is_bounded():
     def answer(server):
         if len(server.requests) == 1:

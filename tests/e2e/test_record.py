@@ -28,6 +28,7 @@ def assert_one_line(result, *words):
     assert all(word in result.stderr for word in words), result.stderr
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 def test_threads_and_children_across_fork_and_exec(engine):
     recording = record_as_user("--engine", engine, program=[KNOWN, "family", 0.3])
@@ -38,6 +39,7 @@ def test_threads_and_children_across_fork_and_exec(engine):
     assert re.search("^worker:\ufffd\\[2J-\\d+;", folded, re.M)
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 def test_one_sample_for_each_period_of_cpu_however_many_wait(engine):
     three = f"for i in 1 2 3; do {KNOWN} alternate 0.3 & done; wait"
@@ -59,6 +61,7 @@ def test_wall_samples_blocked_threads(engine):
     assert recording.total("clock_nanosleep") == pytest.approx(500, rel=0.2)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("program", ["waiter", "waiter_frame_pointers"])
 @pytest.mark.parametrize("rounds, timeout", [(6, 100), (500, 1)])
 def test_waits_see_no_eintr_and_keep_their_timing(program, rounds, timeout):
@@ -81,6 +84,7 @@ def test_rings_shrink_under_a_small_locked_memory_limit():
     assert recording.report["engine"].startswith("perf") or "locked memory" in result.stderr
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("engine", ["auto", "perf", "pause"])
 def test_processes_that_end_between_samples_are_counted(engine):
     script = "for i in $(seq 600); do /bin/true; done; times"

@@ -152,6 +152,7 @@ def test_probes_are_off_as_soon_as_their_recorder_is_killed(flags):
         assert host.do("check sold") == 0 and host.do("gate sold") == 0
 
 
+@pytest.mark.full
 def test_a_recorder_that_is_killed_before_the_program_has_answered():
     with hosting() as host:
         host.open_shop()

@@ -33,6 +33,7 @@ def assert_agrees_with_perfetto(trace, ours):
     )
 
 
+@pytest.mark.full
 def test_spans_and_gaps_are_counted_as_perfetto_counts_them(scratch):
     traced("buffer=256", "start=t.fxt", "everything", "nested=100000", "stop")
     ours = report("t.fxt")

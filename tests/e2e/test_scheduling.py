@@ -35,6 +35,7 @@ def milliseconds(rows):
     return {key: int(value) / 1e6 for key, value in (row.rsplit(" ", 1) for row in rows)}
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("engine", ["perf", "pause"])
 def test_states_agree_with_what_an_ordinary_users_program_did(engine):
     nicer = ["nice", "-n", 1, *AS_USER]

@@ -24,6 +24,7 @@ def await_more_files(count):
     wait_until(lambda: len(files()) >= before + count)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("engine", ["auto", "pause"])
 def test_every_sample_is_in_one_file_with_its_own_names(engine):
     """Two generated functions take turns at one address, so a stale id would mix them up."""
@@ -39,6 +40,7 @@ def test_every_sample_is_in_one_file_with_its_own_names(engine):
         assert not any(has_run(stack, f"jit_{mine}", f"leaf_{other}") for stack in stacks)
 
 
+@pytest.mark.full
 def test_a_sleeper_its_name_its_lines_and_its_open_span_are_in_each_file():
     with conversing(TRACED) as ask:
         command = [UNSPOOL, "record", "--wall", "--every", 0.2, "-p", ask.process.pid]

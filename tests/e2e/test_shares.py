@@ -6,7 +6,7 @@ import re
 import pytest
 from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, run, started, tool
 from recordings import Recording, as_user
-from users import busy_machine
+from users import User, busy_machine
 
 LOADS = pytest.mark.parametrize("load", [contextlib.nullcontext, busy_machine], ids=["", "busy"])
 
@@ -20,6 +20,7 @@ def assert_shares_as_printed(recording):
         assert share == pytest.approx(float(printed), abs=3)
 
 
+@pytest.mark.full
 @LOADS
 def test_kernel_time_belongs_to_its_caller(user, mode, load):
     with load():
@@ -27,6 +28,7 @@ def test_kernel_time_belongs_to_its_caller(user, mode, load):
     assert_shares_as_printed(recording)
 
 
+@pytest.mark.full
 @LOADS
 def test_cheap_system_calls_get_no_more_than_their_time(user, mode, load):
     with load():
@@ -44,6 +46,7 @@ def test_kernel_time_without_a_stack_stays_in_the_total(scratch):
     )
 
 
+@pytest.mark.variants
 def test_every_thread_is_sampled_when_descriptors_are_few(user, mode):
     with started(*AS_USER, *as_user(PROGRAMS / "crowd"), 251) as program:
         program.stdout.readline()
@@ -57,3 +60,8 @@ def test_too_few_descriptors_are_refused_at_once(user, mode):
     limit = [tool("prlimit"), "--nofile=16"]
     said = run(*limit, *user.unspool, "record", *mode, "--", "true", status=125, timeout=20).stderr
     assert re.fullmatch(".*ulimit -n.*\n", said)
+
+
+@pytest.mark.parametrize("name", ["perf", "no-perf"])
+def test_an_ordinary_users_kernel_time(name, scratch):
+    assert_shares_as_printed(User(name).record("--", *as_user(PROGRAMS / "kernel_time"), 3))

@@ -60,6 +60,7 @@ def test_root_records_a_program_that_drops_its_privileges():
     assert finished("r.fxt") == {"work": 3}
 
 
+@pytest.mark.full
 def test_spans_survive_sigkill():
     launch(TRACED, "spans=1000", "begin=last", "kill", status=137)
     assert ask_perfetto(
@@ -222,6 +223,7 @@ def test_a_stalled_recorder_loses_only_what_it_counts():
     assert sum("args" not in span["end"] for span in spans[1:-1]) + lost == 50000 + 1
 
 
+@pytest.mark.full
 def test_a_program_gives_up_on_a_silent_recorder_and_can_be_won_back():
     with conversing(TRACED) as ask, attached(ask.process.pid) as recorder:
         ask("buffer=256"), ask("spans=1")

@@ -37,6 +37,7 @@ def assert_none_wrong(recording, chains, root="_start"):
                 assert known == chain[-len(known) :]
 
 
+@pytest.mark.variants
 @WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("kilobytes", [120, 3072])
 def test_large_stacks_that_keep_changing(kilobytes, denied):
@@ -53,6 +54,7 @@ def test_a_cut_copy_is_labelled_and_not_finished_from_another_moment():
     assert "--engine pause" in recording.result.stderr
 
 
+@pytest.mark.variants
 @WITH_AND_WITHOUT_PERF
 def test_deep_recursion(denied):
     recording = record_as_user(program=[KNOWN, "recurse", 2, 5000], denied=denied)
@@ -65,6 +67,7 @@ def test_depth_beyond_the_limit_is_labelled():
     assert recording.stacks[("[incomplete: too deep]", *["descend"] * 65535, "leaf_a")] > 0
 
 
+@pytest.mark.variants
 @WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("turns", [1, 300])
 def test_handler_on_another_stack_above_replaced_code(turns, denied):
@@ -74,6 +77,7 @@ def test_handler_on_another_stack_above_replaced_code(turns, denied):
     assert_none_wrong(recording, {f"leaf_{x}": tuple(chain.format(x).split()) for x in "ab"})
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize(
     "how, name_a, name_b",
     [
@@ -97,6 +101,7 @@ def test_each_way_of_announcing_code(how, name_a, name_b):
     assert (recording.report["inferred"] < 0.02 * recording.samples) == has_tables
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("engine", ["auto", "perf"])
 def test_the_first_sightings_of_code_that_takes_turns_prove_nothing(engine):
     """Each process is a fresh chance for a few polls in a row to find the same one of the two."""
@@ -105,6 +110,7 @@ def test_the_first_sightings_of_code_that_takes_turns_prove_nothing(engine):
     assert_none_wrong(recording, {f"leaf_{x}": (f"jit_{x}", f"leaf_{x}") for x in "ab"})
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("turns", [1, 30, 3000])
 def test_copied_stacks_never_take_the_name_of_later_code(turns):
     recording = record("--engine", "perf", "--", JIT, "linked", 1, turns)
@@ -126,6 +132,7 @@ def test_the_loader_starts_at_one_named_root():
     assert {stack[0] for stack in loading} == {"_start"}
 
 
+@pytest.mark.variants
 @EACH_ENGINE
 def test_libraries_that_take_turns_at_one_address(engine):
     libraries = [PROGRAMS / f"libknown_plugin_{x}.so" for x in "ab"]
@@ -136,6 +143,7 @@ def test_libraries_that_take_turns_at_one_address(engine):
     )
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("engine, on_other_stack", [("perf", 0), ("pause", 1)])
 def test_nested_signal_frames(engine, on_other_stack):
     recording = record("--engine", engine, "--", KNOWN, "signals", 0.5, on_other_stack)
@@ -167,6 +175,7 @@ def test_parent_waiting_in_vfork():
     assert recording.count(lambda stack: stack[-3:] == ("main", "borrow_stack", "vfork")) > 100
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("variant", ["no_header", "gold", "debug_frame", "no_tables"])
 def test_other_kinds_of_table(variant):
     recording = record("--", PROGRAMS / f"known_stacks_{variant}", "alternate", 0.3, 1)

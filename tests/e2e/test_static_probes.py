@@ -1,5 +1,6 @@
 """`unspool record --probe`, for the probes that programs were compiled with."""
 
+import re
 import signal
 from collections import Counter
 from pathlib import Path
@@ -59,6 +60,7 @@ def test_a_hundred_hits_on_threads_old_and_new():
     assert not any("probe" in reason for reason in report("r.fxt")["lost"])
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("mode", ["vfork", "outlive"])
 def test_a_hundred_hits_beside_a_vfork_or_after_the_main_thread(mode):
     launch("host:tick", HOST, mode)
@@ -122,14 +124,15 @@ def test_an_exec_from_a_second_thread_keeps_its_probes_and_repeats_no_hit():
     assert not any(span["parent"] for span in spans_in(records("r.fxt")))
 
 
-def test_a_process_without_its_main_thread_is_said_to_be_out_of_reach():
+def test_a_process_without_its_main_thread_is_recorded_or_said_to_be_out_of_reach():
     with started(HOST, "thread-serves") as host:
         until(lambda: ") Z" in Path(f"/proc/{host.pid}/stat").read_text())
         with attached(host.pid, "--probe", "host:job*") as recorder:
             semaphore_after_a_job(host)
-    assert "main thread has exited" in recorder.said
+    assert ("main thread has exited" in recorder.said) != bool(finished("r.fxt"))
 
 
+@pytest.mark.full
 def test_attaching_to_a_busy_program_sees_no_start_without_its_end():
     for _ in range(5):
         with started(HOST, "jobs", 2**60) as host:
@@ -156,7 +159,10 @@ def test_the_privilege_is_named_and_is_enough():
     unspool, host = as_user(UNSPOOL, HOST)
     said = launch("host", host, "jobs", 2, prefix=AS_USER, unspool=unspool)
     assert said.count("static probes needs root, or CAP_BPF and CAP_PERFMON") == 1
-    launch("host", host, "jobs", 2, prefix=WITH_CAPABILITIES, unspool=unspool)
+    said = launch("host", host, "jobs", 2, prefix=WITH_CAPABILITIES, unspool=unspool)
+    if re.search("CAP_SYS_ADMIN, before Linux 6.10|perf_event_paranoid is 3", said):
+        with_admin = [word.replace("+bpf", "+sys_admin,+bpf") for word in WITH_CAPABILITIES]
+        launch("host", host, "jobs", 2, prefix=with_admin, unspool=unspool)
     assert finished("r.fxt") == {"host:job": 2}
 
 
@@ -169,6 +175,7 @@ def test_python():
     assert spans["python:import__find__load", "colorsys"] == 1 and spans["python:gc", 1] >= 50
 
 
+@pytest.mark.full
 def test_postgresql_shows_each_query_beside_the_samples():
     folders = sorted(TOOLS.glob("postgresql/usr/lib/postgresql/*/bin"))
     programs = folders[-1] if folders else missing("PostgreSQL")

@@ -45,6 +45,7 @@ def assert_clock_spans(lead, count, trace="unspool.fxt"):
         assert span["time_ns"] - 2000 < inside < span["end"]["time_ns"] + 2000
 
 
+@pytest.mark.variants
 @EACH_PLACE
 @pytest.mark.parametrize("prefix", [[], WITHOUT_COUNTER], ids=["counter", "clock"])
 def test_spans(ours, theirs, prefix):
@@ -74,6 +75,7 @@ def test_spans_of_an_attached_program():
     assert_clock_spans(5000, 5, "r.fxt")
 
 
+@pytest.mark.variants
 @EACH_PLACE
 def test_probes(ours, theirs):
     lines = "provider shop 0\nprobe sold int\nload\nfire sold 1\n"
@@ -92,6 +94,7 @@ def test_static_probes(ours, bpf):  # noqa: F811
     assert began < hit["time_ns"] < time.monotonic_ns()
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("ours", [7000, -5])
 @pytest.mark.parametrize("engine", ["auto", "perf", "pause"])
 def test_samples_and_dates(engine, ours):
@@ -107,10 +110,11 @@ def test_samples_and_dates(engine, ours):
     assert began < int(first) < int(last) < ended
 
 
+@pytest.mark.variants
 @EACH_PLACE
 @pytest.mark.parametrize("kind", ["jitdump", "jitdump-cycles"])
 def test_times_in_a_jitdump_tell_functions_apart(kind, ours, theirs):
-    command = [*shifted(theirs), PROGRAMS / "journal_jit", kind, "jit-%d.dump", 0.3]
+    command = [*shifted(theirs), PROGRAMS / "logging_jit", kind, "jit-%d.dump", 0.3]
     recording = record("--engine", "perf", "--", *command, prefix=shifted(ours))
     chains = [("call_first", "first one", "leaf"), ("call_second", "second one", "leaf")]
     assert not any(c[1] in s and not has_run(s, *c[:2]) for c in chains for s in recording.stacks)
@@ -127,10 +131,11 @@ def test_announced_code(ours, theirs):
     assert named > 0.95 * (recording.total("leaf_a") + recording.total("leaf_b")) > 20
 
 
+@pytest.mark.variants
 @EACH_PLACE
 @pytest.mark.parametrize("age, is_used", [(0, True), (3, False)])
 def test_a_map_counts_only_if_it_is_newer_than_its_process(ours, theirs, age, is_used):
-    command = [*shifted(ours if theirs is None else theirs), PROGRAMS / "journal_jit"]
+    command = [*shifted(ours if theirs is None else theirs), PROGRAMS / "logging_jit"]
     began = time.time()
     with started(*command, "map", "perf-%d.map", 60):
         path = wait_until(lambda: next(Path().glob("perf-*.map"), None))

@@ -332,6 +332,7 @@ def test_a_sixteenth_argument_does_not_compile(language):
     assert complaints(15) == "" and "takes up to 15 arguments" in complaints(16)
 
 
+@pytest.mark.full
 def test_thread_sanitizer_finds_no_race():
     sources = [*ROOT.glob("lib/fxt/*.c"), *ROOT.glob("lib/trace/*.c"), *ROOT.glob("lib/sys/*.c")]
     sources = [path for path in sources if "darwin" not in path.name]

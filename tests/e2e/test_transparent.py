@@ -66,6 +66,7 @@ def runner(request):
     return "env" if request.param == "env" else f"{UNSPOOL} {request.param} --"
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT])
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["group", "leader"])
 def test_a_signal_arrives_once(shell, runner, number, send):

@@ -10,8 +10,9 @@
 #include "code/code_map.h"
 #include "fuzz.h"
 #include "jit/jit_object.h"
+#include "jit/sources.h"
 #include "modules.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/runtime.h"
 
 #define BASE UINT64_C(0x10000000)
 
@@ -67,8 +68,9 @@ static void stay(struct stack_window *window, uint64_t address)
 
 static void walk_process(const struct variables *variables)
 {
-    static const struct source_type *const sources[] = {&gdb_jit_source, &julia_source,
-                                                        &libunwind_source, &libgcc_source, NULL};
+    extern const struct runtime julia_runtime;
+    const struct source_type *const sources[] = {&gdb_jit_source, julia_runtime.source,
+                                                 &libunwind_source, &libgcc_source, NULL};
     static struct walk walk;
     struct mapped_files *files = mapped_files_new();
     struct code_map *map = code_map_new((struct process){0}, files, sources);

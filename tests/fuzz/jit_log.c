@@ -6,8 +6,9 @@
 #include "code/code_map.h"
 #include "fuzz.h"
 #include "jit/jit_log.h"
+#include "jit/sources.h"
 #include "modules.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/runtime.h"
 
 const char *const announced_names[] = {
     "JS:*leaf file:///srv/app.js:12:34",
@@ -40,8 +41,9 @@ static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *c
 
 void fuzz_jit_log(const struct source_type *type, const uint8_t *bytes, size_t size)
 {
-    const struct source_type *const types[] = {type, size % 2 ? &node_source : &dotnet_source,
-                                               NULL};
+    extern const struct runtime dotnet_runtime, v8_runtime;
+    const struct source_type *const types[] = {
+        type, size % 2 ? v8_runtime.source : dotnet_runtime.source, NULL};
     struct code_map *map = code_map_new((struct process){getpid(), getpid()}, NULL, types);
     map->space.context.time = NEVER;
     g_autoptr(Code) library =

@@ -1,7 +1,7 @@
 /* What the targets for jitdumps and perf maps share. */
 #pragma once
 
-#include "code/source.h"
+#include "jit/sources.h"
 
 /* Has the source read a file as it grows, and then asks about the functions that it announced. */
 void fuzz_jit_log(const struct source_type *type, const uint8_t *bytes, size_t size);

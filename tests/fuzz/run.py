@@ -18,6 +18,9 @@ HERE = Path(__file__).resolve().parent
 PLAIN_BUILD = HERE.parents[1] / "build"
 PROGRAMS = PLAIN_BUILD / "tests/programs"
 
+# These share one program, and each has captures of its own.
+RUNTIMES = ["cpython", "dotnet", "go", "hotspot"]
+
 # The time limit is by the clock, so it is wide enough for a busy machine.
 LIMITS = ["-max_len=16384", "-malloc_limit_mb=300", "-rss_limit_mb=2000", "-timeout=60"]
 
@@ -86,11 +89,30 @@ def prepare(build, name):
     return [corpus, seeds, *([found] if found.exists() else [])]
 
 
+def capture_runtime(name, folder):
+    """False if that runtime is not installed."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    script = f"import captures; captures.capture(captures.{name}(), 4)"
+    environment = {**os.environ, "PYTHONPATH": str(HERE.parent / "e2e")}
+    command = [sys.executable, "-Bc", script]
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if result.returncode and "Skipped" not in result.stderr:
+        sys.exit(result.stderr)
+    return result.returncode == 0
+
+
 def fuzz(build, name, seconds):
     folders = prepare(build, name)
-    command = [build / f"tests/fuzz/{name}_fuzz", *LIMITS, "-seed=1", "-close_fd_mask=2"]
+    captures = build / "captures" / name
+    if name in RUNTIMES and not capture_runtime(name, captures):
+        print(f"{name:<10} skipped: it is not installed")
+        return True
+    program = "runtime" if name in RUNTIMES else name
+    command = [build / f"tests/fuzz/{program}_fuzz", *LIMITS, "-seed=1", "-close_fd_mask=2"]
     command += ["-print_final_stats=1", f"-artifact_prefix={build}/findings/{name}-", *folders]
     environment = {**os.environ, "UNSPOOL_SEED_FOLDER": str(folders[1]), "G_SLICE": "always-malloc"}
+    environment["UNSPOOL_CAPTURES"] = str(captures)
     environment.pop("DEBUGINFOD_URLS", None)
     log, used = build / f"{name}.log", 0.0
     with log.open("w") as out, subprocess.Popen(command, env=environment, stderr=out) as fuzzer:
@@ -111,7 +133,8 @@ def fuzz(build, name, seconds):
 
 
 def main(build, seconds, *names):
-    known = sorted(path.name.removesuffix("_fuzz.c") for path in HERE.glob("*_fuzz.c"))
+    programs = {path.name.removesuffix("_fuzz.c") for path in HERE.glob("*_fuzz.c")}
+    known = sorted(programs - {"runtime"}) + RUNTIMES
     if unknown := set(names) - set(known):
         sys.exit(f"fuzz: no target {min(unknown)}; choose from {', '.join(known)}")
     passed = [fuzz(Path(build).resolve(), name, float(seconds)) for name in names or known]

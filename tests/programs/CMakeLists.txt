@@ -47,7 +47,7 @@ test_program(sanitized FLAGS -fsanitize=address LINKS -fsanitize=address)
 
 # The command as -DUNSPOOL_BPF=OFF makes it. With the stand-ins first, the linker has no need of
 # the rest, and this costs one link instead of a second build.
-find_sources(stand_ins ../../tool/*/without_bpf.c)
+find_sources(stand_ins ../../tool/*/without_bpf.c ../../tool/*/*/without_bpf.c)
 test_program(unspool-without-bpf FROM ../../tool/cli/main.c ${stand_ins}
              LINKS -Wl,--as-needed unspool-verbs)
 
@@ -59,7 +59,7 @@ test_program(busy_jit FROM busy_jit.c jit_kit.c FLAGS -O2 -g)
 test_program(crowded_jit FROM crowded_jit.c jit_kit.c LINKS unspool-static)
 test_program(garbler MODULE)
 test_program(other_kernel MODULE)
-test_program(journal_jit FLAGS -O2)
+test_program(logging_jit FLAGS -O2)
 test_program(known_jit FROM known_jit.c jit_kit.c FLAGS ${known} LINKS gcc_s unwind)
 test_program(oversized FROM oversized.c oversized_x86_64.S jit_kit.c FLAGS ${known} LINKS gcc_s)
 find_path(JNI_HEADERS jni.h PATHS /usr/lib/jvm/java-17-openjdk-amd64/include ENV JAVA_HOME

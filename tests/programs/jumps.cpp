@@ -5,7 +5,11 @@
 #include <csetjmp>
 #include <cstring>
 
+#ifdef __clang__
+#define FRAME extern "C" [[gnu::noinline]]
+#else
 #define FRAME extern "C" [[gnu::noipa]]
+#endif
 
 static volatile int count;
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "push/pusher.h"
+#include "output/push/pusher.h"
 
 int main(int argc, char **argv)
 {

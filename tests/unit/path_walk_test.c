@@ -21,7 +21,7 @@ static const char *const links[][2] = {
 static char *folder;
 static int root;
 
-static int make_tree(void **state)
+static int make_tree(void **state G_GNUC_UNUSED)
 {
     folder = g_dir_make_tmp(NULL, NULL);
     bool is_made = chdir(folder) == 0 && g_mkdir_with_parents("root/a/b", 0700) == 0 &&
@@ -33,12 +33,13 @@ static int make_tree(void **state)
     return !is_made;
 }
 
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *file G_GNUC_UNUSED,
+                        int type G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
 {
     return remove(path);
 }
 
-static int remove_tree(void **state)
+static int remove_tree(void **state G_GNUC_UNUSED)
 {
     int result = nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     g_free(folder);

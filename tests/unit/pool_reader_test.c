@@ -93,17 +93,17 @@ static size_t collect_after_scribbles(int seed, int scribbles, uint64_t *damaged
     pool_reader_finish(reader);
     pool_reader_free(reader);
     for (struct log_entry *entry; (entry = diagnostics_next(&diagnostics)); g_free(entry))
-        *damaged += g_str_equal(entry->text, usp_loss_name(LOSS_DAMAGED)) ? entry->lost : 0;
+        *damaged += entry->type == LOST_IN_LIBRARY + LOSS_DAMAGED ? entry->lost : 0;
     shared_writer_free(diagnostics.shared_writer);
     diagnostics_clear(&diagnostics);
 
     size_t count = 0;
     lseek(output, 0, SEEK_SET);
-    usp_fxt_reader *reader = usp_fxt_reader_new(take, &output);
-    while (usp_fxt_read(reader))
+    usp_fxt_reader *file = usp_fxt_reader_new(take, &output);
+    while (usp_fxt_read(file))
         count++;
-    assert_int_equal(usp_fxt_reader_error(reader), 0);
-    usp_fxt_reader_free(reader);
+    assert_int_equal(usp_fxt_reader_error(file), 0);
+    usp_fxt_reader_free(file);
     close(output);
     return count;
 }

@@ -1,4 +1,4 @@
-"""Parses and prints the first so many modules of the standard library, and says how long it took."""
+"""Parses and prints the first N modules of the standard library, and says how long it took."""
 
 import ast
 import sys

@@ -15,6 +15,8 @@ struct cursor {
     bool has_failed;
 };
 
+#define NO_BYTES ((struct cursor){.has_failed = true})
+
 static inline struct cursor cursor_of(const void *bytes, size_t size)
 {
     return (struct cursor){bytes, bytes ? size : 0, !bytes && size};
@@ -53,6 +55,13 @@ static inline struct cursor cursor_after(struct cursor cursor, uint64_t offset)
     return cursor;
 }
 
+/* A part at an offset, as a header gives it. */
+static inline struct cursor cursor_part(struct cursor cursor, uint64_t offset, uint64_t size)
+{
+    cursor_take(&cursor, offset);
+    return cursor_split(&cursor, size);
+}
+
 static inline bool cursor_copy(struct cursor *cursor, void *to, size_t size)
 {
     const void *bytes = cursor_take(cursor, size);
@@ -64,6 +73,21 @@ static inline bool cursor_copy(struct cursor *cursor, void *to, size_t size)
 }
 
 #define CURSOR_READ(cursor, object) cursor_copy(cursor, object, sizeof *(object))
+
+static inline bool cursor_copy_at(struct cursor cursor, uint64_t offset, void *to, size_t size)
+{
+    cursor_take(&cursor, offset);
+    return cursor_copy(&cursor, to, size);
+}
+
+#define CURSOR_READ_AT(cursor, offset, object) \
+    cursor_copy_at(cursor, offset, object, sizeof *(object))
+
+/* The next byte, or -1. */
+static inline int cursor_peek(const struct cursor *cursor)
+{
+    return cursor->left ? *cursor->at : -1;
+}
 
 /* Little-endian numbers of up to eight bytes. */
 static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t width)
@@ -102,7 +126,11 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return cursor_unsigned(cursor, sizeof(uint64_t));
 }
 
-/* ULEB128, which is also the varint of Go and of Protocol Buffers. */
+enum {
+    MAX_VARINT = 10 /* bytes */
+};
+
+/* ULEB128, which is also the varint of Protocol Buffers. */
 static inline uint64_t cursor_varint(struct cursor *cursor)
 {
     uint64_t value = 0;
@@ -116,9 +144,21 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return 0;
 }
 
+/* Those give a signed number with its sign in the lowest bit. */
+static inline int64_t unzigzag(uint64_t bits)
+{
+    return (int64_t)((bits >> 1) ^ -(bits & 1));
+}
+
 /* NULL unless it is terminated. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
     size_t length = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;
     return cursor_take(cursor, length + 1);
+}
+
+static inline const char *cursor_string_at(struct cursor cursor, uint64_t offset)
+{
+    cursor_take(&cursor, offset);
+    return cursor_string(&cursor);
 }

@@ -137,7 +137,7 @@ void cpu_account_label(struct cpu_account *self, uint64_t periods, enum outcome 
     self->settled_at = self->read_at;
 }
 
-void cpu_account_lose(struct cpu_account *self, uint64_t periods, const char *reason)
+void cpu_account_lose(struct cpu_account *self, uint64_t periods, enum loss_type reason)
 {
     if (periods > 0)
         self->plan.sink->lost(self->plan.sink, reason, periods);

@@ -20,9 +20,9 @@ bool cpu_account_read(struct cpu_account *self, bool is_final);
 /* The periods up to that reading beyond `counted`, or 0 if they are too few to tell from noise. */
 uint64_t cpu_account_missing(const struct cpu_account *self, uint64_t counted);
 
-/* Settles for those: as a labelled stack, or as samples that were lost for a constant reason. */
+/* Settles for those: as a labelled stack, or as samples that were lost. */
 void cpu_account_label(struct cpu_account *self, uint64_t periods, enum outcome reason);
-void cpu_account_lose(struct cpu_account *self, uint64_t periods, const char *reason);
+void cpu_account_lose(struct cpu_account *self, uint64_t periods, enum loss_type reason);
 
 /* Leaves what is missing or in excess so far out of later counts, as for another file. */
 void cpu_account_close_period(struct cpu_account *self, uint64_t counted);

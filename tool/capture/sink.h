@@ -1,30 +1,12 @@
 /* Where an engine delivers what it sees. */
 #pragma once
 
-#include "code/stack.h"
-#include "process/mappings.h"
-#include "unwind/outcome.h"
-#include "unwind/recipe.h"
-#include "unwind/snapshot.h"
-
-/* What an engine needs to know of a walk, to decide whether another way would do better. */
-struct walk_result {
-    enum outcome outcome;
-    bool lacked_register;
-    bool needs_pause;        /* as in struct walk */
-    bool has_generated_code; /* somewhere in the process */
-    uint64_t span;           /* the bytes of stack between the frames that are furthest apart */
-    /* Of struct range, or NULL: what a copy of this process should take in besides the stack. */
-    const GArray *wanted;
-    const struct recipe *recipe; /* likewise, for its interpreters; or NULL */
-};
-
-#define LOST_BY_LATENESS "recorder was late"
+#include "code/unwinder.h"
+#include "profile/loss.h"
 
 enum sample_kind {
     SAMPLE_RUNNING, /* its stack was seen at its time, and stands for all of its weight */
-    SAMPLE_WAITING, /* its stack held for each period of its weight, of which its time is the last
-                     */
+    SAMPLE_WAITING, /* its stack held for each period of its weight, up to its time */
 };
 
 struct sample {
@@ -39,17 +21,12 @@ struct sample {
 };
 
 struct sink {
-    /*
-     * A sample takes three calls, so that a thread can be let go after the first, and a stack that
-     * has not changed can be counted again with the last alone. `kernel` may be NULL. The second
-     * returns a new reference, and the third takes none.
-     */
-    struct walk_result (*unwind)(struct sink *sink, const struct snapshot *snapshot);
-    struct stack *(*keep_stack)(struct sink *sink, const struct kernel_stack *kernel);
+    /* A sample takes two calls, so that a stack that has not changed can be counted again. */
+    struct walk_result (*unwind)(struct sink *sink, const struct snapshot *snapshot,
+                                 const struct kernel_stack *kernel);
     void (*count)(struct sink *sink, const struct sample *sample);
 
-    /* `reason` is a constant, and a key in reports. */
-    void (*lost)(struct sink *sink, const char *reason, uint64_t samples);
+    void (*lost)(struct sink *sink, enum loss_type type, uint64_t samples);
 
     /* `parent` is the process whose mappings a new process starts with, or 0 if unknown. */
     void (*thread_started)(struct sink *sink, struct process thread, pid_t parent);

@@ -28,7 +28,7 @@ const struct verb doctor_verb = {
     .summary = "Say what will work here, and how to mend the rest",
     .description = "Tries each engine and looks at the runtimes on `PATH`, or at one process. It\n"
                    "changes no setting, and exits with 1 if nothing can be recorded.",
-    .example = "unspool doctor -p $(pgrep -n java)",
+    .example = "unspool doctor -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},
     .run = run,

@@ -15,7 +15,7 @@ void help_print_verbs(FILE *out)
           out);
     for (const struct verb *const *verb = verbs; *verb; verb++)
         fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
-    fputs("\nExample:\n  unspool record -- julia script.jl && unspool view\n\n"
+    fputs("\nExample:\n  unspool record -- ./server && unspool view\n\n"
           "`unspool VERB --help` explains a verb. `unspool --version` gives the version.\n",
           out);
 }

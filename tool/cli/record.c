@@ -44,7 +44,7 @@ static const Option options[] = {
      SETS(flags.scheduling)},
     {NULL, "--no-scheduling", NULL, "Do not, even with spans, probes or --wall",
      CLEARS(flags.scheduling)},
-    {NULL, "--no-setup", NULL, "Add no settings for Node, .NET or PostgreSQL",
+    {NULL, "--no-setup", NULL, "Add none of the settings that some runtimes need",
      CLEARS(flags.sets_up)},
     {NULL, "--view", NULL, "Then open the recording in the browser", SETS(flags.view)},
     {0},
@@ -93,20 +93,20 @@ static bool open_destination(struct archive_options *files, GError **error)
     return destination_open(destination, error);
 }
 
-static int record_then_view(struct record_options *request)
+static int record_then_view(struct record_options request)
 {
-    if (flags.view && request->files.period) {
+    if (flags.view && request.files.period) {
         cli_misuse("--view opens one recording, so it cannot go with --every");
         return EXIT_OWN_FAILURE;
     }
     __attribute__((cleanup(destination_clear))) struct destination destination;
-    request->files.destination = &destination;
+    request.files.destination = &destination;
     g_autoptr(GError) error = NULL;
-    if (!open_destination(&request->files, &error)) {
+    if (!open_destination(&request.files, &error)) {
         cli_fail(error);
         return EXIT_OWN_FAILURE;
     }
-    int status = record(request);
+    int status = record(&request);
     if (flags.view && destination.written && status != EXIT_OWN_FAILURE)
         cli_view(&(struct view_options){destination.written, .opens_browser = true, .out = stderr});
     return destination.is_lost ? EXIT_OWN_FAILURE : status;
@@ -124,7 +124,7 @@ static int run(int count, char **command)
         return EXIT_OWN_FAILURE; /* any other status may be the command's own */
     }
 
-    int status = record_then_view(&(struct record_options){
+    int status = record_then_view((struct record_options){
         .files = files,
         .engine = engine_type_named(flags.engine),
         .frequency = flags.frequency,
@@ -149,7 +149,7 @@ const struct verb record_verb = {
         "Records the stacks and spans of a command, or of running processes, with their\n"
         "threads and children, until they end or Ctrl-C. An earlier recording is kept as\n"
         "`FILE.old`. Exits with the command's status, or with 125 if unspool has failed.",
-    .example = "unspool record -- julia script.jl",
+    .example = "unspool record -- ./server",
     .page = "record.md",
     .groups = {{"Options", options}, {"For days of recording", series_options}},
     .operands = OPERANDS_COMMAND,

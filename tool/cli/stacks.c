@@ -32,7 +32,7 @@ const struct verb stacks_verb = {
     .summary = "Print every thread's whole stack, now",
     .description = "Prints every thread's stack, innermost first, with files and lines. A blocked\n"
                    "thread is not woken, and a running one is paused for some microseconds.",
-    .example = "unspool stacks -p $(pgrep -n julia)",
+    .example = "unspool stacks -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},
     .run = run,

@@ -39,8 +39,7 @@ static int run(int count, char **operands G_GNUC_UNUSED)
         .pids = &flags.pid,
         .pid_count = 1,
     };
-    g_autoptr(GError) error = NULL;
-    return top(&request, order, &error) ? EXIT_SUCCESS : cli_fail(error);
+    return top(request, order) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct verb top_verb = {
@@ -51,7 +50,7 @@ const struct verb top_verb = {
         "Shows the hottest functions, renewed each second. The keys `s`, `t` and `n` sort\n"
         "by self, total and name, `a` counts all since the start, and `q` quits. In a\n"
         "pipe it prints one table each second.",
-    .example = "unspool top -p $(pgrep -n node)",
+    .example = "unspool top -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},
     .run = run,

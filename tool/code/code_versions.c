@@ -2,8 +2,8 @@
  * A JIT may replace a function many times between a sample and its unwinding, so what is in the
  * process by then says nothing. But an engine can copy a function's fingerprints at the sample
  * itself, if it is told in advance where they are. Code that has cost a walk its callers therefore
- * becomes a suspect: it is kept after it has gone, and its fingerprints are asked for. When another
- * walk is cut, it is made again with the suspects whose fingerprints all held at its moment.
+ * becomes a version: it is kept after it has gone, and its fingerprints are asked for. When another
+ * walk is cut, it is made again with the versions whose fingerprints all held at its moment.
  *
  * A JIT that replaces code tends to reuse the same buffers, so the fingerprints of one function
  * often serve for its successor, from the first sample on.

@@ -17,11 +17,11 @@ void code_versions_clear(struct code_versions *versions);
 void code_versions_add(struct code_versions *versions, const struct walked_frame *frames,
                        size_t count, uint64_t now);
 
-/* Adds to an empty layer the code that the snapshot shows to have been there. False if none. */
+/* Adds to an empty range map the code that the snapshot shows to have been there. False if none. */
 bool code_versions_match(struct code_versions *versions, const struct snapshot *snapshot,
                          struct range_map *map);
 
-/* Empties the layer after a walk, and cuts from that walk what it could not safely have used. */
+/* Empties the map after a walk, and cuts from that walk what it could not safely have used. */
 void code_versions_unload(struct range_map *map, struct walk *walk);
 
 /* Forgets code that has given no trouble for a while. */

@@ -34,7 +34,6 @@ void module_unref(struct module *module)
         return;
     g_free(module->path);
     g_clear_pointer(&module->build_id, g_bytes_unref);
-    g_clear_pointer(&module->frame_ids, g_hash_table_unref);
     module->ops->free(module);
 }
 

@@ -26,7 +26,7 @@ struct module_ops {
     /* The writing thread's: a name fit to show, or NULL. */
     char *(*name)(struct module *module, uint64_t address);
 
-    /* The slow thread's: appends source lines, the outermost function's first. */
+    /* The DWARF thread's: appends source lines, the outermost function's first. */
     void (*lines)(struct module *module, uint64_t address, GArray *lines);
 
     void (*free)(struct module *module);
@@ -43,10 +43,6 @@ struct module {
     bool is_table_alone; /* a JIT has registered it, with rules and no names */
     char *path;
     GBytes *build_id; /* or NULL */
-
-    /* The writing thread's own, for the ids that it has given out in one file. */
-    uint32_t file, id;
-    GHashTable *frame_ids;
 };
 
 #define JIT_PATH "[jit]"

@@ -1,4 +1,4 @@
-/* What all the sources and layers of one process share. */
+/* What all the sources and maps of one process share. */
 #pragma once
 
 #include "code/code.h"
@@ -16,7 +16,7 @@ struct process_context {
     struct sites *sites;
     GPtrArray *woven;   /* the struct code_site that interpreters have added to the last walk */
     GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
-    uint64_t polls;     /* how often the sources have been asked for news */
+    uint64_t polls;     /* how often the sources have been polled */
     bool has_lost_code; /* some JIT code has been seen to go */
     uint32_t short_stays[REMEMBERED_STAYS]; /* digests of code that went before it had settled */
 

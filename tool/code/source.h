@@ -15,8 +15,19 @@ struct source {
     bool has_new_recipe;  /* it would now answer `add_recipe` differently */
 };
 
+/* Sources are asked in this order, which is that of how much they tell. */
+enum source_rank {
+    RANK_OWN_FRAMES,  /* a runtime that walks or weaves in its frames, or only watches */
+    RANK_OBJECTS,     /* names, lines and rules */
+    RANK_OWN_OBJECTS, /* the same, in a runtime's private tables */
+    RANK_LOG,         /* names, and perhaps more */
+    RANK_TABLES,      /* rules */
+    RANK_OWN_RULES,   /* a runtime's, where there are no others */
+};
+
 struct source_type {
     size_t size; /* of its state, which starts with a struct source and is zeroed */
+    enum source_rank rank;
 
     /* Called for each library and program. False if this source is not in it. */
     bool (*open)(struct source *source);
@@ -27,7 +38,7 @@ struct source_type {
     /* Before a sample: takes note of changes, and must be quick when there are none. Optional. */
     void (*poll)(struct source *source);
 
-    /* The layer has nothing at this address: looks harder. Optional. */
+    /* Its map has nothing at this address: looks harder. Optional. */
     void (*search)(struct source *source, uint64_t address);
 
     /* Optional. */
@@ -46,7 +57,7 @@ struct source_type {
     /* Optional: the same for a process of which nothing is known yet. Cheap to follow in any. */
     void (*guess_recipe)(struct recipe *recipe);
 
-    /* Optional, after any poll: applies the news that is no later than the space's `time`. */
+    /* Optional, after any poll: applies the changes that are no later than the context's `time`. */
     void (*advance)(struct source *source);
 
     /*
@@ -84,6 +95,3 @@ struct site *source_frame(struct source *source, struct module *module, uint64_t
 
 /* Tells the user something, once, in the summary. */
 void source_notice(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-extern const struct source_type gdb_jit_source, jit_index_source, jitdump_source, perf_map_source,
-    libunwind_source, libgcc_source;

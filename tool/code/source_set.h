@@ -29,7 +29,7 @@ static inline bool source_set_has_new_library(const struct source_set *set)
     return set->unsearched->len > set->unsearched_from;
 }
 
-/* Asks each source for news. */
+/* Asks each source what has changed. */
 void source_set_poll(struct source_set *set);
 
 /* Brings the sources that know when their code came up to the time of a sample. */

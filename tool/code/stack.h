@@ -18,7 +18,6 @@ struct stack {
     enum outcome outcome;
     bool inferred;
     bool was_counted;         /* the sampling thread's own */
-    uint32_t file, id;        /* the writing thread's own: what it has called this, and where */
     struct location frames[]; /* innermost first */
 };
 

@@ -1,7 +1,7 @@
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "record/stack_dump.h"
-#include "runtimes/versions.h"
+#include "runtimes/runtime.h"
 
 static int ask_version(const struct runtime *runtime, char *path)
 {
@@ -35,8 +35,9 @@ static void check_runtime(const struct runtime *runtime, FILE *out)
 void doctor_runtimes(FILE *out)
 {
     fputs("\nRuntimes\n", out);
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
-        check_runtime(&runtimes[i], out);
+    FOR_EACH_RUNTIME (runtime)
+        if (runtime->program)
+            check_runtime(runtime, out);
 }
 
 static void check_names(const Profile *profile, FILE *out)

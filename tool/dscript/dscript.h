@@ -44,7 +44,7 @@ struct dparameter {
 
 struct dprobe {
     const char *name;  /* as written: compile__end */
-    const char *macro; /* JULIA_COMPILE_END */
+    const char *macro; /* SHOP_COMPILE_END */
     GArray *parameters;
     struct place place;
 };
@@ -60,7 +60,7 @@ enum {
 
 struct dprovider {
     const char *name;
-    const char *macro; /* JULIA */
+    const char *macro; /* SHOP */
     GPtrArray *probes;
     struct dstability stability[DPROVIDER_PARTS];
     struct place place;

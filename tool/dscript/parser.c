@@ -116,7 +116,7 @@ static bool skip_statement(struct cursor *cursor)
 static bool parse_declaration(struct parser *parser)
 {
     static const char *const tagged[] = {"struct", "union", "enum", NULL};
-    /* CPython's configure script tries -G on `BEGIN{}`. */
+    /* Some configure scripts try -G on `BEGIN{}`. */
     static const char *const skipped[] = {"extern", "inline", "translator", "self",   "this",
                                           "BEGIN",  "END",    "ERROR",      "dtrace", NULL};
     struct cursor *cursor = &parser->cursor;

@@ -10,7 +10,7 @@
 #include "elf/lines.h"
 #include "elf/symbols.h"
 #include "process/root.h"
-#include "runtimes/go/rules.h"
+#include "runtimes/runtime.h"
 
 enum {
     OWN_IMAGE,
@@ -26,16 +26,15 @@ struct elf_module {
     int root;
     struct stat origin;
     struct elf_image images[IMAGE_COUNT];
-    GOnce debug_images, symbols, described, go_table;
+    GOnce debug_images, symbols, described, own_tables;
 
     /* The sampling thread's. */
     Elf *elf;
     struct frame_table *eh_frame, *debug_frame;
     bool has_sought_debug_frame;
-    struct go_rules *go_rules;
     GHashTable *found_symbols;
 
-    /* The slow thread's. */
+    /* The DWARF thread's. */
     bool has_read_lines;
     struct lines *lines;
     struct elf_image downloaded;
@@ -85,16 +84,21 @@ static GArray *described_functions(struct elf_module *self)
     return g_once(&self->described, list_described, self);
 }
 
-static void *open_go_table(void *context)
+static void *open_own_tables(void *context)
 {
     struct elf_module *self = context;
-    return self->module.kind == FRAME_NATIVE ? go_table_open(&self->images[OWN_IMAGE]) : NULL;
+    struct module *tables = NULL;
+    FOR_EACH_RUNTIME (runtime)
+        if (!tables && runtime->open_tables && self->module.kind == FRAME_NATIVE)
+            tables = runtime->open_tables(&self->images[OWN_IMAGE], &self->module);
+    return tables;
 }
 
-/* NULL unless the module has Go code, of which this knows more than symbols and DWARF do. */
-static struct go_table *go_table_of(struct elf_module *self)
+/* A runtime's tables know more than symbols and DWARF do. NULL unless they have the address. */
+static struct module *own_tables_at(struct elf_module *self, uint64_t address)
 {
-    return g_once(&self->go_table, open_go_table, self);
+    struct module *tables = g_once(&self->own_tables, open_own_tables, self);
+    return tables && module_function(tables, address, &(struct range){0}) ? tables : NULL;
 }
 
 static const struct symbol *find_symbol(struct elf_module *self, uint64_t address)
@@ -110,11 +114,9 @@ static const struct symbol *find_symbol(struct elf_module *self, uint64_t addres
 static bool find_function(struct module *module, uint64_t address, struct range *function)
 {
     struct elf_module *self = (struct elf_module *)module;
-    struct go_function go;
-    if (go_table_function(go_table_of(self), address, &go)) {
-        *function = go.range;
-        return true;
-    }
+    struct module *tables = own_tables_at(self, address);
+    if (tables)
+        return module_function(tables, address, function);
     const struct symbol *symbol = find_symbol(self, address);
     const struct range *found =
         symbol ? &symbol->range : ranges_find(described_functions(self), address);
@@ -133,12 +135,12 @@ static char *find_name(struct module *module, uint64_t address)
     struct elf_module *self = (struct elf_module *)module;
     if (elf_module_is_overwritten(module))
         return NULL;
-    struct go_function go;
-    if (go_table_function(go_table_of(self), address, &go))
-        return g_strdup(go.name);
+    struct module *tables = own_tables_at(self, address);
+    if (tables)
+        return tables->ops->name(tables, address);
     const struct symbol *symbol = find_symbol(self, address);
     return symbol
-               ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->from_julia)
+               ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->is_generated)
                : NULL;
 }
 
@@ -147,9 +149,9 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     struct elf_module *self = (struct elf_module *)module;
     if (elf_module_is_overwritten(module))
         return;
-    struct go_function go;
-    if (go_table_function(go_table_of(self), address, &go)) {
-        go_table_lines(go_table_of(self), &go, address, found);
+    struct module *tables = own_tables_at(self, address);
+    if (tables) {
+        tables->ops->lines(tables, address, found);
         return;
     }
     if (!self->has_read_lines) {
@@ -190,11 +192,10 @@ static struct frame_table *debug_frame_of(struct elf_module *self)
 static bool find_rule(struct module *module, uint64_t address, struct rule *rule)
 {
     struct elf_module *self = (struct elf_module *)module;
-    if (!self->eh_frame) {
+    if (!self->eh_frame)
         self->eh_frame = frame_table_of_eh_frame(&self->images[OWN_IMAGE], self->elf);
-        self->go_rules = go_table_of(self) ? go_rules_new(go_table_of(self), module) : NULL;
-    }
-    if (self->go_rules && go_rules_find(self->go_rules, address, rule))
+    struct module *tables = own_tables_at(self, address);
+    if (tables && tables->ops->rule(tables, address, rule))
         return true;
     if (is_in_entry_stub(self, address)) {
         *rule = (struct rule){.kind = RULE_ROOT};
@@ -211,9 +212,8 @@ static void free_module(struct module *module)
         symbols_free(self->symbols.retval);
     if (self->described.retval)
         g_array_unref(self->described.retval);
-    if (self->go_table.retval)
-        go_table_free(self->go_table.retval);
-    g_clear_pointer(&self->go_rules, go_rules_free);
+    if (self->own_tables.retval)
+        module_unref(self->own_tables.retval);
     g_clear_pointer(&self->found_symbols, g_hash_table_unref);
     g_clear_pointer(&self->lines, lines_close);
     g_clear_pointer(&self->eh_frame, frame_table_free);

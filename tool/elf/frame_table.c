@@ -128,8 +128,7 @@ static uint8_t address_encoding(const Dwarf_CIE *cie)
 
 static struct cursor loaded_at(Elf *elf, uint64_t address)
 {
-    struct elf_bytes loaded = elf_loaded_bytes(elf, address, UINT64_MAX, PF_R);
-    return cursor_of(loaded.bytes, loaded.size);
+    return elf_loaded_bytes(elf, address, UINT64_MAX, PF_R);
 }
 
 /* The index is of pairs: where a function starts, and where its entry is. */

@@ -103,7 +103,7 @@ const program_header *elf_segments(Elf *elf, size_t *count)
     return segments;
 }
 
-struct elf_bytes elf_loaded_bytes(Elf *elf, uint64_t address, uint64_t size, uint32_t flags)
+struct cursor elf_loaded_bytes(Elf *elf, uint64_t address, uint64_t size, uint32_t flags)
 {
     size_t count, file_size;
     const program_header *segment = elf_segments(elf, &count);
@@ -113,10 +113,10 @@ struct elf_bytes elf_loaded_bytes(Elf *elf, uint64_t address, uint64_t size, uin
         if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
             into < segment->p_filesz && offset < file_size) {
             uint64_t rest = MIN(segment->p_filesz - into, file_size - offset);
-            return (struct elf_bytes){file + offset, MIN(size, rest)};
+            return cursor_of(file + offset, MIN(size, rest));
         }
     }
-    return (struct elf_bytes){0};
+    return cursor_of(NULL, 0);
 }
 
 const relocation_entry *elf_relocations(Elf_Scn *section, size_t *count)
@@ -173,8 +173,8 @@ uint64_t elf_find_symbol(Elf *elf, const char *name)
 
 size_t elf_read_instructions(void *elf, uint64_t address, void *bytes, size_t size)
 {
-    struct elf_bytes code = elf_loaded_bytes(elf, address, size, PF_X);
-    if (code.size > 0)
-        memcpy(bytes, code.bytes, code.size);
-    return code.size;
+    struct cursor code = elf_loaded_bytes(elf, address, size, PF_X);
+    if (code.left > 0)
+        memcpy(bytes, code.at, code.left);
+    return code.left;
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/cursor.h"
 #include "base/elf_sections.h"
 
 /* libelf points straight into the bytes, where a JIT may have packed these at any address. */
@@ -46,13 +47,8 @@ GBytes *elf_build_id(Elf *elf);
 /* The program headers. Sets the count to 0 if there are none. */
 const program_header *elf_segments(Elf *elf, size_t *count);
 
-struct elf_bytes {
-    const uint8_t *bytes;
-    size_t size;
-};
-
 /* What is loaded at an address, in a segment with these PF_ flags: at most `size` bytes. */
-struct elf_bytes elf_loaded_bytes(Elf *elf, uint64_t address, uint64_t size, uint32_t flags);
+struct cursor elf_loaded_bytes(Elf *elf, uint64_t address, uint64_t size, uint32_t flags);
 
 /* Sets the count to 0 unless the section is a list of relocations. */
 const relocation_entry *elf_relocations(Elf_Scn *section, size_t *count);

@@ -1,7 +1,7 @@
 /*
  * libdw's own look-ups need .debug_aranges, which LLVM does not write, and then search a whole unit
- * for each address; Julia's system image has units of many megabytes. So units and their functions
- * are indexed here, each when it is first needed.
+ * for each address; a runtime's image may have units of many megabytes. So units and their
+ * functions are indexed here, each when it is first needed.
  */
 #include "elf/lines.h"
 
@@ -162,9 +162,7 @@ static char *function_name(Dwarf_Die *function)
     const char *linked = string_attribute(function, DW_AT_linkage_name);
     if (linked && (g_str_has_prefix(linked, "_Z") || g_str_has_prefix(linked, "_R")))
         return demangle(linked, false);
-    /* Julia ends the name of an inlined method with a semicolon. */
-    const char *name = string_attribute(function, DW_AT_name);
-    return name ? g_strndup(name, strlen(name) - g_str_has_suffix(name, ";")) : NULL;
+    return tidy_name(g_strdup(string_attribute(function, DW_AT_name)));
 }
 
 static void place_last(GArray *found, Dwarf_Die *unit, const char *file, uint32_t line)

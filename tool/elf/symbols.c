@@ -1,6 +1,7 @@
 #include "elf/symbols.h"
 
 #include "arch/arch.h"
+#include "runtimes/runtime.h"
 
 /* Of `read`, `__read` and `__GI___libc_read`, people know the first. */
 static uint8_t rank_of(const symbol_entry *entry, const char *name)
@@ -35,7 +36,9 @@ static void add_function(struct symbols *symbols, Elf *elf, const symbol_entry *
         if (!symbol.sized)
             symbol.range.end = section->sh_addr + section->sh_size;
     }
-    symbols->from_julia |= g_str_has_prefix(name, "jfptr_");
+    FOR_EACH_RUNTIME (runtime)
+        symbols->is_generated |=
+            runtime->marker && *name == *runtime->marker && g_str_has_prefix(name, runtime->marker);
     g_array_append_val(symbols->functions, symbol);
 }
 

@@ -15,7 +15,7 @@ struct symbols {
     GArray *functions; /* of struct symbol, sorted */
     GPtrArray *handles;
     GStringChunk *made_names;
-    bool from_julia;
+    bool is_generated; /* it has a runtime's marker */
 };
 
 /* The images must outlive the result. Those that are absent are skipped. */

@@ -1,10 +1,12 @@
 /* The GDB JIT interface: a list of ELF objects, headed by a descriptor that any module may have. */
 #include <zlib.h>
 
+#include "base/cursor.h"
 #include "elf/elf_module.h"
 #include "jit/index.h"
 #include "jit/jit_object.h"
 #include "jit/registry.h"
+#include "jit/sources.h"
 
 struct descriptor {
     uint32_t version, action;
@@ -89,7 +91,8 @@ static void fingerprint_object(struct code *code, uint64_t address, const uint8_
         const section_header *header = elf_section_header(section);
         bool matters = header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_STRTAB ||
                                   strcmp(elf_section_name(elf, section), ".eh_frame") == 0);
-        if (matters && header->sh_offset < size && header->sh_size <= size - header->sh_offset)
+        if (matters &&
+            cursor_part(cursor_of(object, size), header->sh_offset, header->sh_size).left)
             code_add_fingerprint(code, address + header->sh_offset, object + header->sh_offset,
                                  header->sh_size);
     }
@@ -131,6 +134,7 @@ static bool open_descriptor(struct source *source)
 
 const struct source_type gdb_jit_source = {
     .size = sizeof(struct gdb_jit),
+    .rank = RANK_OBJECTS,
     .open = open_descriptor,
     .poll = registry_poll,
     .search = registry_search,

@@ -9,6 +9,7 @@
 #include "code/source.h"
 #include "jit/index.h"
 #include "jit/jit_object.h"
+#include "jit/sources.h"
 
 enum {
     ATTEMPTS = 3, /* a search can step on a node that has just been freed */
@@ -162,6 +163,7 @@ static void close_index(struct source *source)
 
 const struct source_type jit_index_source = {
     .size = sizeof(struct jit_index),
+    .rank = RANK_OBJECTS,
     .open = open_index,
     .poll = retry_misses,
     .search = search_index,

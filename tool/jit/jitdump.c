@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "jit/jit_log.h"
 #include "jit/jitdump_format.h"
+#include "jit/sources.h"
 #include "trace/timebase.h"
 
 struct jitdump {
@@ -90,6 +91,7 @@ static void close_dump(struct source *source)
 
 const struct source_type jitdump_source = {
     .size = sizeof(struct jitdump),
+    .rank = RANK_LOG,
     .open = open_dump,
     .poll = poll_dump,
     .search = jit_log_search,

@@ -1,5 +1,7 @@
 #include "jit/jitdump_format.h"
 
+#include "base/cursor.h"
+
 enum {
     MAGIC = 0x4A695444,
     LAST_VERSION = 2,
@@ -27,35 +29,13 @@ struct record_header {
     uint64_t time;
 };
 
-struct cursor {
-    const uint8_t *at, *end;
-};
-
-static bool take(struct cursor *cursor, void *object, size_t size)
-{
-    if ((size_t)(cursor->end - cursor->at) < size)
-        return false;
-    memcpy(object, cursor->at, size);
-    cursor->at += size;
-    return true;
-}
-
-#define TAKE(cursor, object) take(cursor, object, sizeof *(object))
-
-static const char *take_string(struct cursor *cursor)
-{
-    const uint8_t *start = cursor->at, *zero = memchr(start, 0, cursor->end - start);
-    cursor->at = zero ? zero + 1 : cursor->end;
-    return zero ? (const char *)start : NULL;
-}
-
 static int compare_offsets(const void *left, const void *right)
 {
     const struct announced_line *one = left, *other = right;
     return (one->offset > other->offset) - (one->offset < other->offset);
 }
 
-/* V8 and LLVM add the size of the ELF header that `perf inject` will put before the code. */
+/* Most writers add the size of the ELF header that `perf inject` will put before the code. */
 static void undo_shift(GArray *lines)
 {
     struct announced_line *all = (struct announced_line *)lines->data;
@@ -67,7 +47,7 @@ static void add_lines(struct announced *function, uint64_t start, GBytes *record
 {
     size_t size;
     const uint8_t *bytes = g_bytes_get_data(record, &size);
-    struct cursor cursor = {bytes, bytes + size};
+    struct cursor cursor = cursor_of(bytes, size);
     struct {
         uint64_t start, count;
     } header = {0};
@@ -78,8 +58,8 @@ static void add_lines(struct announced *function, uint64_t start, GBytes *record
     function->lines = g_array_new(FALSE, FALSE, sizeof(struct announced_line));
     function->files = g_string_chunk_new(64);
     const char *file = NULL, *name;
-    TAKE(&cursor, &header);
-    while (header.count-- > 0 && TAKE(&cursor, &entry) && (name = take_string(&cursor))) {
+    CURSOR_READ(&cursor, &header);
+    while (header.count-- > 0 && CURSOR_READ(&cursor, &entry) && (name = cursor_string(&cursor))) {
         if (strcmp(name, "\xff") != 0) /* which stands for the previous file */
             file = g_string_chunk_insert_const(function->files, name);
         if (entry.address >= start)
@@ -92,15 +72,14 @@ static void add_lines(struct announced *function, uint64_t start, GBytes *record
 
 static void keep_lines(struct jitdump_parser *parser, struct cursor record)
 {
-    const uint8_t *bytes = record.at;
     uint64_t start;
     if (!parser->lines)
         parser->lines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     if (g_hash_table_size(parser->lines) >= MAX_PENDING_LINES)
         g_hash_table_remove_all(parser->lines);
-    if (TAKE(&record, &start))
+    if (CURSOR_READ_AT(record, 0, &start))
         g_hash_table_insert(parser->lines, GSIZE_TO_POINTER(start),
-                            g_bytes_new(bytes, record.end - bytes));
+                            g_bytes_new(record.at, record.left));
 }
 
 /*
@@ -113,10 +92,10 @@ static void keep_eh_frame(struct jitdump_parser *parser, struct cursor record)
         uint64_t size, header_size, mapped_size;
     } sizes;
     g_clear_pointer(&parser->eh_frame, g_bytes_unref);
-    if (!TAKE(&record, &sizes) || sizes.size > (size_t)(record.end - record.at) ||
+    if (!CURSOR_READ(&record, &sizes) || sizes.size > record.left ||
         sizes.header_size >= sizes.size)
         return;
-    size_t skipped = record.at[0] == EH_FRAME_HEADER_VERSION ? sizes.header_size : 0;
+    size_t skipped = cursor_peek(&record) == EH_FRAME_HEADER_VERSION ? sizes.header_size : 0;
     parser->eh_frame = g_bytes_new(record.at + skipped, sizes.size - sizes.header_size);
 }
 
@@ -128,16 +107,17 @@ static struct announced *read_function(struct jitdump_parser *parser, struct cur
         uint64_t mapped_at, start, size, index;
     } load;
     g_autoptr(GBytes) eh_frame = g_steal_pointer(&parser->eh_frame);
-    const char *name = TAKE(&record, &load) ? take_string(&record) : NULL;
+    const char *name = CURSOR_READ(&record, &load) ? cursor_string(&record) : NULL;
     if (!name)
         return NULL;
     *start = load.start;
     struct announced *function = announced_new(name, strlen(name), load.size);
     function->eh_frame = g_steal_pointer(&eh_frame);
     /* The instructions end the record, and some writers pad before them. */
-    if (load.size <= (size_t)(record.end - record.at)) {
+    if (load.size <= record.left) {
         function->fingerprint_size = MIN(load.size, FINGERPRINT_SIZE);
-        memcpy(function->fingerprint, record.end - load.size, function->fingerprint_size);
+        cursor_copy_at(record, record.left - load.size, function->fingerprint,
+                       function->fingerprint_size);
     }
     void *key = GSIZE_TO_POINTER(load.start);
     GBytes *lines = parser->lines ? g_hash_table_lookup(parser->lines, key) : NULL;
@@ -159,7 +139,7 @@ static void read_record(struct jitdump_parser *parser, const struct record_heade
     struct announced *function;
     if (header->type == RECORD_LOAD && (function = read_function(parser, record, &start)))
         visitor->load(context, header->time, start, function);
-    else if (header->type == RECORD_MOVE && TAKE(&record, &move))
+    else if (header->type == RECORD_MOVE && CURSOR_READ(&record, &move))
         visitor->move(context, header->time, move.from, move.to);
     else if (header->type == RECORD_LINES)
         keep_lines(parser, record);
@@ -171,7 +151,7 @@ static void read_record(struct jitdump_parser *parser, const struct record_heade
 static size_t read_header(struct jitdump_parser *parser, struct cursor file, size_t size)
 {
     struct file_header header;
-    if (!TAKE(&file, &header))
+    if (!CURSOR_READ(&file, &header))
         return 0;
     if (header.magic != MAGIC || header.size < sizeof header || header.size > MAX_RECORD)
         parser->problem = "it is not a jitdump";
@@ -185,21 +165,20 @@ static size_t read_header(struct jitdump_parser *parser, struct cursor file, siz
 size_t jitdump_parse(struct jitdump_parser *parser, const uint8_t *bytes, size_t size,
                      const struct jitdump_visitor *visitor, void *context)
 {
-    const uint8_t *end = bytes + size;
-    size_t done = parser->has_header || parser->problem
-                      ? 0
-                      : read_header(parser, (struct cursor){bytes, end}, size);
+    struct cursor file = cursor_of(bytes, size);
+    size_t done = parser->has_header || parser->problem ? 0 : read_header(parser, file, size);
     while (parser->has_header && !parser->problem) {
-        struct cursor record = {bytes + done, end};
+        struct cursor record = cursor_after(file, done);
         struct record_header header;
-        if (!TAKE(&record, &header))
+        if (!CURSOR_READ(&record, &header))
             break;
         if (header.size < sizeof header || header.size > MAX_RECORD)
             parser->problem = "a record has an impossible size";
         if (parser->problem || header.size > size - done)
             break;
         done += header.size;
-        read_record(parser, &header, (struct cursor){record.at, bytes + done}, visitor, context);
+        read_record(parser, &header, cursor_split(&record, header.size - sizeof header), visitor,
+                    context);
     }
     return parser->problem ? size : done;
 }

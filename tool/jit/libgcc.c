@@ -5,6 +5,7 @@
  */
 #include "jit/registered_frames.h"
 #include "jit/registry.h"
+#include "jit/sources.h"
 
 enum {
     MAX_VARIABLES = 512,
@@ -132,6 +133,7 @@ static bool open_heads(struct source *source)
 
 const struct source_type libgcc_source = {
     .size = sizeof(struct libgcc),
+    .rank = RANK_TABLES,
     .open = open_heads,
     .poll = registry_poll,
     .search = registry_search,

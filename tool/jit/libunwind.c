@@ -1,6 +1,7 @@
 /* Tables given to libunwind's _U_dyn_register(), in the layout of its libunwind-dynamic.h. */
 #include "jit/registered_frames.h"
 #include "jit/registry.h"
+#include "jit/sources.h"
 
 enum {
     FORMAT_REMOTE_TABLE = 2,
@@ -106,6 +107,7 @@ static bool open_list(struct source *source)
 
 const struct source_type libunwind_source = {
     .size = sizeof(struct libunwind),
+    .rank = RANK_TABLES,
     .open = open_list,
     .poll = registry_poll,
     .search = registry_search,

@@ -2,7 +2,9 @@
 #include "jit/perf_map.h"
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "jit/jit_log.h"
+#include "jit/sources.h"
 
 #define LOOK_INTERVAL (10 * MILLISECOND)
 
@@ -16,43 +18,46 @@ struct perf_map {
     bool is_in_long_line;
 };
 
-static const uint8_t *skip_blanks(const uint8_t *at, const uint8_t *end)
+/* Whether there were any. */
+static bool skip_blanks(struct cursor *line)
 {
-    while (at < end && g_ascii_isspace(*at))
-        at++;
-    return at;
+    size_t before = line->left;
+    while (line->left && g_ascii_isspace(cursor_peek(line)))
+        cursor_u8(line);
+    return line->left < before;
 }
 
-static const uint8_t *skip_byte_order_mark(const uint8_t *at, const uint8_t *end)
+static void skip_prefix(struct cursor *line, const char *prefix)
 {
-    return end - at >= 3 && memcmp(at, "\ufeff", 3) == 0 ? at + 3 : at;
+    size_t size = strlen(prefix);
+    if (line->left > size && g_ascii_strncasecmp((const char *)line->at, prefix, size) == 0)
+        cursor_take(line, size);
 }
 
 /* Reads a number and the blanks after it, of which there must be some. */
-static bool read_number(const uint8_t **cursor, const uint8_t *end, uint64_t *number)
+static bool read_number(struct cursor *line, uint64_t *number)
 {
-    const uint8_t *at = *cursor;
-    if (end - at > 2 && at[0] == '0' && g_ascii_tolower((char)at[1]) == 'x')
-        at += 2;
-    const uint8_t *digits = at;
-    for (*number = 0; at < end && g_ascii_isxdigit(*at) && *number >> 60 == 0; at++)
-        *number = *number << 4 | g_ascii_xdigit_value((char)*at);
-    *cursor = skip_blanks(at, end);
-    return at > digits && *cursor > at;
+    skip_prefix(line, "0x");
+    size_t before = line->left;
+    for (*number = 0; g_ascii_isxdigit(cursor_peek(line)) && *number >> 60 == 0;)
+        *number = *number << 4 | g_ascii_xdigit_value((char)cursor_u8(line));
+    return line->left < before && skip_blanks(line);
 }
 
 size_t perf_map_parse(const uint8_t *bytes, size_t size, perf_map_visitor *visit, void *context)
 {
     size_t done = 0;
     for (const uint8_t *end; done < size && (end = memchr(bytes + done, '\n', size - done));) {
-        const uint8_t *at = skip_blanks(skip_byte_order_mark(bytes + done, end), end);
+        struct cursor line = cursor_of(bytes + done, end - bytes - done);
         done = end + 1 - bytes;
-        while (end > at && g_ascii_isspace(end[-1]))
-            end--;
+        while (line.left && g_ascii_isspace(line.at[line.left - 1]))
+            line.left--;
+        skip_prefix(&line, "\ufeff");
+        skip_blanks(&line);
         uint64_t start, length;
-        if (read_number(&at, end, &start) && read_number(&at, end, &length) && length > 0 &&
+        if (read_number(&line, &start) && read_number(&line, &length) && length > 0 &&
             start + length > start)
-            visit(context, start, announced_new((const char *)at, end - at, length));
+            visit(context, start, announced_new((const char *)line.at, line.left, length));
     }
     return done;
 }
@@ -119,6 +124,7 @@ static bool open_map(struct source *source)
 
 const struct source_type perf_map_source = {
     .size = sizeof(struct perf_map),
+    .rank = RANK_LOG,
     .open = open_map,
     .poll = poll_map,
     .search = search_map,

@@ -61,3 +61,15 @@ struct code *registered_frames_load(const struct process *process, uint64_t firs
     code_fingerprint_start(code, process);
     return code->ranges->len ? g_steal_pointer(&code) : NULL;
 }
+
+bool walk_needs_names(const struct walk *walk, unsigned *count)
+{
+    /* One sample can fall between the registration of a table and that of its names. */
+    enum {
+        ENOUGH = 4
+    };
+    for (size_t i = 0; i < walk->depth && *count < ENOUGH; i++)
+        if (((const struct code_site *)walk->frames[i].site)->module->is_table_alone)
+            return ++*count == ENOUGH;
+    return false;
+}

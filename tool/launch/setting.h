@@ -35,8 +35,3 @@ struct launch_setting {
     /* Other runtimes' JIT logs have the same names, but lack this near their start. */
     const char *signature;
 };
-
-extern const struct launch_setting dotnet_setting, node_setting;
-
-/* Ending with NULL. */
-extern const struct launch_setting *const launch_settings[];

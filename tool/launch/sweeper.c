@@ -22,6 +22,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "launch/leftovers.h"
+#include "runtimes/runtime.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
 #define IDLE_SWEEP_INTERVAL SECOND /* while no process is known to have such files */
@@ -32,7 +33,7 @@ enum {
 
 struct sweeper {
     GArray *added;
-    GHashTable *family; /* a pid to an array: its litter, or NULL, for each added setting */
+    GHashTable *family; /* a pid to an array: its leftovers, or NULL, for each added setting */
     bool is_recording, has_leftovers;
     int watcher, stop;
     GThread *thread;
@@ -116,9 +117,10 @@ void sweeper_sweep(struct sweeper *self)
 
 static bool may_be_leftovers(const char *name)
 {
-    for (const struct launch_setting *const *setting = launch_settings; *setting; setting++)
-        for (size_t i = 0; i < G_N_ELEMENTS((*setting)->prefixes); i++)
-            if ((*setting)->prefixes[i] && g_str_has_prefix(name, (*setting)->prefixes[i]))
+    FOR_EACH_RUNTIME (runtime)
+        for (size_t i = 0; runtime->setting && i < G_N_ELEMENTS(runtime->setting->prefixes); i++)
+            if (runtime->setting->prefixes[i] &&
+                g_str_has_prefix(name, runtime->setting->prefixes[i]))
                 return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,7 +60,7 @@ struct archive *archive_new(const struct archive_options *options)
 {
     struct archive *self = g_new(struct archive, 1);
     *self = (struct archive){*options};
-    if (!options->period)
+    if (!options->period || !options->path)
         return self;
     bool is_folder =
         g_str_has_suffix(options->path, "/") || g_file_test(options->path, G_FILE_TEST_IS_DIR);
@@ -81,9 +82,14 @@ void archive_free(struct archive *self)
     g_free(self);
 }
 
+unsigned archive_open_limit(const struct archive *self)
+{
+    return self->stem ? 8 : 2; /* what stays in memory is being waited for */
+}
+
 bool archive_is_series(const struct archive *self)
 {
-    return self->stem;
+    return self->options.period;
 }
 
 /* Two can begin within a millisecond, when the writing thread catches up. */
@@ -101,13 +107,18 @@ static char *name_next_file(const struct archive *self)
 
 static bool is_stream(const struct archive *self)
 {
-    return !self->stem && self->options.destination->is_stream;
+    return !archive_is_series(self) && self->options.destination->is_stream;
 }
 
 int archive_open(struct archive *self, GError **error)
 {
     struct file *file = g_new0(struct file, 1);
     g_queue_push_tail(&self->open, file);
+    if (archive_is_series(self) && !self->stem) {
+        file->output =
+            (struct output){g_strdup("memory"), .fd = memfd_create("unspool", MFD_CLOEXEC)};
+        return file->output.fd;
+    }
     struct destination *single = self->options.destination;
     g_autofree char *path = self->stem ? name_next_file(self) : g_strdup(single->path);
     if (is_stream(self)) {
@@ -122,7 +133,7 @@ int archive_open(struct archive *self, GError **error)
 bool archive_put_in_place(struct archive *self, GError **error)
 {
     struct file *file = self->open.tail->data;
-    bool is_wanted = self->stem ? self->options.keep > 0 : !is_stream(self);
+    bool is_wanted = archive_is_series(self) ? self->options.keep > 0 : !is_stream(self);
     if (is_wanted && !output_put_in_place(&file->output, error))
         return false;
     file->is_in_place = is_wanted;
@@ -133,7 +144,8 @@ bool archive_put_in_place(struct archive *self, GError **error)
 bool archive_fail(const struct archive *self, int failure, GError **error)
 {
     const struct file *file = self->open.tail ? self->open.tail->data : NULL;
-    const char *last = self->stem ? self->options.path : self->options.destination->path;
+    const char *last =
+        archive_is_series(self) ? self->options.path : self->options.destination->path;
     return output_fail(file ? file->output.path : archive_newest(self) ?: last, failure, error);
 }
 
@@ -183,6 +195,9 @@ void archive_close(struct archive *self, int failure, struct unwritten unwritten
         note_failure(self, file, file->output.failure ?: failure);
     if (self->has_begun && self->options.pusher)
         pusher_add(self->options.pusher, fcntl(file->output.fd, F_DUPFD_CLOEXEC, 0));
+    if (self->has_begun && self->options.consumer.take)
+        self->options.consumer.take(self->options.consumer.context,
+                                    fcntl(file->output.fd, F_DUPFD_CLOEXEC, 0));
     if (file->is_in_place && self->stem)
         keep_in_series(self, &file->output);
     else if (file->is_in_place)
@@ -198,7 +213,7 @@ struct unwritten archive_take_losses(struct archive *self)
 
 const char *archive_newest(const struct archive *self)
 {
-    if (!self->stem)
+    if (!archive_is_series(self))
         return self->options.destination->written;
     return self->kept.tail ? self->kept.tail->data : NULL;
 }

@@ -8,12 +8,19 @@
 #include "output/push/pusher.h"
 #include "profile/writer.h"
 
+/* Is given a descriptor of each finished file, or -1, on the writing thread. */
+struct file_consumer {
+    void (*take)(void *context, int fd);
+    void *context;
+};
+
 struct archive_options {
-    const char *path;
-    uint64_t period; /* 0 for a single file */
+    const char *path; /* NULL for files that stay in memory */
+    uint64_t period;  /* 0 for a single file */
     unsigned keep;
     bool counts_earlier;             /* files of earlier runs count towards `keep`, and so go */
     Pusher *pusher;                  /* or NULL */
+    struct file_consumer consumer;   /* optional */
     struct destination *destination; /* of a single file, open; a series has only the path */
 };
 
@@ -24,6 +31,9 @@ void archive_free(struct archive *self);
 
 /* Whether there is a file for each period. A failure to write one is then no reason to stop. */
 bool archive_is_series(const struct archive *self);
+
+/* With more files open than this, the oldest is closed without the rest of its lines. */
+unsigned archive_open_limit(const struct archive *self);
 
 /* Begins a file that nobody can see yet. Returns its descriptor, or -1; close it in either case. */
 int archive_open(struct archive *self, GError **error);

@@ -19,19 +19,21 @@ void diagnostics_clear(struct diagnostics *diagnostics)
     g_hash_table_unref(diagnostics->warnings);
 }
 
-static void add_entry(struct diagnostics *diagnostics, const char *text, uint64_t lost)
+static void add_entry(struct diagnostics *diagnostics, const char *text, enum loss_type type,
+                      uint64_t lost)
 {
     size_t size = strlen(text) + 1;
     struct log_entry *entry = g_malloc(sizeof *entry + size);
+    entry->type = type;
     entry->lost = lost;
     memcpy(entry->text, text, size);
     g_async_queue_push(diagnostics->entries, entry);
 }
 
-void diagnostics_lose(struct diagnostics *diagnostics, const char *reason, uint64_t count)
+void diagnostics_lose(struct diagnostics *diagnostics, enum loss_type type, uint64_t count)
 {
     if (count > 0)
-        add_entry(diagnostics, reason, count);
+        add_entry(diagnostics, "", type, count);
 }
 
 void diagnostics_warn(struct diagnostics *diagnostics, pid_t pid, const char *format, ...)
@@ -44,7 +46,7 @@ void diagnostics_warn(struct diagnostics *diagnostics, pid_t pid, const char *fo
     va_end(args);
     if (!g_hash_table_add(diagnostics->warnings, line))
         return;
-    add_entry(diagnostics, line, 0);
+    add_entry(diagnostics, line, 0, 0);
     usp_fxt_write(shared_writer_writer(diagnostics->shared_writer),
                   &(usp_fxt_record){USP_FXT_LOG, .time = clock_now(), .pid = pid, .tid = pid,
                                     .data = usp_fxt_text(line)});

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "profile/loss.h"
 #include "profile/shared_writer.h"
 
 struct diagnostics {
@@ -13,6 +14,7 @@ struct diagnostics {
 };
 
 struct log_entry {
+    enum loss_type type;
     uint64_t lost; /* 0 for a warning */
     char text[];
 };
@@ -20,8 +22,7 @@ struct log_entry {
 void diagnostics_init(struct diagnostics *diagnostics);
 void diagnostics_clear(struct diagnostics *diagnostics);
 
-/* `reason` is a key in reports. */
-void diagnostics_lose(struct diagnostics *diagnostics, const char *reason, uint64_t count);
+void diagnostics_lose(struct diagnostics *diagnostics, enum loss_type type, uint64_t count);
 
 /* A line for the summary, and a log record in the file, unless it has been given before. */
 void diagnostics_warn(struct diagnostics *diagnostics, pid_t pid, const char *format, ...)

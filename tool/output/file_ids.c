@@ -12,12 +12,19 @@ struct stack_key {
     uint32_t frames[];
 };
 
+struct module_ids {
+    uint32_t id;
+    GHashTable *frames; /* by address */
+};
+
 struct file_ids {
     struct recording_writer *writer;
     frame_handler *write_frame;
     void *context;
-    uint32_t file, module_count, frame_count, stack_count;
-    GHashTable *stacks; /* a key to its id */
+    uint32_t module_count, frame_count, stack_count;
+    GHashTable *modules; /* each to its struct module_ids */
+    GHashTable *values;  /* a struct stack to its id */
+    GHashTable *stacks;  /* a key to its id */
     size_t remembered_bytes;
 };
 
@@ -37,40 +44,72 @@ static gboolean keys_equal(const void *left, const void *right)
     return one->depth == other->depth && memcmp(one, other, key_size(one->depth)) == 0;
 }
 
+static void free_module_ids(void *ids)
+{
+    g_hash_table_unref(((struct module_ids *)ids)->frames);
+    g_free(ids);
+}
+
 struct file_ids *file_ids_new(struct recording_writer *writer, frame_handler *write_frame,
                               void *context)
 {
-    static int files;
     struct file_ids *file_ids = g_new(struct file_ids, 1);
-    *file_ids =
-        (struct file_ids){writer, write_frame, context, g_atomic_int_add(&files, 1) + 1,
-                          .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL)};
+    *file_ids = (struct file_ids){
+        writer,
+        write_frame,
+        context,
+        .modules = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)module_unref, free_module_ids),
+        .values = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)stack_unref, NULL),
+        .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL)};
     return file_ids;
 }
 
 void file_ids_free(struct file_ids *file_ids)
 {
+    g_hash_table_unref(file_ids->values);
+    g_hash_table_unref(file_ids->modules);
     g_hash_table_unref(file_ids->stacks);
     g_free(file_ids);
 }
 
+static gboolean is_stack_unused(void *stack, void *id G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+    return g_atomic_ref_count_compare(&((struct stack *)stack)->references, 1);
+}
+
+static gboolean is_module_unused(void *module, void *ids G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+    return g_atomic_ref_count_compare(&((struct module *)module)->references, 1);
+}
+
+void file_ids_forget_unused(struct file_ids *file_ids)
+{
+    g_hash_table_foreach_remove(file_ids->values, is_stack_unused, NULL);
+    g_hash_table_foreach_remove(file_ids->modules, is_module_unused, NULL);
+}
+
+static const struct module_ids *ids_of(struct file_ids *file_ids, struct module *module)
+{
+    struct module_ids *ids = g_hash_table_lookup(file_ids->modules, module);
+    if (ids)
+        return ids;
+    ids = g_new(struct module_ids, 1);
+    *ids = (struct module_ids){++file_ids->module_count, g_hash_table_new(NULL, NULL)};
+    g_hash_table_insert(file_ids->modules, module_ref(module), ids);
+    recording_add_module(file_ids->writer,
+                         &(struct recorded_module){ids->id, module->path, module->build_id});
+    return ids;
+}
+
 static uint32_t frame_id(struct file_ids *file_ids, struct location location)
 {
-    struct module *module = location.module;
-    if (module->file != file_ids->file) {
-        module->file = file_ids->file;
-        module->id = ++file_ids->module_count;
-        g_clear_pointer(&module->frame_ids, g_hash_table_unref);
-        module->frame_ids = g_hash_table_new(NULL, NULL);
-        recording_add_module(file_ids->writer,
-                             &(struct recorded_module){module->id, module->path, module->build_id});
-    }
+    const struct module_ids *module = ids_of(file_ids, location.module);
     void *address = GSIZE_TO_POINTER(location.address);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(module->frame_ids, address));
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(module->frames, address));
     if (!id) {
         id = ++file_ids->frame_count;
-        g_hash_table_insert(module->frame_ids, address, GUINT_TO_POINTER(id));
-        file_ids->write_frame(file_ids->context, id, location);
+        g_hash_table_insert(module->frames, address, GUINT_TO_POINTER(id));
+        file_ids->write_frame(file_ids->context, id, module->id, location);
     }
     return id;
 }
@@ -91,17 +130,18 @@ static uint32_t add_stack(struct file_ids *file_ids, struct stack_key *key)
 
 uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack)
 {
-    if (stack->file == file_ids->file)
-        return stack->id;
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->values, stack));
+    if (id)
+        return id;
     g_autofree struct stack_key *key = g_malloc(key_size(stack->depth));
     *key = (struct stack_key){0, stack->depth, stack->inferred};
     for (uint32_t i = 0; i < stack->depth; i++) {
         key->frames[i] = frame_id(file_ids, stack->frames[i]);
         key->hash = key->hash * 33 + key->frames[i];
     }
-    stack->file = file_ids->file;
-    stack->id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->stacks, key));
-    if (!stack->id)
-        stack->id = add_stack(file_ids, g_steal_pointer(&key));
-    return stack->id;
+    id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->stacks, key));
+    if (!id)
+        id = add_stack(file_ids, g_steal_pointer(&key));
+    g_hash_table_insert(file_ids->values, stack_ref(stack), GUINT_TO_POINTER(id));
+    return id;
 }

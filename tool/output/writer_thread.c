@@ -11,21 +11,20 @@
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 
 enum {
-    MAX_WAITING_BYTES = 64 << 20, /* of notes */
+    MAX_WAITING_BYTES = 64 << 20, /* of messages */
     MAX_WAITING_LINES = 65536,    /* further addresses go without */
-    MAX_OPEN_FILES = 8,           /* the oldest is then closed without the rest of its lines */
 };
 
 struct writer_thread {
     GArray *unsent;
     int waiting_bytes;
-    GAsyncQueue *batches; /* arrays of notes; an empty one is the last */
+    GAsyncQueue *batches; /* arrays of messages; an empty one is the last */
     GThread *thread;
     GThreadPool *slow_thread;
     struct archive *archive;
     struct recording_writer *writer; /* the newest */
     struct file_ids *file_ids;       /* of its file */
-    GArray *requests;                /* for the slow thread, from the batch in hand */
+    GArray *requests;                /* for the DWARF thread, from the batch in hand */
     GPtrArray *writers;              /* of the open files, oldest first */
     int first_file;                  /* the number of the oldest */
     int waiting_lines;
@@ -83,79 +82,79 @@ static void find_lines(struct writer_message *message)
 
 static void run_slow_thread(void *requests, void *context)
 {
-    struct writer_thread *writer_thread = context;
+    struct writer_thread *self = context;
     GArray *batch = requests;
     thread_be_patient();
-    for (guint i = 0; i < batch->len && !g_atomic_int_get(&writer_thread->is_abandoned); i++) {
+    for (guint i = 0; i < batch->len && !g_atomic_int_get(&self->is_abandoned); i++) {
         struct writer_message *message = &g_array_index(batch, struct writer_message, i);
         if (message->type == MESSAGE_LINES &&
-            (int)message->place.file >= g_atomic_int_get(&writer_thread->first_file))
+            (int)message->place.file >= g_atomic_int_get(&self->first_file))
             find_lines(message);
     }
-    g_async_queue_push(writer_thread->batches, batch);
+    g_async_queue_push(self->batches, batch);
 }
 
-static uint32_t newest_file(const struct writer_thread *writer_thread)
+static uint32_t newest_file(const struct writer_thread *self)
 {
-    return writer_thread->first_file + writer_thread->writers->len - 1;
+    return self->first_file + self->writers->len - 1;
 }
 
-static void write_frame(void *context, uint32_t id, struct location location)
+static void write_frame(void *context, uint32_t id, uint32_t module_id, struct location location)
 {
-    struct writer_thread *writer_thread = context;
+    struct writer_thread *self = context;
     struct module *module = location.module;
     g_autofree char *name = module->ops->name ? module->ops->name(module, location.address) : NULL;
     g_autofree char *shown = name ? g_strdup(name) : module_label(module, location.address);
     make_printable(&shown);
-    recording_add_frame(writer_thread->writer, id, module->id, location.address, shown,
-                        module->kind, module->tier);
-    if (!module->ops->lines || writer_thread->waiting_lines >= MAX_WAITING_LINES)
+    recording_add_frame(self->writer, id, module_id, location.address, shown, module->kind,
+                        module->tier);
+    if (!module->ops->lines || self->waiting_lines >= MAX_WAITING_LINES)
         return;
-    struct writer_message request = {
-        MESSAGE_LINES, .place = {module_ref(module), module->id, newest_file(writer_thread),
-                                 location.address, g_steal_pointer(&name)}};
-    g_array_append_val(writer_thread->requests, request);
-    writer_thread->waiting_lines++;
+    struct writer_message request = {MESSAGE_LINES,
+                                     .place = {module_ref(module), module_id, newest_file(self),
+                                               location.address, g_steal_pointer(&name)}};
+    g_array_append_val(self->requests, request);
+    self->waiting_lines++;
 }
 
 /* Perfetto gives every sample one weight, so the file has a record for each period. */
-static void write_sample(struct writer_thread *writer_thread, const struct sample *sample)
+static void write_sample(struct writer_thread *self, const struct sample *sample)
 {
-    uint64_t spacing = sample->kind == SAMPLE_WAITING ? recording_period(writer_thread->writer)
+    uint64_t spacing = sample->kind == SAMPLE_WAITING ? recording_period(self->writer)
                        : sample->since ? (sample->time - sample->since) / sample->weight
                                        : 0;
     struct recorded_sample record = {0,
                                      sample->thread.pid,
                                      sample->thread.tid,
-                                     file_ids_stack(writer_thread->file_ids, sample->stack),
+                                     file_ids_stack(self->file_ids, sample->stack),
                                      sample->cpu,
                                      sample->in_kernel};
     for (uint64_t earlier = sample->weight; earlier-- > 0;) {
         record.time = sample->time - earlier * spacing;
-        recording_add_sample(writer_thread->writer, &record);
+        recording_add_sample(self->writer, &record);
     }
 }
 
-static void write_lines(struct writer_thread *writer_thread, const struct writer_message *message)
+static void write_lines(struct writer_thread *self, const struct writer_message *message)
 {
-    writer_thread->waiting_lines--;
+    self->waiting_lines--;
     struct recorded_module module = {message->place.module_id, message->place.module->path,
                                      message->place.module->build_id};
-    int index = (int)message->place.file - writer_thread->first_file;
+    int index = (int)message->place.file - self->first_file;
     if (index >= 0 && message->place.lines && message->place.lines->len > 0)
-        recording_add_lines(writer_thread->writers->pdata[index], &module, message->place.address,
+        recording_add_lines(self->writers->pdata[index], &module, message->place.address,
                             message->place.lines);
 }
 
-static void close_oldest_file(struct writer_thread *writer_thread)
+static void close_oldest_file(struct writer_thread *self)
 {
-    struct recording_writer *writer = g_ptr_array_steal_index(writer_thread->writers, 0);
-    g_atomic_int_inc(&writer_thread->first_file);
+    struct recording_writer *writer = g_ptr_array_steal_index(self->writers, 0);
+    g_atomic_int_inc(&self->first_file);
     int failure = recording_flush(writer);
     struct unwritten unwritten = recording_unwritten(writer);
     recording_writer_free(writer);
-    if (writer_thread->archive)
-        archive_close(writer_thread->archive, failure, unwritten);
+    if (self->archive)
+        archive_close(self->archive, failure, unwritten);
 }
 
 static bool thread_exists(uint64_t pid, uint64_t tid)
@@ -164,115 +163,114 @@ static bool thread_exists(uint64_t pid, uint64_t tid)
 }
 
 /* A file that cannot be made gets a writer all the same, to count what is lost. */
-static void begin_file(struct writer_thread *writer_thread, const struct writer_message *message)
+static void begin_file(struct writer_thread *self, const struct writer_message *message)
 {
-    struct writer_message last_request = {MESSAGE_NO_MORE_LINES, newest_file(writer_thread)};
-    g_array_append_val(writer_thread->requests, last_request);
-    writer_thread->writer =
-        recording_writer_follow(writer_thread->writer, archive_open(writer_thread->archive, NULL),
-                                message->time, thread_exists);
-    g_ptr_array_add(writer_thread->writers, writer_thread->writer);
-    file_ids_free(writer_thread->file_ids);
-    writer_thread->file_ids = file_ids_new(writer_thread->writer, write_frame, writer_thread);
-    recording_add_facts(writer_thread->writer, message->facts);
-    if (recording_flush(writer_thread->writer) == 0)
-        archive_put_in_place(writer_thread->archive, NULL);
-    if (writer_thread->writers->len > MAX_OPEN_FILES)
-        close_oldest_file(writer_thread);
+    struct writer_message last_request = {MESSAGE_NO_MORE_LINES, newest_file(self)};
+    g_array_append_val(self->requests, last_request);
+    self->writer = recording_writer_follow(self->writer, archive_open(self->archive, NULL),
+                                           message->time, thread_exists);
+    g_ptr_array_add(self->writers, self->writer);
+    file_ids_free(self->file_ids);
+    self->file_ids = file_ids_new(self->writer, write_frame, self);
+    recording_add_facts(self->writer, message->facts);
+    if (recording_flush(self->writer) == 0)
+        archive_put_in_place(self->archive, NULL);
+    if (self->writers->len > archive_open_limit(self->archive))
+        close_oldest_file(self);
 }
 
-static void write_thread_name(struct writer_thread *writer_thread, struct writer_message *message)
+static void write_thread_name(struct writer_thread *self, struct writer_message *message)
 {
-    struct shared_writer *shared_writer = recording_shared_writer(writer_thread->writer);
+    struct shared_writer *shared_writer = recording_shared_writer(self->writer);
     shared_writer_take(shared_writer);
     shared_writer_name_thread(shared_writer, message->thread.pid, message->thread.tid,
                               message->thread.name, NAME_FROM_SYSTEM);
     shared_writer_release(shared_writer);
 }
 
-static void write_message(struct writer_thread *writer_thread, struct writer_message *message)
+static void write_message(struct writer_thread *self, struct writer_message *message)
 {
     switch (message->type) {
     case MESSAGE_SAMPLE:
-        write_sample(writer_thread, &message->sample);
+        write_sample(self, &message->sample);
         break;
     case MESSAGE_THREAD_NAME:
-        write_thread_name(writer_thread, message);
+        write_thread_name(self, message);
         break;
     case MESSAGE_FACTS:
-        recording_add_facts(writer_thread->writer, message->facts);
+        recording_add_facts(self->writer, message->facts);
         break;
     case MESSAGE_NEXT_FILE:
-        begin_file(writer_thread, message);
+        begin_file(self, message);
         break;
     case MESSAGE_LINES:
-        write_lines(writer_thread, message);
+        write_lines(self, message);
         break;
     case MESSAGE_NO_MORE_LINES:
-        if ((int)message->id == writer_thread->first_file)
-            close_oldest_file(writer_thread);
+        if ((int)message->id == self->first_file)
+            close_oldest_file(self);
         break;
     }
 }
 
-static void write_batch(struct writer_thread *writer_thread, GArray *batch)
+static void write_batch(struct writer_thread *self, GArray *batch)
 {
-    g_autoptr(GArray) requests = writer_thread->requests = batch_new();
+    g_autoptr(GArray) requests = self->requests = batch_new();
     int bytes = 0;
     for (guint i = 0; i < batch->len; i++) {
         struct writer_message *message = &g_array_index(batch, struct writer_message, i);
         bytes += message->bytes;
-        write_message(writer_thread, message);
+        write_message(self, message);
     }
-    g_atomic_int_add(&writer_thread->waiting_bytes, -bytes);
+    g_atomic_int_add(&self->waiting_bytes, -bytes);
     if (requests->len > 0)
-        g_thread_pool_push(writer_thread->slow_thread, g_steal_pointer(&requests), NULL);
+        g_thread_pool_push(self->slow_thread, g_steal_pointer(&requests), NULL);
     else
-        g_atomic_int_add(&writer_thread->unfinished, -1);
+        g_atomic_int_add(&self->unfinished, -1);
 }
 
 static void *run_writing_thread(void *context)
 {
-    struct writer_thread *writer_thread = context;
+    struct writer_thread *self = context;
     uint64_t flush_due = 0;
     thread_be_patient();
     for (bool is_last = false; !is_last;) {
         g_autoptr(GArray) batch =
-            g_async_queue_timeout_pop(writer_thread->batches, FLUSH_INTERVAL / MICROSECOND);
+            g_async_queue_timeout_pop(self->batches, FLUSH_INTERVAL / MICROSECOND);
         is_last = batch && batch->len == 0;
         if (batch)
-            write_batch(writer_thread, batch);
+            write_batch(self, batch);
         if (is_last || clock_now() >= flush_due) {
-            int failure = recording_flush(writer_thread->writer);
-            if (!writer_thread->archive || !archive_is_series(writer_thread->archive))
-                g_atomic_int_set(&writer_thread->failure, failure);
+            int failure = recording_flush(self->writer);
+            if (!self->archive || !archive_is_series(self->archive))
+                g_atomic_int_set(&self->failure, failure);
+            file_ids_forget_unused(self->file_ids);
             flush_due = clock_now() + FLUSH_INTERVAL;
         }
     }
-    while (writer_thread->writers->len > 0)
-        close_oldest_file(writer_thread);
-    file_ids_free(writer_thread->file_ids);
+    while (self->writers->len > 0)
+        close_oldest_file(self);
+    file_ids_free(self->file_ids);
     return NULL;
 }
 
 struct writer_thread *writer_thread_new(struct recording_writer *writer, struct archive *archive)
 {
-    struct writer_thread *writer_thread = g_new(struct writer_thread, 1);
-    *writer_thread =
-        (struct writer_thread){.unsent = batch_new(),
-                               .batches = g_async_queue_new(),
-                               .archive = archive,
-                               .writer = writer,
-                               .file_ids = file_ids_new(writer, write_frame, writer_thread),
-                               .writers = g_ptr_array_new(),
-                               .first_file = 1};
-    g_ptr_array_add(writer_thread->writers, writer);
-    writer_thread->slow_thread = thread_start_worker(run_slow_thread, writer_thread);
-    writer_thread->thread = thread_start("writer", run_writing_thread, writer_thread);
-    return writer_thread;
+    struct writer_thread *self = g_new(struct writer_thread, 1);
+    *self = (struct writer_thread){.unsent = batch_new(),
+                                   .batches = g_async_queue_new(),
+                                   .archive = archive,
+                                   .writer = writer,
+                                   .file_ids = file_ids_new(writer, write_frame, self),
+                                   .writers = g_ptr_array_new(),
+                                   .first_file = 1};
+    g_ptr_array_add(self->writers, writer);
+    self->slow_thread = thread_start_worker(run_slow_thread, self);
+    self->thread = thread_start("writer", run_writing_thread, self);
+    return self;
 }
 
-void writer_thread_add(struct writer_thread *writer_thread, struct writer_message message)
+void writer_thread_add(struct writer_thread *self, struct writer_message message)
 {
     message.bytes = sizeof message;
     /* Samples share their stacks. */
@@ -280,30 +278,29 @@ void writer_thread_add(struct writer_thread *writer_thread, struct writer_messag
         message.sample.stack->was_counted = true;
         message.bytes += (int)stack_size(message.sample.stack);
     }
-    g_array_append_val(writer_thread->unsent, message);
-    g_atomic_int_add(&writer_thread->waiting_bytes, message.bytes);
+    g_array_append_val(self->unsent, message);
+    g_atomic_int_add(&self->waiting_bytes, message.bytes);
 }
 
-bool writer_thread_is_behind(const struct writer_thread *writer_thread)
+bool writer_thread_is_behind(const struct writer_thread *self)
 {
-    return g_atomic_int_get(&writer_thread->waiting_bytes) > MAX_WAITING_BYTES;
+    return g_atomic_int_get(&self->waiting_bytes) > MAX_WAITING_BYTES;
 }
 
-int writer_thread_send(struct writer_thread *writer_thread)
+int writer_thread_send(struct writer_thread *self)
 {
-    if (writer_thread->unsent->len > 0) {
-        g_atomic_int_inc(&writer_thread->unfinished);
-        g_async_queue_push(writer_thread->batches, writer_thread->unsent);
-        writer_thread->unsent = batch_new();
+    if (self->unsent->len > 0) {
+        g_atomic_int_inc(&self->unfinished);
+        g_async_queue_push(self->batches, self->unsent);
+        self->unsent = batch_new();
     }
-    return g_atomic_int_get(&writer_thread->failure);
+    return g_atomic_int_get(&self->failure);
 }
 
-bool writer_thread_wait(struct writer_thread *writer_thread, uint64_t nanoseconds)
+bool writer_thread_wait(struct writer_thread *self, uint64_t nanoseconds)
 {
     uint64_t deadline = clock_now() + nanoseconds;
-    while (writer_thread_send(writer_thread) == 0 &&
-           g_atomic_int_get(&writer_thread->unfinished) > 0) {
+    while (writer_thread_send(self) == 0 && g_atomic_int_get(&self->unfinished) > 0) {
         if (clock_now() >= deadline)
             return false;
         g_usleep(MILLISECOND / MICROSECOND);
@@ -311,22 +308,22 @@ bool writer_thread_wait(struct writer_thread *writer_thread, uint64_t nanosecond
     return true;
 }
 
-int writer_thread_finish(struct writer_thread *writer_thread, json_t *facts)
+int writer_thread_finish(struct writer_thread *self, json_t *facts)
 {
-    writer_thread_add(writer_thread, (struct writer_message){MESSAGE_FACTS, .facts = facts});
-    writer_thread_send(writer_thread);
-    g_async_queue_push(writer_thread->batches, writer_thread->unsent);
-    g_thread_join(writer_thread->thread);
-    g_ptr_array_unref(writer_thread->writers);
+    writer_thread_add(self, (struct writer_message){MESSAGE_FACTS, .facts = facts});
+    writer_thread_send(self);
+    g_async_queue_push(self->batches, self->unsent);
+    g_thread_join(self->thread);
+    g_ptr_array_unref(self->writers);
 
-    int failure = writer_thread->failure;
+    int failure = self->failure;
     /* A download cannot be cancelled, so a thread that is still busy keeps what it is using. */
-    bool is_idle = g_atomic_int_get(&writer_thread->unfinished) < 0;
-    g_atomic_int_set(&writer_thread->is_abandoned, true);
-    g_thread_pool_free(writer_thread->slow_thread, TRUE, is_idle);
+    bool is_idle = g_atomic_int_get(&self->unfinished) < 0;
+    g_atomic_int_set(&self->is_abandoned, true);
+    g_thread_pool_free(self->slow_thread, TRUE, is_idle);
     if (is_idle) {
-        g_async_queue_unref(writer_thread->batches);
-        g_free(writer_thread);
+        g_async_queue_unref(self->batches);
+        g_free(self);
     }
     return failure;
 }

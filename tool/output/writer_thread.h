@@ -1,11 +1,11 @@
 /*
  * Names frames and writes the recording, away from the thread that samples.
  *
- *   sampling thread  --notes-->  writing thread  --addresses-->  slow thread
+ *   sampling thread  --messages-->  writing thread  --addresses-->  DWARF thread
  *                                symbols, the file  <--lines--   DWARF, debuginfod
  *
  * Reading DWARF can take seconds, so lines are added to the file after the samples that use them.
- * A file that another has followed therefore stays open until the slow thread has caught up.
+ * A file that another has followed therefore stays open until the DWARF thread has caught up.
  */
 #pragma once
 
@@ -21,10 +21,10 @@ enum writer_message_type {
 
     /* These pass between the writing thread and the slow one. */
     MESSAGE_LINES,
-    MESSAGE_NO_MORE_LINES, /* for the file whose number is the note's id */
+    MESSAGE_NO_MORE_LINES, /* for the file whose number is the message's id */
 };
 
-/* A note owns what it points to. */
+/* A message owns what it points to. */
 struct writer_message {
     enum writer_message_type type;
     uint32_t id;
@@ -56,13 +56,15 @@ struct writer_thread *writer_thread_new(struct recording_writer *writer, struct 
 
 void writer_thread_add(struct writer_thread *writer_thread, struct writer_message message);
 
-/* Whether so many notes are waiting, as behind a disk that hangs, that no more should be added. */
+/* Whether so many messages are waiting, as behind a disk that hangs, that no more should be added.
+ */
 bool writer_thread_is_behind(const struct writer_thread *writer_thread);
 
-/* Passes on the notes so far. Returns 0, or the errno value of a failure that ends all writing. */
+/* Passes on the messages so far. Returns 0, or the errno value of a failure that ends all writing.
+ */
 int writer_thread_send(struct writer_thread *writer_thread);
 
-/* After the last note: waits a while for the lines. True once there are no more to come. */
+/* After the last message: waits a while for the lines. True once there are no more to come. */
 bool writer_thread_wait(struct writer_thread *writer_thread, uint64_t nanoseconds);
 
 /* Ends the file with these facts, and without the lines still to come. Returns as

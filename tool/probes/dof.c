@@ -4,24 +4,23 @@
 
 #include "base/error.h"
 #include "probe/dof_format.h"
-#include "probes/bytes.h"
 
 enum {
     STRING_MAX = 128, /* the kernel's limit on the longest kind of name, with its NUL */
 };
 
 struct reader {
-    GBytes *image;
+    struct cursor image;
     struct usp_dof_header header;
     size_t probes_left; /* or providers that share their probes could make a listing of any size */
     const char *path;
     GPtrArray *listing;
 };
 
-bool is_dof(GBytes *file)
+bool is_dof(struct cursor file)
 {
     char magic[sizeof USP_DOF_MAGIC - 1];
-    return bytes_read(file, 0, magic, sizeof magic) &&
+    return cursor_copy_at(file, 0, magic, sizeof magic) &&
            memcmp(magic, USP_DOF_MAGIC, sizeof magic) == 0;
 }
 
@@ -30,27 +29,24 @@ static bool read_section(const struct reader *reader, uint32_t index,
 {
     uint64_t offset = reader->header.section_offset + (uint64_t)index * reader->header.section_size;
     return index < reader->header.section_count &&
-           bytes_read(reader->image, offset, result, sizeof *result);
+           cursor_copy_at(reader->image, offset, result, sizeof *result);
 }
 
-static GBytes *contents(const struct reader *reader, uint32_t index, uint32_t type,
-                        struct usp_dof_section *section)
+static struct cursor contents(const struct reader *reader, uint32_t index, uint32_t type,
+                              struct usp_dof_section *section)
 {
     return read_section(reader, index, section) && section->type == type
-               ? bytes_part(reader->image, section->offset, section->size)
-               : NULL;
+               ? cursor_part(reader->image, section->offset, section->size)
+               : NO_BYTES;
 }
 
-static const char *string_at(GBytes *strings, uint64_t index)
+static const char *string_at(struct cursor strings, uint64_t index)
 {
-    gsize size;
-    const char *table = g_bytes_get_data(strings, &size);
-    return index < size && memchr(table + index, '\0', MIN(size - index, STRING_MAX))
-               ? table + index
-               : NULL;
+    struct cursor rest = cursor_after(strings, index);
+    return cursor_string_at(cursor_split(&rest, MIN(rest.left, STRING_MAX)), 0);
 }
 
-static bool add_probe(struct reader *reader, const char *provider, GBytes *strings,
+static bool add_probe(struct reader *reader, const char *provider, struct cursor strings,
                       const struct usp_dof_probe_entry *entry)
 {
     const char *name = string_at(strings, entry->name);
@@ -72,28 +68,29 @@ static bool add_probe(struct reader *reader, const char *provider, GBytes *strin
 static bool add_provider(struct reader *reader, const struct usp_dof_section *own)
 {
     struct usp_dof_provider_entry entry;
-    if (own->size < sizeof entry || !bytes_read(reader->image, own->offset, &entry, sizeof entry))
+    if (own->size < sizeof entry ||
+        !cursor_copy_at(reader->image, own->offset, &entry, sizeof entry))
         return false;
     struct usp_dof_section section;
-    g_autoptr(GBytes) strings = contents(reader, entry.strings, USP_DOF_STRINGS, &section);
-    g_autoptr(GBytes) probes = contents(reader, entry.probes, USP_DOF_PROBES, &section);
-    const char *name = strings && probes ? string_at(strings, entry.name) : NULL;
+    struct cursor strings = contents(reader, entry.strings, USP_DOF_STRINGS, &section);
+    struct cursor probes = contents(reader, entry.probes, USP_DOF_PROBES, &section);
+    const char *name = !probes.has_failed ? string_at(strings, entry.name) : NULL;
     struct usp_dof_probe_entry probe;
     if (!name || section.entry_size < sizeof probe)
         return false;
     for (uint64_t offset = 0; offset < section.size; offset += section.entry_size)
-        if (!bytes_read(probes, offset, &probe, sizeof probe) ||
+        if (!cursor_copy_at(probes, offset, &probe, sizeof probe) ||
             !add_probe(reader, name, strings, &probe))
             return false;
     return true;
 }
 
-bool probes_read_dof(GBytes *image, const char *path, GPtrArray *listing, GError **error)
+bool probes_read_dof(struct cursor image, const char *path, GPtrArray *listing, GError **error)
 {
-    size_t size = g_bytes_get_size(image);
+    size_t size = image.left;
     struct reader reader = {image, {}, size / sizeof(struct usp_dof_probe_entry), path, listing};
     const struct usp_dof_header *header = &reader.header;
-    if (!is_dof(image) || !bytes_read(image, 0, &reader.header, sizeof *header))
+    if (!is_dof(image) || !cursor_copy_at(image, 0, &reader.header, sizeof *header))
         return FAIL(error, EINVAL, "%s has DOF without a whole header", path);
     if (header->encoding != USP_DOF_LITTLE_ENDIAN || header->version < 2 ||
         header->version > USP_DOF_VERSION)

@@ -15,7 +15,9 @@ bool probes_of_file(const char *path, GPtrArray *listing, GError **error)
     if (fd < 0)
         return FAIL(error, errno, "cannot open %s: %s", path, g_strerror(errno));
     g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
-    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
+    struct cursor bytes =
+        file ? cursor_of(g_mapped_file_get_contents(file), g_mapped_file_get_length(file))
+             : NO_BYTES;
     bool done = is_dof(bytes)      ? probes_read_dof(bytes, path, listing, error)
                 : is_mach_o(bytes) ? probes_read_mach_o(bytes, path, listing, error)
                                    : probes_read_notes(fd, path, listing, error);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "base/cursor.h"
 #include "base/elf_sections.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -44,33 +45,31 @@ static void add_arguments(struct listed_probe *probe, const char *text)
     }
 }
 
-static uint64_t address_at(Elf *elf, const char *bytes, unsigned index)
+static uint64_t read_address(Elf *elf, struct cursor *note)
 {
     size_t size = gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT);
-    bool big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
-    uint64_t address = 0;
-    for (size_t i = 0; i < size; i++)
-        address = address << 8 | (uint8_t)bytes[index * size + (big_endian ? i : size - 1 - i)];
-    return address;
+    uint64_t address = cursor_unsigned(note, size);
+    bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
+    return is_big_endian ? GUINT64_SWAP_LE_BE(address) >> (sizeof address - size) * CHAR_BIT
+                         : address;
 }
 
-static bool add_note(const struct notes *notes, const char *bytes, size_t size)
+static bool add_note(const struct notes *notes, struct cursor note)
 {
+    uint64_t addresses[3];
     const char *strings[3];
-    size_t offset = gelf_fsize(notes->elf, ELF_T_ADDR, 3, EV_CURRENT);
-    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++) {
-        if (offset >= size || !memchr(bytes + offset, '\0', size - offset))
+    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
+        addresses[i] = read_address(notes->elf, &note);
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        if (!(strings[i] = cursor_string(&note)))
             return false;
-        strings[i] = bytes + offset;
-        offset += strlen(strings[i]) + 1;
-    }
     struct listed_probe *probe = listing_add(notes->listing, strings[0], strings[1], notes->path);
     add_arguments(probe, strings[2]);
-    probe->semaphore = address_at(notes->elf, bytes, 2);
-    uint64_t moved = notes->base ? notes->base - address_at(notes->elf, bytes, 1) : 0;
+    probe->semaphore = addresses[2];
+    uint64_t moved = notes->base ? notes->base - addresses[1] : 0;
     if (probe->semaphore)
         probe->semaphore += moved;
-    probe->site = address_at(notes->elf, bytes, 0) + moved;
+    probe->site = addresses[0] + moved;
     probe->operands = text_printable(strings[2], -1);
     return true;
 }
@@ -87,7 +86,7 @@ static bool add_section(const struct notes *notes, Elf_Scn *section)
         const char *bytes = data->d_buf;
         if (note.n_type == NT_STAPSDT && note.n_namesz == sizeof "stapsdt" &&
             memcmp(bytes + owner, "stapsdt", sizeof "stapsdt") == 0 &&
-            !add_note(notes, bytes + description, note.n_descsz))
+            !add_note(notes, cursor_of(bytes + description, note.n_descsz)))
             return false;
     }
     return true;

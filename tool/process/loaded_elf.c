@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
+
 enum {
     MAX_SEGMENTS = 256,
     MAX_NOTES_SIZE = 64 << 10,
@@ -39,19 +41,19 @@ static void search_segment(struct search *search, uint64_t address, const Elf64_
     g_autofree char *notes = g_malloc(size);
     if (!read_all(search->memory, address, notes, size))
         return;
-    for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size && search->found->len < MAX_FOUND;) {
-        const Elf64_Nhdr *note = (const Elf64_Nhdr *)(notes + at);
-        size_t contents = (at + sizeof *note + note->n_namesz + mask) & ~mask;
-        at = (contents + note->n_descsz + mask) & ~mask;
-        if (contents + note->n_descsz > size || note->n_descsz < sizeof(int32_t) ||
-            note->n_namesz != strlen(search->owner) + 1 ||
-            memcmp(note + 1, search->owner, note->n_namesz) != 0)
+    struct cursor rest = cursor_of(notes, size);
+    for (Elf64_Nhdr note; search->found->len < MAX_FOUND && CURSOR_READ(&rest, &note);) {
+        struct cursor owner = cursor_split(&rest, note.n_namesz);
+        cursor_take(&rest, (rest.left - size) & mask);
+        size_t contents = size - rest.left;
+        struct cursor description = cursor_split(&rest, note.n_descsz);
+        cursor_take(&rest, (rest.left - size) & mask);
+        int64_t distance = cursor_signed(&description, note.n_descsz >= 8 ? 8 : 4);
+        if (description.has_failed || g_strcmp0(cursor_string(&owner), search->owner) != 0 ||
+            owner.left)
             continue;
-        int64_t distance = *(const int32_t *)(notes + contents);
-        if (note->n_descsz >= sizeof distance)
-            memcpy(&distance, notes + contents, sizeof distance);
         g_array_append_val(search->found,
-                           ((struct pointer_note){note->n_type, address + contents + distance}));
+                           ((struct pointer_note){note.n_type, address + contents + distance}));
     }
 }
 

@@ -20,10 +20,10 @@ enum frame_kind {
 enum frame_tier {
     TIER_UNKNOWN = 0,
     TIER_INTERPRETED = 1,
-    TIER_BASELINE = 2,     /* compiled quickly: V8's Sparkplug and Liftoff, .NET's tier 0 */
-    TIER_INTERMEDIATE = 3, /* V8's Maglev */
+    TIER_BASELINE = 2, /* compiled quickly */
+    TIER_INTERMEDIATE = 3,
     TIER_OPTIMIZED = 4,
-    TIER_PRECOMPILED = 5, /* ahead of time, to be replaced if it is hot: .NET's ReadyToRun */
+    TIER_PRECOMPILED = 5, /* ahead of time, to be replaced if it is hot */
     TIER_COUNT
 };
 

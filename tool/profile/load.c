@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/progress_bar.h"
@@ -235,4 +236,12 @@ Profile *profile_load(const char *path, GError **error)
 Profile *profile_load_samples(const char *path, GError **error)
 {
     return load(path, false, error);
+}
+
+Profile *profile_load_descriptor(int fd, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    Profile *profile = profile_load(path, error);
+    close(fd);
+    return profile;
 }

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "base/cursor.h"
 #include "profile/format.h"
 #include "profile/perfetto.pb-c.h"
 
@@ -228,35 +229,23 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
     return true;
 }
 
-/* Finds the packet at `at`. Its end lies past the bytes at hand if they do not hold it all. */
-static bool frame_packet(const GByteArray *bytes, size_t at, size_t *start, size_t *end)
-{
-    if (bytes->data[at++] != PACKET_TAG)
-        return false;
-    uint64_t size = 0;
-    for (unsigned shift = 0; shift < 32; shift += 7) {
-        uint8_t byte = at < bytes->len ? bytes->data[at] : 0;
-        size |= (uint64_t)(byte & 0x7f) << shift;
-        *start = ++at;
-        *end = at + size;
-        if (!(byte & 0x80))
-            return size <= MAX_PACKET;
-    }
-    return false;
-}
-
 bool packets_feed(struct packets *self, const void *bytes, size_t size)
 {
     GByteArray *pending = g_byte_array_append(self->pending, bytes, size);
-    size_t done = 0, start, end;
+    struct cursor rest = cursor_of(pending->data, pending->len);
+    size_t done = 0;
     bool sound = true;
-    while (done < pending->len && sound && (sound = frame_packet(pending, done, &start, &end)) &&
-           end <= pending->len) {
-        Perfetto__TracePacket *packet =
-            perfetto__trace_packet__unpack(NULL, end - start, pending->data + start);
+    while (rest.left && sound) {
+        bool is_packet = cursor_u8(&rest) == PACKET_TAG, has_room = rest.left >= MAX_VARINT;
+        uint64_t length = cursor_varint(&rest);
+        sound = is_packet && length <= MAX_PACKET && !(has_room && rest.has_failed);
+        const uint8_t *start = cursor_take(&rest, length);
+        if (!sound || rest.has_failed) /* the rest of it may be yet to come */
+            break;
+        Perfetto__TracePacket *packet = perfetto__trace_packet__unpack(NULL, length, start);
         sound = packet && add_packet(self, packet);
         perfetto__trace_packet__free_unpacked(packet, NULL);
-        done = end;
+        done = pending->len - rest.left;
     }
     g_byte_array_remove_range(pending, 0, done);
     return sound;

@@ -107,6 +107,9 @@ const char *profile_string(Profile *profile, const void *text, size_t size);
 
 Profile *profile_load(const char *path, GError **error);
 
+/* Closes the descriptor. */
+Profile *profile_load_descriptor(int fd, GError **error);
+
 /* Leaves out spans and instants, which can take far more memory. */
 Profile *profile_load_samples(const char *path, GError **error);
 

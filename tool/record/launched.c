@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "runtimes/postgresql/postgresql.h"
+#include "runtimes/runtime.h"
 
 #define OPT_OUT "(--no-setup adds nothing)"
 
@@ -19,12 +19,15 @@ static void clear_added(void *added)
 
 static void add_settings(struct launch *launch, char **words, GStrv *environment)
 {
-    for (const struct launch_setting *const *setting = launch_settings; *setting; setting++) {
-        struct added_setting added = {*setting, (*setting)->apply(environment, words)};
+    FOR_EACH_RUNTIME (runtime) {
+        const struct launch_setting *setting = runtime->setting;
+        struct added_setting added = {setting, setting ? setting->apply(environment, words) : NULL};
         if (added.text)
             g_array_append_val(launch->added, added);
+        if (runtime->add_option && !launch->server_words &&
+            (launch->server_words = runtime->add_option(words)))
+            launch->server = runtime;
     }
-    launch->server_words = postgresql_set_up(words);
 }
 
 bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool sets_up,
@@ -102,21 +105,21 @@ void launch_wait(struct launch *launch, struct event_loop *events, uint64_t dead
 static void report_settings(const GArray *settings, struct stats *stats)
 {
     g_autoptr(GString) variables = g_string_new(NULL);
-    g_autoptr(GString) runtimes = g_string_new(NULL);
+    g_autoptr(GString) readers = g_string_new(NULL);
     bool was_any_used = false;
     for (guint i = 0; i < settings->len; i++) {
         const struct added_setting *added = &g_array_index(settings, struct added_setting, i);
         const char *joint = i > 0 ? " and " : "", *runtime = added->setting->runtime;
         g_string_append_printf(variables, "%s%.*s", joint, (int)strcspn(added->text, "="),
                                added->text);
-        g_string_append_printf(runtimes, "%s%s", joint, runtime);
+        g_string_append_printf(readers, "%s%s", joint, runtime);
         if (g_atomic_int_get(&added->was_used)) {
             stats_notice(stats, "added %s for %s " OPT_OUT, added->text, runtime);
             was_any_used = true;
         }
     }
     if (!was_any_used)
-        stats_notice(stats, "set %s, read only by %s " OPT_OUT, variables->str, runtimes->str);
+        stats_notice(stats, "set %s, read only by %s " OPT_OUT, variables->str, readers->str);
 }
 
 void launch_report(struct launch *launch, struct stats *stats)
@@ -129,7 +132,8 @@ void launch_report(struct launch *launch, struct stats *stats)
         report_settings(launch->added, stats);
     }
     if (launch->server_words)
-        stats_notice(stats, "added -c " POSTGRESQL_SETTING " for PostgreSQL " OPT_OUT);
+        stats_notice(stats, "added %s for %s " OPT_OUT, launch->server->option,
+                     launch->server->name);
 }
 
 /* A shell ends its loop or script only if Ctrl-C has killed its child, not if that has exited. */

@@ -11,8 +11,9 @@ struct launch {
     struct supervisor supervisor;
     GArray *added; /* of struct added_setting */
     struct sweeper *sweeper;
-    GStrv server_words; /* the command with a setting added, or NULL */
-    int ending_signal;  /* of the recording, or 0 */
+    GStrv server_words;           /* the command with a setting added, or NULL */
+    const struct runtime *server; /* which has changed them */
+    int ending_signal;            /* of the recording, or 0 */
     bool was_timed_out;
 };
 

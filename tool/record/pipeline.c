@@ -1,95 +1,42 @@
 #include "record/pipeline.h"
 
-#include "base/clock.h"
-#include "code/code_map.h"
-#include "runtimes/runtimes.h"
-#include "supervisor/repair.h"
-
-struct target {
-    struct code_map *code;
-    GHashTable *threads; /* a tid to its name, which may be NULL */
-};
+#include "code/source_set.h"
+#include "jit/sources.h"
 
 struct pipeline {
     struct sink sink;
     struct writer_thread *writer_thread;
     struct timeline *timeline; /* or NULL */
-    struct stack_table *stacks;
+    struct unwinder *unwinder;
     GHashTable *uncounted; /* or NULL */
-    struct mapped_files *files;
-    GHashTable *targets; /* by pid */
+    GHashTable *processes; /* a pid to a table from each tid to its name, which may be NULL */
     struct stats stats;
     struct recipe first_recipe;
-    struct walk walk;
 };
 
-static void free_target(void *value)
+static GHashTable *threads_of(struct pipeline *self, pid_t pid)
 {
-    struct target *target = value;
-    code_map_free(target->code);
-    g_hash_table_unref(target->threads);
-    g_free(target);
-}
-
-static struct target *find_target(struct pipeline *self, struct process process)
-{
-    struct target *target = g_hash_table_lookup(self->targets, GINT_TO_POINTER(process.pid));
-    if (!target) {
-        target = g_new(struct target, 1);
-        *target = (struct target){code_map_new(process, self->files, code_sources),
-                                  g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-        g_hash_table_insert(self->targets, GINT_TO_POINTER(process.pid), target);
+    GHashTable *threads = g_hash_table_lookup(self->processes, GINT_TO_POINTER(pid));
+    if (!threads) {
+        threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        g_hash_table_insert(self->processes, GINT_TO_POINTER(pid), threads);
     }
-    return target;
+    return threads;
 }
 
 static void executed(struct sink *sink, struct process thread)
 {
-    struct pipeline *self = (struct pipeline *)sink;
-    struct target *target = find_target(self, thread);
-    code_map_free(target->code);
-    target->code = code_map_new(thread, self->files, code_sources);
+    unwinder_forget(((struct pipeline *)sink)->unwinder, thread.pid);
 }
 
-static uint64_t span_of(const struct walk *walk)
-{
-    uint64_t lowest = UINT64_MAX, highest = 0;
-    for (size_t i = 0; i < walk->depth; i++) {
-        lowest = MIN(lowest, walk->frames[i].sp);
-        highest = MAX(highest, walk->frames[i].sp);
-    }
-    return walk->depth ? highest - lowest : 0;
-}
-
-static struct walk_result unwind(struct sink *sink, const struct snapshot *snapshot)
+static struct walk_result unwind(struct sink *sink, const struct snapshot *snapshot,
+                                 const struct kernel_stack *kernel)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    struct process thread = {snapshot->pid, snapshot->tid};
-    struct target *target = find_target(self, thread);
-    bool is_live = snapshot_is_live(snapshot);
-    if (is_live && snapshot->registers.known && code_map_is_outdated(target->code, thread.tid))
-        executed(sink, thread);
-    struct snapshot own = *snapshot;
-    repair_snapshot(&own);
-    code_map_walk(target->code, &own, &self->walk);
-    for (GPtrArray *notices = target->code->space.context.notices; notices->len > 0;
-         g_ptr_array_remove_index(notices, 0))
-        stats_notice(&self->stats, "%s", (const char *)notices->pdata[0]);
-    return (struct walk_result){
-        .outcome = self->walk.outcome,
-        .lacked_register = self->walk.lacked_register,
-        .needs_pause = self->walk.needs_pause,
-        .has_generated_code = target->code->space.sources.has_generated_code,
-        .span = is_live ? span_of(&self->walk) : 0,
-        .wanted = code_versions_wanted(&target->code->versions),
-        .recipe = source_set_recipe(&target->code->space.sources),
-    };
-}
-
-static struct stack *keep_stack(struct sink *sink, const struct kernel_stack *kernel)
-{
-    struct pipeline *self = (struct pipeline *)sink;
-    return stack_table_intern(self->stacks, &self->walk, kernel);
+    struct walk_result result = unwinder_unwind(self->unwinder, snapshot, kernel);
+    for (char *notice; (notice = unwinder_take_notice(self->unwinder)); g_free(notice))
+        stats_notice(&self->stats, "%s", notice);
+    return result;
 }
 
 static void count(struct sink *sink, const struct sample *sample)
@@ -102,7 +49,7 @@ static void count(struct sink *sink, const struct sample *sample)
         message.sample.weight = 1;
     }
     if (writer_thread_is_behind(self->writer_thread)) {
-        stats_lose(&self->stats, "writing fell behind", message.sample.weight);
+        stats_lose(&self->stats, LOST_WRITING_BEHIND, message.sample.weight);
         return;
     }
     self->stats.samples += message.sample.weight;
@@ -111,7 +58,7 @@ static void count(struct sink *sink, const struct sample *sample)
     writer_thread_add(self->writer_thread, message);
 }
 
-static void lost(struct sink *sink, const char *reason, uint64_t samples)
+static void lost(struct sink *sink, enum loss_type reason, uint64_t samples)
 {
     stats_lose(&((struct pipeline *)sink)->stats, reason, samples);
 }
@@ -119,7 +66,7 @@ static void lost(struct sink *sink, const char *reason, uint64_t samples)
 static void thread_named(struct sink *sink, struct process thread, const char *name)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    GHashTable *threads = find_target(self, thread)->threads;
+    GHashTable *threads = threads_of(self, thread.pid);
     if (name && g_strcmp0(g_hash_table_lookup(threads, GINT_TO_POINTER(thread.tid)), name) != 0)
         writer_thread_add(
             self->writer_thread,
@@ -131,64 +78,63 @@ static void thread_named(struct sink *sink, struct process thread, const char *n
 static void thread_started(struct sink *sink, struct process thread, pid_t parent_pid)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    const struct target *parent = g_hash_table_lookup(self->targets, GINT_TO_POINTER(parent_pid));
-    if (parent && parent_pid != thread.pid) {
-        executed(sink, thread); /* in case the id is one that we knew */
-        address_space_inherit(&find_target(self, thread)->code->space, &parent->code->space);
-    }
+    GHashTable *parent = g_hash_table_lookup(self->processes, GINT_TO_POINTER(parent_pid));
+    if (parent && parent_pid != thread.pid)
+        unwinder_forked(self->unwinder, thread, parent_pid);
     if (self->timeline && thread.tid == thread.pid)
         timeline_follow(self->timeline, thread.pid);
     g_autofree char *name = process_thread_name(&thread);
     if (!name && parent)
-        name = g_strdup(g_hash_table_lookup(parent->threads, GINT_TO_POINTER(parent_pid)));
+        name = g_strdup(g_hash_table_lookup(parent, GINT_TO_POINTER(parent_pid)));
     thread_named(sink, thread, name);
 }
 
 static void thread_ended(struct sink *sink, struct process thread)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    GHashTable *threads = find_target(self, thread)->threads;
+    GHashTable *threads = threads_of(self, thread.pid);
     g_hash_table_remove(threads, GINT_TO_POINTER(thread.tid));
-    if (g_hash_table_size(threads) == 0)
-        g_hash_table_remove(self->targets, GINT_TO_POINTER(thread.pid));
+    if (g_hash_table_size(threads) > 0)
+        return;
+    g_hash_table_remove(self->processes, GINT_TO_POINTER(thread.pid));
+    unwinder_forget(self->unwinder, thread.pid);
 }
 
 static void mapped(struct sink *sink, struct process thread, const struct mapping *mapping,
                    uint64_t time)
 {
-    struct address_space *space = &find_target((struct pipeline *)sink, thread)->code->space;
-    space->context.process = thread;
-    address_space_map(space, mapping, time);
+    unwinder_mapped(((struct pipeline *)sink)->unwinder, thread, mapping, time);
 }
 
 static void missed_mappings(struct sink *sink, pid_t pid)
 {
-    GHashTableIter targets;
-    g_hash_table_iter_init(&targets, ((struct pipeline *)sink)->targets);
-    for (void *key, *target; g_hash_table_iter_next(&targets, &key, &target);)
-        if (!pid || GPOINTER_TO_INT(key) == pid)
-            address_space_read(&((struct target *)target)->code->space, clock_now());
+    struct pipeline *self = (struct pipeline *)sink;
+    GHashTableIter processes;
+    g_hash_table_iter_init(&processes, self->processes);
+    for (void *key; g_hash_table_iter_next(&processes, &key, NULL);) {
+        pid_t each = GPOINTER_TO_INT(key);
+        if (!pid || each == pid)
+            unwinder_missed_mappings(self->unwinder, (struct process){each, each});
+    }
 }
 
 struct pipeline *pipeline_new(void)
 {
     struct pipeline *self = g_new0(struct pipeline, 1);
-    self->sink = (struct sink){unwind,       keep_stack,   count,    lost,   thread_started,
-                               thread_named, thread_ended, executed, mapped, missed_mappings};
-    source_types_guess_recipe(code_sources, &self->first_recipe);
+    self->sink = (struct sink){unwind,       count,    lost,   thread_started, thread_named,
+                               thread_ended, executed, mapped, missed_mappings};
+    source_types_guess_recipe(all_source_types(), &self->first_recipe);
     self->sink.first_recipe = &self->first_recipe;
-    self->stacks = stack_table_new();
-    self->files = mapped_files_new();
-    self->targets = g_hash_table_new_full(NULL, NULL, NULL, free_target);
+    self->unwinder = unwinder_new(all_source_types());
+    self->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     stats_init(&self->stats);
     return self;
 }
 
 void pipeline_free(struct pipeline *self)
 {
-    g_hash_table_unref(self->targets);
-    stack_table_free(self->stacks);
-    mapped_files_free(self->files);
+    g_hash_table_unref(self->processes);
+    unwinder_free(self->unwinder);
     stats_clear(&self->stats);
     g_free(self);
 }
@@ -210,7 +156,7 @@ void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)
 
 void pipeline_next_file(struct pipeline *self)
 {
-    json_object_clear(self->stats.lost_in_file);
+    memset(self->stats.lost_in_file, 0, sizeof self->stats.lost_in_file);
 }
 
 struct sink *pipeline_sink(struct pipeline *self)
@@ -225,5 +171,5 @@ struct stats *pipeline_stats(struct pipeline *self)
 
 void pipeline_prepare(struct pipeline *self, struct process process)
 {
-    code_map_prepare(find_target(self, process)->code);
+    unwinder_prepare(self->unwinder, process);
 }

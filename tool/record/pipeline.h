@@ -1,4 +1,4 @@
-/* The sink of `record`: follows the processes, unwinds their snapshots and notes the results. */
+/* The sink of `record`: follows the processes, unwinds their snapshots and sends on the samples. */
 #pragma once
 
 #include "capture/sink.h"

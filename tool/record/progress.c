@@ -72,10 +72,9 @@ void progress_summarize(const struct stats *stats, uint64_t elapsed, const struc
             percent_down(stats->outcomes[OUTCOME_OK], stats->samples));
     explain_incomplete(stats, engine);
 
-    const char *reason;
-    json_t *count;
-    json_object_foreach (stats->lost, reason, count)
-        say("%lld lost: %s", json_integer_value(count), reason);
+    for (enum loss_type type = 0; type < LOSS_TYPE_COUNT; type++)
+        if (stats->lost[type])
+            say("%" PRIu64 " lost: %s", stats->lost[type], loss_reason(type));
 
     if (!path)
         return;

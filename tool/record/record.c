@@ -5,7 +5,7 @@
  *   set_up         opens the engine and a hidden file. What can fail does so here, before the
  *                  command has run or an earlier recording has been replaced
  *   start          releases the command, and puts the file in place
- *   sample         runs the engine, and ten times a second hands its notes to the writing thread
+ *   sample         runs the engine, and ten times a second hands its messages to the writing thread
  *   finish_file    waits for the lines that are still being read
  *   conclude       says what happened, after the command's own last words
  */
@@ -37,7 +37,6 @@ struct recorder {
     struct writer_thread *writer_thread;
     struct timeline *timeline;
     uint64_t started_at, ended_at;
-    uint64_t noted_losses;
     char *description;
 };
 
@@ -67,10 +66,10 @@ static json_t *first_facts(const struct recorder *self, uint64_t time)
 
 static json_t *last_facts(const struct recorder *self, uint64_t time)
 {
-    const struct stats *stats = pipeline_stats(self->pipeline);
+    struct stats *stats = pipeline_stats(self->pipeline);
     return json_pack("{ss so so sI sb}", "engine", self->engine->name, "lost",
-                     json_deep_copy(stats->lost_in_file), "notices", stats_notices_json(stats),
-                     "end", (json_int_t)time, "finished", true);
+                     stats_take_losses(stats), "notices", stats_notices_json(stats), "end",
+                     (json_int_t)time, "finished", true);
 }
 
 static bool set_up(struct recorder *self, GError **error)
@@ -88,7 +87,7 @@ static bool set_up(struct recorder *self, GError **error)
     int failure = recording_flush(writer);
     if (options->files.period)
         shared_writer_expect_more_files(recording_shared_writer(writer));
-    if (!options->samples_only) {
+    if (!options->viewer) {
         timeline_connect(self->timeline, &plan, recording_shared_writer(writer));
         pipeline_inform(self->pipeline, self->timeline);
     }
@@ -105,7 +104,7 @@ static void admit_newcomers(struct recorder *self)
         struct process process = g_array_index(newcomers, struct process, 0);
         g_autoptr(GError) error = NULL;
         pipeline_prepare(self->pipeline, process);
-        if (!self->options->samples_only)
+        if (!self->options->viewer)
             timeline_add(self->timeline, process.pid);
         if (!self->engine->ops->add(self->engine, process, &error) && error->code != ESRCH)
             stats_notice(pipeline_stats(self->pipeline), "%s", error->message);
@@ -117,7 +116,7 @@ static bool start(struct recorder *self, GError **error)
     if (!self->launch.command.pid)
         pipeline_prepare(self->pipeline, self->target);
     self->started_at = clock_now();
-    if (!self->options->samples_only)
+    if (!self->options->viewer)
         timeline_start(self->timeline);
     if (!launch_release(&self->launch, error))
         return false;
@@ -134,10 +133,8 @@ static void count_unwritten(struct recorder *self)
 {
     struct unwritten lost = archive_take_losses(self->archive);
     struct stats *stats = pipeline_stats(self->pipeline);
-    if (lost.samples)
-        stats_lose(stats, "file could not be written", lost.samples);
-    if (lost.events)
-        stats_lose(stats, "events (file could not be written)", lost.events);
+    stats_lose(stats, LOST_UNWRITTEN_SAMPLES, lost.samples);
+    stats_lose(stats, LOST_UNWRITTEN_EVENTS, lost.events);
 }
 
 /* Returns when the new period ends. Periods that passed while we had no CPU get no file. */
@@ -155,24 +152,40 @@ static uint64_t begin_period(struct recorder *self)
     return now + period - (now - self->started_at) % period;
 }
 
-/* Returns false once the file cannot be written. */
+static bool has_quit(const struct recorder *self)
+{
+    return self->options->viewer && self->options->viewer->has_quit;
+}
+
+/* Returns false once the file cannot be written, or is not wanted. */
 static bool keep_up(struct recorder *self, uint64_t now)
 {
     struct stats *stats = pipeline_stats(self->pipeline);
     timeline_report(self->timeline, stats);
     count_unwritten(self);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
-    if (stats->losses != self->noted_losses)
-        send_facts(self, json_pack("{so}", "lost", json_deep_copy(stats->lost_in_file)));
-    self->noted_losses = stats->losses;
-    progress_show(stats, now - self->started_at);
-    return writer_thread_send(self->writer_thread) == 0;
+    if (stats->has_new_losses)
+        send_facts(self, json_pack("{so}", "lost", stats_take_losses(stats)));
+    if (!self->options->viewer)
+        progress_show(stats, now - self->started_at);
+    return writer_thread_send(self->writer_thread) == 0 && !has_quit(self);
 }
 
 /* A command's end is the supervisor's to report, with its time. */
 static bool has_targets(struct recorder *self)
 {
     return targets_update(&self->targets) || self->launch.command.pid;
+}
+
+static void suspend(struct recorder *self)
+{
+    struct viewer *viewer = self->options->viewer;
+    self->engine->ops->let_go(self->engine);
+    if (viewer)
+        viewer->suspend(viewer, true);
+    event_loop_suspend_if_asked(&self->events);
+    if (viewer)
+        viewer->suspend(viewer, false);
 }
 
 static void sample(struct recorder *self)
@@ -196,8 +209,7 @@ static void sample(struct recorder *self)
         event_loop_wait(&self->events, self->engine->fd,
                         MIN(MIN(next, send_due), MIN(period_end, end)));
         if (self->events.should_suspend)
-            self->engine->ops->let_go(self->engine);
-        event_loop_suspend_if_asked(&self->events);
+            suspend(self);
     }
     self->engine->ops->stop(self->engine);
     self->ended_at = clock_now();
@@ -206,9 +218,10 @@ static void sample(struct recorder *self)
 
 static bool finish_file(struct recorder *self, GError **error)
 {
-    while (self->ended_at && !writer_thread_wait(self->writer_thread, PATIENCE) &&
-           !self->events.ending_signal) {
-        progress_say("reading debug information; Ctrl-C leaves out the remaining lines");
+    while (self->ended_at && !has_quit(self) &&
+           !writer_thread_wait(self->writer_thread, PATIENCE) && !self->events.ending_signal) {
+        if (!self->options->viewer)
+            progress_say("reading debug information; Ctrl-C leaves out the remaining lines");
         event_loop_wait(&self->events, -1, 0);
         event_loop_suspend_if_asked(&self->events);
     }
@@ -264,12 +277,17 @@ static void conclude(struct recorder *self, const GError *error)
 
 static int run(struct recorder *self)
 {
+    struct viewer *viewer = self->options->viewer;
     g_autoptr(GError) error = NULL;
     if (!set_up(self, &error)) {
         if (self->launch.command.pid)
             command_abandon(&self->launch.command);
     } else if (start(self, &error)) {
+        if (viewer)
+            viewer->begin(viewer);
         sample(self);
+        if (viewer && self->events.ending_signal)
+            viewer->has_quit = true;
         uint64_t duration = self->options->duration;
         launch_end(&self->launch, &self->events,
                    duration && self->ended_at - self->started_at >= duration);
@@ -279,7 +297,10 @@ static int run(struct recorder *self)
     bool could_not_run = error && self->launch.command.has_exited;
     if (self->writer_thread)
         finish_file(self, error ? NULL : &error);
-    conclude(self, error);
+    if (viewer)
+        viewer->end(viewer);
+    if (error || !viewer)
+        conclude(self, error);
     return error && !could_not_run ? EXIT_OWN_FAILURE : launch_status(&self->launch, &self->events);
 }
 

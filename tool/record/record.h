@@ -5,6 +5,14 @@
 #include "output/archive.h"
 #include "record/timeline.h"
 
+/* Shows a recording as it is made, in place of our own words. Programs are then left untraced. */
+struct viewer {
+    void (*begin)(struct viewer *viewer);
+    void (*suspend)(struct viewer *viewer, bool is_suspended); /* around Ctrl-Z */
+    void (*end)(struct viewer *viewer);
+    _Atomic bool has_quit;
+};
+
 struct record_options {
     struct archive_options files;
     const struct engine_type *engine;
@@ -12,8 +20,8 @@ struct record_options {
     uint64_t duration; /* 0 for as long as the target lives */
     bool wall;
     struct timeline_options timeline;
-    bool samples_only; /* leaves programs untraced */
-    char **command;    /* or, if NULL, these: */
+    struct viewer *viewer; /* or NULL */
+    char **command;        /* or, if NULL, these: */
     const pid_t *pids;
     size_t pid_count;
     const char *cgroup;

@@ -62,12 +62,11 @@ static Profile *record_into_memory(struct engine *engine, const struct capture_p
         continue;
     int failure = writer_thread_finish(writer_thread, json_pack("{sb}", "finished", true));
 
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
-    Profile *profile = failure ? NULL : profile_load(path, error);
-    if (failure)
-        error_set(error, failure, "cannot keep the stacks in memory: %s", g_strerror(failure));
+    if (!failure)
+        return profile_load_descriptor(file, error);
+    error_set(error, failure, "cannot keep the stacks in memory: %s", g_strerror(failure));
     close(file);
-    return profile;
+    return NULL;
 }
 
 Profile *stack_dump(pid_t id, GPtrArray *notices, GError **error)

@@ -8,15 +8,11 @@ enum {
 
 void stats_init(struct stats *stats)
 {
-    *stats = (struct stats){.lost = json_object(),
-                            .lost_in_file = json_object(),
-                            .notices = g_ptr_array_new_with_free_func(g_free)};
+    *stats = (struct stats){.notices = g_ptr_array_new_with_free_func(g_free)};
 }
 
 void stats_clear(struct stats *stats)
 {
-    json_decref(stats->lost);
-    json_decref(stats->lost_in_file);
     g_ptr_array_unref(stats->notices);
 }
 
@@ -41,15 +37,20 @@ json_t *stats_notices_json(const struct stats *stats)
     return notices;
 }
 
-static void add_count(json_t *counts, const char *reason, uint64_t count)
+void stats_lose(struct stats *stats, enum loss_type type, uint64_t count)
 {
-    json_int_t before = json_integer_value(json_object_get(counts, reason));
-    json_object_set_new(counts, reason, json_integer(before + (json_int_t)count));
+    stats->has_new_losses |= count > 0;
+    stats->lost[type] += count;
+    stats->lost_in_file[type] += count;
 }
 
-void stats_lose(struct stats *stats, const char *reason, uint64_t count)
+json_t *stats_take_losses(struct stats *stats)
 {
-    stats->losses += count;
-    add_count(stats->lost, reason, count);
-    add_count(stats->lost_in_file, reason, count);
+    json_t *losses = json_object();
+    for (enum loss_type type = 0; type < LOSS_TYPE_COUNT; type++)
+        if (stats->lost_in_file[type])
+            json_object_set_new(losses, loss_reason(type),
+                                json_integer((json_int_t)stats->lost_in_file[type]));
+    stats->has_new_losses = false;
+    return losses;
 }

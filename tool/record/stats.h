@@ -3,15 +3,17 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/loss.h"
 #include "unwind/outcome.h"
 
 struct stats {
     uint64_t samples;
     uint64_t outcomes[OUTCOME_COUNT];
-    uint64_t losses;
-    json_t *lost, *lost_in_file; /* a reason to a count */
+    bool has_new_losses;
+    uint64_t lost[LOSS_TYPE_COUNT], lost_in_file[LOSS_TYPE_COUNT];
     GPtrArray *notices;
 };
 
@@ -24,4 +26,7 @@ void stats_notice(struct stats *stats, const char *format, ...) G_GNUC_PRINTF(2,
 /* Those lines, as the recording keeps them. */
 json_t *stats_notices_json(const struct stats *stats);
 
-void stats_lose(struct stats *stats, const char *reason, uint64_t count);
+void stats_lose(struct stats *stats, enum loss_type type, uint64_t count);
+
+/* Those of the present file, as it keeps them. They are then no longer new. */
+json_t *stats_take_losses(struct stats *stats);

@@ -199,7 +199,7 @@ void timeline_report(Timeline *self, struct stats *stats)
 {
     for (struct log_entry *entry; (entry = diagnostics_next(&self->diagnostics)); g_free(entry)) {
         if (entry->lost)
-            stats_lose(stats, entry->text, entry->lost);
+            stats_lose(stats, entry->type, entry->lost);
         else
             stats_notice(stats, "%s", entry->text);
     }

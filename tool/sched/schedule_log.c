@@ -102,7 +102,7 @@ static void end_gap(struct schedule_log *self, uint64_t now)
     event.type = USP_FXT_ASYNC_END;
     event.time = now;
     usp_fxt_write(writer, &event);
-    diagnostics_lose(self->diagnostics, "milliseconds of scheduling (too many switches)",
+    diagnostics_lose(self->diagnostics, LOST_SCHEDULING,
                      (now - from + MILLISECOND - 1) / MILLISECOND);
 }
 

@@ -196,7 +196,7 @@ static void log_losses(struct pool_reader *reader)
             "spans or probes came faster than they could be written; UNSPOOL_BUFFER_MB "
             "gives a program a larger trace buffer");
     for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++) {
-        diagnostics_lose(reader->diagnostics, usp_loss_name(reason), lost[reason]);
+        diagnostics_lose(reader->diagnostics, LOST_IN_LIBRARY + reason, lost[reason]);
         lost[reason] = 0;
     }
 }

@@ -7,7 +7,7 @@
 #include "spans/inbox.h"
 #include "trace/handshake.h"
 
-/* What all of a recorder's prospects share: how they are invited, and who hears the answers. */
+/* What all of a recorder's attempts share: the invitation, and who hears the answers. */
 struct attempt {
     struct invitation invitation;
     const char *probes;

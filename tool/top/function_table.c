@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/loss.h"
 #include "views/columns.h"
 #include "views/function_rows.h"
 #include "views/labels.h"
@@ -47,7 +48,8 @@ static void sums_add(struct function_totals *sums, const Profile *period, const 
     sums->whole += totals->whole;
     sums->duration += period->end_time - period->start_time;
     for (guint i = 0; i < period->losses->len; i++)
-        sums->lost += PROFILE_AT(period, losses, loss, i)->count;
+        if (loss_unit_of(PROFILE_AT(period, losses, loss, i)->reason) == UNIT_SAMPLES)
+            sums->lost += PROFILE_AT(period, losses, loss, i)->count;
     for (guint i = 0; i < totals->functions->len; i++) {
         const struct function_total *counts =
             &g_array_index(totals->functions, struct function_total, i);

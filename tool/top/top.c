@@ -1,66 +1,125 @@
+/*
+ * This is a recording in periods whose files stay in memory. Each is loaded and shown by a thread
+ * of its own, so that a slow terminal does not hold up sampling.
+ */
 #include "top/top.h"
 
 #include <poll.h>
 #include <unistd.h>
 
-#include "top/feed.h"
+#include "base/thread.h"
 #include "top/screen.h"
 #include "views/columns.h"
 
 enum {
     POLL_MILLISECONDS = 50,
-    PLAIN_ROWS = 20
+    PLAIN_ROWS = 20,
+    MAX_UNSHOWN = 8,
 };
 
-static volatile sig_atomic_t should_quit;
-
-static void ask_to_quit(int signal_number G_GNUC_UNUSED)
-{
-    should_quit = true;
-}
-
-/* Returns whether there was news. */
-static bool take_periods(struct feed *feed, struct function_table *table, bool prints)
-{
-    bool has_news = false;
-    for (Profile *period; (period = feed_next(feed)); profile_free(period)) {
-        if (prints && table->title)
-            putchar('\n');
-        function_table_add(table, period);
-        if (prints)
-            function_table_print(table, PAGE_WIDTH, FUNCTION_TABLE_HEADING_LINES + PLAIN_ROWS,
-                                 stdout);
-        has_news = true;
-    }
-    return has_news;
-}
-
-bool top(const struct record_options *options, enum function_table_order order, GError **error)
-{
-    struct feed feed;
-    if (!feed_open(&feed, *options, error))
-        return false;
-    const int endings[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-        signal(endings[i], ask_to_quit);
-
+struct top {
+    struct viewer viewer;
     struct function_table table;
-    function_table_init(&table, order);
-    bool has_screen = screen_open();
-    for (bool has_changed = true; !should_quit && feed.recorder;) {
-        if (has_screen && has_changed)
-            screen_draw(&table);
-        poll(&(struct pollfd){STDIN_FILENO, POLLIN}, has_screen, POLL_MILLISECONDS);
-        has_changed = take_periods(&feed, &table, !has_screen);
-        if (has_screen ? !screen_read_keys(&table, &has_changed) : fflush(stdout) != 0)
-            break;
+    GAsyncQueue *periods; /* descriptors, plus one */
+    GThread *thread;
+    GMutex screen_lock;
+    bool has_screen, has_changed;
+    _Atomic bool has_ended;
+};
+
+static void print_table(const struct top *self)
+{
+    function_table_print(&self->table, PAGE_WIDTH, FUNCTION_TABLE_HEADING_LINES + PLAIN_ROWS,
+                         stdout);
+}
+
+static void show_periods(struct top *self)
+{
+    for (void *fd; (fd = g_async_queue_try_pop(self->periods));) {
+        g_autoptr(Profile) period = profile_load_descriptor(GPOINTER_TO_INT(fd) - 1, NULL);
+        if (!period || self->viewer.has_quit)
+            continue;
+        if (!self->has_screen && self->table.title)
+            putchar('\n');
+        function_table_add(&self->table, period);
+        if (!self->has_screen)
+            print_table(self);
+        self->has_changed = true;
     }
-    if (has_screen)
+}
+
+static void *run_thread(void *context)
+{
+    struct top *self = context;
+    for (bool is_last = false; !is_last;) {
+        is_last = self->has_ended;
+        show_periods(self);
+        g_mutex_lock(&self->screen_lock);
+        if (self->has_screen ? !screen_read_keys(&self->table, &self->has_changed)
+                             : fflush(stdout) != 0)
+            self->viewer.has_quit = true;
+        if (self->has_screen && self->has_changed)
+            screen_draw(&self->table);
+        self->has_changed = false;
+        g_mutex_unlock(&self->screen_lock);
+        poll(&(struct pollfd){STDIN_FILENO, POLLIN}, self->has_screen,
+             is_last ? 0 : POLL_MILLISECONDS);
+    }
+    return NULL;
+}
+
+static void take_period(void *context, int fd)
+{
+    struct top *self = context;
+    if (fd >= 0 && g_async_queue_length(self->periods) < MAX_UNSHOWN)
+        g_async_queue_push(self->periods, GINT_TO_POINTER(fd + 1));
+    else
+        close(fd);
+}
+
+static void begin(struct viewer *viewer)
+{
+    struct top *self = (struct top *)viewer;
+    self->has_changed = self->has_screen = screen_open();
+    self->thread = thread_start("top", run_thread, self);
+}
+
+static void suspend(struct viewer *viewer, bool is_suspended)
+{
+    struct top *self = (struct top *)viewer;
+    if (!self->has_screen)
+        return;
+    if (is_suspended) {
+        g_mutex_lock(&self->screen_lock);
         screen_close();
+    } else {
+        screen_draw(&self->table);
+        g_mutex_unlock(&self->screen_lock);
+    }
+}
+
+static void end(struct viewer *viewer)
+{
+    struct top *self = (struct top *)viewer;
+    self->has_ended = true;
+    g_clear_pointer(&self->thread, g_thread_join);
+    if (!self->has_screen)
+        return;
+    screen_close();
     /* When the process ends, what it did stays on the terminal. */
-    table.shows_all = true;
-    if (has_screen && !feed.recorder && table.title)
-        function_table_print(&table, PAGE_WIDTH, FUNCTION_TABLE_HEADING_LINES + PLAIN_ROWS, stdout);
-    function_table_clear(&table);
-    return feed_close(&feed, error);
+    self->table.shows_all = true;
+    if (!self->viewer.has_quit && self->table.title)
+        print_table(self);
+}
+
+bool top(struct record_options options, enum function_table_order order)
+{
+    struct top self = {{begin, suspend, end}, .periods = g_async_queue_new()};
+    function_table_init(&self.table, order);
+    options.files.consumer = (struct file_consumer){take_period, &self};
+    options.viewer = &self.viewer;
+    bool has_succeeded = record(&options) == 0;
+    function_table_clear(&self.table);
+    g_async_queue_unref(self.periods);
+    return has_succeeded;
 }

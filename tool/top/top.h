@@ -4,4 +4,5 @@
 #include "record/record.h"
 #include "top/function_table.h"
 
-bool top(const struct record_options *options, enum function_table_order order, GError **error);
+/* False after it has said why. */
+bool top(struct record_options options, enum function_table_order order);

@@ -52,7 +52,7 @@ static bool read_row(Dwarf_Frame *frame, struct row *row)
     }
     /* With no operations, libdw means "undefined" if it gives a pointer, else "unchanged". */
     struct expression *return_address = &rules->registers[REGISTER_PC];
-    /* Julia's start_task names another column only so as to mark both undefined. */
+    /* A task's first frame may name another column only so as to mark both undefined. */
     if (return_address->count == 0 && column != REGISTER_PC)
         *return_address = rules->registers[column];
     row->has_no_caller = return_address->count == 0 && return_address->ops;
@@ -100,7 +100,7 @@ static struct expression copy_expression(struct expression from)
     return (struct expression){g_memdup2(from.ops, from.count * sizeof *from.ops), from.count};
 }
 
-/* .NET moves its fault handler to the thread's stack, and marks its frame in no other way. */
+/* A runtime may move its fault handler to the thread's stack, with no other mark on its frame. */
 static bool spares_red_zone(const struct general_rule *row)
 {
     int64_t offset;

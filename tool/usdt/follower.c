@@ -104,7 +104,7 @@ static void ignore_name(struct sink *sink G_GNUC_UNUSED, struct process thread G
 {
 }
 
-static void ignore_loss(struct sink *sink G_GNUC_UNUSED, const char *reason G_GNUC_UNUSED,
+static void ignore_loss(struct sink *sink G_GNUC_UNUSED, enum loss_type type G_GNUC_UNUSED,
                         uint64_t samples G_GNUC_UNUSED)
 {
 }

@@ -1,48 +1,55 @@
 #include "usdt/stacks.h"
 
 #include "base/text.h"
-#include "code/code.h"
 
 enum {
-    MAX_FOLDED = 16 << 10 /* bytes, so that a record has room for its other arguments */
+    MAX_FOLDED = 16 << 10, /* bytes, so that a record has room for its other arguments */
+    MAX_REMEMBERED = 1024,
 };
 
-static const char *frame_name(const struct code_site *site, GStringChunk *names)
+struct stack_folder {
+    GHashTable *texts; /* by stack */
+};
+
+struct stack_folder *stack_folder_new(void)
 {
-    if (rule_interrupts(&site->site.rule))
-        return "[signal]";
-    struct module *module = site->module;
-    if (!module->frame_ids)
-        module->frame_ids = g_hash_table_new(NULL, NULL);
-    char *name = g_hash_table_lookup(module->frame_ids, GSIZE_TO_POINTER(site->address));
-    if (!name) {
-        g_autofree char *found =
-            module->ops->name ? module->ops->name(module, site->address) : NULL;
-        if (!found)
-            found = module_label(module, site->address);
-        g_autofree char *printable = text_printable(found, -1);
-        name = g_string_chunk_insert_const(names, g_strdelimit(printable, ";", ':'));
-        g_hash_table_insert(module->frame_ids, GSIZE_TO_POINTER(site->address), name);
-    }
-    return name;
+    struct stack_folder *self = g_new(struct stack_folder, 1);
+    self->texts = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)stack_unref, g_free);
+    return self;
 }
 
-static const char *name_at(const struct walk *walk, size_t depth, GStringChunk *names)
+void stack_folder_free(struct stack_folder *self)
 {
-    return frame_name((const struct code_site *)walk->frames[depth].site, names);
+    g_hash_table_unref(self->texts);
+    g_free(self);
 }
 
-void fold_walk(const struct walk *walk, GStringChunk *names, GString *folded)
+static char *fold(const struct stack *stack)
 {
-    size_t depth = 0;
-    for (size_t size = 0; depth < walk->depth; depth++)
-        if ((size += strlen(name_at(walk, depth, names)) + 1) > MAX_FOLDED)
+    GString *folded = g_string_new(NULL);
+    for (size_t i = 0; i < stack->depth; i++) {
+        struct module *module = stack->frames[i].module;
+        uint64_t address = stack->frames[i].address;
+        g_autofree char *found = module->ops->name ? module->ops->name(module, address) : NULL;
+        found = found ?: module_label(module, address);
+        g_autofree char *name = g_strdelimit(text_printable(found, -1), ";", ':');
+        bool fits = folded->len + strlen(name) < MAX_FOLDED;
+        if (i > 0)
+            g_string_prepend_c(folded, ';');
+        g_string_prepend(folded, fits ? name : INCOMPLETE_PREFIX "too deep]");
+        if (!fits)
             break;
-    enum outcome outcome = depth < walk->depth ? OUTCOME_TOO_DEEP : walk->outcome;
-    g_string_truncate(folded, 0);
-    if (outcome != OUTCOME_OK)
-        g_string_printf(folded, INCOMPLETE_PREFIX "%s]", outcome_reason(outcome));
-    while (depth-- > 0)
-        g_string_append(folded->len ? g_string_append_c(folded, ';') : folded,
-                        name_at(walk, depth, names));
+    }
+    return g_string_free(folded, FALSE);
+}
+
+const char *stack_folder_fold(struct stack_folder *self, struct stack *stack)
+{
+    char *text = g_hash_table_lookup(self->texts, stack);
+    if (text)
+        return text;
+    if (g_hash_table_size(self->texts) == MAX_REMEMBERED)
+        g_hash_table_remove_all(self->texts);
+    g_hash_table_insert(self->texts, stack_ref(stack), text = fold(stack));
+    return text;
 }

@@ -1,9 +1,12 @@
 /* The stack at a static probe's hit, as the text of an argument. */
 #pragma once
 
-#include <glib.h>
+#include "code/stack.h"
 
-#include "unwind/walk.h"
+struct stack_folder;
 
-/* Writes a walk as a folded stack, "root;...;leaf". `names` keeps the name of each new frame. */
-void fold_walk(const struct walk *walk, GStringChunk *names, GString *folded);
+struct stack_folder *stack_folder_new(void);
+void stack_folder_free(struct stack_folder *self);
+
+/* Outermost first, with semicolons between. It lasts until the next call. */
+const char *stack_folder_fold(struct stack_folder *self, struct stack *stack);

@@ -2,12 +2,11 @@
  * The kernel turns each site of a probe into a trap, for the recorded processes alone, and runs
  * on_hit (probes.bpf.c) there. attacher.c sees to that. Here the hits are read from their ring,
  * in step with the processes' mappings, so that a hit's stack is unwound with the code of its time.
- * The engine's knowledge of that code belongs to another thread, so this one keeps its own.
+ * The engine's unwinder belongs to another thread, so this one has its own.
  */
 #include "usdt/static_probes.h"
 #include "base/clock.h"
-#include "code/code_map.h"
-#include "runtimes/runtimes.h"
+#include "jit/sources.h"
 #include "spans/pairs.h"
 #include "usdt/arguments.h"
 #include "usdt/attacher.h"
@@ -23,9 +22,9 @@ enum {
 extern const struct bpf_image probes_bpf;
 
 struct probed_process {
-    struct pairs *pairs;   /* NULL until its first hit */
-    GHashTable *losses;    /* a tid to how many hits, of any thread, were lost before its last */
-    struct code_map *code; /* NULL unless stacks are wanted */
+    struct pairs *pairs; /* NULL until its first hit */
+    GHashTable *losses;  /* a tid to how many hits, of any thread, were lost before its last */
+    pid_t pid;
 };
 
 struct static_probes {
@@ -37,73 +36,64 @@ struct static_probes {
     uint64_t counted_losses;
     GStringChunk *cut_texts;
 
-    /* For stacks; `files` is NULL unless they are wanted. */
-    struct mapped_files *files;
-    GStringChunk *names;
-    GString *folded;
-    struct walk walk;
+    /* For stacks; `unwinder` is NULL unless they are wanted. */
+    struct unwinder *unwinder;
+    struct stack_folder *folder;
 };
 
-static void executed(void *context, void *state, struct process thread)
+static void executed(void *context, void *state G_GNUC_UNUSED, struct process thread)
 {
     struct static_probes *self = context;
-    struct probed_process *process = state;
-    g_clear_pointer(&process->code, code_map_free);
-    if (self->files)
-        process->code = code_map_new(thread, self->files, code_sources);
+    if (self->unwinder)
+        unwinder_forget(self->unwinder, thread.pid);
 }
 
 static void *started(void *context, struct process id, void *parent)
 {
+    struct static_probes *self = context;
     struct probed_process *process = g_new(struct probed_process, 1);
-    *process = (struct probed_process){.losses = g_hash_table_new(NULL, NULL)};
-    executed(context, process, id);
-    if (process->code && parent)
-        address_space_inherit(&process->code->space,
-                              &((struct probed_process *)parent)->code->space);
+    *process = (struct probed_process){.losses = g_hash_table_new(NULL, NULL), id.pid};
+    if (self->unwinder && parent)
+        unwinder_forked(self->unwinder, id, ((struct probed_process *)parent)->pid);
     return process;
 }
 
-static void ended(void *context G_GNUC_UNUSED, void *state)
+static void ended(void *context, void *state)
 {
     struct probed_process *process = state;
     if (process->pairs) {
         pairs_finish(process->pairs);
         pairs_free(process->pairs);
     }
-    g_clear_pointer(&process->code, code_map_free);
+    executed(context, state, (struct process){process->pid});
     g_hash_table_unref(process->losses);
     g_free(process);
 }
 
-static void mapped(void *context G_GNUC_UNUSED, void *state, struct process thread,
+static void mapped(void *context, void *state G_GNUC_UNUSED, struct process thread,
                    const struct mapping *mapping, uint64_t time)
 {
-    struct code_map *code = ((struct probed_process *)state)->code;
-    if (code) {
-        code->space.context.process = thread;
-        address_space_map(&code->space, mapping, time);
-    }
+    struct static_probes *self = context;
+    if (self->unwinder)
+        unwinder_mapped(self->unwinder, thread, mapping, time);
 }
 
-static void read_mappings(void *context G_GNUC_UNUSED, void *state,
-                          struct process thread G_GNUC_UNUSED)
+static void read_mappings(void *context, void *state G_GNUC_UNUSED, struct process thread)
 {
-    struct code_map *code = ((struct probed_process *)state)->code;
-    if (code)
-        address_space_read(&code->space, clock_now());
+    struct static_probes *self = context;
+    if (self->unwinder)
+        unwinder_missed_mappings(self->unwinder, thread);
 }
 
-static usp_fxt_arg stack_argument(struct static_probes *self, struct code_map *code,
-                                  const struct copy_record *copy, const struct snapshot *snapshot)
+static usp_fxt_arg stack_argument(struct static_probes *self, const struct copy_record *copy,
+                                  const struct snapshot *snapshot)
 {
-    code_map_walk(code, snapshot, &self->walk);
-    g_ptr_array_set_size(code->space.context.notices, 0);
-    if (self->walk.outcome == OUTCOME_COPY_TOO_SHORT)
+    g_auto(WalkResult) result = unwinder_unwind(self->unwinder, snapshot, NULL);
+    g_free(unwinder_take_notice(self->unwinder));
+    if (result.stack->outcome == OUTCOME_COPY_TOO_SHORT)
         bpf_programs_reach_further(&self->programs, copy);
-    fold_walk(&self->walk, self->names, self->folded);
     return (usp_fxt_arg){usp_fxt_text("stack"), USP_FXT_STRING,
-                         .value.s = {self->folded->str, self->folded->len}};
+                         .value.s = usp_fxt_text(stack_folder_fold(self->folder, result.stack))};
 }
 
 /* A start and an end with a loss between them may be halves of different pairs. */
@@ -122,7 +112,7 @@ static void write_hit(void *context, const struct copy_record *copy, struct snap
     const struct hit_record *hit = (const struct hit_record *)copy;
     struct probed_process *process = follower_state(self->follower, snapshot->pid);
     if (!process) {
-        diagnostics_lose(self->diagnostics, "probe hits (process was not followed)", 1);
+        diagnostics_lose(self->diagnostics, LOST_HITS_UNFOLLOWED, 1);
         return;
     }
     if (!process->pairs)
@@ -140,8 +130,8 @@ static void write_hit(void *context, const struct copy_record *copy, struct snap
                             .args = arguments,
                             .arg_count = site->arguments.count};
     hit_arguments(site, hit, snapshot->stack, self->cut_texts, arguments);
-    if (process->code)
-        arguments[event.arg_count++] = stack_argument(self, process->code, copy, snapshot);
+    if (self->unwinder)
+        arguments[event.arg_count++] = stack_argument(self, copy, snapshot);
     pairs_add_hit(process->pairs, &event);
     g_string_chunk_clear(self->cut_texts);
 }
@@ -160,12 +150,11 @@ uint64_t static_probes_run(struct static_probes *self)
 
     uint64_t lost = __atomic_load_n(&self->programs.controls->lost, __ATOMIC_RELAXED);
     if (lost > self->counted_losses)
-        diagnostics_lose(self->diagnostics, "probe hits (ring was full)",
-                         lost - self->counted_losses);
+        diagnostics_lose(self->diagnostics, LOST_HITS_RING_FULL, lost - self->counted_losses);
     self->counted_losses = lost;
-    diagnostics_lose(self->diagnostics, "milliseconds of probe hits (child was not yet attached)",
+    diagnostics_lose(self->diagnostics, LOST_HITS_OF_CHILD,
                      attacher_take_blind_time(self->attacher, BLIND_TO_PROCESS));
-    diagnostics_lose(self->diagnostics, "milliseconds of probe hits (library was not yet attached)",
+    diagnostics_lose(self->diagnostics, LOST_HITS_OF_LIBRARY,
                      attacher_take_blind_time(self->attacher, BLIND_TO_LIBRARY));
     for (char *line; (line = attacher_next_warning(self->attacher)); g_free(line))
         diagnostics_warn(self->diagnostics, 0, "%s", line);
@@ -216,9 +205,8 @@ struct static_probes *static_probes_new(const struct capture_plan *plan, const c
     self->programs = programs;
     self->sites = probe_sites_new(&self->programs, patterns, with_stacks);
     self->cut_texts = g_string_chunk_new(CHUNK_SIZE);
-    self->files = with_stacks ? mapped_files_new() : NULL;
-    self->names = g_string_chunk_new(CHUNK_SIZE);
-    self->folded = g_string_new(NULL);
+    self->unwinder = with_stacks ? unwinder_new(all_source_types()) : NULL;
+    self->folder = stack_folder_new();
     struct follower_client client = {self,   started,       ended,           executed,
                                      mapped, read_mappings, write_hits_until};
     if ((self->follower = follower_new(plan, client, false, error)) &&
@@ -235,8 +223,7 @@ void static_probes_free(struct static_probes *self)
     probe_sites_free(self->sites);
     bpf_programs_unload(&self->programs);
     g_string_chunk_free(self->cut_texts);
-    g_clear_pointer(&self->files, mapped_files_free);
-    g_string_chunk_free(self->names);
-    g_string_free(self->folded, TRUE);
+    stack_folder_free(self->folder);
+    g_clear_pointer(&self->unwinder, unwinder_free);
     g_free(self);
 }

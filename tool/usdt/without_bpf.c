@@ -1,4 +1,4 @@
-/* What stands in for the bpf*.c files where clang or libbpf was missing. */
+/* What stands in for the rest of this folder where clang or libbpf was missing. */
 #include <errno.h>
 
 #include "base/error.h"

@@ -7,12 +7,13 @@
 
 #include <math.h>
 
+#include "runtimes/runtime.h"
 #include "views/totals.h"
 
 #define FALSE_ALARMS 0.001 /* the chance of any, in a whole diff */
 
-/* Addresses in the names of unnamed code and of Java's lambdas, and numbers from the linker. */
-#define RUN_SPECIFIC "[+/.]0x[0-9a-f]+|(?<=\\$\\$Lambda)\\$[0-9]+|\\.llvm\\.[0-9]+"
+/* Addresses in the names of unnamed code, and numbers from the linker. */
+#define RUN_SPECIFIC "[+/.]0x[0-9a-f]+|\\.llvm\\.[0-9]+"
 
 enum {
     FEWEST_SAMPLES = 10 /* fewer, in both runs together, show nothing */
@@ -20,7 +21,11 @@ enum {
 
 static void use_stable_names(Profile *profile)
 {
-    g_autoptr(GRegex) run_specific = g_regex_new(RUN_SPECIFIC, 0, 0, NULL);
+    g_autoptr(GString) pattern = g_string_new(RUN_SPECIFIC);
+    FOR_EACH_RUNTIME (runtime)
+        if (runtime->run_specific)
+            g_string_append_printf(pattern, "|%s", runtime->run_specific);
+    g_autoptr(GRegex) run_specific = g_regex_new(pattern->str, 0, 0, NULL);
     g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL); /* a name to its function */
     for (guint i = 0; i < profile->functions->len; i++) {
         struct function *function = PROFILE_AT(profile, functions, function, i);

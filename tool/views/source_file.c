@@ -6,15 +6,11 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+#include "runtimes/runtime.h"
+
 enum {
     MAX_SIZE = 64 << 20
 };
-
-/*
- * Where runtimes keep their own sources, below the folder that they are installed in. They name
- * these by a bare name, as Julia does for Base, or by a path on the machine that built them.
- */
-static const char *const shipped_sources[] = {"share/julia/base"};
 
 /* A recording may name anything: a device, a pipe, or a file of /proc, which has no size. */
 static bool is_source(const char *path)
@@ -35,14 +31,15 @@ static char *find_below(const char *folder, const char *path, bool loosely)
     return NULL;
 }
 
+/* Runtimes name their own sources by a bare name, or by a path on the machine that built them. */
 static char *find_beside(const char *module, const char *recorded)
 {
     g_autofree char *folder = g_path_get_dirname(module);
     g_autofree char *prefix = g_path_get_dirname(folder);
     char *found = NULL;
-    for (size_t i = 0; !found && i < G_N_ELEMENTS(shipped_sources); i++) {
-        g_autofree char *home = g_build_filename(prefix, shipped_sources[i], NULL);
-        if (!g_file_test(home, G_FILE_TEST_IS_DIR))
+    FOR_EACH_RUNTIME (runtime) {
+        g_autofree char *home = g_build_filename(prefix, runtime->shipped_sources, NULL);
+        if (found || !runtime->shipped_sources || !g_file_test(home, G_FILE_TEST_IS_DIR))
             continue;
         found = find_below(home, recorded, false);
         found = found ? found : find_below(prefix, recorded, false);

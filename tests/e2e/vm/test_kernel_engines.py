@@ -27,7 +27,7 @@ def test_root_gets_the_bpf_engine(mode):
 @pytest.mark.parametrize("paranoid, engine", [(2, "perf"), (3, "pause")])
 def test_an_ordinary_user(paranoid, engine, sysctl):
     sysctl("perf_event_paranoid", paranoid)
-    recording = record_as_user(*RATE, program=[KNOWN, "alternate", 3, 16])
+    recording = record_as_user(*RATE, program=[KNOWN, "alternate", 3])
     assert_right(recording)
     assert recording.report["engine"] == engine
     assert ("perf_event_paranoid is 3" in recording.result.stderr) == (paranoid == 3)
@@ -41,14 +41,14 @@ def test_an_ordinary_user_with_wall(paranoid, sysctl):
 
 @pytest.mark.parametrize("engine", ["bpf", "perf", "pause"])
 def test_attaching(engine):
-    with started(KNOWN, "alternate", 600, 16) as program:
+    with started(KNOWN, "alternate", 600) as program:
         assert_right(record(*RATE, "--engine", engine, "-d", 3, "-p", program.pid))
 
 
 @pytest.mark.parametrize("engine", ["bpf", "pause"])
 def test_a_handler_on_another_stack_above_replaced_code(engine):
     recording = record(*RATE, "--engine", engine, "--", JIT, "linked", 10, 300, "handler")
-    recording.assert_whole(0.995)
+    recording.assert_whole_after(5, "code changed")
     chain = "main take_turns jit_{0} [signal] handler leaf_{0}"
     assert_none_wrong(recording, {f"leaf_{x}": tuple(chain.format(x).split()) for x in "ab"})
 

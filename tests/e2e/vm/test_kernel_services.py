@@ -51,7 +51,8 @@ def systemctl():
     script = f"""set -e
         umount {CGROUPS}; mount -t cgroup2 none {CGROUPS}; mount -t tmpfs none /run
         mount --bind state /var/lib; mount --bind bin /usr/local/bin
-        exec env container=test SYSTEMD_UNIT_PATH=$PWD/units SYSTEMD_GENERATOR_PATH=/none {systemd}"""
+        export container=test
+        exec env SYSTEMD_UNIT_PATH=$PWD/units SYSTEMD_GENERATOR_PATH=/none {systemd}"""
     namespaces = ["unshare", "--pid", "--cgroup", "--mount-proc", "--kill-child"]
     with started(*inside(CGROUPS / "container"), *namespaces, "sh", "-c", script) as outer:
         children = Path(f"/proc/{outer.pid}/task/{outer.pid}/children")

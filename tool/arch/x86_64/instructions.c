@@ -40,7 +40,7 @@ bool arch_follows_call(const struct code_reader *code, uint64_t address)
 
 bool arch_is_sigreturn(const struct code_reader *code, uint64_t address)
 {
-    /* mov $SYS_rt_sigreturn, %rax; syscall. glibc, musl and Go all spell it this way. */
+    /* mov $SYS_rt_sigreturn, %rax; syscall. Every C library and runtime spells it this way. */
     static const uint8_t stub[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
     static const size_t instruction_offsets[] = {0, 7};
 

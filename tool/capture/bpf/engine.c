@@ -97,11 +97,11 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
     perf_base_heed(&self->base, result, snapshot->time);
     bool recipe_serves = recipe_table_update(&self->recipes, copy, result);
     bool will_improve = false;
-    if (result->outcome == OUTCOME_FRAMES_NOT_COPIED)
+    if (result->stack->outcome == OUTCOME_FRAMES_NOT_COPIED)
         will_improve = recipe_serves;
-    else if (result->outcome == OUTCOME_COPY_TOO_SHORT)
+    else if (result->stack->outcome == OUTCOME_COPY_TOO_SHORT)
         will_improve = bpf_programs_reach_further(&self->programs, copy);
-    else if (result->outcome == OUTCOME_CODE_CHANGED)
+    else if (result->stack->outcome == OUTCOME_CODE_CHANGED)
         will_improve = can_afford_lesson(self, snapshot->time);
     if (self->base.fallback && snapshot->stack->size > 0 && !will_improve)
         ptrace_fallback_consider(self->base.fallback,
@@ -115,11 +115,11 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     bool is_tick = copy->header.kind == RECORD_TICK, in_kernel = copy->flags & COPY_IN_KERNEL;
     if (!perf_base_admit(&self->base, snapshot, is_tick ? copy->event : 0, in_kernel))
         return;
-    struct walk_result result = sink->unwind(sink, snapshot);
     uint64_t addresses[MAX_KERNEL_FRAMES];
     struct kernel_stack kernel =
         kernel_stack_of(self->kernel, (const struct sample_record *)copy, addresses);
-    g_autoptr(Stack) stack = sink->keep_stack(sink, &kernel);
+    g_auto(WalkResult) result = sink->unwind(sink, snapshot, &kernel);
+    struct stack *stack = result.stack;
     struct process thread = {snapshot->pid, snapshot->tid};
     if (is_tick) {
         sink->count(sink, &(struct sample){SAMPLE_RUNNING, snapshot->time, thread, stack, 1,
@@ -128,7 +128,8 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
             offcpu_note_running(self->offcpu, thread.tid, stack);
     } else if (self->offcpu) {
         offcpu_begin(self->offcpu, thread, snapshot->time);
-        offcpu_set_stack(self->offcpu, thread.tid, stack, !outcome_needs_pause(result.outcome));
+        offcpu_set_stack(self->offcpu, thread.tid, stack,
+                         !outcome_needs_pause(result.stack->outcome));
     }
     learn(self, copy, snapshot, &result);
 }
@@ -180,10 +181,10 @@ static void drain(struct perf_base *base)
     bpf_ring_drain(&self->programs.ring, now, handle_copy, self);
     if (self->offcpu)
         offcpu_catch_up(self->offcpu, now);
-    perf_base_lose(base, "ring was full", bpf_programs_take_lost(&self->programs));
+    perf_base_lose(base, LOST_RING_FULL, bpf_programs_take_lost(&self->programs));
 }
 
-/* After the clock events, without whose records a rest would seem never to end. */
+/* After the clock events, without whose records a wait would seem never to end. */
 static void begin_switches(struct bpf_engine *self, pid_t pid)
 {
     GArray *threads = self->switches.threads;
@@ -246,7 +247,7 @@ static void free_engine(struct engine *engine)
 static bool load_programs(struct bpf_programs *programs, const struct capture_plan *plan,
                           GError **error)
 {
-    static const char *const wall_programs[] = {"on_switch", "describe_resting", NULL};
+    static const char *const wall_programs[] = {"on_switch", "describe_offcpu", NULL};
     /* Room for a quarter of a second in which every CPU is busy. */
     size_t size = plan->wall ? 2 * MIN_RING : MIN_RING;
     while (size < MAX_RING && size < (size_t)plan->frequency * get_nprocs() * USUAL_COPY / 4)
@@ -256,7 +257,7 @@ static bool load_programs(struct bpf_programs *programs, const struct capture_pl
     if (!bpf_programs_load(programs, &request, error))
         return false;
     programs->controls->period = SECOND / plan->frequency;
-    if (!plan->wall || offcpu_is_possible(bpf_programs_fd(programs, "describe_resting")))
+    if (!plan->wall || offcpu_is_possible(bpf_programs_fd(programs, "describe_offcpu")))
         return true;
     bpf_programs_unload(programs);
     return FAIL(error, ENOSYS, "the bpf engine needs Linux 6.1 for --wall");
@@ -288,7 +289,7 @@ static bool open_switches(struct bpf_engine *self, GError **error)
     if (!perf_events_open(&switches, &request, error))
         return false;
     self->switches = switches;
-    self->offcpu = offcpu_new(plan, bpf_programs_fd(&self->programs, "describe_resting"),
+    self->offcpu = offcpu_new(plan, bpf_programs_fd(&self->programs, "describe_offcpu"),
                               self->kernel, self->base.fallback);
     return true;
 }

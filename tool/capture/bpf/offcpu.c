@@ -2,10 +2,10 @@
  * A thread's stack cannot change while it is off its CPU. So the copy that is taken as it leaves
  * counts for every tick until it is back, at no further cost to it.
  *
- * Some rests have no such copy: the thread was asleep before we came, or it switches too often for
+ * Some waits have no such copy: the thread was asleep before we came, or it switches too often for
  * each switch to be copied. Or a copy is not enough, as for an interpreter. If the thread is still
- * resting when we notice, we look at it: the kernel gives the registers with which it left, and its
- * stack is read where it lies. The thread could wake meanwhile, so a look counts only once the
+ * off its CPU when we notice, we look at it: the kernel gives the registers with which it left, and
+ * its stack is read where it lies. The thread could wake meanwhile, so a look counts only once the
  * scheduler's records have shown that it did not.
  */
 #include "capture/bpf/offcpu.h"
@@ -108,11 +108,10 @@ static void look(struct offcpu *self, struct offcpu_interval *interval)
     struct snapshot snapshot = {clock_now(), interval->thread.pid, interval->thread.tid,
                                 copy_registers(&sample.copy),
                                 live_stack_open(&self->live, interval->thread)};
-    self->sink->unwind(self->sink, &snapshot);
-    interval->seen_at = clock_now();
     uint64_t addresses[MAX_KERNEL_FRAMES];
     struct kernel_stack kernel = kernel_stack_of(self->kernel, &sample, addresses);
-    interval->seen_stack = self->sink->keep_stack(self->sink, &kernel);
+    interval->seen_stack = self->sink->unwind(self->sink, &snapshot, &kernel).stack;
+    interval->seen_at = clock_now();
 }
 
 /* The thread is known to have rested until `time`. */
@@ -224,7 +223,7 @@ void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
     recent_stacks_add(find_recent(self, tid), stack);
 }
 
-/* What has not been counted yet is lost, since the rest may have ended at any point. */
+/* What has not been counted yet is lost, since the wait may have ended at any point. */
 void offcpu_doubt_all(struct offcpu *self, uint64_t time)
 {
     GHashTableIter intervals;

@@ -5,7 +5,7 @@
 
 struct offcpu;
 
-/* `describer` is the program describe_resting. Takes none of these; `handover` may be NULL. */
+/* `describer` is the program describe_offcpu. Takes none of these; `handover` may be NULL. */
 struct offcpu *offcpu_new(const struct capture_plan *plan, int describer, struct module *kernel,
                           struct ptrace_fallback *fallback);
 void offcpu_free(struct offcpu *self);
@@ -31,5 +31,5 @@ void offcpu_doubt_all(struct offcpu *self, uint64_t time);
 /* Counts the ticks up to a time by which all that happened has been told. */
 void offcpu_catch_up(struct offcpu *self, uint64_t time);
 
-/* After that: ends every rest, counting what was waiting for a look. */
+/* After that: ends every wait, counting what was waiting for a look. */
 void offcpu_finish(struct offcpu *self, uint64_t time);

@@ -57,7 +57,7 @@ bool recipe_table_update(struct recipe_table *table, const struct copy_record *c
     struct entry *entry = supply(table, (pid_t)copy->pid, result->recipe);
     if (copy->header.time <= entry->changed_at)
         return true;
-    if (result->outcome != OUTCOME_FRAMES_NOT_COPIED) {
+    if (result->stack->outcome != OUTCOME_FRAMES_NOT_COPIED) {
         entry->debt -= entry->debt > 0;
         return true;
     }

@@ -114,9 +114,9 @@ static void hurry(struct perf_base *self, uint64_t from)
 
 void perf_base_heed(struct perf_base *self, const struct walk_result *result, uint64_t time)
 {
-    if (result->outcome == OUTCOME_CODE_CHANGED)
+    if (result->stack->outcome == OUTCOME_CODE_CHANGED)
         hurry(self, time);
-    if (result->outcome != OUTCOME_OK || result->has_generated_code)
+    if (result->stack->outcome != OUTCOME_OK || result->has_generated_code)
         self->watchful_until = time + WATCHFUL_TIME;
 }
 
@@ -145,7 +145,7 @@ static void handle_task(struct perf_base *self, const struct task_record *record
     }
 }
 
-void perf_base_lose(struct perf_base *self, const char *reason, uint64_t samples)
+void perf_base_lose(struct perf_base *self, enum loss_type reason, uint64_t samples)
 {
     if (samples == 0)
         return;
@@ -162,7 +162,7 @@ static void handle_throttle(struct perf_base *self, bool begins,
     if (thread && begins)
         thread->throttled_at = identity->time;
     else if (thread)
-        perf_base_lose(self, "throttled by the kernel",
+        perf_base_lose(self, LOST_THROTTLED,
                        MIN(identity->time - thread->throttled_at, LONGEST_THROTTLE) /
                            self->events.attributes.sample_period);
 }
@@ -187,7 +187,7 @@ void perf_base_handle(struct perf_base *self, const struct perf_event_header *re
         handle_throttle(self, record->type == PERF_RECORD_THROTTLE, identity);
         break;
     case PERF_RECORD_LOST:
-        perf_base_lose(self, "ring was full", ((const struct lost_record *)record)->count);
+        perf_base_lose(self, LOST_RING_FULL, ((const struct lost_record *)record)->count);
         self->plan.sink->missed_mappings(self->plan.sink, 0);
         break;
     default:
@@ -254,7 +254,7 @@ static void count_unsampled_time(struct perf_base *self)
         cpu_account_label(self->account, missing,
                           self->has_ended_threads ? OUTCOME_THREAD_ENDED : OUTCOME_KERNEL_TIME);
     else
-        cpu_account_lose(self->account, missing, "timer was late");
+        cpu_account_lose(self->account, missing, LOST_TIMER_LATE);
     self->has_ended_threads &= missing == 0;
 }
 

@@ -16,7 +16,7 @@ struct perf_base {
     struct perf_events events;
     GHashTable *threads; /* by tid */
     struct ptrace_fallback *fallback;
-    struct pauser *pauser; /* the handover's, or one that samples blocked threads */
+    struct pauser *pauser; /* the fallback's, or one that samples blocked threads */
     uint64_t drained_at, hurry_until, watchful_until;
 
     struct cpu_account *account;
@@ -49,7 +49,7 @@ bool perf_base_admit(struct perf_base *self, struct snapshot *snapshot, uint64_t
 /* Tells how the walk of a copy went, which decides how soon to drain again. */
 void perf_base_heed(struct perf_base *self, const struct walk_result *result, uint64_t time);
 
-void perf_base_lose(struct perf_base *self, const char *reason, uint64_t samples);
+void perf_base_lose(struct perf_base *self, enum loss_type reason, uint64_t samples);
 
 /* The operations that perf_base_init() gives the engine, for one that adds to them. */
 void perf_base_start(struct engine *engine);

@@ -39,9 +39,9 @@ static void handle_sample(struct perf_base *self, const struct sample_record *re
         return;
 
     struct sink *sink = self->plan.sink;
-    struct walk_result result = sink->unwind(sink, &snapshot);
-    g_autoptr(Stack) stack = sink->keep_stack(sink, NULL);
-    sink->count(sink, &(struct sample){SAMPLE_RUNNING, time, id, stack, 1, (int)cpu, in_kernel});
+    g_auto(WalkResult) result = sink->unwind(sink, &snapshot, NULL);
+    sink->count(sink,
+                &(struct sample){SAMPLE_RUNNING, time, id, result.stack, 1, (int)cpu, in_kernel});
     perf_base_heed(self, &result, time);
     if (self->fallback && copy.size > 0)
         ptrace_fallback_consider(self->fallback, id, &result);

@@ -12,7 +12,7 @@ struct kernel_time;
 struct kernel_time *kernel_time_new(const struct capture_plan *plan);
 void kernel_time_free(struct kernel_time *self);
 
-void kernel_time_follow(struct kernel_time *self, struct process thread, bool is_new);
+void kernel_time_follow(struct kernel_time *self, struct process id, bool is_new);
 void kernel_time_forget(struct kernel_time *self, pid_t tid);
 
 /* The thread has had a sample. */

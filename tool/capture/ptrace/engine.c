@@ -100,7 +100,7 @@ static void count_unseen_time(struct pause_engine *self, bool is_final)
         return;
     uint64_t missing = cpu_account_missing(self->account, pauser_count(self->pauser));
     if (pauser_was_starved(self->pauser))
-        cpu_account_lose(self->account, missing, LOST_BY_LATENESS);
+        cpu_account_lose(self->account, missing, LOST_RECORDER_LATE);
     else
         cpu_account_label(self->account, missing, OUTCOME_THREAD_ENDED);
 }

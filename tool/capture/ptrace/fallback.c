@@ -78,17 +78,12 @@ bool ptrace_fallback_covers(const struct ptrace_fallback *fallback, pid_t tid, u
     return history && history->from <= time && time < history->until;
 }
 
-void ptrace_fallback_consider(struct ptrace_fallback *fallback, struct process thread,
-                              const struct walk_result *result)
+static void take_over(struct ptrace_fallback *fallback, struct process thread, bool is_interpreted)
 {
-    if (!outcome_needs_pause(result->outcome) && !result->needs_pause)
-        return;
     const struct history *last =
         g_hash_table_lookup(fallback->histories, GINT_TO_POINTER(thread.tid));
     if ((last && last->cannot_pause) || !pauser_follow(fallback->pauser, thread, false))
         return;
-    bool is_interpreted =
-        result->outcome == OUTCOME_FRAMES_NOT_COPIED || result->outcome == OUTCOME_OK;
     struct history next = {clock_now(), NEVER,
                            .calm_needed =
                                last ? last->calm_needed * CALM_GROWTH : FIRST_CALM_SAMPLES,
@@ -97,10 +92,18 @@ void ptrace_fallback_consider(struct ptrace_fallback *fallback, struct process t
                         g_memdup2(&next, sizeof next));
 }
 
+void ptrace_fallback_consider(struct ptrace_fallback *fallback, struct process thread,
+                              const struct walk_result *result)
+{
+    enum outcome outcome = result->stack->outcome;
+    if (outcome_needs_pause(outcome) || result->needs_pause)
+        take_over(fallback, thread, outcome == OUTCOME_FRAMES_NOT_COPIED || outcome == OUTCOME_OK);
+}
+
 bool ptrace_fallback_kernel_time(struct ptrace_fallback *fallback, struct process thread,
                                  uint64_t periods)
 {
-    ptrace_fallback_consider(fallback, thread, &(struct walk_result){OUTCOME_KERNEL_TIME});
+    take_over(fallback, thread, false);
     return pauser_owe_kernel_time(fallback->pauser, thread.tid, periods);
 }
 
@@ -109,8 +112,7 @@ void ptrace_fallback_inherit(struct ptrace_fallback *fallback, struct process th
     const struct history *history =
         g_hash_table_lookup(fallback->histories, GINT_TO_POINTER(creator));
     if (history && history->is_interpreted && history->until == NEVER)
-        ptrace_fallback_consider(fallback, thread,
-                                 &(struct walk_result){OUTCOME_FRAMES_NOT_COPIED});
+        take_over(fallback, thread, true);
 }
 
 void ptrace_fallback_forget(struct ptrace_fallback *fallback, pid_t tid)

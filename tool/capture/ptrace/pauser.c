@@ -170,7 +170,7 @@ static uint64_t pay(struct pauser *pauser, struct thread *thread, uint64_t perio
 static void lose_to_lateness(struct pauser *pauser, struct thread *thread, uint64_t periods)
 {
     if (pay(pauser, thread, periods))
-        pauser->plan.sink->lost(pauser->plan.sink, LOST_BY_LATENESS, periods);
+        pauser->plan.sink->lost(pauser->plan.sink, LOST_RECORDER_LATE, periods);
 }
 
 static void label(struct pauser *pauser, struct thread *thread, uint64_t periods,
@@ -244,7 +244,7 @@ static struct walk_result unwind(struct pauser *pauser, const struct thread *thr
         registers.known = 0;
     struct snapshot snapshot = {clock_now(), id.pid, id.tid, registers,
                                 live_stack_open(&pauser->live, id)};
-    return pauser->plan.sink->unwind(pauser->plan.sink, &snapshot);
+    return pauser->plan.sink->unwind(pauser->plan.sink, &snapshot, NULL);
 }
 
 static bool keeps_following(struct pauser *pauser, const struct thread *thread,
@@ -317,12 +317,12 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
         return true;
     }
 
-    struct walk_result result = unwind(pauser, thread, stop.registers);
+    g_auto(WalkResult) result = unwind(pauser, thread, stop.registers);
     thread->is_still = release(pauser, thread);
     stop_policy_charge(&thread->policy, &stop, place, &thread->seen, thread->is_still);
     if (!thread->is_still)
         return true;
-    thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
+    thread->stack = stack_ref(result.stack);
     if (place == PLACE_WAITING)
         recent_stacks_clear(&thread->running);
     else
@@ -389,7 +389,7 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
         return true;
     }
     struct registers registers = registers_from_call(call);
-    struct walk_result result = unwind(
+    g_auto(WalkResult) result = unwind(
         pauser, thread, has_only_resumed(thread, &registers) ? thread->registers : registers);
 
     struct schedule after;
@@ -402,7 +402,7 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
         return true;
     thread->is_still = true;
     thread->still_since = now;
-    thread->stack = pauser->plan.sink->keep_stack(pauser->plan.sink, NULL);
+    thread->stack = stack_ref(result.stack);
     recent_stacks_clear(&thread->running);
     update_name(pauser, thread, now);
     count_still(pauser, thread, now);

@@ -9,6 +9,7 @@
  */
 #include "runtimes/cpython/code.h"
 
+#include "base/cursor.h"
 #include "base/ranges.h"
 #include "code/fingerprint_batch.h"
 
@@ -176,6 +177,11 @@ struct contents {
     size_t size, data_offset;
 };
 
+static struct cursor data_of(const struct contents *contents)
+{
+    return cursor_after(cursor_of(contents->bytes, contents->size), contents->data_offset);
+}
+
 static void clear_contents(struct contents *contents)
 {
     g_free(contents->bytes);
@@ -213,11 +219,9 @@ static char *read_string(struct cpython_codes *codes, uint64_t address, struct c
         return NULL;
 
     GString *text = g_string_sized_new(length);
-    for (uint64_t i = 0; i < length; i++) {
-        gunichar character = 0;
-        memcpy(&character, contents->bytes + contents->data_offset + i * width, width);
-        g_string_append_unichar(text, character);
-    }
+    struct cursor characters = data_of(contents);
+    for (uint64_t i = 0; i < length; i++)
+        g_string_append_unichar(text, cursor_unsigned(&characters, width));
     return g_string_free(text, FALSE);
 }
 
@@ -241,12 +245,13 @@ static bool read_line_table(struct cpython_codes *codes, uint64_t address,
 }
 
 /* Six bits to a byte, lowest first, with the sign in the lowest of all. */
-static int32_t signed_varint(const uint8_t *at, const uint8_t *end)
+static int32_t signed_varint(struct cursor bytes)
 {
     uint32_t value = 0;
-    for (unsigned shift = 0; at < end && shift < 32; shift += 6) {
-        value |= (uint32_t)(*at & 63) << shift;
-        if (!(*at++ & 64))
+    for (unsigned shift = 0; bytes.left && shift < 32; shift += 6) {
+        uint8_t byte = cursor_u8(&bytes);
+        value |= (uint32_t)(byte & 63) << shift;
+        if (!(byte & 64))
             break;
     }
     return value & 1 ? -(int32_t)(value >> 1) : (int32_t)(value >> 1);
@@ -262,17 +267,17 @@ static GArray *decode_lines(const struct contents *table, uint32_t line)
         NO_LOCATION = 15,
     };
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct line_range));
-    const uint8_t *end = table->bytes + table->size;
     struct line_range entry = {0};
-    for (const uint8_t *at = table->bytes + table->data_offset; at < end; at++) {
-        if (!(*at & 128))
+    for (struct cursor bytes = data_of(table); bytes.left;) {
+        uint8_t first = cursor_u8(&bytes);
+        if (!(first & 128))
             continue;
-        unsigned form = *at >> 3 & 15;
+        unsigned form = first >> 3 & 15;
         if (form == NO_COLUMNS || form == LONG_FORM)
-            line += signed_varint(at + 1, end);
+            line += signed_varint(bytes);
         else if (form >= ONE_LINE && form != NO_LOCATION)
             line += form - ONE_LINE;
-        entry = (struct line_range){{entry.units.end, entry.units.end + (*at & 7) + 1},
+        entry = (struct line_range){{entry.units.end, entry.units.end + (first & 7) + 1},
                                     form == NO_LOCATION ? 0 : line};
         struct line_range *last =
             lines->len ? &g_array_index(lines, struct line_range, lines->len - 1) : NULL;

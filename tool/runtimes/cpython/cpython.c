@@ -9,7 +9,7 @@
 #include "elf/function_pieces.h"
 #include "runtimes/cpython/frames.h"
 #include "runtimes/cpython/recipe.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/runtime.h"
 
 enum {
     FAILURES_BEFORE_NOTICE = 8
@@ -259,12 +259,26 @@ static void close_interpreter(struct source *source)
     g_array_unref(self->woven);
 }
 
-const struct source_type cpython_source = {
+static const struct source_type cpython_source = {
     .size = sizeof(struct cpython),
+    .rank = RANK_OWN_FRAMES,
     .open = open_interpreter,
     .close = close_interpreter,
     .weave = weave,
     .add_recipe = add_recipe,
     .guess_recipe = cpython_recipe_guess,
     .is_interpreter = true,
+};
+
+const struct runtime cpython_runtime = {
+    .name = "CPython",
+    .program = "python3",
+    .version_option = "--version",
+    .banner = "(?s)\\APython (?!.*PyPy)",
+    .counts_minor = true,
+    .known = {{VERSION(3, 11), VERSION(3, 13)}},
+    .refusal = "is shown as native code: unspool reads 3.11 to 3.13",
+    .reach = EITHER_WAY,
+    .example = "conda install python=3.13",
+    .source = &cpython_source,
 };

@@ -7,6 +7,7 @@
  */
 #include "runtimes/cpython/frames.h"
 
+#include "base/cursor.h"
 #include "runtimes/cpython/recipe.h"
 
 enum {
@@ -62,8 +63,7 @@ static uint64_t read_pointer(const struct cpython_reader *reader, uint64_t addre
 
 static const uint8_t *look_in(struct excerpt part, uint64_t address, size_t size)
 {
-    uint64_t into = address - part.start;
-    return into < part.size && size <= part.size - into ? part.bytes + into : NULL;
+    return cursor_part(cursor_of(part.bytes, part.size), address - part.start, size).at;
 }
 
 /* A frame or a _PyCFrame, of which `size` bytes are needed, or NULL. It lasts until the next. */

@@ -7,7 +7,9 @@
 #include "runtimes/cpython/layout.h"
 
 #include "elf/elf_module.h"
-#include "runtimes/versions.h"
+#include "runtimes/runtime.h"
+
+extern const struct runtime cpython_runtime;
 
 #define COMMON_OFFSETS                                                                          \
     .thread_next = 8, .frame_instruction = 56, .code_file = 112, .code_name = 128,              \
@@ -81,11 +83,8 @@ static bool read_variable(const struct source *source, const char *name, void *v
 {
     struct module *module = source->library->module;
     uint64_t address = elf_module_symbol(module, name);
-    struct elf_bytes found = elf_loaded_bytes(elf_module_handle(module), address, size, 0);
-    if (!address || found.size != size)
-        return false;
-    memcpy(value, found.bytes, size);
-    return true;
+    struct cursor found = elf_loaded_bytes(elf_module_handle(module), address, size, 0);
+    return address && found.left == size && cursor_copy(&found, value, size);
 }
 
 static bool all_fit(const uint16_t *offsets, size_t count, size_t room)
@@ -156,7 +155,7 @@ bool cpython_layout_find(struct source *source, struct cpython_layout *layout)
     /* The variable came with 3.11. An older version is known only by its file's name. */
     int named = version_after("python(?=\\d\\.\\d[^/]*$)", source->library->module->path);
     int older = named < VERSION(3, 11) ? named : NO_VERSION;
-    if (!runtime_admits(RUNTIME_CPYTHON, has_version ? (int)VERSION(major, minor) : older, source))
+    if (!runtime_admits(&cpython_runtime, has_version ? (int)VERSION(major, minor) : older, source))
         return false;
     if (minor < 13) {
         *layout = minor == 11 ? layout_3_11 : layout_3_12;

@@ -6,9 +6,9 @@ static const uint8_t *find_in_file(const struct cpython_memory *memory, uint64_t
                                    size_t size)
 {
     const struct code *library = memory->source->library;
-    struct elf_bytes found =
+    struct cursor found =
         elf_loaded_bytes(elf_module_handle(library->module), address - library->bias, size, 0);
-    return found.size == size ? found.bytes : NULL;
+    return cursor_take(&found, size);
 }
 
 static bool read_memory(struct cpython_memory *memory, uint64_t address, void *bytes, size_t size,

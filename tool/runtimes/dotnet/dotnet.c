@@ -1,10 +1,12 @@
 /* .NET. Names come from its jitdump, since its perf map leaves out precompiled methods. */
+#include "code/source.h"
 #include "jit/announced.h"
 #include "launch/setting.h"
 #include "process/own_files.h"
 #include "runtimes/dotnet/frames.h"
-#include "runtimes/runtimes.h"
-#include "runtimes/versions.h"
+#include "runtimes/runtime.h"
+
+extern const struct runtime dotnet_runtime;
 
 /*
  * The first asks for a jitdump alone; its zero tells it from one that a script sets for purposes of
@@ -89,7 +91,7 @@ static bool open_runtime(struct source *source)
     /* Names come from a standard file, so another version is still tried. */
     int version = version_after("/Microsoft\\.NETCore\\.App/", source->library->module->path);
     if (version != NO_VERSION)
-        runtime_admits(RUNTIME_DOTNET, version, source);
+        runtime_admits(&dotnet_runtime, version, source);
     struct dotnet *self = (struct dotnet *)source;
     g_auto(GStrv) environment = process_words(source_process(source), "environ");
     self->lacks_setting = environment[0] && !find_setting(environment, "PerfMapEnabled");
@@ -103,8 +105,9 @@ static void close_runtime(struct source *source)
     dotnet_frames_clear(&((struct dotnet *)source)->frames);
 }
 
-const struct source_type dotnet_source = {
+static const struct source_type dotnet_source = {
     .size = sizeof(struct dotnet),
+    .rank = RANK_OWN_RULES,
     .open = open_runtime,
     .close = close_runtime,
     .unwind = unwind,
@@ -130,5 +133,19 @@ static struct caused_files name_files(const char *added G_GNUC_UNUSED, char **en
     return (struct caused_files){g_strdup_printf("%s/jit-%d.dump", folder ? folder : "/tmp", pid)};
 }
 
-const struct launch_setting dotnet_setting = {
+static const struct launch_setting dotnet_setting = {
     ".NET", add_settings, name_files, {"jit-"}, "[System.Private.CoreLib]"};
+
+const struct runtime dotnet_runtime = {
+    .name = ".NET",
+    .program = "dotnet",
+    .version_option = "--list-runtimes",
+    .banner = "Microsoft\\.NETCore\\.App ",
+    .known = {{VERSION(8, 0), G_MAXINT}},
+    .refusal = "is not a version that unspool knows (8 and later are), so its methods may "
+               "go unnamed",
+    .reach = "launched; to be named when attached, start it with `DOTNET_PerfMapEnabled=1`",
+    .example = "conda install dotnet-runtime",
+    .source = &dotnet_source,
+    .setting = &dotnet_setting,
+};

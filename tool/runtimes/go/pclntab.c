@@ -57,34 +57,19 @@ struct go_table {
     Elf *elf;
     const struct format *format;
     uint64_t text;
-    struct elf_bytes names, units, files, values, records, index, funcdata;
+    struct cursor names, units, files, values, records, index, funcdata;
 };
 
-static struct elf_bytes part_at(Elf *elf, uint64_t address, uint64_t size)
+static struct cursor part_at(Elf *elf, uint64_t address, uint64_t size)
 {
     return elf_loaded_bytes(elf, address, size, 0);
 }
 
-static bool part_read(struct elf_bytes part, uint64_t offset, void *value, size_t size)
-{
-    bool fits = offset < part.size && size <= part.size - offset;
-    if (fits)
-        memcpy(value, part.bytes + offset, size);
-    return fits;
-}
-
 /* Go's own sign of absence, where there is no such word. */
-static uint32_t part_word(struct elf_bytes part, uint64_t offset)
+static uint32_t part_word(struct cursor part, uint64_t offset)
 {
     uint32_t word;
-    return part_read(part, offset, &word, sizeof word) ? word : UINT32_MAX;
-}
-
-static const char *part_string(struct elf_bytes part, uint32_t offset)
-{
-    return offset < part.size && memchr(part.bytes + offset, 0, part.size - offset)
-               ? (const char *)part.bytes + offset
-               : NULL;
+    return cursor_copy_at(part, offset, &word, sizeof word) ? word : UINT32_MAX;
 }
 
 /* A section's words as the loader would leave them at address 0. */
@@ -111,7 +96,7 @@ static bool read_module(struct go_table *table, const struct module_data *module
     Elf *elf = table->elf;
     struct header header;
     if (module->names.address - module->header > sizeof *module ||
-        !part_read(part_at(elf, module->header, sizeof header), 0, &header, sizeof header) ||
+        !cursor_copy_at(part_at(elf, module->header, sizeof header), 0, &header, sizeof header) ||
         (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) ||
         header.instruction_size != 1 || module->names.address != module->header + header.names ||
         module->index.length != header.function_count + 1)
@@ -128,8 +113,8 @@ static bool read_module(struct go_table *table, const struct module_data *module
 
     /* These fields can move with no new magic number, and then inlined calls go unreported. */
     const uint64_t *gofunc = &module->rest[table->format->gofunc];
-    if (part_at(elf, gofunc[-3], 1).size && gofunc[-3] < gofunc[-2] &&
-        part_at(elf, gofunc[-2] - 1, 1).size && part_at(elf, gofunc[-1], 1).size)
+    if (part_at(elf, gofunc[-3], 1).left && gofunc[-3] < gofunc[-2] &&
+        part_at(elf, gofunc[-2] - 1, 1).left && part_at(elf, gofunc[-1], 1).left)
         table->funcdata = part_at(elf, *gofunc, UINT64_MAX);
     return true;
 }
@@ -163,7 +148,7 @@ void go_table_free(struct go_table *table)
 static struct index_entry index_entry(const struct go_table *table, size_t number)
 {
     struct index_entry entry = {0};
-    part_read(table->index, number * sizeof entry, &entry, sizeof entry);
+    cursor_copy_at(table->index, number * sizeof entry, &entry, sizeof entry);
     return entry;
 }
 
@@ -176,10 +161,10 @@ static struct record record_of(const struct go_function *function)
 
 bool go_table_function(const struct go_table *table, uint64_t address, struct go_function *function)
 {
-    if (!table || table->index.size < 2 * sizeof(struct index_entry))
+    if (!table || table->index.left < 2 * sizeof(struct index_entry))
         return false;
     /* The last entry only ends the function before it. */
-    size_t low = 0, high = table->index.size / sizeof(struct index_entry) - 1;
+    size_t low = 0, high = table->index.left / sizeof(struct index_entry) - 1;
     uint64_t offset = address - table->text;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
@@ -188,30 +173,18 @@ bool go_table_function(const struct go_table *table, uint64_t address, struct go
     struct index_entry entry = index_entry(table, low), next = index_entry(table, high);
     size_t record_size = table->format->record_size;
     if (offset < entry.entry || offset >= next.entry ||
-        entry.record + record_size > table->records.size)
+        entry.record + record_size > table->records.left)
         return false;
 
-    const uint8_t *record = table->records.bytes + entry.record;
+    const uint8_t *record = table->records.at + entry.record;
     uint8_t flags = record[record_size - 3];
     *function = (struct go_function){{table->text + entry.entry, table->text + next.entry},
                                      .is_first_frame = flags & FLAG_TOP_FRAME,
                                      .moves_stack = flags & FLAG_WRITES_SP,
                                      .record = record};
-    function->name = part_string(table->names, record_of(function).name);
+    function->name = cursor_string_at(table->names, record_of(function).name);
     /* C functions that Go's linker has placed are listed, with nothing known of them. */
     return function->name && record_of(function).frame_sizes;
-}
-
-/* 0 past the end. */
-static uint32_t read_varint(struct elf_bytes part, uint32_t *offset)
-{
-    uint32_t value = 0;
-    for (unsigned shift = 0; *offset < part.size && shift < 32; shift += 7) {
-        value |= (uint32_t)(part.bytes[*offset] & 127) << shift;
-        if (!(part.bytes[(*offset)++] & 128))
-            break;
-    }
-    return value;
 }
 
 /* A table of values is a list of pairs: a change of value, and the bytes of code that it lasts. */
@@ -219,12 +192,13 @@ static int32_t value_at(const struct go_table *table, uint32_t offset,
                         const struct go_function *function, uint64_t address)
 {
     uint32_t value = -1;
-    for (uint64_t end = function->range.start; offset && offset < table->values.size;) {
-        uint32_t change = read_varint(table->values, &offset);
+    struct cursor pairs = cursor_after(table->values, offset);
+    for (uint64_t end = function->range.start; offset && pairs.left;) {
+        uint32_t change = (uint32_t)cursor_varint(&pairs);
         if (change == 0 && end != function->range.start)
             break;
-        value += -(change & 1) ^ change >> 1;
-        end += read_varint(table->values, &offset);
+        value += unzigzag(change);
+        end += (uint32_t)cursor_varint(&pairs);
         if (address < end)
             return (int32_t)value;
     }
@@ -246,7 +220,7 @@ static struct source_line line_at(const struct go_table *table, const struct go_
     uint32_t path = file < 0
                         ? UINT32_MAX
                         : part_word(table->units, ((uint64_t)record.unit + file) * sizeof path);
-    return (struct source_line){g_strdup(name), g_strdup(part_string(table->files, path)),
+    return (struct source_line){g_strdup(name), g_strdup(cursor_string_at(table->files, path)),
                                 MAX(line, 0)};
 }
 
@@ -255,7 +229,7 @@ void go_table_lines(const struct go_table *table, const struct go_function *func
 {
     const struct format *format = table->format;
     uint64_t pcdata_count = record_of(function).pcdata_count;
-    uint64_t pcdata = function->record - table->records.bytes + format->record_size;
+    uint64_t pcdata = function->record - table->records.at + format->record_size;
     bool has_inlined = pcdata_count > PCDATA_INLINED_CALL &&
                        function->record[format->record_size - 1] > FUNCDATA_INLINED_CALLS;
     uint32_t numbers = part_word(table->records, pcdata + PCDATA_INLINED_CALL * sizeof numbers);
@@ -266,7 +240,7 @@ void go_table_lines(const struct go_table *table, const struct go_function *func
          has_inlined && (number = value_at(table, numbers, function, address)) >= 0;) {
         uint64_t call = calls + (uint64_t)number * format->call_size;
         const char *name =
-            part_string(table->names, part_word(table->funcdata, call + format->call_name));
+            cursor_string_at(table->names, part_word(table->funcdata, call + format->call_name));
         if (!name || lines->len == MAX_INLINING) {
             g_array_set_size(lines, 0);
             return;

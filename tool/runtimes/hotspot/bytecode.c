@@ -39,29 +39,27 @@ static const char lengths[] = "11111111111111112323"
                               "55033333333333333333"
                               "111122230023133312";
 
-static int32_t big_endian(const uint8_t *bytes, size_t size)
+static int32_t big_endian(struct cursor *code, size_t size)
 {
-    uint32_t value = bytes[0] < 0x80 ? 0 : UINT32_MAX;
+    uint32_t value = cursor_peek(code) < 0x80 ? 0 : UINT32_MAX;
     for (size_t i = 0; i < size; i++)
-        value = value << CHAR_BIT | bytes[i];
+        value = value << CHAR_BIT | cursor_u8(code);
     return (int32_t)value;
 }
 
-/* Not positive if it is no instruction. */
-static int64_t length_at(const uint8_t *code, int32_t size, int32_t at)
+/* Of the operands that follow an opcode at an index; absurd if that is no instruction. */
+static uint64_t operand_size(uint8_t opcode, int32_t at, struct cursor rest)
 {
-    uint8_t opcode = code[at];
-    int32_t table = (at + 4) & ~3;
-    bool is_lookup =
-        opcode == LOOKUPSWITCH || opcode == FAST_LINEARSWITCH || opcode == FAST_BINARYSWITCH;
-    if (is_lookup && table + 8 <= size)
-        return table - at + 8 + INT64_C(8) * big_endian(code + table + 4, 4);
-    if (opcode == TABLESWITCH && table + 12 <= size)
-        return table - at + 16 +
-               4 * ((int64_t)big_endian(code + table + 8, 4) - big_endian(code + table + 4, 4));
-    if (opcode == WIDE && at + 1 < size)
-        return code[at + 1] == IINC ? 6 : 4;
-    return opcode < strlen(lengths) ? lengths[opcode] - '0' : 0;
+    uint64_t padding = 3 - at % 4;
+    struct cursor table = cursor_after(rest, padding + 4);
+    int64_t first = big_endian(&table, 4), second = big_endian(&table, 4);
+    if (opcode == LOOKUPSWITCH || opcode == FAST_LINEARSWITCH || opcode == FAST_BINARYSWITCH)
+        return padding + 8 + 8 * first;
+    if (opcode == TABLESWITCH)
+        return padding + 16 + 4 * (second - first);
+    if (opcode == WIDE)
+        return cursor_peek(&rest) == IINC ? 5 : 3;
+    return opcode < strlen(lengths) ? (uint64_t)(lengths[opcode] - '1') : UINT64_MAX;
 }
 
 static void add_back_edge(GArray *loops, struct bytecode_loop edge)
@@ -75,37 +73,34 @@ static void add_back_edge(GArray *loops, struct bytecode_loop edge)
         g_array_insert_val(loops, place, edge);
 }
 
-static void add_call(GArray *calls, const uint8_t *code, int32_t at)
+static void add_call(GArray *calls, uint8_t opcode, int32_t at, struct cursor operands)
 {
-    struct bytecode_call call = {at, .kind = CALL_DYNAMIC};
-    memcpy(&call.operand, code + at + 1, sizeof call.operand);
-    if (code[at] <= INVOKESTATIC || code[at] == FAST_INVOKEVFINAL)
-        call.kind = code[at] == INVOKEVIRTUAL ? CALL_VIRTUAL : CALL_FIXED;
+    struct bytecode_call call = {at, cursor_u16(&operands), CALL_DYNAMIC};
+    if (opcode <= INVOKESTATIC || opcode == FAST_INVOKEVFINAL)
+        call.kind = opcode == INVOKEVIRTUAL ? CALL_VIRTUAL : CALL_FIXED;
     g_array_append_val(calls, call);
 }
 
-static bool scan(const uint8_t *code, struct outline *outline)
+static bool scan(struct cursor code, struct outline *outline)
 {
     guint calls_before_run = 0;
-    for (int32_t at = 0; at < outline->size;) {
-        int64_t length = length_at(code, outline->size, at);
-        if (length <= 0 || length > outline->size - at)
-            return false;
-        uint8_t opcode = code[at];
+    while (code.left) {
+        int32_t at = outline->size - (int32_t)code.left;
+        uint8_t opcode = cursor_u8(&code);
+        struct cursor operands = cursor_split(&code, operand_size(opcode, at, code));
         if ((opcode >= IFEQ && opcode <= GOTO) || (opcode >= IFNULL && opcode <= GOTO_W)) {
-            int32_t distance = big_endian(code + at + 1, length - 1);
+            int32_t distance = big_endian(&operands, operands.left);
             if (distance <= 0 && distance >= -at)
                 add_back_edge(outline->loops, (struct bytecode_loop){at + distance, at});
             calls_before_run = outline->calls->len;
         } else if ((opcode >= INVOKEVIRTUAL && opcode <= INVOKEDYNAMIC) ||
                    opcode == FAST_INVOKEVFINAL || opcode == INVOKEHANDLE) {
-            add_call(outline->calls, code, at);
+            add_call(outline->calls, opcode, at, operands);
         } else if (opcode == ATHROW) {
             g_array_set_size(outline->calls, calls_before_run);
         }
-        at += (int32_t)length;
     }
-    return true;
+    return !code.has_failed;
 }
 
 bool outline_read(const struct hotspot_vm *vm, uint64_t method, struct outline *outline)
@@ -119,7 +114,7 @@ bool outline_read(const struct hotspot_vm *vm, uint64_t method, struct outline *
     outline->size = (uint16_t)hotspot_object_get(&body, BODY_CODE_SIZE);
     g_autofree uint8_t *code = process_copy(
         hotspot_process(vm), body.address + hotspot_offset(vm, SIZE_OF_BODY), outline->size);
-    return outline->size == 0 || (code && scan(code, outline));
+    return scan(cursor_of(code, outline->size), outline);
 }
 
 void outline_clear(struct outline *outline)

@@ -21,7 +21,7 @@
 
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/walk.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/runtime.h"
 
 struct cache_module {
     struct module module;
@@ -139,10 +139,28 @@ static void close_jvm(struct source *source)
     code_cache_clear(&jvm->cache);
 }
 
-const struct source_type hotspot_source = {
+static const struct source_type hotspot_source = {
     .size = sizeof(struct hotspot),
+    .rank = RANK_OWN_FRAMES,
     .open = open_jvm,
     .poll = poll_epochs,
     .search = search_cache,
     .close = close_jvm,
+};
+
+const struct runtime hotspot_runtime = {
+    .name = "HotSpot",
+    .program = "java",
+    .version_option = "-version",
+    /* Java 8 calls itself 1.8. OpenJ9 and the Zero VM have no such last line. */
+    .banner = "(?s)version \"(1\\.)?(?=.*64-Bit (Server|Client) VM)",
+    .known = {{VERSION(17, 0), VERSION(17, 0)},
+              {VERSION(21, 0), VERSION(21, 0)},
+              {VERSION(25, 0), VERSION(25, 0)}},
+    .refusal = "is not a version that unspool can read (17, 21 and 25 are), so Java "
+               "methods are named only if it writes a perf map",
+    .reach = EITHER_WAY,
+    .example = "conda install openjdk=25",
+    .source = &hotspot_source,
+    .run_specific = "(?<=\\$\\$Lambda)\\$[0-9]+",
 };

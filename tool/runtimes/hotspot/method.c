@@ -156,25 +156,20 @@ void java_methods_forget(struct java_methods *methods, uint64_t address)
     g_hash_table_remove(methods->by_address, GSIZE_TO_POINTER(address));
 }
 
-static uint32_t read_difference(struct hotspot_stream *stream)
-{
-    uint32_t zigzag = hotspot_stream_number(stream);
-    return (zigzag >> 1) ^ -(zigzag & 1);
-}
-
 /* Each entry is the first bytecode of a line. They are in no particular order. */
 struct source_line java_method_line(const struct hotspot_vm *vm, const struct java_method *method,
                                     int32_t index)
 {
     size_t size;
     const uint8_t *table = g_bytes_get_data(method->line_table, &size);
-    struct hotspot_stream stream = {vm, table, size ? table + size : table};
+    struct cursor stream = cursor_of(table, size);
     struct source_line found = {method->name, method->file};
     uint32_t wanted = MAX(index, 0), start = 0, line = 0, best = 0;
-    for (uint8_t entry; (entry = hotspot_stream_byte(&stream));) {
-        start += entry == LONG_LINE_ENTRY ? read_difference(&stream) : entry >> SHORT_LINE_BITS;
-        line +=
-            entry == LONG_LINE_ENTRY ? read_difference(&stream) : entry % (1U << SHORT_LINE_BITS);
+    for (uint8_t entry; (entry = cursor_u8(&stream));) {
+        start += entry == LONG_LINE_ENTRY ? (uint32_t)unzigzag(hotspot_number(vm, &stream))
+                                          : entry >> SHORT_LINE_BITS;
+        line += entry == LONG_LINE_ENTRY ? (uint32_t)unzigzag(hotspot_number(vm, &stream))
+                                         : entry % (1U << SHORT_LINE_BITS);
         if (stream.has_failed || start > wanted || start < best)
             continue;
         best = start;

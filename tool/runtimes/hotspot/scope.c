@@ -12,15 +12,6 @@ struct point {
     int32_t scope;
 };
 
-static int32_t field_of_point(const struct hotspot_vm *vm, const uint8_t *entry,
-                              enum hotspot_field field)
-{
-    int32_t value = 0;
-    if (hotspot_offset(vm, field) <= hotspot_offset(vm, SIZE_OF_POINT) - sizeof value)
-        memcpy(&value, entry + hotspot_offset(vm, field), sizeof value);
-    return value;
-}
-
 bool scopes_prepare(const struct hotspot_vm *vm, struct blob *blob)
 {
     struct nmethod *nmethod = &blob->nmethod;
@@ -35,9 +26,11 @@ bool scopes_prepare(const struct hotspot_vm *vm, struct blob *blob)
         return false;
 
     nmethod->points = g_array_new(FALSE, FALSE, sizeof(struct point));
-    for (uint64_t at = 0; size - at >= stride; at += stride) {
-        struct point point = {field_of_point(vm, table + at, POINT_PC),
-                              field_of_point(vm, table + at, POINT_SCOPE)};
+    for (struct cursor entries = cursor_of(table, size); entries.left >= stride;) {
+        struct cursor entry = cursor_split(&entries, stride);
+        struct point point;
+        CURSOR_READ_AT(entry, hotspot_offset(vm, POINT_PC), &point.pc);
+        CURSOR_READ_AT(entry, hotspot_offset(vm, POINT_SCOPE), &point.scope);
         if (point.scope > 0) /* the others mark the table's ends */
             g_array_append_val(nmethod->points, point);
     }
@@ -70,11 +63,11 @@ static bool read_scope(const struct hotspot_vm *vm, const struct nmethod *nmetho
 {
     uint8_t bytes[MAX_SCOPE_START];
     size_t size = process_read(hotspot_process(vm), nmethod->scopes + *offset, bytes, sizeof bytes);
-    struct hotspot_stream stream = {vm, bytes, bytes + size};
-    *offset = hotspot_stream_number(&stream);
+    struct cursor stream = cursor_of(bytes, size);
+    *offset = hotspot_number(vm, &stream);
     /* Both are stored plus one. */
-    uint64_t method_index = hotspot_stream_number(&stream) - 1;
-    scope->bytecode = (int32_t)(hotspot_stream_number(&stream) - 1);
+    uint64_t method_index = hotspot_number(vm, &stream) - 1;
+    scope->bytecode = (int32_t)(hotspot_number(vm, &stream) - 1);
     scope->method = hotspot_word(vm, nmethod->metadata + method_index * WORD_SIZE);
     return !stream.has_failed;
 }

@@ -5,11 +5,12 @@
  */
 #include "runtimes/hotspot/vm.h"
 
-#include "runtimes/versions.h"
+#include "runtimes/runtime.h"
+
+extern const struct runtime hotspot_runtime;
 
 enum {
     MAX_ENTRIES = 8192,
-    MAX_ENTRY_SIZE = 256,
     MAX_STRING = 128,
     MAX_VERSION = 999,
     FIRST_WITHOUT_ZERO_BYTES = 20, /* in its compressed tables */
@@ -34,12 +35,10 @@ char *hotspot_string(const struct hotspot_vm *vm, uint64_t address)
     return size ? g_strndup(text, size) : NULL;
 }
 
-static int64_t decode(const struct hotspot_member *member, const uint8_t *bytes)
+static int64_t decode(const struct hotspot_member *member, struct cursor bytes)
 {
-    uint64_t value = 0;
-    memcpy(&value, bytes, member->size);
-    uint64_t sign = member->is_signed ? UINT64_C(1) << (member->size * CHAR_BIT - 1) : 0;
-    return (int64_t)((value ^ sign) - sign);
+    return member->is_signed ? cursor_signed(&bytes, member->size)
+                             : (int64_t)cursor_unsigned(&bytes, member->size);
 }
 
 int64_t hotspot_read(const struct hotspot_vm *vm, uint64_t object, enum hotspot_field field)
@@ -47,7 +46,7 @@ int64_t hotspot_read(const struct hotspot_vm *vm, uint64_t object, enum hotspot_
     const struct hotspot_member *member = &vm->fields[field];
     uint8_t bytes[WORD_SIZE];
     return process_read_all(hotspot_process(vm), object + member->offset, bytes, member->size)
-               ? decode(member, bytes)
+               ? decode(member, cursor_of(bytes, sizeof bytes))
                : 0;
 }
 
@@ -63,8 +62,7 @@ bool hotspot_object_read(struct hotspot_object *object, const struct hotspot_vm 
 int64_t hotspot_object_get(const struct hotspot_object *object, enum hotspot_field field)
 {
     const struct hotspot_member *member = &object->vm->fields[field];
-    bool is_copied = member->offset < object->size && member->size <= object->size - member->offset;
-    return is_copied ? decode(member, object->bytes + member->offset) : 0;
+    return decode(member, cursor_after(cursor_of(object->bytes, object->size), member->offset));
 }
 
 uint64_t hotspot_object_locate(const struct hotspot_object *object, enum hotspot_field field,
@@ -74,23 +72,17 @@ uint64_t hotspot_object_locate(const struct hotspot_object *object, enum hotspot
     return (is_address ? 0 : base) + hotspot_object_get(object, field);
 }
 
-uint8_t hotspot_stream_byte(struct hotspot_stream *stream)
-{
-    stream->has_failed |= stream->at == stream->end;
-    return stream->has_failed ? 0 : *stream->at++;
-}
-
 /* UNSIGNED5: up to five digits in base 64, of which all but the last are 192 or more. */
-uint32_t hotspot_stream_number(struct hotspot_stream *stream)
+uint32_t hotspot_number(const struct hotspot_vm *vm, struct cursor *table)
 {
     enum {
         DIGITS = 5,
         DIGIT_BITS = 6,
         CONTINUES = 192
     };
-    uint32_t number = 0, lowest = stream->vm->version >= FIRST_WITHOUT_ZERO_BYTES;
+    uint32_t number = 0, lowest = vm->version >= FIRST_WITHOUT_ZERO_BYTES;
     for (uint32_t digit = 0, byte = CONTINUES; digit < DIGITS && byte >= CONTINUES; digit++) {
-        byte = hotspot_stream_byte(stream);
+        byte = cursor_u8(table);
         number += (byte - lowest) << (digit * DIGIT_BITS);
     }
     return number;
@@ -137,10 +129,8 @@ struct table {
 
 static uint64_t column(const struct table *table, uint64_t offset)
 {
-    uint64_t word = 0;
-    if (offset < MAX_ENTRY_SIZE && offset + sizeof word <= table->entry.size)
-        memcpy(&word, table->entry.bytes + offset, sizeof word);
-    return word;
+    struct cursor entry = cursor_after(cursor_of(table->entry.bytes, table->entry.size), offset);
+    return cursor_u64(&entry);
 }
 
 static char *next_type(const struct hotspot_vm *vm, struct table *table)
@@ -213,7 +203,7 @@ bool hotspot_vm_check(const struct hotspot_vm *vm)
     size_t field = 0;
     while (field < FIRST_OPTIONAL_FIELD && vm->fields[field].exists)
         field++;
-    if (!runtime_admits(RUNTIME_HOTSPOT, VERSION(vm->version, 0), vm->source))
+    if (!runtime_admits(&hotspot_runtime, VERSION(vm->version, 0), vm->source))
         return false;
     if (field < FIRST_OPTIONAL_FIELD) {
         g_autofree char *fault = g_strconcat("does not describe ", field_names[field][0], NULL);

@@ -1,6 +1,7 @@
 /* The layout of one JVM's own structures, from the tables that it exports for debuggers. */
 #pragma once
 
+#include "base/cursor.h"
 #include "code/source.h"
 
 /* Those that are used: our name, then HotSpot's. Where versions differ, it may have two. */
@@ -148,12 +149,5 @@ int64_t hotspot_object_get(const struct hotspot_object *object, enum hotspot_fie
 uint64_t hotspot_object_locate(const struct hotspot_object *object, enum hotspot_field field,
                                uint64_t base);
 
-/* HotSpot's compressed tables. Reading past the end gives zeros and sets `has_failed`. */
-struct hotspot_stream {
-    const struct hotspot_vm *vm;
-    const uint8_t *at, *end;
-    bool has_failed;
-};
-
-uint8_t hotspot_stream_byte(struct hotspot_stream *stream);
-uint32_t hotspot_stream_number(struct hotspot_stream *stream);
+/* A number in one of HotSpot's compressed tables. */
+uint32_t hotspot_number(const struct hotspot_vm *vm, struct cursor *table);

@@ -10,9 +10,12 @@
 #include <zstd.h>
 
 #include "base/rate_limit.h"
+#include "code/source.h"
 #include "jit/jit_object.h"
-#include "runtimes/runtimes.h"
-#include "runtimes/versions.h"
+#include "runtimes/julia/names.h"
+#include "runtimes/runtime.h"
+
+extern const struct runtime julia_runtime;
 
 enum {
     MAX_TREE_HEIGHT = 64,
@@ -176,7 +179,7 @@ static bool open_registry(struct source *source)
     const char *path = source->library->module->path;
     /* Another version is still tried, since nothing is believed unless it leads to an object. */
     if (strstr(path, "/libjulia.so."))
-        runtime_admits(RUNTIME_JULIA, version_after("/libjulia\\.so\\.", path), source);
+        runtime_admits(&julia_runtime, version_after("/libjulia\\.so\\.", path), source);
     if (!strstr(path, "/libjulia-codegen"))
         return false;
     julia->registry_pointer = source_symbol(source, "_ZL13DebugRegistry");
@@ -184,8 +187,27 @@ static bool open_registry(struct source *source)
     return true;
 }
 
-const struct source_type julia_source = {
+static const struct source_type julia_source = {
     .size = sizeof(struct julia),
+    .rank = RANK_OWN_OBJECTS,
     .open = open_registry,
     .search = search_registry,
+};
+
+const struct runtime julia_runtime = {
+    .name = "Julia",
+    .program = "julia",
+    .version_option = "--version",
+    .banner = "julia version ",
+    .counts_minor = true,
+    .known = {{VERSION(1, 10), VERSION(1, 12)}},
+    .refusal =
+        "is not a version that unspool knows (1.10 to 1.12 are), so its functions may go unnamed",
+    .reach = EITHER_WAY,
+    .example = "juliaup default 1.12",
+    .source = &julia_source,
+    .marker = "jfptr_",
+    .demangle = julia_demangle,
+    .tidy_name = julia_tidy_name,
+    .shipped_sources = "share/julia/base",
 };

@@ -3,54 +3,66 @@
  * tables unless they are told otherwise, which gives whole stacks without names. The names are then
  * only in LLVM's private tables, so this says what to tell them.
  */
-#include "runtimes/runtimes.h"
-
-enum {
-    /* One sample can fall between the registration of a table and that of its names. */
-    SAMPLES_BEFORE_ADVICE = 4
-};
-
-static const struct host {
-    const char *file; /* a pattern for the name of its program or library */
-    const char *advice;
-} hosts[] = {
-    {"llvmjit.so", "PostgreSQL names its JIT code only if the server, or a superuser's connection, "
-                   "starts with -c jit_debugging_support=on"},
-    {"lli*", "JITLink names its code only if that has debug information (clang -g); "
-             "--jit-linker=rtdyld always does"},
-};
+#include "code/source.h"
+#include "jit/registered_frames.h"
+#include "runtimes/runtime.h"
 
 struct llvm {
     struct source source;
-    const struct host *host;
     unsigned nameless_samples;
 };
 
-static void watch_for_nameless(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
-                               struct walk *walk)
+static void advise(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
+                   struct walk *walk)
 {
-    struct llvm *self = (struct llvm *)source;
-    for (size_t i = 0; i < walk->depth && self->nameless_samples < SAMPLES_BEFORE_ADVICE; i++) {
-        if (((const struct code_site *)walk->frames[i].site)->module->is_table_alone) {
-            if (++self->nameless_samples == SAMPLES_BEFORE_ADVICE)
-                source_notice(source, "%s", self->host->advice);
-            return;
-        }
+    if (walk_needs_names(walk, &((struct llvm *)source)->nameless_samples))
+        source_notice(source,
+                      "JITLink names its code only if that has debug information (clang -g); "
+                      "--jit-linker=rtdyld always does");
+}
+
+static bool open_lli(struct source *source)
+{
+    g_autofree char *name = g_path_get_basename(source->library->module->path);
+    return g_str_has_prefix(name, "lli");
+}
+
+/* LLVM's lazy JIT turns a static function "f" into the global "__orc_lcl.f.12". */
+static void drop_orc_promotion(char *name, bool is_generated G_GNUC_UNUSED)
+{
+    static const char prefix[] = "__orc_lcl.";
+    char *number = g_str_has_prefix(name, prefix) ? strrchr(name + strlen(prefix), '.') : NULL;
+    if (number) {
+        *number = '\0';
+        memmove(name, name + strlen(prefix), strlen(name + strlen(prefix)) + 1);
     }
 }
 
-static bool open_host(struct source *source)
+/* Numba tags each name with a serial number and its settings: "f[abi:v3][abi:c8tJ...]". */
+static void drop_numba_tags(char *name)
 {
-    struct llvm *self = (struct llvm *)source;
-    g_autofree char *name = g_path_get_basename(source->library->module->path);
-    for (size_t i = 0; i < G_N_ELEMENTS(hosts); i++)
-        if (g_pattern_match_simple(hosts[i].file, name))
-            self->host = &hosts[i];
-    return self->host;
+    char *tags = strstr(name, "[abi:v");
+    char *settings =
+        tags && g_ascii_isdigit(tags[strlen("[abi:v")]) ? strstr(tags, "][abi:") : NULL;
+    char *end = settings ? strchr(settings + 1, ']') : NULL;
+    if (end)
+        memmove(tags, end + 1, strlen(end));
 }
 
-const struct source_type llvm_source = {
+static const struct source_type llvm_source = {
     .size = sizeof(struct llvm),
-    .open = open_host,
-    .weave = watch_for_nameless,
+    .rank = RANK_OWN_FRAMES,
+    .open = open_lli,
+    .weave = advise,
+};
+
+const struct runtime llvm_runtime = {
+    .name = "LLVM",
+    .program = "lli",
+    .version_option = "--version",
+    .banner = "LLVM version ",
+    .reach = EITHER_WAY,
+    .source = &llvm_source,
+    .tidy_symbol = drop_orc_promotion,
+    .tidy_name = drop_numba_tags,
 };

@@ -1,7 +1,14 @@
-#include "runtimes/postgresql/postgresql.h"
+/* PostgreSQL names its JIT code only if told to, which the environment cannot do. */
+#include "code/source.h"
+#include "jit/registered_frames.h"
+#include "runtimes/runtime.h"
 
-#include <stdbool.h>
-#include <string.h>
+#define POSTGRESQL_SETTING "jit_debugging_support=on"
+
+struct postgresql {
+    struct source source;
+    unsigned nameless_samples;
+};
 
 /* A server before version 11, or another program of that name, would refuse the setting. */
 static bool knows_setting(const char *word)
@@ -27,7 +34,7 @@ static bool starts_server(char **word, bool is_first)
            knows_setting(*word);
 }
 
-GStrv postgresql_set_up(char **command)
+static GStrv add_option(char **command)
 {
     char **server = command;
     while (*server && !starts_server(server, server == command))
@@ -43,3 +50,42 @@ GStrv postgresql_set_up(char **command)
     g_strv_builder_addv(changed, (const char **)rest);
     return g_strv_builder_end(changed);
 }
+
+/* PostgreSQL numbers its functions anew for each query, so "evalexpr_74_3" would never add up. */
+static void drop_postgresql_numbers(char *name, bool is_generated)
+{
+    if (!is_generated ||
+        (!g_str_has_prefix(name, "evalexpr_") && !g_str_has_prefix(name, "deform_")))
+        return;
+    char *numbers = strchr(name, '_');
+    if (g_regex_match_simple("^_\\d+_\\d+$", numbers, G_REGEX_RAW, 0))
+        *numbers = '\0';
+}
+
+static void advise(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
+                   struct walk *walk)
+{
+    if (walk_needs_names(walk, &((struct postgresql *)source)->nameless_samples))
+        source_notice(source, "PostgreSQL names its JIT code only if the server, or a superuser's "
+                              "connection, starts with -c " POSTGRESQL_SETTING);
+}
+
+static bool open_provider(struct source *source)
+{
+    return g_str_has_suffix(source->library->module->path, "/llvmjit.so");
+}
+
+static const struct source_type postgresql_source = {
+    .size = sizeof(struct postgresql),
+    .rank = RANK_OWN_FRAMES,
+    .open = open_provider,
+    .weave = advise,
+};
+
+const struct runtime postgresql_runtime = {
+    .name = "PostgreSQL",
+    .source = &postgresql_source,
+    .tidy_symbol = drop_postgresql_numbers,
+    .add_option = add_option,
+    .option = "-c " POSTGRESQL_SETTING,
+};

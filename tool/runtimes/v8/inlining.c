@@ -14,6 +14,8 @@
  */
 #include "runtimes/v8/inlining.h"
 
+#include "base/cursor.h"
+
 enum {
     TAG_MASK = 3, /* an object's address has 1 added, or 3 in a weak reference */
     INTEGER_SHIFT = 32,
@@ -179,34 +181,19 @@ static bool read_calls(const struct heap *heap, uint64_t data, const struct anno
     return true;
 }
 
-/* Seven bits to a byte, with the sign in the lowest bit of all. */
-static bool read_number(const uint8_t **at, const uint8_t *end, uint64_t *number)
-{
-    uint64_t bits = 0;
-    for (int shift = 0; *at < end && shift < 64; shift += 7) {
-        bits |= (uint64_t)(**at & 0x7f) << shift;
-        if (!(*(*at)++ & 0x80)) {
-            *number = (bits >> 1) ^ -(bits & 1);
-            return true;
-        }
-    }
-    return false;
-}
-
 /* An entry is a step in the code, complemented unless a statement starts, and one in the source. */
 static bool read_stretches(const struct heap *heap, uint64_t table, uint64_t code_size,
                            guint call_count, GArray *stretches)
 {
     size_t size;
     g_autofree uint8_t *bytes = copy_bytes(heap, table, &size);
-    uint64_t offset = 0, position = 0, code_step, source_step;
-    for (const uint8_t *at = bytes; bytes && at < bytes + size;) {
-        if (!read_number(&at, bytes + size, &code_step) ||
-            !read_number(&at, bytes + size, &source_step))
-            return false;
-        offset += (int64_t)code_step < 0 ? ~code_step : code_step;
+    uint64_t offset = 0, position = 0;
+    for (struct cursor entries = cursor_of(bytes, size); entries.left;) {
+        int64_t code_step = unzigzag(cursor_varint(&entries));
+        int64_t source_step = unzigzag(cursor_varint(&entries));
+        offset += code_step < 0 ? ~code_step : code_step;
         position += source_step;
-        if (offset > code_size || inlining_of(position) > call_count)
+        if (entries.has_failed || offset > code_size || inlining_of(position) > call_count)
             return false;
         g_array_append_val(stretches, ((struct inlined_stretch){offset, inlining_of(position)}));
     }

@@ -6,7 +6,7 @@
 
 #include "elf/elf_module.h"
 #include "launch/setting.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/runtime.h"
 #include "runtimes/v8/deoptimizing.h"
 #include "runtimes/v8/frames.h"
 #include "runtimes/v8/inlining.h"
@@ -107,8 +107,9 @@ static bool has_builtins(struct module *library)
            elf_find_section(elf_module_handle(library), "lpstub");
 }
 
-const struct source_type node_source = {
+static const struct source_type node_source = {
     .size = sizeof(struct node),
+    .rank = RANK_OWN_RULES,
     .open = open_node,
     .embeds_code = has_builtins,
     .unwind = unwind,
@@ -148,5 +149,16 @@ static struct caused_files name_files(const char *added, char **environment, cha
                                                : g_strdup_printf("isolate-*-%d-v8.log", pid)};
 }
 
-const struct launch_setting node_setting = {
+static const struct launch_setting node_setting = {
     "Node", add_options, name_files, {"perf-", "isolate-"}, " Builtin:"};
+
+const struct runtime v8_runtime = {
+    .name = "Node",
+    .program = "node",
+    .version_option = "--version",
+    .banner = "\\Av",
+    .reach = "launched; to be named when attached, start it with "
+             "`NODE_OPTIONS='--perf-prof --interpreted-frames-native-stack'`",
+    .source = &node_source,
+    .setting = &node_setting,
+};

@@ -4,7 +4,7 @@
  * Two functions, "first one" and "second one", take turns at one address. Each is only ever called
  * by its own C function, so a name from the wrong moment shows.
  *
- * usage: journal_jit FORMAT FILE SECONDS, where FILE has %d for the process's id
+ * usage: logging_jit FORMAT FILE SECONDS, where FILE has %d for the process's id
  */
 #include <fcntl.h>
 #include <stdint.h>

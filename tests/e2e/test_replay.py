@@ -1,0 +1,84 @@
+"""A captured thread gives exactly the frames of its program's source, with no process left."""
+
+import re
+
+import captures
+import pytest
+from captures import REPLAY, WORKLOADS, capture
+from harness import run
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def replayed(command):
+    """Each stack, as a list of (name, line). It is the same as it was while the process lived."""
+    files = capture(command, 12)
+    texts = run(REPLAY, *files).stdout.split("\n\n")[:-1]
+    assert [f"{text}\n" for text in texts] == [f.with_suffix(".stack").read_text() for f in files]
+    rows = [[line.rsplit(" ", 1) for line in text.splitlines()] for text in texts]
+    return [[(name, int(line)) for name, line in stack] for stack in rows]
+
+
+def line_of(source, text):
+    lines = (WORKLOADS / source).read_text().splitlines()
+    [number] = [number for number, line in enumerate(lines, 1) if text in line]
+    return number
+
+
+def assert_chain(stacks, root, source, calls, leaf, leaf_texts, is_shown=lambda name: True):
+    """`calls` gives each caller, and some text of the line at which it calls the next."""
+    callers = [(name, line_of(source, text)) for name, text in calls.items()]
+    right = [[*callers, (leaf, line_of(source, text))] for text in leaf_texts]
+    in_leaf = [stack for stack in stacks if leaf in dict(stack)]
+    assert len(in_leaf) >= 3
+    for stack in in_leaf:
+        assert re.fullmatch(root, stack[0][0])
+        assert [frame for frame in stack if is_shown(frame[0])] in right
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["3.13", "3.12", "3.11"])
+def test_cpython(version):
+    calls = {"<module>": "main(float(", "main": "qsort((ctypes"}
+    calls |= {f"level{n}": f"return level{n + 1}()" for n in (1, 2, 3)}
+    leaf_texts = ["    x = 1", "for i in range", "x = (x * 31", "return x"]
+    stacks = replayed(captures.cpython(version))
+    # The interpreter has a `main` too.
+    stacks = [
+        [f for f in s if f[0] != "main" or ("<module>" in dict(s[: s.index(f)]))] for s in stacks
+    ]
+    shown = re.compile(r"<module>|main|level\d").fullmatch
+    assert_chain(stacks, "_start", "chain.py", calls, "level4", leaf_texts, shown)
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("mode", ["-Xint", "-XX:TieredStopAtLevel=1", "-Xmixed"])
+@pytest.mark.parametrize("version", [17, 25])
+def test_hotspot(version, mode):
+    calls = {"Chain.main": "x = level1(x)"}
+    calls |= {f"Chain.level{n}": f"return level{n + 1}(" for n in (1, 2, 3)}
+    stacks = replayed(captures.hotspot(version, mode))
+    shown = re.compile(r"Chain\.").match
+    assert_chain(stacks, "_*clone3?", "Chain.java", calls, "Chain.level4", ["i < 100_"], shown)
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["current", "1.19"])
+def test_go(version):
+    calls = {"main.main.func1": "sink += level1"}
+    calls |= {f"main.level{n}": f"return level{n + 1}(" for n in (1, 2, 3)}
+    leaf_texts = ["i < n; i++", "x = inlined("]
+    stacks = replayed(captures.go(version))
+    shown = re.compile(r"main\.(?!inlined)").match
+    assert_chain(stacks, "runtime.goexit", "chain.go", calls, "main.level4", leaf_texts, shown)
+    for stack in stacks:
+        assert "main.inlined" not in dict(stack) or stack[-2][1] == line_of("chain.go", "x = inl")
+
+
+def test_dotnet():
+    """Its methods have no names here, but each has one frame."""
+    stacks = replayed(captures.dotnet())
+    in_main = [stack for stack in stacks if "coreclr_execute_assembly" in dict(stack)]
+    depths = [sum(name.startswith("[jit+") for name, _ in stack) for stack in in_main]
+    assert all(not stack[0][0].startswith("[incomplete") for stack in in_main)
+    assert max(depths) == 5 and depths.count(5) >= 3
