@@ -16,7 +16,7 @@ add_custom_command(OUTPUT ${man1}/unspool.1 DEPENDS write-pages man/unspool.1.in
 add_custom_target(unspool-command-manual ALL DEPENDS ${man1}/unspool.1)
 install(DIRECTORY ${man1} TYPE MAN)
 
-install(FILES ../README.md TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 # systemd looks in lib, whatever the system calls its folder of libraries.
 install(FILES ../examples/unspool@.service DESTINATION lib/systemd/system)

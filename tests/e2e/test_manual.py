@@ -26,7 +26,7 @@ import pytest
 from bpf_tools import bpf  # noqa: F401
 from harness import BUILD, ROOT, UNSPOOL, need_root, run, started, tool
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 FENCED = re.compile(r"^ *```(\w*)(?: not run: (.+))?\n((?s:.*?))^ *```$", re.M)
 
 LIBRARY = "-Wall -Wextra -Wno-missing-field-initializers -Werror $(pkg-config --libs unspool)"
@@ -150,6 +150,7 @@ def shape(output):
     return " ".join(re.sub(r"\d+", "0", output).split())
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("page", [p for p in PAGES if session(p)], ids=lambda page: page.name)
 def test_the_commands_of_a_page(page, shell, request):
     script = ""
