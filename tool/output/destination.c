@@ -91,7 +91,7 @@ bool destination_open(struct destination *self, GError **error)
     if (!self->is_stream)
         return true;
     self->fd = open_stream(self->path);
-    struct stat stream;
+    struct stat stream = {0};
     int failure = self->fd < 0 || fstat(self->fd, &stream) != 0 ? errno : 0;
     if (descriptor_named(self->path) == STDOUT_FILENO) {
         g_free(self->path);

@@ -54,19 +54,19 @@ struct writer_thread;
 /* Takes the writer, which it uses from its own thread, as it does the archive, if there is one. */
 struct writer_thread *writer_thread_new(struct recording_writer *writer, struct archive *archive);
 
-void writer_thread_add(struct writer_thread *writer_thread, struct writer_message message);
+void writer_thread_add(struct writer_thread *self, struct writer_message message);
 
 /* Whether so many messages are waiting, as behind a disk that hangs, that no more should be added.
  */
-bool writer_thread_is_behind(const struct writer_thread *writer_thread);
+bool writer_thread_is_behind(const struct writer_thread *self);
 
 /* Passes on the messages so far. Returns 0, or the errno value of a failure that ends all writing.
  */
-int writer_thread_send(struct writer_thread *writer_thread);
+int writer_thread_send(struct writer_thread *self);
 
 /* After the last message: waits a while for the lines. True once there are no more to come. */
-bool writer_thread_wait(struct writer_thread *writer_thread, uint64_t nanoseconds);
+bool writer_thread_wait(struct writer_thread *self, uint64_t nanoseconds);
 
 /* Ends the file with these facts, and without the lines still to come. Returns as
  * writer_thread_send(). */
-int writer_thread_finish(struct writer_thread *writer_thread, json_t *facts);
+int writer_thread_finish(struct writer_thread *self, json_t *facts);

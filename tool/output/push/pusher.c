@@ -194,7 +194,7 @@ static void *run_thread(void *context)
         curl.multi_perform(self->multi, &count);
         const CURLMsg *done = curl.multi_info_read(self->multi, &count);
         uint64_t wait = self->retry_at > now ? MIN(self->retry_at - now, SECOND) : SECOND;
-        if (done)
+        if (done && self->backlog.sending)
             end_sending(self, done->data.result, is_ending);
         else
             curl.multi_poll(self->multi, NULL, 0, (int)(wait / MILLISECOND) + 1, NULL);
