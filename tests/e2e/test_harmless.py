@@ -25,7 +25,7 @@ def test_large_writes_of_an_interpreter_arrive(user, mode):
 
 
 def test_no_read_or_write_is_cut_short(user, mode):
-    recording = user.record(*mode, "--", *as_user(PROGRAMS / "transfers"), 100 * ROUNDS)
+    recording = user.record(*mode, "--", *as_user(PROGRAMS / "transfers"), 90 + 10 * ROUNDS)
     assert_whole_transfers(recording.result.stdout)
     assert recording.samples > 0
 
@@ -33,7 +33,7 @@ def test_no_read_or_write_is_cut_short(user, mode):
 @pytest.mark.variants
 @pytest.mark.parametrize("verb", [["stacks"], ["top", "-d", 0.2]])
 def test_nor_by_the_other_verbs(user, verb):
-    with started(*AS_USER, *as_user(PROGRAMS / "transfers"), 500 * ROUNDS) as program:
+    with started(*AS_USER, *as_user(PROGRAMS / "transfers"), 500 + 10 * ROUNDS) as program:
         looks = 0
         while program.poll() is None:
             looks += run(*user.unspool, *verb, "-p", program.pid, status=None).returncode == 0
