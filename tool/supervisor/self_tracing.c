@@ -6,6 +6,10 @@
 
 #define YOUTH (100 * MILLISECOND)
 
+enum {
+    MAX_TRIES = 4
+};
+
 /* Workers are forked too, and never exec, but those signal their exit and live on. */
 static bool has_helper(struct process thread)
 {
@@ -18,8 +22,19 @@ static bool has_helper(struct process thread)
            (child.exit_signal != SIGCHLD || clock_read(CLOCK_BOOTTIME) < child.start + YOUTH);
 }
 
+/* If we lost the CPU while looking, the thread ran on and the answer is stale. */
 bool may_trace_itself(struct process thread)
 {
-    return (thread.tid != thread.pid && has_helper((struct process){thread.pid, thread.pid})) ||
-           has_helper(thread);
+    static uint64_t usual = MILLISECOND;
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        uint64_t start = clock_now();
+        if ((thread.tid != thread.pid && has_helper((struct process){thread.pid, thread.pid})) ||
+            has_helper(thread))
+            return true;
+        uint64_t taken = clock_now() - start, allowed = 3 * usual;
+        usual = taken < usual ? taken : usual + MIN(taken - usual, usual) / 4;
+        if (taken <= allowed)
+            return false;
+    }
+    return true;
 }
