@@ -49,7 +49,8 @@ def seconds_waited_for_a_cpu(*pids):
 
 
 def assert_unharmed(program):
-    wait_until(lambda: not (answer := ask(program))["traced"] and not answer["probed"])
+    # A buffer that the recorder had yet to take is given up after 30 seconds.
+    wait_until(lambda: not (answer := ask(program))["traced"] and not answer["probed"], 60)
     answer = ask(program)
     assert answer["missed signals"] == 0
     for status in Path(f"/proc/{answer['pid']}/task").glob("*/status"):
@@ -126,6 +127,7 @@ def stop_between_pauses(recorder, pid):
 def test_a_starved_recorder_counts_what_it_missed(engine):
     with started(KNOWN, "alternate", 60) as program:
         command = [UNSPOOL, "record", *engine, "-F", 4999, "-p", program.pid]
+        before = cpu_seconds(program.pid)
         with started(*command) as recorder:
             wait_until(os.listdir)
             first = cpu_seconds(program.pid)
@@ -140,7 +142,8 @@ def test_a_starved_recorder_counts_what_it_missed(engine):
             assert recorder.wait() == 0
     recording = Recording()
     lost = sum(recording.report["lost"].values())
-    assert recording.samples + lost == pytest.approx((last - first) * 4999, rel=0.15)
+    # It began at some time between `before` and `first`.
+    assert 0.85 * (last - first) < (recording.samples + lost) / 4999 < 1.15 * (last - before)
     if engine[1] == "pause":  # no later stack stands in for those that it did not see
         assert lost >= 0.9 * (fed_at - starved_at) * 4999
 

@@ -87,8 +87,9 @@ static const uint8_t *view(struct cpython_reader *reader, uint64_t address, size
 
 struct link {
     uint64_t previous;
-    bool is_on_c_stack; /* it only marks an entry */
-    bool is_entry;      /* the outermost that one call of the loop has */
+    bool is_on_c_stack;     /* it only marks an entry */
+    bool is_entry;          /* the outermost that one call of the loop has */
+    uint64_t steps, passed; /* Brent's test for a circle, which a half-made link can close */
 };
 
 /* Appends the frame, unless it is a mere mark. */
@@ -97,9 +98,11 @@ static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *
 {
     const struct cpython_layout *at = reader->layout;
     const uint8_t *frame = view(reader, address, cpython_frame_size(at));
-    if (!frame || frame[at->frame_owner] > OWNED_BY_C_STACK || frames->len >= MAX_FRAMES ||
-        reader->frames_tried++ >= MAX_FRAMES_TRIED)
+    if (!frame || address == link->passed || frame[at->frame_owner] > OWNED_BY_C_STACK ||
+        frames->len >= MAX_FRAMES || reader->frames_tried++ >= MAX_FRAMES_TRIED)
         return false;
+    if (__builtin_popcountll(++link->steps) == 1)
+        link->passed = address;
     link->previous = word_at(frame, at->frame_previous);
     link->is_on_c_stack = frame[at->frame_owner] == OWNED_BY_C_STACK;
     link->is_entry = at->frame_is_entry ? frame[at->frame_is_entry] : link->is_on_c_stack;
@@ -177,7 +180,7 @@ static bool follow_entry_frames(struct cpython_reader *reader, uint64_t frame,
                                 struct cpython_stack *stack)
 {
     guint next = 0, claimed = 0, first = stack->frames->len;
-    for (struct link link; frame && take_frame(reader, frame, stack->frames, &link);
+    for (struct link link = {0}; frame && take_frame(reader, frame, stack->frames, &link);
          frame = link.previous) {
         if (!link.is_entry)
             continue;
