@@ -28,9 +28,9 @@ enum {
     LARGEST_COPY = 8 << 20,
     LARGEST_ASSISTED_COPY = 512 << 10, /* beyond it, a pause costs the thread less */
     USUAL_COPY = 32 << 10,
-    PERIODS_FOR_A_LESSON = 1000,
-    LESSONS_AT_ONCE = 8,
-    CUTS_IN_A_LESSON = 8, /* of the samples that were taken before it could help */
+    PERIODS_FOR_NEW_CODE = 1000,
+    NEW_CODE_BURST = 8,
+    CUTS_FOR_NEW_CODE = 8, /* of the samples that were taken before it could help */
     MIN_RING = 16 << 20,
     MAX_RING = 128 << 20,
     RECORDS_RING = 256 << 10,
@@ -46,7 +46,7 @@ struct bpf_engine {
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
     struct recipe_table recipes;
     uint64_t drained_at, cpu_time_at_drain;
-    uint64_t taught_at, lessons_paid_at;
+    uint64_t met_code_at, cuts_paid_at;
 
     /* For --wall. */
     struct perf_events switches;
@@ -74,18 +74,18 @@ static void set_wanted(struct bpf_engine *self, pid_t pid, const GArray *ranges)
 }
 
 /* New code cuts a few stacks until we have met it. Only code that keeps coming is worth a pause. */
-static bool can_afford_lesson(struct bpf_engine *self, uint64_t time)
+static bool can_afford_cut(struct bpf_engine *self, uint64_t time)
 {
-    uint64_t price = PERIODS_FOR_A_LESSON * (SECOND / self->base.plan.frequency);
+    uint64_t price = PERIODS_FOR_NEW_CODE * (SECOND / self->base.plan.frequency);
     bool is_falling_behind =
         clock_read(CLOCK_THREAD_CPUTIME_ID) - self->cpu_time_at_drain > LONG_DRAIN;
-    if (is_falling_behind || self->lessons_paid_at >= time + LESSONS_AT_ONCE * price)
+    if (is_falling_behind || self->cuts_paid_at >= time + NEW_CODE_BURST * price)
         return false;
-    if (time > self->taught_at)
-        self->taught_at = clock_now();
+    if (time > self->met_code_at)
+        self->met_code_at = clock_now();
     else
-        price /= CUTS_IN_A_LESSON;
-    self->lessons_paid_at = MAX(self->lessons_paid_at, time) + price;
+        price /= CUTS_FOR_NEW_CODE;
+    self->cuts_paid_at = MAX(self->cuts_paid_at, time) + price;
     return true;
 }
 
@@ -102,7 +102,7 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
     else if (result->stack->outcome == OUTCOME_COPY_TOO_SHORT)
         will_improve = bpf_programs_reach_further(&self->programs, copy);
     else if (result->stack->outcome == OUTCOME_CODE_CHANGED)
-        will_improve = can_afford_lesson(self, snapshot->time);
+        will_improve = can_afford_cut(self, snapshot->time);
     if (self->base.fallback && snapshot->stack->size > 0 && !will_improve)
         ptrace_fallback_consider(self->base.fallback,
                                  (struct process){snapshot->pid, snapshot->tid}, result);
@@ -122,6 +122,8 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     struct stack *stack = result.stack;
     struct process thread = {snapshot->pid, snapshot->tid};
     if (is_tick) {
+        if (self->offcpu && in_kernel && offcpu_take_tick(self->offcpu, thread, snapshot->time))
+            return;
         sink->count(sink, &(struct sample){SAMPLE_RUNNING, snapshot->time, thread, stack, 1,
                                            (int)copy->cpu, in_kernel});
         if (self->offcpu)

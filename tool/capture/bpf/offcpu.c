@@ -19,6 +19,13 @@
 #include "capture/recent_stacks.h"
 #include "process/live_stack.h"
 
+#define SWITCH_TIME (50 * MICROSECOND)
+
+struct last_ticks {
+    struct recent_stacks stacks;
+    uint64_t resumed_at; /* after it was last preempted */
+};
+
 struct offcpu_interval {
     struct process thread;
     uint64_t counted_until;
@@ -49,9 +56,10 @@ static void free_interval(void *value)
     g_free(interval);
 }
 
-static void free_recent(void *recent)
+static void free_recent(void *value)
 {
-    recent_stacks_clear(recent);
+    struct last_ticks *recent = value;
+    recent_stacks_clear(&recent->stacks);
     g_free(recent);
 }
 
@@ -114,7 +122,7 @@ static void look(struct offcpu *self, struct offcpu_interval *interval)
     interval->seen_at = clock_now();
 }
 
-/* The thread is known to have rested until `time`. */
+/* The thread is known to have been off its CPU until `time`. */
 static void believe_look(struct offcpu_interval *interval, uint64_t time)
 {
     if (interval->seen_stack && interval->seen_at < time) {
@@ -128,28 +136,33 @@ static uint64_t next_tick(const struct offcpu *self, const struct offcpu_interva
     return interval->counted_until - interval->counted_until % self->period + self->period;
 }
 
-static struct recent_stacks *find_recent(const struct offcpu *self, pid_t tid)
+static struct last_ticks *find_recent(const struct offcpu *self, pid_t tid)
 {
     return g_hash_table_lookup(self->last_ticks, GINT_TO_POINTER(tid));
+}
+
+static void count_preempted(struct offcpu *self, struct last_ticks *recent, struct process thread,
+                            uint64_t time)
+{
+    g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(&recent->stacks));
+    self->sink->count(self->sink,
+                      &(struct sample){SAMPLE_WAITING, time, thread, stack, 1, UNKNOWN_CPU, true});
 }
 
 static void count_ticks(struct offcpu *self, struct offcpu_interval *interval, uint64_t until)
 {
     struct sample sample = {SAMPLE_WAITING, .thread = interval->thread, interval->stack,
                             .cpu = UNKNOWN_CPU, .in_kernel = true};
-    struct recent_stacks *recent =
+    struct last_ticks *recent =
         interval->is_preempted ? find_recent(self, interval->thread.tid) : NULL;
     for (uint64_t time = next_tick(self, interval); time <= until; time += self->period) {
         if (self->fallback && ptrace_fallback_covers(self->fallback, interval->thread.tid, time))
             continue;
         sample.time = time;
-        if (recent) {
-            g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(recent));
-            self->sink->count(self->sink, &(struct sample){SAMPLE_WAITING, time, interval->thread,
-                                                           stack, 1, UNKNOWN_CPU, true});
-        } else {
+        if (recent)
+            count_preempted(self, recent, interval->thread, time);
+        else
             sample.weight++;
-        }
     }
     if (interval->stack && sample.weight > 0)
         self->sink->count(self->sink, &sample);
@@ -207,7 +220,19 @@ void offcpu_end(struct offcpu *self, pid_t tid, uint64_t time)
         return;
     believe_look(interval, time);
     count_ticks(self, interval, time);
+    struct last_ticks *recent = interval->is_preempted ? find_recent(self, tid) : NULL;
+    if (recent)
+        recent->resumed_at = time;
     g_hash_table_remove(self->intervals, GINT_TO_POINTER(tid));
+}
+
+bool offcpu_take_tick(struct offcpu *self, struct process thread, uint64_t time)
+{
+    struct last_ticks *recent = find_recent(self, thread.tid);
+    if (!recent || time - recent->resumed_at > SWITCH_TIME)
+        return false;
+    count_preempted(self, recent, thread, time);
+    return true;
 }
 
 void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
@@ -218,9 +243,8 @@ void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
         return;
     }
     if (!find_recent(self, tid))
-        g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid),
-                            g_new0(struct recent_stacks, 1));
-    recent_stacks_add(find_recent(self, tid), stack);
+        g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid), g_new0(struct last_ticks, 1));
+    recent_stacks_add(&find_recent(self, tid)->stacks, stack);
 }
 
 /* What has not been counted yet is lost, since the wait may have ended at any point. */

@@ -19,6 +19,12 @@ void offcpu_set_stack(struct offcpu *self, pid_t tid, struct stack *stack, bool 
 void offcpu_set_cause(struct offcpu *self, pid_t tid, bool was_preempted);
 void offcpu_end(struct offcpu *self, pid_t tid, uint64_t time);
 
+/*
+ * A tick that falls due during a switch is taken as the thread comes back, where the scheduler
+ * chose to stop it. True if this is one, which has then been counted as part of the wait.
+ */
+bool offcpu_take_tick(struct offcpu *self, struct process thread, uint64_t time);
+
 /* For a thread that has just been sampled on a CPU, or with NULL, for one that has ended. */
 void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack);
 
