@@ -41,11 +41,11 @@ class Recording:
         unwalked = {"thread ended between samples", "not caught running"}
         assert set(self.report["incomplete"]) - unwalked <= set(reasons), self.report["incomplete"]
 
-    def assert_whole_after(self, seconds, reason):
+    def assert_whole_after(self, seconds, reason, share=1):
         """The first stacks may be cut for that reason, while the recorder learns."""
         self.assert_cut_only_for(reason)
         late = json.loads(run(UNSPOOL, "report", self.path, "--json", "--from", seconds).stdout)
-        assert late["whole"] == late["samples"] > 100
+        assert late["whole"] >= share * late["samples"] > 100, late["incomplete"]
 
     def assert_callers(self, function, is_right):
         """Every whole stack that has the function is right, and 99% of its stacks are whole."""

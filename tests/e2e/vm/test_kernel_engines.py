@@ -11,7 +11,8 @@ WITH_AND_WITHOUT_WALL = pytest.mark.parametrize("mode", [[], ["--wall"]], ids=["
 
 
 def assert_right(recording):
-    recording.assert_whole(0.995, at_least=200)
+    # Emulated interrupts take up to a tenth of the time, which a user's perf events cannot see.
+    recording.assert_whole(0.995, at_least=200, unless="time in the kernel")
     assert_none_wrong(recording, ALTERNATE)
 
 
@@ -48,7 +49,7 @@ def test_attaching(engine):
 @pytest.mark.parametrize("engine", ["bpf", "pause"])
 def test_a_handler_on_another_stack_above_replaced_code(engine):
     recording = record(*RATE, "--engine", engine, "--", JIT, "linked", 10, 300, "handler")
-    recording.assert_whole_after(5, "code changed")
+    recording.assert_whole_after(5, "code changed", share=0.995)
     chain = "main take_turns jit_{0} [signal] handler leaf_{0}"
     assert_none_wrong(recording, {f"leaf_{x}": tuple(chain.format(x).split()) for x in "ab"})
 

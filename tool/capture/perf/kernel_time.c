@@ -5,9 +5,7 @@
 #include "base/clock.h"
 #include "capture/thread_watch.h"
 
-#define CLOCK_STALENESS                                                      \
-    (10 * MILLISECOND) /* a running thread's is updated at the kernel's tick \
-                        */
+#define CLOCK_STALENESS (10 * MILLISECOND) /* it is updated at the kernel's tick */
 #define LEAST_TO_MATTER (2 * MILLISECOND)
 #define LONGEST_INTERVAL (100 * MILLISECOND) /* between readings of an idle thread */
 
