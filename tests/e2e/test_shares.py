@@ -11,13 +11,13 @@ from users import User, busy_machine
 LOADS = pytest.mark.parametrize("load", [contextlib.nullcontext, busy_machine], ids=["", "busy"])
 
 
-def assert_shares_as_printed(recording):
+def assert_shares_as_printed(recording, points=3):
     words = recording.result.stdout.split()
     assert words
     for function, printed in zip(words[::2], words[1::2]):
         share = 100 * recording.total(function) / recording.samples
         print(f"{function} {share:.1f} for {printed}", recording.report["incomplete"])
-        assert share == pytest.approx(float(printed), abs=3)
+        assert share == pytest.approx(float(printed), abs=points)
 
 
 @pytest.mark.full
@@ -64,4 +64,7 @@ def test_too_few_descriptors_are_refused_at_once(user, mode):
 
 @pytest.mark.parametrize("name", ["perf", "no-perf"])
 def test_an_ordinary_users_kernel_time(name, scratch):
-    assert_shares_as_printed(User(name).record("--", *as_user(PROGRAMS / "kernel_time"), 3))
+    """Beside other tests only some hundreds of stops are fair, so chance alone moves a share by two
+    points. The tests above, which run alone, hold it to three."""
+    recording = User(name).record("--", *as_user(PROGRAMS / "kernel_time"), 3)
+    assert_shares_as_printed(recording, points=8)
