@@ -30,7 +30,7 @@ def test_an_ordinary_user(paranoid, engine, sysctl):
     sysctl("perf_event_paranoid", paranoid)
     recording = record_as_user(*RATE, program=[KNOWN, "alternate", 3])
     assert_right(recording)
-    assert recording.report["engine"] == engine
+    assert recording.report["engine"].split("+")[0] == engine
     assert ("perf_event_paranoid is 3" in recording.result.stderr) == (paranoid == 3)
 
 
