@@ -319,7 +319,8 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
 
     g_auto(WalkResult) result = unwind(pauser, thread, stop.registers);
     thread->is_still = release(pauser, thread);
-    stop_policy_charge(&thread->policy, &stop, place, &thread->seen, thread->is_still);
+    stop_policy_charge(&thread->policy, &stop, place, &thread->seen, thread->is_still,
+                       result.needs_pause);
     if (!thread->is_still)
         return true;
     thread->stack = stack_ref(result.stack);

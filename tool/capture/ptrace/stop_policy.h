@@ -43,4 +43,4 @@ enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *s
 
 /* At its release. `was_in_time` is false if the supervisor had let it go already. */
 void stop_policy_charge(struct stop_policy *self, const struct stop *stop, enum stop_place place,
-                        const struct schedule *stopped, bool was_in_time);
+                        const struct schedule *stopped, bool was_in_time, bool has_read_heap);
