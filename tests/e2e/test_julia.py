@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import AS_USER, ROOT, TOOLS, UNSPOOL, perfetto, perfetto_errors, run, started, tool
-from recordings import as_user, has_run, record
+from recordings import as_user, has_run, record, wait_until
 
 LEVELS = ("main", *(f"level{n}" for n in range(1, 7)))
 EACH_VERSION = pytest.mark.parametrize("version", ["1.10", "1.12"])
@@ -54,12 +54,15 @@ def test_attached_as_an_ordinary_user(version, workload):
     [unspool] = as_user(UNSPOOL)
     with started(*AS_USER, *julia(version, workload, 100)) as program:
         wait_until_ready(program)
-        for mode in ([], ["--wall"]):
-            arguments = ["-p", program.pid, "-d", 3 if not mode else 1.5, *mode]
-            recording = record(*arguments, prefix=AS_USER, unspool=unspool)
+
+        def samples_at_safepoints(*options):
+            recording = record("-p", program.pid, *options, prefix=AS_USER, unspool=unspool)
             assert_named(recording, workload)
-    if workload == "gc_threads":
-        assert recording.count(lambda s: s[0] == "start_task" and "[signal]" in s) > 0
+            return recording.count(lambda s: s[0] == "start_task" and "[signal]" in s)
+
+        samples_at_safepoints("-d", 3)
+        # A collection may find every other thread idle. Each recording is checked all the same.
+        wait_until(lambda: samples_at_safepoints("-d", 1.5, "--wall") or workload != "gc_threads")
 
 
 @pytest.mark.full
