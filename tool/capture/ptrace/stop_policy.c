@@ -15,9 +15,9 @@
 #define KERNEL_TICK (4 * MILLISECOND) /* on most systems */
 
 enum {
-    COST_SHARE = 13,  /* stops may take one part in this */
-    HEAP_FACTOR = 2,  /* a runtime whose heap is read pays as much again in cold caches */
-    COST_MEMORY = 16, /* stops, so that a stack's weight hardly depends on its own cost */
+    COST_SHARE = 18,      /* stops may take one part in this */
+    HEAP_COST_SHARE = 26, /* a runtime whose heap is read also pays in cold caches */
+    COST_MEMORY = 16,     /* stops, so that a stack's weight hardly depends on its own cost */
     MAX_OVERRUNS = 4,
     WINDOW_FACTOR = 8, /* times the lateness of the promptest tick, for slow machines */
     MAX_COINCIDENCES = 32,
@@ -145,6 +145,7 @@ void stop_policy_charge(struct stop_policy *self, const struct stop *stop, enum 
     uint64_t now = clock_now();
     uint64_t cost = MIN(now - stop->held_at, 4 * self->usual_cost + 100 * MICROSECOND);
     self->usual_cost = (self->usual_cost * (COST_MEMORY - 1) + cost) / COST_MEMORY;
-    uint64_t price = (self->usual_cost + COST_OF_WAKING) * (has_read_heap ? HEAP_FACTOR : 1);
-    self->repaid_at = MAX(self->repaid_at, stop->held_at) + MIN(price * COST_SHARE, LONGEST_GAP);
+    uint64_t gap =
+        (self->usual_cost + COST_OF_WAKING) * (has_read_heap ? HEAP_COST_SHARE : COST_SHARE);
+    self->repaid_at = MAX(self->repaid_at, stop->held_at) + MIN(gap, LONGEST_GAP);
 }
