@@ -5,7 +5,7 @@ from pathlib import Path
 from measuring import TOOLS, output
 from runtimes import WORKLOADS, PerfSetup, Runtime
 
-DOTNET = TOOLS / "dotnet/lib/dotnet/dotnet"
+DOTNET = TOOLS / "dotnet-10/lib/dotnet/dotnet"
 FOR_PERF = {"DOTNET_PerfMapEnabled": "3", "DOTNET_EnableWriteXorExecute": "0"}
 
 
@@ -16,7 +16,6 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
         f".NET {output(DOTNET, '--list-runtimes').split()[1]}",
         [DOTNET, folder / "chain.dll"],
         [f"Chain.Level{level}" for level in (1, 2, 3, 4)],
-        named_on_attach=False,
         perf=PerfSetup(environment=FOR_PERF, call_graph="fp"),
         perf_chain=[f"Chain::Level{level}" for level in (1, 2, 3, 4)],
     )

@@ -17,6 +17,5 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
             f"Node {version}{label}",
             ["node", WORKLOADS / "chain.js", mode],
             [f"{name}{level}" for level in (1, 2, 3, 4)],
-            named_on_attach=False,
             perf=PERF,
         )

@@ -1,15 +1,19 @@
 """Captures threads of a live runtime, for the replay tests and the fuzzers."""
 
+import contextlib
+import hashlib
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
-from harness import BUILD, ROOT, TOOLS, missing, run, started, tool
-from recordings import wait_until
+from harness import BUILD, ROOT, TOOLS, missing, need_root, run, started, tool
+from recordings import cpu_ticks, wait_until
 
 REPLAY = BUILD / "tests/replay/replay"
 WORKLOADS = ROOT / "tests/workloads"
 DEBIAN_JDK = "/usr/lib/jvm/java-17-openjdk-amd64/bin"
+DEBIAN_NODE = ["nodejs", "libnode108", "node-acorn", "node-cjs-module-lexer", "node-undici"]
 GO = {"1.19": "/usr/lib/go-1.19/bin/go", "current": TOOLS / "go/bin/go"}
 
 
@@ -37,19 +41,63 @@ def hotspot(version=17, mode="-Xmixed"):
     return [jdk_tool("java", version), "-XX:+UseG1GC", mode, "Chain"]
 
 
-def dotnet():
-    host = TOOLS / "dotnet/lib/dotnet/dotnet"
-    run(tool("mcs"), "-optimize", "-out:chain.dll", WORKLOADS / "chain.cs")
-    shutil.copy(WORKLOADS / "chain.runtimeconfig.json", ".")
-    return [host if host.exists() else missing("dotnet"), "chain.dll"]
+def dotnet_host(version):
+    host = TOOLS / f"dotnet-{version}/lib/dotnet/dotnet"
+    return host if host.exists() else missing(f".NET {version}")
+
+
+def built_by_csc(source, debug="portable"):
+    """Puts the assembly in the working directory. Each is compiled once."""
+    host = dotnet_host(8)
+    text = (WORKLOADS / source).read_bytes()
+    folder = BUILD / "csc-cache" / f"{debug}-{hashlib.sha1(text + bytes(ROOT)).hexdigest()}"
+    name = Path(source).stem
+    if not folder.exists():
+        (compiler,) = host.parent.glob("sdk/*/Roslyn/bincore/csc.dll")
+        (libraries,) = host.parent.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*")
+        folder.parent.mkdir(exist_ok=True)
+        part = Path(tempfile.mkdtemp(dir=folder.parent))
+        options = ["-optimize", f"-debug:{debug}", f"-out:{part}/{name}.dll"]
+        options += [f"-r:{library}" for library in libraries.glob("*.dll")]
+        settings = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "DOTNET_EnableDiagnostics": "0"}
+        run(host, compiler, *options, WORKLOADS / source, env={**os.environ, **settings})
+        with contextlib.suppress(OSError):  # another worker was quicker
+            part.rename(folder)
+    for file in folder.iterdir():
+        shutil.copy(file, ".")
+    shutil.copy(WORKLOADS / "chain.runtimeconfig.json", f"{name}.runtimeconfig.json")
+    return f"{name}.dll"
+
+
+def dotnet(version=10, source="chain.cs"):
+    return [dotnet_host(version), built_by_csc(source)]
+
+
+def node(version=24):
+    """ "debian" is Debian's own build, which is stripped, and "path" whichever is on PATH."""
+    if version != "debian":
+        return [tool("node", None if version == "path" else f"node-{version}")]
+    need_root()  # for it has its modules at fixed paths
+    files = [TOOLS / folder / "usr" for folder in DEBIAN_NODE]
+    if not all(folder.exists() for folder in files):
+        missing("Debian's Node")
+    shared = ":".join(f"{folder}/share" for folder in files)
+    libraries = ":".join(f"{folder}/lib/x86_64-linux-gnu" for folder in files)
+    script = f"mount -t overlay -o lowerdir={shared}:/usr/share overlay /usr/share && "
+    script += f'LD_LIBRARY_PATH={libraries} exec {files[0]}/bin/node "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "-"]
+
+
+def v8(version=24, *flags, mode="inlined"):
+    return [*node(version), *flags, shutil.copy(WORKLOADS / "chain.js", "."), mode]
+
+
+def wasm():
+    return v8(mode="wasm")
 
 
 def go(version="1.19"):
     return [built_by_go(version, "chain.go", "-ldflags=-s -w", path="./program")]
-
-
-def cpu_ticks(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11])
 
 
 def capture(command, count):

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from harness import AS_USER, PROGRAMS, UNSPOOL, run
+from harness import AS_USER, PROGRAMS, UNSPOOL, run, started
 
 
 class Recording:
@@ -96,9 +96,17 @@ def record_as_user(*arguments, program, denied=None, prefix=()):
 def assert_survives_garbling(*command, after=0):
     """A runtime's tables are untrusted: whatever they hold, the recording is made and opens."""
     shim = ["env", f"LD_PRELOAD={PROGRAMS / 'libgarbler.so'}", f"GARBLE_AFTER={after}"]
-    recording = record("--engine", "pause", "--", *command, prefix=shim, errors="replace")
-    assert "garbled" in recording.result.stderr and recording.samples > 0
+    with started(*command, 100) as program:
+        wait_until(lambda: cpu_ticks(program.pid) > 50)
+        recording = record("--engine", "pause", "-p", program.pid, prefix=shim, errors="replace")
+        assert program.poll() is None and recording.samples > 0
+        program.terminate()  # so that it removes its own files
+        program.wait()
     return recording
+
+
+def cpu_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11])
 
 
 def wait_until(condition, seconds=30):

@@ -229,4 +229,4 @@ def test_numba_under_python():
 
 @pytest.mark.variants
 def test_damaged_tables_do_no_harm(python):
-    assert_survives_garbling(python, WORKLOADS / "chain.py", 0.3)
+    assert_survives_garbling(python, WORKLOADS / "chain.py")

@@ -210,5 +210,5 @@ def test_a_jvm_that_is_not_understood_gives_a_notice_and_no_names(java, symbol, 
 
 def test_damaged_tables_do_no_harm(java):
     """If the description of its structures were damaged, the JVM would be refused at once."""
-    recording = assert_survives_garbling(*java, "Stacks", "calls", 1.5, after=8000)
+    recording = assert_survives_garbling(*java, "Stacks", "calls", after=8000)
     assert recording.total("Stacks.step") > 0

@@ -104,7 +104,7 @@ def test_postgresql_attached(cluster, scratch):
             process.send_signal(signal.SIGQUIT)  # which also ends its children
             process.wait()
 
-    for recording, pattern in [(plain, r"\[jit\+"), (named, r"evalexpr$")]:
+    for recording, pattern in [(plain, "PostgreSQL JIT code"), (named, r"evalexpr$")]:
         stacks = [s for s in recording.stacks if any(re.match(pattern, frame) for frame in s)]
         whole = [s for s in stacks if is_whole(s)]
         assert whole and all(s[0] == "_start" and "standard_ExecutorRun" in s for s in whole)

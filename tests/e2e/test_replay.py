@@ -75,10 +75,24 @@ def test_go(version):
         assert "main.inlined" not in dict(stack) or stack[-2][1] == line_of("chain.go", "x = inl")
 
 
-def test_dotnet():
-    """Its methods have no names here, but each has one frame."""
-    stacks = replayed(captures.dotnet())
-    in_main = [stack for stack in stacks if "coreclr_execute_assembly" in dict(stack)]
-    depths = [sum(name.startswith("[jit+") for name, _ in stack) for stack in in_main]
-    assert all(not stack[0][0].startswith("[incomplete") for stack in in_main)
-    assert max(depths) == 5 and depths.count(5) >= 3
+@pytest.mark.variants
+@pytest.mark.parametrize("version", [8, 9, 10])
+def test_dotnet(version):
+    calls = {"Chain.Main": "// the plain chain"}
+    calls |= {f"Chain.Level{n}": f"long Level{n}(" for n in (1, 2, 3)}
+    leaf_texts = ["long x = n", "while (n--", "x = x * 31", "return x"]
+    stacks = replayed(captures.dotnet(version))
+    shown = re.compile(r"Chain\.").match
+    assert_chain(stacks, r"\[dotnet\+.*", "chain.cs", calls, "Chain.Level4", leaf_texts, shown)
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("flags", [["--jitless"], ["--no-opt", "--no-maglev"], ["--no-opt"], []])
+@pytest.mark.parametrize("version", [20, 22, 25, 26, 24])
+def test_v8(version, flags):
+    calls = {"(anonymous chain.js:1)": "sum ^= run", "level1": "return level2("}
+    calls |= {"level2": "return level3(", "level3": "level4(n)) + 3"}
+    leaf_texts = ["function level4", "let x = n", "while (n--", "return x"]
+    stacks = replayed(captures.v8(version, *flags))
+    shown = re.compile(r"level|.*chain\.js").match
+    assert_chain(stacks, "_start", "chain.js", calls, "level4", leaf_texts, shown)

@@ -19,7 +19,7 @@ PLAIN_BUILD = HERE.parents[1] / "build"
 PROGRAMS = PLAIN_BUILD / "tests/programs"
 
 # These share one program, and each has captures of its own.
-RUNTIMES = ["cpython", "dotnet", "go", "hotspot"]
+RUNTIMES = ["cpython", "dotnet", "go", "hotspot", "v8", "wasm"]
 
 # The time limit is by the clock, so it is wide enough for a busy machine.
 LIMITS = ["-max_len=16384", "-malloc_limit_mb=300", "-rss_limit_mb=2000", "-timeout=60"]

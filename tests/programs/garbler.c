@@ -1,10 +1,10 @@
 /*
- * Preloaded into the recorder, this damages some of its reads of other processes,
- * as a program that corrupts its own memory would. At the end it says how many that was. The first
- * GARBLE_AFTER reads are spared.
+ * Preloaded into the recorder, this damages some of its reads of other processes, as a program that
+ * corrupts its own memory would. The first GARBLE_AFTER reads are spared. Once it has damaged
+ * enough, it ends the recording as Ctrl-C would.
  */
+#include <signal.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    RARITY = 40
+    RARITY = 40,
+    ENOUGH = 100,
 };
 
 static _Atomic long spared, damaged;
@@ -26,7 +27,8 @@ static void damage(uint8_t *bytes, size_t size, uint64_t address)
                                address, random(),   random() % 256};
     memcpy(bytes + at, &values[random() % (sizeof values / sizeof *values)],
            width < size - at ? width : size - at);
-    damaged++;
+    if (++damaged == ENOUGH)
+        kill(getpid(), SIGINT);
 }
 
 ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
@@ -43,10 +45,4 @@ __attribute__((constructor)) static void begin(void)
     const char *count = getenv("GARBLE_AFTER");
     spared = count ? strtol(count, NULL, 10) : 0;
     srandom(getpid());
-}
-
-__attribute__((destructor)) static void report(void)
-{
-    if (damaged)
-        fprintf(stderr, "garbled %ld reads\n", damaged);
 }

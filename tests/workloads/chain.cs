@@ -68,7 +68,7 @@ static class Chain
             else if (arguments[0] == "library")
                 Array.Sort((Array)new int[100000], (Array)new string[100000]);
             else
-                Level1(20000);
+                Level1(20000); // the plain chain
         }
     }
 }

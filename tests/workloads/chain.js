@@ -1,9 +1,12 @@
 // Known chains: level1 > level2 > level3 > level4 in JavaScript; wasm1 > ... > wasm4 in WebAssembly;
-// or level1 > level2 > level3 > (V8's C++, for JSON.stringify) > toJSON > level4.
-// usage: node chain.js [wasm | callback | inlined] SECONDS
+// or level1 > level2 > level3 > (V8's C++, for JSON.stringify) > toJSON > level4. Under `regexp`,
+// level3 calls a regular expression.
+// usage: node chain.js [wasm | callback | inlined | regexp | worker] SECONDS
 'use strict';
 
+const { Worker, isMainThread } = require('worker_threads');
 const mode = process.argv[2];
+const text = 'ab'.repeat(2000);
 
 function level4(n) {
   let x = n;
@@ -12,6 +15,7 @@ function level4(n) {
 }
 
 function level3(n) {
+  if (mode === 'regexp') return /(a|b)+c$/.test(text);
   return (mode === 'callback' ? JSON.stringify({ n, toJSON }).length : level4(n)) + 3;
 }
 
@@ -48,9 +52,11 @@ function assembleWasm() {
 }
 
 const run = mode === 'wasm' ? assembleWasm() : level1;
+const hasWorker = mode === 'worker' && isMainThread;
+if (hasWorker) new Worker(__filename, { argv: process.argv.slice(2) });
 // By CPU time, so that a busy machine gives as many samples as an idle one.
-const end = process.cpuUsage().user + 1e6 * process.argv.at(-1);
-console.log('ready');
+const end = hasWorker ? 0 : process.cpuUsage().user + 1e6 * process.argv.at(-1);
+if (isMainThread) console.log('ready');
 // Short turns make the callers hot too, and then V8 inlines the whole chain.
 const [turns, length] = mode === 'inlined' ? [1000, 3000] : [1, 5e6];
 let sum = 0;

@@ -37,7 +37,8 @@ function deoptimizeOften() {
     'DeoptimizeFunction',
   ].map(natives);
   const descend = (n) => (n > 0 ? descend(n - 1) + 1 : deoptimize(descend) | 0);
-  while (process.cpuUsage().user < 1e6 * seconds) {
+  const end = process.cpuUsage().user + 1e6 * seconds;
+  while (process.cpuUsage().user < end) {
     prepare(descend);
     descend(2);
     optimize(descend);

@@ -44,7 +44,7 @@ static const Option options[] = {
      SETS(flags.scheduling)},
     {NULL, "--no-scheduling", NULL, "Do not, even with spans, probes or --wall",
      CLEARS(flags.scheduling)},
-    {NULL, "--no-setup", NULL, "Add none of the settings that some runtimes need",
+    {NULL, "--no-setup", NULL, "Add no option to a database server's command",
      CLEARS(flags.sets_up)},
     {NULL, "--view", NULL, "Then open the recording in the browser", SETS(flags.view)},
     {0},

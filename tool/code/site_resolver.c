@@ -171,7 +171,7 @@ static bool find_code(struct address_space *space, struct code_site *self)
         guint sources = space->sources.open->len;
         bool was_mapped = mapping;
         address_space_refresh(space);
-        source_set_poll(&space->sources);
+        source_set_poll_in_walk(&space->sources);
         mapping = range_map_find(&space->mappings, address);
         if (mapping && mapping->module->kind == FRAME_JIT &&
             (!was_mapped || space->sources.open->len != sources))

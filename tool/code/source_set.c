@@ -111,6 +111,11 @@ guint source_set_useful(const struct source_set *set)
 void source_set_poll(struct source_set *set)
 {
     close_unloaded(set);
+    source_set_poll_in_walk(set);
+}
+
+void source_set_poll_in_walk(struct source_set *set)
+{
     search_libraries(set);
     set->context->polls++;
     for (guint i = 0; i < source_set_useful(set); i++) {

@@ -32,6 +32,9 @@ static inline bool source_set_has_new_library(const struct source_set *set)
 /* Asks each source what has changed. */
 void source_set_poll(struct source_set *set);
 
+/* The same, but closes none, since a runtime's walker may be the one that asks. */
+void source_set_poll_in_walk(struct source_set *set);
+
 /* Brings the sources that know when their code came up to the time of a sample. */
 void source_set_advance(struct source_set *set, uint64_t time);
 

@@ -159,14 +159,32 @@ uint64_t elf_symbol_address(Elf *elf, const symbol_entry *symbol)
     return symbol->st_value + (section ? section->sh_addr : 0);
 }
 
+/* One pass over the text is many times quicker than a visit to each name, in no order. */
+GPtrArray *symbol_table_search(const struct symbol_table *table, const char *start, size_t size)
+{
+    GPtrArray *found = g_ptr_array_new();
+    g_autofree uint8_t *is_match = NULL; /* a bit for each offset */
+    for (const char *at = table->names, *end = at ? at + table->names_size : NULL;
+         at && (at = memmem(at, end - at, start, size)); at++) {
+        is_match = is_match ?: g_malloc0(table->names_size / CHAR_BIT + 1);
+        is_match[(at - table->names) / CHAR_BIT] |= 1 << (at - table->names) % CHAR_BIT;
+    }
+    for (size_t i = 0; is_match && i < table->count; i++) {
+        uint32_t offset = table->entries[i].st_name;
+        if (offset < table->names_size && is_match[offset / CHAR_BIT] >> offset % CHAR_BIT & 1 &&
+            table->entries[i].st_shndx != SHN_UNDEF)
+            g_ptr_array_add(found, (void *)&table->entries[i]);
+    }
+    return found;
+}
+
 uint64_t elf_find_symbol(Elf *elf, const char *name)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         struct symbol_table table = elf_symbol_table(elf, section);
-        for (size_t i = 0; i < table.count; i++)
-            if (table.entries[i].st_shndx != SHN_UNDEF &&
-                strcmp(symbol_table_name(&table, i), name) == 0)
-                return elf_symbol_address(elf, &table.entries[i]);
+        g_autoptr(GPtrArray) found = symbol_table_search(&table, name, strlen(name) + 1);
+        if (found->len > 0)
+            return elf_symbol_address(elf, found->pdata[0]);
     }
     return 0;
 }

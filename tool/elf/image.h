@@ -66,6 +66,10 @@ struct symbol_table {
 /* Empty unless the section is a sound symbol table. */
 struct symbol_table elf_symbol_table(Elf *elf, Elf_Scn *section);
 const char *symbol_table_name(const struct symbol_table *table, size_t index);
+
+/* The entries of the defined symbols whose names start with these bytes. */
+GPtrArray *symbol_table_search(const struct symbol_table *table, const char *start, size_t size);
+
 uint64_t elf_symbol_address(Elf *elf, const symbol_entry *symbol);
 
 /* NULL for a symbol that is in none. */

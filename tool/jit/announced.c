@@ -41,27 +41,6 @@ static char *find_name(struct module *module, uint64_t address G_GNUC_UNUSED)
     return *name ? g_strdup(name) : NULL;
 }
 
-uint32_t inlined_call_at(const GArray *stretches, uint64_t offset)
-{
-    const struct inlined_stretch *all = (struct inlined_stretch *)stretches->data;
-    uint32_t number = 0;
-    for (guint i = 0; i < stretches->len && all[i].offset <= offset; i++)
-        number = all[i].call;
-    return number;
-}
-
-static void add_inlined(const struct announced *self, uint64_t address, GArray *found)
-{
-    uint32_t number = inlined_call_at(self->stretches, address);
-    for (guint place = found->len; number > 0;) {
-        const struct inlined_call *call =
-            &g_array_index(self->calls, struct inlined_call, number - 1);
-        struct source_line line = {g_strdup(call->name), g_strdup(call->file), call->line};
-        g_array_insert_val(found, place, line);
-        number = call->caller;
-    }
-}
-
 static void find_lines(struct module *module, uint64_t address, GArray *found)
 {
     const struct announced *self = (struct announced *)module;
@@ -74,22 +53,6 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     }
     if (best.file)
         g_array_append_val(found, ((struct source_line){NULL, g_strdup(best.file), best.line}));
-    if (best.file && self->calls)
-        add_inlined(self, address, found);
-}
-
-static void clear_call(void *element)
-{
-    struct inlined_call *call = element;
-    g_free(call->name);
-    g_free(call->file);
-}
-
-GArray *inlined_calls_new(void)
-{
-    GArray *calls = g_array_new(FALSE, FALSE, sizeof(struct inlined_call));
-    g_array_set_clear_func(calls, clear_call);
-    return calls;
 }
 
 static void free_function(struct module *module)
@@ -99,8 +62,6 @@ static void free_function(struct module *module)
     g_free(self->name);
     g_free(self->file);
     g_clear_pointer(&self->lines, g_array_unref);
-    g_clear_pointer(&self->calls, g_array_unref);
-    g_clear_pointer(&self->stretches, g_array_unref);
     g_clear_pointer(&self->files, g_string_chunk_free);
     g_clear_pointer(&self->eh_frame, g_bytes_unref);
     g_clear_pointer(&self->table, module_unref);

@@ -13,18 +13,6 @@ struct announced_line {
     const char *file; /* lasts as long as the function does */
 };
 
-/* Calls are numbered from 1 in the order of their array, and 0 is the function itself. */
-struct inlined_call {
-    uint32_t caller; /* lower than its own number */
-    char *name, *file;
-    uint32_t line;
-};
-
-struct inlined_stretch {
-    uint64_t offset; /* it runs to the next one's */
-    uint32_t call;
-};
-
 struct announced {
     struct module module;
     uint64_t size;
@@ -42,10 +30,6 @@ struct announced {
     char *file; /* where it is defined, for want of `lines` */
     uint32_t line;
 
-    /* What its runtime says is inlined in it, or NULL. Also set before the first frame. */
-    GArray *calls, *stretches;
-    bool is_examined;
-
     struct module *table; /* made from `eh_frame` */
     uint64_t table_bias;
 };
@@ -61,9 +45,3 @@ void announced_unref(struct announced *function);
 
 /* Gives it a name, once. The dialect may be NULL. */
 void announced_interpret(struct announced *function, dialect_reader *dialect);
-
-/* An array of struct inlined_call that owns their strings. */
-GArray *inlined_calls_new(void);
-
-/* The number of the innermost call at an offset, from an array of struct inlined_stretch. */
-uint32_t inlined_call_at(const GArray *stretches, uint64_t offset);

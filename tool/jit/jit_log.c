@@ -297,22 +297,3 @@ void jit_log_search(struct source *source, uint64_t address)
     range_map_add(&source->map, code);
     holding->code = code;
 }
-
-struct jit_log *jit_log_of(const struct code *code)
-{
-    struct source *source = code_source(code);
-    return source && source->type->advance == jit_log_advance ? (struct jit_log *)source : NULL;
-}
-
-const struct announced *jit_log_latest(struct jit_log *jit_log, uint64_t start)
-{
-    jit_log_read(jit_log);
-    const struct holding *holding = holding_at(jit_log, start);
-    struct announced *function = holding && holding->origin == start ? holding->function : NULL;
-    for (const GList *link = jit_log->queue.head; link; link = link->next)
-        if (((struct entry *)link->data)->start == start)
-            function = ((struct entry *)link->data)->function;
-    if (function)
-        announced_interpret(function, jit_log->source.map.context->dialect);
-    return function;
-}

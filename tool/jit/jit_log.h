@@ -61,12 +61,6 @@ void jit_log_load(struct jit_log *jit_log, uint64_t time, uint64_t start,
                   struct announced *function);
 void jit_log_move(struct jit_log *jit_log, uint64_t time, uint64_t from, uint64_t to);
 
-/* The JIT log that announced some code, or NULL. The code's module is then a struct announced. */
-struct jit_log *jit_log_of(const struct code *code);
-
-/* The function that starts at an address by the latest word, with its name; or NULL. */
-const struct announced *jit_log_latest(struct jit_log *jit_log, uint64_t start);
-
 /* For struct source_type. */
 void jit_log_advance(struct source *source);
 void jit_log_search(struct source *source, uint64_t address);

@@ -38,16 +38,6 @@ bool process_identify(const struct process *process, struct identity *identity)
     return true;
 }
 
-GStrv process_words(const struct process *process, const char *name)
-{
-    size_t size = 0;
-    g_autofree char *text = process_file(process, name, &size);
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
-        g_strv_builder_add(words, text + at);
-    return g_strv_builder_end(words);
-}
-
 /* Root's files count, as a daemon writes some before it drops privileges; links to them do not. */
 bool identity_owns(const struct identity *identity, const struct stat *file)
 {

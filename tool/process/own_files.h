@@ -20,9 +20,6 @@ struct identity {
 /* False if the process is gone. */
 bool process_identify(const struct process *process, struct identity *identity);
 
-/* The strings in "environ" or "cmdline", which say what files it was asked for. Never NULL. */
-GStrv process_words(const struct process *process, const char *name);
-
 /*
  * These open a regular file for reading, or give -1 and set errno: to EPERM if the file is there
  * but is not to be trusted. The second finds a file that the process holds open, by its last name,

@@ -10,33 +10,13 @@
 #include "base/text.h"
 #include "runtimes/runtime.h"
 
-#define OPT_OUT "(--no-setup adds nothing)"
-
-static void clear_added(void *added)
-{
-    g_free(((struct added_setting *)added)->text);
-}
-
-static void add_settings(struct launch *launch, char **words, GStrv *environment)
-{
-    FOR_EACH_RUNTIME (runtime) {
-        const struct launch_setting *setting = runtime->setting;
-        struct added_setting added = {setting, setting ? setting->apply(environment, words) : NULL};
-        if (added.text)
-            g_array_append_val(launch->added, added);
-        if (runtime->add_option && !launch->server_words &&
-            (launch->server_words = runtime->add_option(words)))
-            launch->server = runtime;
-    }
-}
-
 bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool sets_up,
                     GError **error)
 {
-    launch->added = g_array_new(FALSE, FALSE, sizeof(struct added_setting));
-    g_array_set_clear_func(launch->added, clear_added);
-    if (words && sets_up)
-        add_settings(launch, words, &environment);
+    FOR_EACH_RUNTIME (runtime)
+        if (words && sets_up && runtime->add_option && !launch->server_words &&
+            (launch->server_words = runtime->add_option(words)))
+            launch->server = runtime;
     bool is_ready = supervisor_start(&launch->supervisor, &launch->command,
                                      launch->server_words ?: words, environment, error);
     g_strfreev(environment);
@@ -46,8 +26,6 @@ bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool
 void launch_clear(struct launch *launch)
 {
     supervisor_end(&launch->supervisor);
-    g_clear_pointer(&launch->sweeper, sweeper_finish);
-    g_clear_pointer(&launch->added, g_array_unref);
     g_strfreev(launch->server_words);
 }
 
@@ -70,8 +48,6 @@ bool launch_release(struct launch *launch, GError **error)
 {
     if (!launch->command.pid)
         return true;
-    if (launch->added->len > 0)
-        launch->sweeper = sweeper_start(launch->added);
     drop_inherited_pipes();
     return command_release(&launch->command, error);
 }
@@ -101,38 +77,13 @@ void launch_wait(struct launch *launch, struct event_loop *events, uint64_t dead
     events->ending_signal = 0;
 }
 
-/* Spells out those that were used. If none was, one line names them all. */
-static void report_settings(const GArray *settings, struct stats *stats)
-{
-    g_autoptr(GString) variables = g_string_new(NULL);
-    g_autoptr(GString) readers = g_string_new(NULL);
-    bool was_any_used = false;
-    for (guint i = 0; i < settings->len; i++) {
-        const struct added_setting *added = &g_array_index(settings, struct added_setting, i);
-        const char *joint = i > 0 ? " and " : "", *runtime = added->setting->runtime;
-        g_string_append_printf(variables, "%s%.*s", joint, (int)strcspn(added->text, "="),
-                               added->text);
-        g_string_append_printf(readers, "%s%s", joint, runtime);
-        if (g_atomic_int_get(&added->was_used)) {
-            stats_notice(stats, "added %s for %s " OPT_OUT, added->text, runtime);
-            was_any_used = true;
-        }
-    }
-    if (!was_any_used)
-        stats_notice(stats, "set %s, read only by %s " OPT_OUT, variables->str, readers->str);
-}
-
 void launch_report(struct launch *launch, struct stats *stats)
 {
     if (launch->ending_signal && is_running(launch))
         stats_notice(stats, "SIG%s ended the recording; %s is still running",
                      sigabbrev_np(launch->ending_signal), launch->command.name);
-    if (launch->sweeper) {
-        sweeper_sweep(launch->sweeper);
-        report_settings(launch->added, stats);
-    }
     if (launch->server_words)
-        stats_notice(stats, "added %s for %s " OPT_OUT, launch->server->option,
+        stats_notice(stats, "added %s for %s (--no-setup adds nothing)", launch->server->option,
                      launch->server->name);
 }
 

@@ -1,7 +1,6 @@
 /* The command that `record` runs: what is added to it, the signals that it gets, and its end. */
 #pragma once
 
-#include "launch/sweeper.h"
 #include "record/event_loop.h"
 #include "record/stats.h"
 
@@ -9,8 +8,6 @@
 struct launch {
     struct command command;
     struct supervisor supervisor;
-    GArray *added; /* of struct added_setting */
-    struct sweeper *sweeper;
     GStrv server_words;           /* the command with a setting added, or NULL */
     const struct runtime *server; /* which has changed them */
     int ending_signal;            /* of the recording, or 0 */
@@ -21,7 +18,6 @@ struct launch {
 bool launch_prepare(struct launch *launch, char **words, GStrv environment, bool sets_up,
                     GError **error);
 
-/* It may fork, so our other threads should have ended. */
 void launch_clear(struct launch *launch);
 
 /* Lets it run. On failure its status is set. */

@@ -8,7 +8,6 @@
 #include <stdbool.h>
 
 struct elf_image;
-struct launch_setting;
 struct module;
 struct source;
 struct source_type;
@@ -53,8 +52,7 @@ struct runtime {
     /* Where its own sources are, below the folder that it is installed in. */
     const char *shipped_sources;
 
-    /* What it needs at its start: in the environment, or among the words of its command. */
-    const struct launch_setting *setting;
+    /* What it needs among the words of its command. */
     GStrv (*add_option)(char **command); /* NULL unless the command plainly starts it */
     const char *option;
 };

@@ -43,11 +43,7 @@ static bool is_convincing(const struct move *move)
     return move->site && move->site->arrival == ARRIVAL_EXPECTED;
 }
 
-/*
- * A function that leaves the frame pointer alone would seem to have been called by a more distant
- * ancestor. The frames so skipped would have left return addresses below the frame pointer.
- */
-static bool frame_pointer_is_own(struct sites *sites, const struct frame_state *frame)
+bool walk_frame_pointer_is_own(struct sites *sites, const struct frame_state *frame)
 {
     uint64_t sp = frame->registers.value[REGISTER_SP], fp, word;
     if (frame_register(frame, REGISTER_FP, &fp) != OUTCOME_OK || fp - sp > MAX_SEARCHED_FRAME)
@@ -64,7 +60,7 @@ static bool try_frame_pointer(struct sites *sites, const struct frame_state *fra
     struct rule rule = rule_for_frame_pointer();
     rule.inferred = true;
     rule.lost_mask = CALLEE_SAVED & ~rule.saved_mask;
-    if (!frame_pointer_is_own(sites, frame))
+    if (!walk_frame_pointer_is_own(sites, frame))
         return false;
     try_rule(sites, &rule, frame, move);
     return is_convincing(move);

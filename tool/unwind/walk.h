@@ -33,3 +33,9 @@ struct crossing {
 };
 
 void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct walk *walk);
+
+/*
+ * A function that leaves the frame pointer alone would seem to have been called by a more distant
+ * ancestor. The frames so skipped would have left return addresses below the frame pointer.
+ */
+bool walk_frame_pointer_is_own(struct sites *sites, const struct frame_state *frame);

@@ -22,7 +22,7 @@
 #include "capture/bpf/recipe_table.h"
 #include "capture/perf/base.h"
 
-#define LONG_DRAIN (3 * MILLISECOND) /* as when a JIT has registered thousands of objects */
+#define LONG_WALK (3 * MILLISECOND) /* as when a JIT has registered thousands of objects */
 
 enum {
     LARGEST_COPY = 8 << 20,
@@ -45,7 +45,7 @@ struct bpf_engine {
     struct module *kernel;
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
     struct recipe_table recipes;
-    uint64_t drained_at, cpu_time_at_drain;
+    uint64_t drained_at, cpu_time_at_drain, walk_begun_at;
     uint64_t met_code_at, cuts_paid_at;
 
     /* For --wall. */
@@ -77,9 +77,11 @@ static void set_wanted(struct bpf_engine *self, pid_t pid, const GArray *ranges)
 static bool can_afford_cut(struct bpf_engine *self, uint64_t time)
 {
     uint64_t price = PERIODS_FOR_NEW_CODE * (SECOND / self->base.plan.frequency);
-    bool is_falling_behind =
-        clock_read(CLOCK_THREAD_CPUTIME_ID) - self->cpu_time_at_drain > LONG_DRAIN;
-    if (is_falling_behind || self->cuts_paid_at >= time + NEW_CODE_BURST * price)
+    bool was_slow = clock_now() - self->walk_begun_at > LONG_WALK &&
+                    clock_read(CLOCK_THREAD_CPUTIME_ID) - self->cpu_time_at_drain > LONG_WALK;
+    if (was_slow) /* once may be chance */
+        self->cuts_paid_at = MAX(self->cuts_paid_at, time) + NEW_CODE_BURST * price * 2 / 3;
+    if (self->cuts_paid_at >= time + NEW_CODE_BURST * price)
         return false;
     if (time > self->met_code_at)
         self->met_code_at = clock_now();
@@ -118,6 +120,7 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     uint64_t addresses[MAX_KERNEL_FRAMES];
     struct kernel_stack kernel =
         kernel_stack_of(self->kernel, (const struct sample_record *)copy, addresses);
+    self->walk_begun_at = clock_now();
     g_auto(WalkResult) result = sink->unwind(sink, snapshot, &kernel);
     struct stack *stack = result.stack;
     struct process thread = {snapshot->pid, snapshot->tid};

@@ -203,7 +203,7 @@ enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct 
     if (!has_code_at(*recent, address))
         *recent = range_tree_first(cache->blobs, (struct range){address, address + 1});
     *blob = *recent;
-    if (has_code_at(*blob, address) && epoch_confirms(&cache->epoch, (*blob)->seen, moment))
+    if (has_code_at(*blob, address) && seen_in_epoch((*blob)->seen, cache->epoch.since, moment))
         return OUTCOME_OK;
 
     struct blob *current = read_blob(cache->vm, address);

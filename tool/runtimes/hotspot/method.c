@@ -133,7 +133,7 @@ enum outcome java_methods_find(struct java_methods *methods, uint64_t address, s
                                struct java_method **method)
 {
     *method = g_hash_table_lookup(methods->by_address, GSIZE_TO_POINTER(address));
-    if (*method && epoch_confirms(&methods->epoch, (*method)->seen, moment))
+    if (*method && seen_in_epoch((*method)->seen, methods->epoch.since, moment))
         return OUTCOME_OK;
 
     struct java_method *current = read_method(methods->vm, address);

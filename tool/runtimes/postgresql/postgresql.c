@@ -8,6 +8,7 @@
 struct postgresql {
     struct source source;
     unsigned nameless_samples;
+    struct module *nameless; /* stands for all of its code that has tables alone */
 };
 
 /* A server before version 11, or another program of that name, would refuse the setting. */
@@ -62,24 +63,51 @@ static void drop_postgresql_numbers(char *name, bool is_generated)
         *numbers = '\0';
 }
 
-static void advise(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
-                   struct walk *walk)
+static char *name_nameless(struct module *module G_GNUC_UNUSED, uint64_t address G_GNUC_UNUSED)
+{
+    return g_strdup("PostgreSQL JIT code");
+}
+
+static void free_nameless(struct module *module)
+{
+    g_free(module);
+}
+
+static void name_frames(struct source *source, const struct snapshot *snapshot G_GNUC_UNUSED,
+                        struct walk *walk)
 {
     if (walk_needs_names(walk, &((struct postgresql *)source)->nameless_samples))
-        source_notice(source, "PostgreSQL names its JIT code only if the server, or a superuser's "
-                              "connection, starts with -c " POSTGRESQL_SETTING);
+        source_notice(
+            source,
+            "PostgreSQL names the functions of its JIT only if the server, or a superuser's "
+            "connection, starts with -c " POSTGRESQL_SETTING);
+    for (size_t i = 0; i < walk->depth; i++)
+        if (((const struct code_site *)walk->frames[i].site)->module->is_table_alone)
+            walk->frames[i].site = source_frame(source, ((struct postgresql *)source)->nameless, 0);
 }
 
 static bool open_provider(struct source *source)
 {
-    return g_str_has_suffix(source->library->module->path, "/llvmjit.so");
+    static const struct module_ops ops = {.name = name_nameless, .free = free_nameless};
+    struct postgresql *self = (struct postgresql *)source;
+    if (!g_str_has_suffix(source->library->module->path, "/llvmjit.so"))
+        return false;
+    self->nameless = g_new(struct module, 1);
+    module_init(self->nameless, &ops, FRAME_JIT, JIT_PATH);
+    return true;
+}
+
+static void close_provider(struct source *source)
+{
+    module_unref(((struct postgresql *)source)->nameless);
 }
 
 static const struct source_type postgresql_source = {
     .size = sizeof(struct postgresql),
     .rank = RANK_OWN_FRAMES,
     .open = open_provider,
-    .weave = advise,
+    .close = close_provider,
+    .weave = name_frames,
 };
 
 const struct runtime postgresql_runtime = {

@@ -19,11 +19,14 @@ enum {
     MAX_STEPS = 4000
 };
 
+const struct v8_registers v8_registers = {X86_RDI, X86_RSI, X86_R9};
+
 enum finding {
     FOUND_NOTHING,
     FOUND_CALL,     /* the path goes on, but is less telling than one without calls */
     FOUND_DOUBT,    /* no frame, and no telling where the return address is */
     FOUND_DISPATCH, /* a computed jump: a tail call, or else a switch */
+    FOUND_SWITCH,
     FOUND_NO_FRAME,
     FOUND_FRAME,
 };
@@ -36,6 +39,7 @@ struct path {
 
 struct search {
     struct emulator emulator;
+    enum v8_stage stage;
     GHashTable *visited;
     GQueue paths;
 };
@@ -65,10 +69,17 @@ static bool is_prologue_call(const struct search *search, uint64_t call)
            (before[9] == 0x41 && before[10] == 0xbc) || memcmp(before + 12, "\x45\x33\xe4", 3) == 0;
 }
 
-static bool is_computed_jump(const uint8_t *bytes)
+static enum finding judge_last_instruction(const struct search *search, const uint8_t *bytes)
 {
+    bytes += bytes[0] == 0x3e;   /* notrack */
     bytes += bytes[0] >> 4 == 4; /* a REX prefix */
-    return bytes[0] == 0xff && (bytes[1] >> 3 & 7) == 4;
+    if (bytes[0] != 0xff || (bytes[1] >> 3 & 7) != 4)
+        return FOUND_NOTHING;
+    bool is_through_table = bytes[1] == 0x24;
+    return search->stage == V8_PAST_PROLOGUE_STAYS ||
+                   (search->stage == V8_PAST_PROLOGUE && is_through_table)
+               ? FOUND_SWITCH
+               : FOUND_DISPATCH;
 }
 
 static enum finding judge_frame_pointer(struct path *path)
@@ -94,9 +105,11 @@ static enum finding follow(struct search *search, struct path *path)
         if (state->pc == pc)
             break;
         if (flow == FLOW_LOST)
-            return is_computed_jump(bytes_at(search, pc)) ? FOUND_DISPATCH : FOUND_NOTHING;
+            return judge_last_instruction(search, bytes_at(search, pc));
         if (flow == FLOW_RETURN)
             return FOUND_NO_FRAME;
+        if (flow == FLOW_CALL && search->stage == V8_PAST_PROLOGUE_STAYS)
+            return FOUND_FRAME; /* and what follows a call that never returns may be other code */
         if (flow == FLOW_CALL)
             return !path->has_called && is_prologue_call(search, pc) ? FOUND_NO_FRAME : FOUND_CALL;
 
@@ -173,9 +186,10 @@ struct rule v8_rule_with_frame(void)
     return as_inferred(rule_for_frame_pointer());
 }
 
-void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *rule)
+void v8_frame_rule(const struct code_reader *code, site_key key, enum v8_stage stage,
+                   struct rule *rule)
 {
-    struct search search = {.visited = g_hash_table_new(NULL, NULL)};
+    struct search search = {.stage = stage, .visited = g_hash_table_new(NULL, NULL)};
     emulator_init(&search.emulator, code);
     struct path path = {machine_at(key_pc(key)), .has_called = key_is_return(key)};
     path.state.keeps_any_value = true;
@@ -185,10 +199,27 @@ void v8_frame_rule(const struct code_reader *code, site_key key, struct rule *ru
     g_hash_table_unref(search.visited);
 
     /* Code that calls and never comes back, to throw or to deoptimise, does so from a frame. */
-    if (finding == FOUND_FRAME || finding == FOUND_CALL ||
+    if (finding == FOUND_FRAME || finding == FOUND_SWITCH || finding == FOUND_CALL ||
         (finding == FOUND_NOTHING && key_is_return(key)))
         *rule = v8_rule_with_frame();
     else
         *rule =
             as_inferred(finding > FOUND_DOUBT ? rule_without_frame(return_address(&path)) : *rule);
+}
+
+/* Code that has no such instructions calls a builtin for them, or takes over a frame in mid-loop.
+ */
+uint32_t v8_prologue_end(struct cursor instructions, bool always_has_frame)
+{
+    enum {
+        LONGEST_PROLOGUE = 256,
+        LONGEST_CALL = 64
+    };
+    static const uint8_t builds[] = {0x55, 0x48, 0x89, 0xe5};
+    const uint8_t *found =
+        memmem(instructions.at, MIN(instructions.left, LONGEST_PROLOGUE), builds, sizeof builds);
+    return found && (always_has_frame || found == instructions.at)
+               ? (uint32_t)(found - instructions.at + sizeof builds)
+           : always_has_frame ? LONGEST_CALL
+                              : UINT32_MAX;
 }

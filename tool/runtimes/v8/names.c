@@ -8,6 +8,17 @@
 /* "JS:name-7-liftoff", where 7 is the function's index. */
 #define WASM_PATTERN "^(?:JS|Function):\\$?(.+)-\\d+-(?:(liftoff)|turbofan)$"
 
+char *v8_file_name(const char *script)
+{
+    return g_filename_from_uri(script, NULL, NULL) ?: g_strdup(script);
+}
+
+char *v8_anonymous_name(const char *file, uint32_t line)
+{
+    g_autofree char *base = g_path_get_basename(file);
+    return g_strdup_printf("(anonymous %s:%u)", base, line);
+}
+
 static GStrv match(const char *pattern, GRegex **compiled, const char *text)
 {
     if (!*compiled)
@@ -41,14 +52,10 @@ static bool read_script_name(struct announced *function)
     function->module.tier = *parts[OLD_INTERPRETED_TAG] ? TIER_INTERPRETED : tier_of(*parts[MARK]);
     if (function->module.tier == TIER_INTERPRETED)
         function->module.kind = FRAME_INTERPRETED;
-    function->file = g_filename_from_uri(parts[FILE_NAME], NULL, NULL);
-    if (!function->file)
-        function->file = g_strdup(parts[FILE_NAME]);
+    function->file = v8_file_name(parts[FILE_NAME]);
     function->line = g_ascii_strtoull(parts[LINE], NULL, 10);
-    /* Functions are told apart by name, so those without one go by where they are. */
-    g_autofree char *base = g_path_get_basename(function->file);
-    function->name = *parts[NAME] ? g_strdup(parts[NAME])
-                                  : g_strdup_printf("(anonymous %s:%u)", base, function->line);
+    function->name =
+        *parts[NAME] ? g_strdup(parts[NAME]) : v8_anonymous_name(function->file, function->line);
     return true;
 }
 

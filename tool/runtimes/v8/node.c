@@ -1,102 +1,194 @@
 /*
- * Node. V8 names its code in a perf map, if it is told to at its start. That is the one choice: it
- * holds its jitdump back in a buffer of megabytes, and NODE_OPTIONS accepts no other way.
+ * Node, read from outside with no flag.
+ *
+ * To the general unwinder, V8's code has a rule that hands the walk over to us. We hand it back at
+ * the first native caller. The other files:
+ *
+ *   walk, frames        steps from frame to frame, and what their instructions say of how to
+ *   builtins            the code that is in Node's own file
+ *   cache, heap         the rest, and whether it was there at the time of the sample
+ *   optimized, wasm     what is inlined in it
+ *   function, script    names and lines
+ *   module, positions   what the recording shows
+ *   objects, layout     the heap's bytes, and where their fields are
  */
-#include <unistd.h>
-
+#include "base/ranges.h"
 #include "elf/elf_module.h"
-#include "launch/setting.h"
 #include "runtimes/runtime.h"
-#include "runtimes/v8/deoptimizing.h"
 #include "runtimes/v8/frames.h"
-#include "runtimes/v8/inlining.h"
 #include "runtimes/v8/names.h"
+#include "runtimes/v8/v8.h"
 
-/* Spelt as no user would, to tell it from one that a script sets for purposes of its own. */
-#define MAP_FLAG "--perf_basic-prof"
-/* Gives each interpreted function a copy of the interpreter's entry, and so a name. */
-#define INTERPRETER_FLAG "--interpreted-frames-native-stack"
-
-/* Patterns for a user's own flags. Any flag that has V8 log something makes the log theirs. */
-#define ASKS_FOR_MAP "(^|\\s)--perf[-_]basic[-_]prof"
-#define ASKS_FOR_LOG \
-    "(^|\\s)--(perf[-_](basic[-_])?prof|(ll[-_])?prof([-_]cpp)?(\\s|$)|log(?![-_]?(level|file)))"
-#define DECIDES_ON_INTERPRETER "(^|\\s)--(jitless|(no[-_]?)?interpreted[-_]frames)"
-/* With the interpreter's flag, V8's profiler takes a lock in its signal handler, and can hang. */
-#define ASKS_FOR_PROFILER "(^|\\s)--(cpu[-_])?prof([-_]cpp)?(\\s|$)"
-/* A snapshot loads only under the flags that it was built with. */
-#define USES_SNAPSHOT "(^|\\s)--(snapshot[-_]blob|build[-_]snapshot)"
+#define PERF_FLAGS "--perf-basic-prof --interpreted-frames-native-stack"
+#define REMEDY "JavaScript is named only if it starts with NODE_OPTIONS='" PERF_FLAGS "'"
+#define REFUSAL "is not one that unspool can read (the usual builds of 18 to 26 are), so " REMEDY
 
 enum {
-    FAILURES_TO_GIVE_NOTICE = 8 /* one alone may be a collection that moved what we were reading */
+    FAILURES_TO_GIVE_UP = 256 /* a heap that is being set up looks like none */
 };
 
-struct node {
-    struct source source;
-    struct v8_layout layout;
-    unsigned successes, failures; /* at finding inlined calls */
-    bool lacks_flags;
-};
-
-static void find_inlined_calls(struct node *self, const struct code *code)
+/* Any of them may have the rule that hands the walk over. */
+static void forget_sites(struct v8 *v8)
 {
-    struct jit_log *jit_log = jit_log_of(code);
-    struct announced *function = jit_log ? (struct announced *)code->module : NULL;
-    if (!function || function->is_examined || !function->file || function->lines ||
-        function->eh_frame ||
-        (code->module->tier != TIER_OPTIMIZED && code->module->tier != TIER_INTERMEDIATE))
-        return;
-    function->is_examined = true;
-    bool has_read = v8_read_inlining(&self->layout, jit_log, code->bias, function);
-    self->successes += has_read;
-    if (!has_read && ++self->failures == FAILURES_TO_GIVE_NOTICE && self->successes == 0)
-        source_notice(&self->source, "cannot tell what this Node has inlined, so an inlined "
-                                     "function counts as its caller");
-    if (function->calls && function->calls->len > 0 && function->stretches->len == 0)
-        source_notice(&self->source,
-                      "V8's middle tier does not say where it has inlined a function, "
-                      "so that counts as its caller; `node --no-maglev-inlining` avoids that");
+    sites_forget(v8->source.map.context->sites, 0, MAX_CODE_ADDRESS);
 }
 
-/* The builtins are in Node's own file, where they are the only code without unwind tables. */
+static void give_up(struct v8 *v8)
+{
+    v8->is_read = false;
+    range_map_empty(&v8->source.map);
+    forget_sites(v8);
+    v8->refusal =
+        g_strdup_printf("%s is not laid out as Node %d is, so " REMEDY,
+                        v8->source.library->module->path, v8->reader.layout.release->node);
+}
+
+void v8_prepare(struct v8 *v8)
+{
+    if (v8->builtins || v8->has_tried_builtins || v8->heaps.all->len == 0)
+        return;
+    v8->has_tried_builtins = true;
+    v8->builtins = v8_builtins_read(&v8->source, v8->heaps.all->pdata[0]);
+    v8_bytecode_sizes_find(v8_constants(&v8->source), &v8->cache.sizes);
+}
+
+static void poll_heaps(struct source *source)
+{
+    struct v8 *v8 = (struct v8 *)source;
+    if (!v8->is_read)
+        return;
+    v8_heaps_poll(&v8->heaps);
+    v8_prepare(v8);
+    if (!v8->builtins && (v8->has_tried_builtins || v8->heaps.failures > FAILURES_TO_GIVE_UP))
+        give_up(v8);
+}
+
+/* A poll can come in the middle of a walk, and this cannot. */
+static void trim_cache(struct source *source)
+{
+    struct v8 *v8 = (struct v8 *)source;
+    if (v8->is_read)
+        v8_cache_trim(&v8->cache);
+}
+
+static enum outcome cross(struct crossing *crossing, const struct snapshot *snapshot, site_key key,
+                          struct frame_state *frame, struct walk *walk)
+{
+    return v8_walk(((struct v8_handoff *)crossing)->v8, snapshot, key, frame, walk);
+}
+
+struct page_module {
+    struct module module;
+    struct crossing *crossing; /* whose source forgets the sites with this rule when it is closed */
+};
+
+static bool find_rule(struct module *module, uint64_t address G_GNUC_UNUSED, struct rule *rule)
+{
+    *rule = (struct rule){RULE_CROSSING, .crossing = ((struct page_module *)module)->crossing};
+    return true;
+}
+
+static void free_module(struct module *module)
+{
+    g_free(module);
+}
+
+/* Claiming a page spares each of its addresses a search of the other sources. */
+static void claim_page(struct source *source, uint64_t address)
+{
+    static const struct module_ops ops = {.rule = find_rule, .free = free_module};
+    struct v8 *v8 = (struct v8 *)source;
+    if (!v8->is_read || !v8_heaps_find(&v8->heaps, address))
+        return;
+    v8_prepare(v8);
+    struct page_module *page = g_new(struct page_module, 1);
+    module_init(&page->module, &ops, FRAME_JIT, JIT_PATH);
+    page->crossing = &v8->handoff.crossing;
+    g_autoptr(Code) code = code_new(&page->module, LIFETIME_PERMANENT);
+    uint64_t start = address - address % V8_PAGE_BYTES;
+    code_add_range(code, start, start + V8_PAGE_BYTES);
+    range_map_add(&source->map, code);
+}
+
+/* The builtins are in Node's own file, where they have no unwind tables. */
 static bool unwind(struct source *source, struct code_site *site, const struct code_reader *reader)
 {
-    const struct code *code = site->named;
-    if (code->module->kind == FRAME_NATIVE && code->module != source->library->module)
+    struct v8 *v8 = (struct v8 *)source;
+    bool is_native = site->module->kind == FRAME_NATIVE;
+    if (is_native && site->module != source->library->module)
         return false;
-    find_inlined_calls((struct node *)source, code);
-    if (!v8_describe_deoptimizing(site))
-        v8_frame_rule(reader, site->site.key, &site->site.rule);
-    if (code->lifetime == LIFETIME_UNANNOUNCED && ((struct node *)source)->lacks_flags &&
-        !source->map.context->has_jit_log)
-        source_notice(
-            source,
-            "Node names its JavaScript only if asked to when it starts: run it "
-            "under `unspool record`, or with NODE_OPTIONS=\"--perf-basic-prof " INTERPRETER_FLAG
-            "\"");
+    bool is_assembly =
+        is_native && v8->builtins && site->address - v8->builtins->start >= v8->builtins->size;
+    if (v8->is_read && !is_assembly)
+        site->site.rule = (struct rule){RULE_CROSSING, .crossing = &v8->handoff.crossing};
+    else
+        v8_frame_rule(reader, site->site.key, V8_STAGE_UNKNOWN, &site->site.rule);
+    if (v8->refusal && !source->map.context->has_jit_log)
+        source_notice(source, "%s", v8->refusal);
     return true;
 }
 
-static bool has_flag(const char *pattern, const char *options, char **arguments)
+/* Others keep V8's symbols to themselves, or compress its pointers. */
+static char *explain_embedder(const struct source *source)
 {
-    g_autofree char *words = g_strjoinv(" ", arguments);
-    return g_regex_match_simple(pattern, options, G_REGEX_RAW, 0) ||
-           g_regex_match_simple(pattern, words, G_REGEX_RAW, 0);
+    static const struct {
+        const char *name, *mark, *option;
+    } embedders[] = {
+        {"Electron", "ELECTRON_RUN_AS_NODE", "--js-flags='" PERF_FLAGS "'"},
+        {"Deno", "DENO_V8_FLAGS",
+         "DENO_V8_FLAGS=--perf-basic-prof,--interpreted-frames-native-stack"},
+    };
+    struct cursor constants = v8_constants(source);
+    for (size_t i = 0; constants.left && i < G_N_ELEMENTS(embedders); i++)
+        if (memmem(constants.at, constants.left, embedders[i].mark, strlen(embedders[i].mark)))
+            return g_strdup_printf("%s cannot be read from its memory, so JavaScript is named only "
+                                   "if it starts with %s",
+                                   embedders[i].name, embedders[i].option);
+    return NULL;
 }
 
-static bool open_node(struct source *source)
+static char *explain_refusal(const struct source *source)
 {
-    if (!source_symbol(source, "_ZN4node5StartEiPPc"))
+    char *explanation = explain_embedder(source);
+    int version = v8_version(source);
+    if (explanation || version == NO_VERSION)
+        return explanation;
+    return g_strdup_printf("this Node, with V8 %d.%d, " REFUSAL, version / VERSION(1, 0),
+                           version % VERSION(1, 0));
+}
+
+static bool open_v8(struct source *source)
+{
+    struct v8 *v8 = (struct v8 *)source;
+    /* V8 maps its builtins a second time, which must not pass for the library. */
+    if (!ranges_find(source->library->ranges, source_symbol(source, "napi_create_function")))
         return false;
-    struct node *self = (struct node *)source;
-    /* A child that is about to exec has no map of its own, and is no reason to ask for flags. */
-    g_auto(GStrv) environment = process_words(source_process(source), "environ");
-    g_auto(GStrv) arguments = process_words(source_process(source), "cmdline");
-    const char *options = g_environ_getenv(environment, "NODE_OPTIONS");
-    self->lacks_flags = arguments[0] && !has_flag(ASKS_FOR_MAP, options ? options : "", arguments);
-    v8_read_layout(source, &self->layout);
+    v8->reader.process = source_process(source);
+    v8->is_read = v8_layout_read(source, &v8->reader.layout);
+    if (!v8->is_read && !(v8->refusal = explain_refusal(source)))
+        return false;
     source->map.context->dialect = v8_read_name;
+    v8->handoff = (struct v8_handoff){{cross}, v8};
+    v8->builtin_places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    v8->wasm_to_js = v8_module_new((struct v8_function){g_strdup("wasm-stub")}, TIER_UNKNOWN);
+    v8_heaps_init(&v8->heaps, &v8->reader);
+    v8_cache_init(&v8->cache, &v8->heaps);
+    if (v8->is_read)
+        v8_heaps_discover(&v8->heaps);
     return true;
+}
+
+static void close_v8(struct source *source)
+{
+    struct v8 *v8 = (struct v8 *)source;
+    forget_sites(v8);
+    v8_cache_clear(&v8->cache);
+    v8_heaps_clear(&v8->heaps);
+    g_hash_table_unref(v8->builtin_places);
+    module_unref(v8->wasm_to_js);
+    if (v8->builtins)
+        module_unref(&v8->builtins->module);
+    g_free(v8->refusal);
 }
 
 /* The interpreter runs before any code is made. The section marks a renamed official build. */
@@ -107,58 +199,26 @@ static bool has_builtins(struct module *library)
            elf_find_section(elf_module_handle(library), "lpstub");
 }
 
-static const struct source_type node_source = {
-    .size = sizeof(struct node),
-    .rank = RANK_OWN_RULES,
-    .open = open_node,
+static const struct source_type v8_source = {
+    .size = sizeof(struct v8),
+    .rank = RANK_OWN_FRAMES,
+    .open = open_v8,
     .embeds_code = has_builtins,
+    .poll = poll_heaps,
+    .search = claim_page,
+    .close = close_v8,
+    .advance = trim_cache,
     .unwind = unwind,
 };
-
-static char *add_options(GStrv *environment, char **command)
-{
-    const char *theirs = g_environ_getenv(*environment, "NODE_OPTIONS");
-    theirs = theirs ? theirs : "";
-    if (has_flag(USES_SNAPSHOT, theirs, command))
-        return NULL;
-    /* V8 aborts if it cannot create its map. */
-    bool adds_map = !has_flag(ASKS_FOR_MAP, theirs, (char *[]){NULL}) && access("/tmp", W_OK) == 0;
-    bool adds_interpreter =
-        !has_flag(DECIDES_ON_INTERPRETER "|" ASKS_FOR_PROFILER, theirs, command);
-    if (!adds_map && !adds_interpreter)
-        return NULL;
-    const char *ours = !adds_map          ? INTERPRETER_FLAG
-                       : adds_interpreter ? MAP_FLAG " " INTERPRETER_FLAG
-                                          : MAP_FLAG;
-    g_autofree char *both = g_strconcat(theirs, *theirs ? " " : "", ours, NULL);
-    *environment = g_environ_setenv(*environment, "NODE_OPTIONS", both, TRUE);
-    return g_strdup_printf("NODE_OPTIONS=\"%s\"", ours);
-}
-
-/* Asking for the map also turns on V8's log, of which each thread that runs JavaScript has one. */
-static struct caused_files name_files(const char *added, char **environment, char **arguments,
-                                      pid_t pid)
-{
-    g_autoptr(GString) theirs = g_string_new(g_environ_getenv(environment, "NODE_OPTIONS"));
-    if (!strstr(added, MAP_FLAG) || g_string_replace(theirs, MAP_FLAG, "", 1) == 0 ||
-        has_flag(ASKS_FOR_MAP, theirs->str, arguments))
-        return (struct caused_files){0};
-    bool log_is_theirs = has_flag(ASKS_FOR_LOG, theirs->str, arguments);
-    return (struct caused_files){g_strdup_printf("/tmp/perf-%d.map", pid),
-                                 log_is_theirs ? NULL
-                                               : g_strdup_printf("isolate-*-%d-v8.log", pid)};
-}
-
-static const struct launch_setting node_setting = {
-    "Node", add_options, name_files, {"perf-", "isolate-"}, " Builtin:"};
 
 const struct runtime v8_runtime = {
     .name = "Node",
     .program = "node",
     .version_option = "--version",
     .banner = "\\Av",
-    .reach = "launched; to be named when attached, start it with "
-             "`NODE_OPTIONS='--perf-prof --interpreted-frames-native-stack'`",
-    .source = &node_source,
-    .setting = &node_setting,
+    .known = {{VERSION(18, 0), VERSION(26, 0)}},
+    .refusal = REFUSAL,
+    .reach = EITHER_WAY,
+    .example = "conda install nodejs=24",
+    .source = &v8_source,
 };
