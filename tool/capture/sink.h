@@ -5,8 +5,8 @@
 #include "profile/loss.h"
 
 enum sample_kind {
-    SAMPLE_RUNNING, /* its stack was seen at its time, and stands for all of its weight */
-    SAMPLE_WAITING, /* its stack held for each period of its weight, up to its time */
+    SAMPLE_SEEN, /* its stack was seen at its time, and stands for all of its weight */
+    SAMPLE_HELD, /* its stack held for each period of its weight, up to its time */
 };
 
 struct sample {
@@ -17,7 +17,8 @@ struct sample {
     uint64_t weight; /* in periods */
     int cpu;         /* or UNKNOWN_CPU */
     bool in_kernel;
-    uint64_t since; /* unless 0, a running sample's weight is spread from then on */
+    uint64_t since;  /* unless 0, the weight of one that was seen is spread from then on */
+    bool is_waiting; /* the thread was off the CPU */
 };
 
 struct sink {
@@ -49,6 +50,8 @@ static inline void sink_count_unknown(struct sink *sink, struct process thread, 
     if (periods == 0)
         return;
     g_autoptr(Stack) stack = stack_new_unknown(reason);
-    sink->count(sink, &(struct sample){SAMPLE_RUNNING, time, thread, stack, periods, UNKNOWN_CPU,
-                                       reason == OUTCOME_KERNEL_TIME});
+    sink->count(sink, &(struct sample){SAMPLE_SEEN, time, thread, stack, periods, UNKNOWN_CPU,
+                                       reason == OUTCOME_KERNEL_TIME,
+                                       .is_waiting = reason == OUTCOME_RUNNABLE ||
+                                                     reason == OUTCOME_TOO_MANY_SWITCHES});
 }

@@ -62,16 +62,16 @@ bool thread_watch_schedule(struct thread_watch *watch, struct schedule *schedule
     return true;
 }
 
-enum activity thread_watch_activity(struct thread_watch *watch, struct system_call *call)
+enum thread_state thread_watch_state(struct thread_watch *watch, struct system_call *call)
 {
     /* "running", or the call's number, its arguments if there is one, sp and pc. */
     uint64_t numbers[SYSTEM_CALL_ARGUMENTS + 3];
     int count =
         read_numbers(watch->thread, "syscall", &watch->syscall, numbers, G_N_ELEMENTS(numbers));
     if (count < 3)
-        return count == 0 ? ACTIVITY_RUNNABLE : ACTIVITY_HIDDEN;
+        return count == 0 ? THREAD_RUNNABLE : THREAD_HIDDEN;
     *call =
         (struct system_call){(long)numbers[0], .sp = numbers[count - 2], .pc = numbers[count - 1]};
     memcpy(call->arguments, numbers + 1, (count - 3) * sizeof *numbers);
-    return ACTIVITY_BLOCKED;
+    return THREAD_BLOCKED;
 }

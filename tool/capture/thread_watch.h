@@ -15,10 +15,10 @@ struct schedule {
     uint64_t turns;   /* how often it has been given one */
 };
 
-enum activity {
-    ACTIVITY_RUNNABLE,
-    ACTIVITY_BLOCKED,
-    ACTIVITY_HIDDEN, /* gone, or no longer ours to read */
+enum thread_state {
+    THREAD_RUNNABLE,
+    THREAD_BLOCKED,
+    THREAD_HIDDEN, /* gone, or no longer ours to read */
 };
 
 void thread_watch_init(struct thread_watch *watch, struct process thread);
@@ -28,7 +28,7 @@ void thread_watch_close(struct thread_watch *watch);
 bool thread_watch_schedule(struct thread_watch *watch, struct schedule *schedule);
 
 /* Fills in the call if the thread is blocked. */
-enum activity thread_watch_activity(struct thread_watch *watch, struct system_call *call);
+enum thread_state thread_watch_state(struct thread_watch *watch, struct system_call *call);
 
 static inline bool schedule_has_run(const struct schedule *before, const struct schedule *after)
 {

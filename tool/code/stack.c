@@ -101,11 +101,20 @@ struct stack *stack_new_preempted(const struct stack *running)
     struct stack *stack = allocate(running->depth - first + 2);
     stack->outcome = running->outcome;
     stack->inferred = running->inferred;
+    stack->task = running->task;
     stack->frames[stack->depth++] = marker(MARKER_PREEMPTED);
     stack->frames[stack->depth++] = kernel;
     while (first < running->depth)
         stack->frames[stack->depth++] = running->frames[first++];
     return take_references(stack);
+}
+
+struct stack *stack_new_in_kernel(const struct stack *stack)
+{
+    struct stack *copy = memcpy(allocate(stack->depth), stack, stack_size(stack));
+    copy->in_kernel = true;
+    copy->was_counted = false;
+    return take_references(copy);
 }
 
 static guint hash_stack(const void *stack)

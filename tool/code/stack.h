@@ -17,6 +17,8 @@ struct stack {
     uint32_t hash, depth;
     enum outcome outcome;
     bool inferred;
+    bool in_kernel;           /* though it may have no frames there */
+    uint64_t task;            /* which of the runtime's tasks it belongs to, or 0 */
     bool was_counted;         /* the sampling thread's own */
     struct location frames[]; /* innermost first */
 };
@@ -49,6 +51,9 @@ struct stack *stack_new_unknown(enum outcome outcome);
 
 /* The user frames of a running thread's stack, under "[kernel]" and "[waiting for a CPU]". */
 struct stack *stack_new_preempted(const struct stack *running);
+
+/* A copy, for a thread that was stopped in a system call. */
+struct stack *stack_new_in_kernel(const struct stack *stack);
 
 /* Gives equal stacks one value, for as long as they keep coming. */
 struct stack_table;

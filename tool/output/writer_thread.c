@@ -120,15 +120,17 @@ static void write_frame(void *context, uint32_t id, uint32_t module_id, struct l
 /* Perfetto gives every sample one weight, so the file has a record for each period. */
 static void write_sample(struct writer_thread *self, const struct sample *sample)
 {
-    uint64_t spacing = sample->kind == SAMPLE_WAITING ? recording_period(self->writer)
-                       : sample->since ? (sample->time - sample->since) / sample->weight
-                                       : 0;
+    uint64_t spacing = sample->kind == SAMPLE_HELD ? recording_period(self->writer)
+                       : sample->since             ? (sample->time - sample->since) / sample->weight
+                                                   : 0;
     struct recorded_sample record = {0,
                                      sample->thread.pid,
                                      sample->thread.tid,
                                      file_ids_stack(self->file_ids, sample->stack),
                                      sample->cpu,
-                                     sample->in_kernel};
+                                     sample->in_kernel || sample->stack->in_kernel,
+                                     sample->is_waiting,
+                                     sample->stack->task};
     for (uint64_t earlier = sample->weight; earlier-- > 0;) {
         record.time = sample->time - earlier * spacing;
         recording_add_sample(self->writer, &record);

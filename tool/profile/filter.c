@@ -5,18 +5,15 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/choose.h"
+#include "profile/inside_spans.h"
 
 #define HIDDEN_NAME "[hidden]"
-
-struct interval {
-    uint64_t start, end;
-};
 
 struct selection {
     Profile *profile;
     bool *threads, *stacks; /* which are kept */
     struct interval time;
-    GHashTable *inside; /* a scope to its arrays of intervals, in order and apart; NULL for all */
+    struct inside_spans *inside; /* or NULL for all */
 };
 
 /* A thread or process answers to its name and to its id. */
@@ -48,26 +45,6 @@ static void select_threads(struct selection *selection, char **patterns, bool as
     }
 }
 
-/* An async span is on no one thread, so it covers its whole process. */
-static void *scope_of(const Profile *profile, uint32_t thread, bool is_async)
-{
-    return GSIZE_TO_POINTER(is_async ? PROFILE_AT(profile, threads, thread, thread)->pid * 2 + 1
-                                     : (uint64_t)thread * 2);
-}
-
-static void cover(GHashTable *inside, void *scope, struct interval next)
-{
-    GArray *intervals = g_hash_table_lookup(inside, scope);
-    if (!intervals)
-        g_hash_table_insert(inside, scope, intervals = g_array_new(FALSE, FALSE, sizeof next));
-    struct interval *last =
-        intervals->len ? &g_array_index(intervals, struct interval, intervals->len - 1) : NULL;
-    if (last && next.start <= last->end)
-        last->end = MAX(last->end, next.end);
-    else
-        g_array_append_val(intervals, next);
-}
-
 static void select_spans(struct selection *selection, char **patterns, GPtrArray *remarks)
 {
     const Profile *profile = selection->profile;
@@ -75,35 +52,13 @@ static void select_spans(struct selection *selection, char **patterns, GPtrArray
     for (guint i = 0; i < profile->spans->len; i++)
         g_hash_table_add(names, (void *)PROFILE_AT(profile, spans, span, i)->name);
     g_autoptr(GHashTable) chosen = choose_names(names, patterns, "span", remarks);
-    selection->inside = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    for (guint i = 0; i < profile->spans->len; i++) {
-        const struct span *span = PROFILE_AT(profile, spans, span, i);
-        if (g_hash_table_contains(chosen, span->name))
-            cover(selection->inside, scope_of(profile, span->thread, span->is_async),
-                  (struct interval){span->start, span->end});
-    }
-}
-
-static int compare_to_interval(const void *key, const void *element)
-{
-    const struct interval *inner = key, *outer = element;
-    return inner->start < outer->start ? -1 : inner->end > outer->end;
-}
-
-static bool is_covered(const struct selection *selection, void *scope, struct interval when)
-{
-    const GArray *intervals = g_hash_table_lookup(selection->inside, scope);
-    return intervals &&
-           bsearch(&when, intervals->data, intervals->len, sizeof when, compare_to_interval);
+    selection->inside = inside_spans_new(profile, chosen);
 }
 
 static bool is_selected(const struct selection *selection, uint32_t thread, struct interval when)
 {
-    const Profile *profile = selection->profile;
     return selection->threads[thread] && when.end >= selection->time.start &&
-           when.start < selection->time.end &&
-           (!selection->inside || is_covered(selection, scope_of(profile, thread, false), when) ||
-            is_covered(selection, scope_of(profile, thread, true), when));
+           when.start < selection->time.end;
 }
 
 static void select_stacks(struct selection *selection, char **patterns, GPtrArray *remarks)
@@ -124,19 +79,23 @@ static bool keeps_sample(const struct selection *selection, const void *element)
 {
     const struct profile_sample *sample = element;
     return selection->stacks[sample->stack] &&
-           is_selected(selection, sample->thread, (struct interval){sample->time, sample->time});
+           is_selected(selection, sample->thread, (struct interval){sample->time, sample->time}) &&
+           (!selection->inside || inside_spans_has_sample(selection->inside, sample));
 }
 
 static bool keeps_span(const struct selection *selection, const void *element)
 {
     const struct span *span = element;
-    return is_selected(selection, span->thread, (struct interval){span->start, span->end});
+    return is_selected(selection, span->thread, (struct interval){span->start, span->end}) &&
+           (!selection->inside || inside_spans_has_span(selection->inside, span));
 }
 
 static bool keeps_instant(const struct selection *selection, const void *element)
 {
     const struct instant *instant = element;
-    return is_selected(selection, instant->thread, (struct interval){instant->time, instant->time});
+    return is_selected(selection, instant->thread,
+                       (struct interval){instant->time, instant->time}) &&
+           (!selection->inside || inside_spans_has_instant(selection->inside, instant));
 }
 
 static void keep(GArray *array, bool (*keeps)(const struct selection *, const void *),
@@ -237,7 +196,7 @@ GPtrArray *profile_filter(Profile *profile, const Filter *filter)
     keep(profile->samples, keeps_sample, &selection);
     keep(profile->spans, keeps_span, &selection);
     keep(profile->instants, keeps_instant, &selection);
-    g_clear_pointer(&selection.inside, g_hash_table_unref);
+    g_clear_pointer(&selection.inside, inside_spans_free);
     if (remarks->len == 0 && (had_samples ? profile->samples->len == 0 : profile_is_empty(profile)))
         g_ptr_array_add(
             remarks,

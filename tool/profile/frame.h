@@ -38,6 +38,25 @@ static inline const char *frame_tier_name(enum frame_tier tier)
     return names[tier];
 }
 
+/* What a thread was doing for the program. Each sample has exactly one. */
+enum activity {
+    ACTIVITY_CODE,
+    ACTIVITY_GC,
+    ACTIVITY_COMPILE,
+    ACTIVITY_DISPATCH,
+    ACTIVITY_KERNEL,
+    ACTIVITY_WAIT,
+    ACTIVITY_COUNT
+};
+
+/* As in --activity and JSON. */
+static inline const char *activity_name(enum activity activity)
+{
+    static const char *const names[ACTIVITY_COUNT] = {"code",     "gc",     "compile",
+                                                      "dispatch", "kernel", "wait"};
+    return names[activity];
+}
+
 #define INCOMPLETE_PREFIX "[incomplete: "
 
 enum {

@@ -129,7 +129,8 @@ static void add_frame(struct packets *self, const struct place *place, const cha
         frame.function = profile->functions->len;
         set_index(self->functions, GPOINTER_TO_SIZE(name), frame.function);
         g_array_append_val(profile->functions,
-                           ((struct function){name, place->module, place->kind}));
+                           ((struct function){name, place->module, place->kind, .bare_name = name,
+                                              name, .whole = frame.function}));
     }
     frame.module = place->module;
     frame.address = place->address;
@@ -221,7 +222,7 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
     const Perfetto__PerfSample *message = packet->perf_sample;
     if (!message || !message->has_callstack_iid)
         return true;
-    struct profile_sample sample = {packet->timestamp};
+    struct profile_sample sample = {packet->timestamp, .task = message->task};
     if (!get_index(self->stacks, message->callstack_iid, &sample.stack))
         return false;
     sample.thread = self->find_thread(self->context, message->pid, message->tid);

@@ -16,12 +16,19 @@ struct profile_module {
     const char *build_id; /* in hex; empty if it has none */
 };
 
-/* Functions are told apart by name alone. The module and kind are those of its hottest frame. */
+/*
+ * One for all its tiers, methods and inlined copies (identity.h). The module and kind are those of
+ * its hottest frame.
+ */
 struct function {
-    const char *name;
+    const char *name; /* bare, or qualified if another has the same bare name; never another's */
     uint32_t module;
     enum frame_kind kind : 8;
     bool has_other_modules;
+    bool is_own; /* the user's, or what stands in (own_code.h) */
+    const char *bare_name, *qualified_name;
+    const char *file; /* NULL if unknown */
+    uint32_t whole;   /* itself; or, for a macro's expansion, the function that it is a part of */
 };
 
 /* A place in a function. An address has one, and one more for each call inlined there. */
@@ -33,13 +40,15 @@ struct frame {
     bool inlined;
     enum frame_kind kind : 8; /* one function may be interpreted here and compiled there */
     enum frame_tier tier : 8;
+    const char *method; /* which method, overload or specialisation, as its signature; or NULL */
 };
 
 struct profile_stack {
     uint32_t *frames; /* outermost first, starting with a marker if it is incomplete */
     uint32_t depth;   /* at least 1 */
     bool inferred;
-    const char *incomplete; /* why, or NULL if it is whole */
+    enum activity activity : 8; /* of all its samples, so equal frames may make several stacks */
+    const char *incomplete;     /* why, or NULL if it is whole */
 };
 
 struct thread {
@@ -50,6 +59,7 @@ struct thread {
 struct profile_sample {
     uint64_t time;
     uint32_t thread, stack;
+    uint64_t task; /* which of its process's tasks was running, or 0 */
 };
 
 enum span_ending {
@@ -90,6 +100,8 @@ typedef struct profile {
     GArray *spans;              /* in order of their starts, outer before inner */
     GPtrArray *notices;         /* what the recorder said that it could not do */
     GStringChunk *strings;
+
+    bool own_stands_in; /* no code is the user's, so the application's is marked as own */
 
     char *warning; /* why the file could be read only in part, or NULL */
     char *filter;  /* the options that chose this part of the recording, or NULL */
@@ -137,4 +149,14 @@ static inline const struct function *profile_function_of(const Profile *profile,
 {
     return PROFILE_AT(profile, functions, function,
                       PROFILE_AT(profile, frames, frame, frame)->function);
+}
+
+/* The innermost frame that is the user's, which its samples are charged to; or NULL. */
+static inline const struct frame *profile_own_frame(const Profile *profile,
+                                                    const struct profile_stack *stack)
+{
+    for (uint32_t depth = stack->depth; depth-- > 0;)
+        if (profile_function_of(profile, stack->frames[depth])->is_own)
+            return PROFILE_AT(profile, frames, frame, stack->frames[depth]);
+    return NULL;
 }

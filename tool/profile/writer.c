@@ -254,6 +254,9 @@ void recording_add_sample(struct recording_writer *writer, const struct recorded
     SET(message, tid, sample->tid);
     SET(message, callstack_iid, sample->stack);
     SET(message, cpu_mode, sample->in_kernel ? CPU_MODE_KERNEL : CPU_MODE_USER);
+    message.has_waiting = message.waiting = sample->is_waiting;
+    if (sample->task)
+        SET(message, task, sample->task);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     SET(packet, timestamp, sample->time);
     packet.perf_sample = &message;

@@ -18,7 +18,8 @@ struct recorded_sample {
     uint64_t time;
     uint32_t pid, tid, stack;
     int cpu; /* or UNKNOWN_CPU */
-    bool in_kernel;
+    bool in_kernel, is_waiting;
+    uint64_t task; /* or 0 */
 };
 
 struct recording_writer;

@@ -127,7 +127,7 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
     if (is_tick) {
         if (self->offcpu && in_kernel && offcpu_take_tick(self->offcpu, thread, snapshot->time))
             return;
-        sink->count(sink, &(struct sample){SAMPLE_RUNNING, snapshot->time, thread, stack, 1,
+        sink->count(sink, &(struct sample){SAMPLE_SEEN, snapshot->time, thread, stack, 1,
                                            (int)copy->cpu, in_kernel});
         if (self->offcpu)
             offcpu_note_running(self->offcpu, thread.tid, stack);

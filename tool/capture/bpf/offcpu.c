@@ -145,14 +145,14 @@ static void count_preempted(struct offcpu *self, struct last_ticks *recent, stru
                             uint64_t time)
 {
     g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(&recent->stacks));
-    self->sink->count(self->sink,
-                      &(struct sample){SAMPLE_WAITING, time, thread, stack, 1, UNKNOWN_CPU, true});
+    self->sink->count(self->sink, &(struct sample){SAMPLE_HELD, time, thread, stack, 1, UNKNOWN_CPU,
+                                                   true, .is_waiting = true});
 }
 
 static void count_ticks(struct offcpu *self, struct offcpu_interval *interval, uint64_t until)
 {
-    struct sample sample = {SAMPLE_WAITING, .thread = interval->thread, interval->stack,
-                            .cpu = UNKNOWN_CPU, .in_kernel = true};
+    struct sample sample = {SAMPLE_HELD,        .thread = interval->thread, interval->stack,
+                            .cpu = UNKNOWN_CPU, .in_kernel = true,          .is_waiting = true};
     struct last_ticks *recent =
         interval->is_preempted ? find_recent(self, interval->thread.tid) : NULL;
     for (uint64_t time = next_tick(self, interval); time <= until; time += self->period) {

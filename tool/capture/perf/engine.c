@@ -41,7 +41,7 @@ static void handle_sample(struct perf_base *self, const struct sample_record *re
     struct sink *sink = self->plan.sink;
     g_auto(WalkResult) result = sink->unwind(sink, &snapshot, NULL);
     sink->count(sink,
-                &(struct sample){SAMPLE_RUNNING, time, id, result.stack, 1, (int)cpu, in_kernel});
+                &(struct sample){SAMPLE_SEEN, time, id, result.stack, 1, (int)cpu, in_kernel});
     perf_base_heed(self, &result, time);
     if (self->fallback && copy.size > 0)
         ptrace_fallback_consider(self->fallback, id, &result);

@@ -177,7 +177,7 @@ static bool check_permission(const struct process *target, GError **error)
     struct thread_watch watch;
     thread_watch_init(&watch, *target);
     bool has_schedule = thread_watch_schedule(&watch, &(struct schedule){0});
-    bool permitted = thread_watch_activity(&watch, &(struct system_call){0}) != ACTIVITY_HIDDEN &&
+    bool permitted = thread_watch_state(&watch, &(struct system_call){0}) != THREAD_HIDDEN &&
                      !process_tracer(target);
     thread_watch_close(&watch);
     if (!has_schedule)

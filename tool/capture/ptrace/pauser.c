@@ -34,7 +34,7 @@ struct thread {
     uint64_t paid;      /* on its clock: CPU time, or the time of day */
     uint64_t clock_lag; /* of its CPU time behind the time of day, when it was last released */
 
-    bool is_still;
+    bool is_still, is_waiting;
     struct stack *stack; /* while it is still; NULL if that is not known */
     uint64_t still_since;
     unsigned idle_ticks;
@@ -183,12 +183,13 @@ static void label(struct pauser *pauser, struct thread *thread, uint64_t periods
 static void count(struct pauser *pauser, const struct thread *thread, struct stack *stack,
                   uint64_t time, uint64_t periods)
 {
-    struct sample sample = {pauser->mode == PAUSER_CPU ? SAMPLE_RUNNING : SAMPLE_WAITING,
+    struct sample sample = {pauser->mode == PAUSER_CPU ? SAMPLE_SEEN : SAMPLE_HELD,
                             time,
                             thread->watch.thread,
                             stack,
                             periods,
-                            UNKNOWN_CPU};
+                            UNKNOWN_CPU,
+                            .is_waiting = thread->is_waiting};
     if (periods > 0)
         pauser->plan.sink->count(pauser->plan.sink, &sample);
 }
@@ -323,7 +324,9 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
                        result.needs_pause);
     if (!thread->is_still)
         return true;
-    thread->stack = stack_ref(result.stack);
+    thread->stack =
+        stop.was_in_kernel ? stack_new_in_kernel(result.stack) : stack_ref(result.stack);
+    thread->is_waiting = place == PLACE_WAITING;
     if (place == PLACE_WAITING)
         recent_stacks_clear(&thread->running);
     else
@@ -401,7 +404,7 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
         return false;
     if (has_moved)
         return true;
-    thread->is_still = true;
+    thread->is_still = thread->is_waiting = true;
     thread->still_since = now;
     thread->stack = stack_ref(result.stack);
     recent_stacks_clear(&thread->running);
@@ -413,11 +416,12 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
 static void look_at_changed(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
     struct system_call call;
-    enum activity activity = thread_watch_activity(&thread->watch, &call);
-    thread->is_still = activity == ACTIVITY_BLOCKED && pauser->mode == PAUSER_CPU;
+    enum thread_state state = thread_watch_state(&thread->watch, &call);
+    thread->is_still = state == THREAD_BLOCKED && pauser->mode == PAUSER_CPU;
+    thread->is_waiting = false;
     thread->idle_ticks = 0;
     stack_replace(&thread->stack, NULL);
-    if (activity == ACTIVITY_BLOCKED) {
+    if (state == THREAD_BLOCKED) {
         if (!thread->is_still && !sample_blocked(pauser, thread, &call, now))
             request_stop(pauser, thread, now);
     } else if (pauser->mode == PAUSER_BLOCKED || !may_be_owed(pauser, thread, now)) {
