@@ -3,7 +3,8 @@ find_program(PROTOC_C protoc-c REQUIRED)
 file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.proto)
 list(TRANSFORM protos REPLACE "proto$" "pb-c.c" OUTPUT_VARIABLE generated)
 list(TRANSFORM generated PREPEND generated/)
-add_custom_command(OUTPUT ${generated} DEPENDS ${protos}
+list(TRANSFORM generated REPLACE "c$" "h" OUTPUT_VARIABLE headers)
+add_custom_command(OUTPUT ${generated} ${headers} DEPENDS ${protos}
                    COMMAND ${CMAKE_COMMAND} -E make_directory generated
                    COMMAND ${PROTOC_C} -I ${CMAKE_CURRENT_SOURCE_DIR} --c_out=generated ${protos})
 # A target of its own, because the linter needs the headers and nothing else.

@@ -35,7 +35,7 @@ KNOWS_ONLY = {
 }
 
 # Interfaces that earlier rows implement or ask.
-INTERFACES = {"tool/code/module.h", "tool/runtimes/runtime.h"}
+INTERFACES = {"tool/code/module.h", "tool/runtimes/runtime.h", "tool/runtimes/terms.h"}
 
 # How each runtime may be spelled, beside its folder's name.
 RUNTIMES = {

@@ -130,8 +130,14 @@ void cpu_account_label(struct cpu_account *self, uint64_t periods, enum outcome 
     if (periods == 0)
         return;
     g_autoptr(Stack) stack = stack_new_unknown(reason);
-    struct sample sample = {SAMPLE_SEEN, self->read_at, self->plan.target,        stack,
-                            periods,     UNKNOWN_CPU,   .since = self->settled_at};
+    struct sample sample = {SAMPLE_SEEN,
+                            self->read_at,
+                            self->plan.target,
+                            stack,
+                            periods,
+                            UNKNOWN_CPU,
+                            reason == OUTCOME_KERNEL_TIME,
+                            self->settled_at};
     self->plan.sink->count(self->plan.sink, &sample);
     self->settled += (int64_t)periods;
     self->settled_at = self->read_at;

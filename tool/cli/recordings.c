@@ -11,13 +11,29 @@ const Option filter_options[] = {
     {NULL, "--from", "SECONDS", "Start this far into the recording", INTO(filter.from)},
     {NULL, "--to", "SECONDS", "Stop this far into it", INTO(filter.to)},
     {NULL, "--span", "NAME", "Keep what is inside these spans", INTO(filter.spans)},
+    {NULL, "--activity", "NAME", "Keep code, gc, compile, dispatch, kernel or wait",
+     INTO(filter.activities)},
     {NULL, "--focus", "FUNCTION", "Keep the stacks that hold it", INTO(filter.focus)},
     {NULL, "--hide", "FUNCTION", "Give its time to its callers", INTO(filter.hide)},
+    {NULL, "--own", "PATH", "Take the code under it as yours", INTO(filter.own)},
+    {NULL, "--own-only", NULL, "Give all other code's time to yours", SETS(filter.own_only)},
     {0},
 };
 
+static bool is_activity(const char *name)
+{
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+        if (g_str_equal(name, activity_name(activity)))
+            return true;
+    cli_misuse("--activity must be code, gc, compile, dispatch, kernel or wait, not '%s'", name);
+    return false;
+}
+
 bool cli_check_filters(void)
 {
+    for (char **name = filter.activities; name && *name; name++)
+        if (!is_activity(*name))
+            return false;
     bool is_range = filter.from >= 0 && filter.to > filter.from;
     if (!is_range)
         cli_misuse("--from must be 0 or more seconds, and --to later than that");

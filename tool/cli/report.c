@@ -45,7 +45,7 @@ static int run(int count, char **operands)
     else if (listings)
         report_lines(profile, listings, &(struct source_options){flags.folders, path}, stdout);
     else
-        report_text(profile, flags.by_thread, stdout);
+        report_text(profile, flags.by_thread, flags.folders, stdout);
     return EXIT_SUCCESS;
 }
 
@@ -54,9 +54,10 @@ const struct verb report_verb = {
     .synopsis = "[OPTION...] [FILE]",
     .summary = "Show where the time went",
     .description =
-        "Prints the hottest functions, the call tree, the threads, the spans, and what is\n"
-        "incomplete or lost. FILE is `" DEFAULT_RECORDING "` unless given. A filter may be\n"
-        "repeated, and in its name `*` and `?` are wildcards.",
+        "Prints your hottest functions and lines, with what the runtime did for them. Then\n"
+        "come all functions, the call tree, the threads, the spans, and what is incomplete\n"
+        "or lost. FILE is `" DEFAULT_RECORDING "` unless given. A filter may be repeated, and in\n"
+        "its name `*` and `?` are wildcards.",
     .example = "unspool report --span checkout --lines parse",
     .page = "report.md",
     .groups = {{"Options", options}, {"Filters", filter_options}},

@@ -58,6 +58,9 @@ static void clear_source_line(void *element)
     struct source_line *line = element;
     g_free(line->function);
     g_free(line->file);
+    g_free(line->scope);
+    g_free(line->home);
+    g_free(line->parameters);
 }
 
 GArray *source_lines_new(void)

@@ -51,3 +51,20 @@ char *demangle(const char *symbol, bool is_generated)
     free(demangled);
     return tidy_name(name);
 }
+
+char *demangle_parameters(const char *symbol)
+{
+    enum {
+        LONGEST = 160
+    };
+    /* Rust's older names look like C++'s, and have none. */
+    char *bare = cplus_demangle_v3(symbol, DMGL_ANSI);
+    char *whole = cplus_demangle_v3(symbol, DMGL_ANSI | DMGL_PARAMS | DMGL_RET_DROP);
+    const char *rest = bare && whole && g_str_has_prefix(whole, bare) ? whole + strlen(bare) : "";
+    char *parameters = *rest != '('             ? NULL
+                       : strlen(rest) > LONGEST ? g_strdup_printf("%.*s...)", LONGEST, rest)
+                                                : g_strdup(rest);
+    free(bare);
+    free(whole);
+    return parameters;
+}

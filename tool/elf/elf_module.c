@@ -7,6 +7,7 @@
 #include "elf/debug_file.h"
 #include "elf/demangle.h"
 #include "elf/frame_table.h"
+#include "elf/landmarks.h"
 #include "elf/lines.h"
 #include "elf/symbols.h"
 #include "process/root.h"
@@ -34,9 +35,13 @@ struct elf_module {
     bool has_sought_debug_frame;
     GHashTable *found_symbols;
 
+    /* The writing thread's. */
+    GArray *landmarks;
+
     /* The DWARF thread's. */
     bool has_read_lines;
     struct lines *lines;
+    GHashTable *namesakes;
     struct elf_image downloaded;
 };
 
@@ -130,6 +135,15 @@ static bool find_described(struct module *module, uint64_t address, struct range
     return frame_table_find_function(elf_module_handle(module), address, function);
 }
 
+static const struct symbol *find_landmark(struct elf_module *self, uint64_t address)
+{
+    if (!self->landmarks) {
+        g_autoptr(Elf) elf = elf_image_open(&self->images[OWN_IMAGE]);
+        self->landmarks = landmarks_find(elf, self->module.path, described_functions(self));
+    }
+    return ranges_find(self->landmarks, address);
+}
+
 static char *find_name(struct module *module, uint64_t address)
 {
     struct elf_module *self = (struct elf_module *)module;
@@ -138,10 +152,21 @@ static char *find_name(struct module *module, uint64_t address)
     struct module *tables = own_tables_at(self, address);
     if (tables)
         return tables->ops->name(tables, address);
-    const struct symbol *symbol = find_symbol(self, address);
+    const struct symbol *symbol = find_symbol(self, address) ?: find_landmark(self, address);
     return symbol
                ? demangle(symbol->name, module->kind == FRAME_JIT || symbols_of(self)->is_generated)
                : NULL;
+}
+
+/* Without DWARF, the symbols still tell two static functions apart. */
+static void add_source_of_symbol(struct elf_module *self, uint64_t address, GArray *found)
+{
+    const struct symbol *symbol = find_symbol(self, address);
+    if (!symbol || !symbol->file)
+        return;
+    self->namesakes = self->namesakes ?: symbols_namesakes(symbols_of(self));
+    if (g_hash_table_contains(self->namesakes, symbol))
+        g_array_append_val(found, ((struct source_line){.home = g_strdup(symbol->file)}));
 }
 
 static void find_lines(struct module *module, uint64_t address, GArray *found)
@@ -165,6 +190,8 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     }
     if (self->lines)
         lines_at(self->lines, address, found);
+    else
+        add_source_of_symbol(self, address, found);
 }
 
 static size_t read_instructions(void *module, uint64_t address, void *bytes, size_t size)
@@ -216,6 +243,8 @@ static void free_module(struct module *module)
         module_unref(self->own_tables.retval);
     g_clear_pointer(&self->found_symbols, g_hash_table_unref);
     g_clear_pointer(&self->lines, lines_close);
+    g_clear_pointer(&self->landmarks, g_array_unref);
+    g_clear_pointer(&self->namesakes, g_hash_table_unref);
     g_clear_pointer(&self->eh_frame, frame_table_free);
     g_clear_pointer(&self->debug_frame, frame_table_free);
     elf_end(self->elf);

@@ -157,22 +157,47 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
     return number;
 }
 
-static char *function_name(Dwarf_Die *function)
+static char *full_path(Dwarf_Die *unit, const char *file)
+{
+    const char *folder = string_attribute(unit, DW_AT_comp_dir);
+    if (file && folder && g_path_is_absolute(folder))
+        return g_canonicalize_filename(file, folder);
+    return g_strdup(file && g_str_has_prefix(file, "./") ? file + 2 : file);
+}
+
+/* dwarf_decl_file() takes file 0 for none, though DWARF 5 counts from there. */
+static char *declaring_file(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    Dwarf_Half version;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) !=
+            0 ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+        (number == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return full_path(&unit, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+static struct source_line describe(Dwarf_Die *function)
 {
     const char *linked = string_attribute(function, DW_AT_linkage_name);
-    if (linked && (g_str_has_prefix(linked, "_Z") || g_str_has_prefix(linked, "_R")))
-        return demangle(linked, false);
-    return tidy_name(g_strdup(string_attribute(function, DW_AT_name)));
+    struct source_line line = {.home = declaring_file(function)};
+    if (linked && (g_str_has_prefix(linked, "_Z") || g_str_has_prefix(linked, "_R"))) {
+        line.function = demangle(linked, false);
+        line.parameters = demangle_parameters(linked);
+    } else {
+        line.function = tidy_name(g_strdup(string_attribute(function, DW_AT_name)));
+    }
+    return line;
 }
 
 static void place_last(GArray *found, Dwarf_Die *unit, const char *file, uint32_t line)
 {
     struct source_line *last = &g_array_index(found, struct source_line, found->len - 1);
-    const char *folder = string_attribute(unit, DW_AT_comp_dir);
-    if (file && folder && g_path_is_absolute(folder))
-        last->file = g_canonicalize_filename(file, folder);
-    else if (file)
-        last->file = g_strdup(g_str_has_prefix(file, "./") ? file + 2 : file);
+    last->file = full_path(unit, file);
     last->line = line;
 }
 
@@ -183,7 +208,7 @@ static void add_inlined_calls(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address
     for (unsigned nesting = 0; nesting < MAX_NESTING && descend(&scope, address); nesting++) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
-        struct source_line callee = {.function = function_name(&scope)};
+        struct source_line callee = describe(&scope);
         if (!callee.function)
             callee.function = g_strdup("[inlined]");
         place_last(found, unit,
@@ -201,7 +226,7 @@ void lines_at(struct lines *lines, uint64_t address, GArray *found)
     Dwarf_Die unit = in_unit->die;
     const struct indexed *function = find_function(lines, &unit, address);
     Dwarf_Die outermost = function ? function->die : unit;
-    struct source_line first = {.function = function ? function_name(&outermost) : NULL};
+    struct source_line first = function ? describe(&outermost) : (struct source_line){0};
     g_array_append_val(found, first);
     if (function)
         add_inlined_calls(&unit, outermost, address, found);

@@ -12,7 +12,7 @@ static uint8_t rank_of(const symbol_entry *entry, const char *name)
 }
 
 static void add_function(struct symbols *symbols, Elf *elf, const symbol_entry *entry,
-                         const char *name)
+                         const char *name, const char *file)
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
@@ -27,6 +27,8 @@ static void add_function(struct symbols *symbols, Elf *elf, const symbol_entry *
 
     struct symbol symbol = {
         .name = name, .rank = rank_of(entry, name), .sized = entry->st_size > 0};
+    if (ELF64_ST_BIND(entry->st_info) == STB_LOCAL && *file)
+        symbol.file = file;
     symbol.range.start = elf_symbol_address(elf, entry);
     symbol.range.end = symbol.range.start + entry->st_size;
     if (!symbol.sized || is_label) {
@@ -102,14 +104,43 @@ struct symbols *symbols_read(const struct elf_image *images, size_t count)
         symbols_add_stubs(symbols, elf);
         for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
             struct symbol_table table = elf_symbol_table(elf, section);
-            for (size_t i = 0; i < table.count; i++)
-                add_function(symbols, elf, &table.entries[i], symbol_table_name(&table, i));
+            const char *file = "";
+            for (size_t i = 0; i < table.count; i++) {
+                if (ELF64_ST_TYPE(table.entries[i].st_info) == STT_FILE)
+                    file = symbol_table_name(&table, i);
+                add_function(symbols, elf, &table.entries[i], symbol_table_name(&table, i), file);
+            }
         }
     }
     tidy(symbols->functions);
     if (is_stripped && symbols->handles->len > 0)
         measure_unsized(symbols->functions, symbols->handles->pdata[0]);
     return symbols;
+}
+
+static char *stem_of(const struct symbol *symbol)
+{
+    return g_strndup(symbol->name, strcspn(symbol->name, "."));
+}
+
+/* A global function's cold part is local, so only local ones are compared. */
+GHashTable *symbols_namesakes(const struct symbols *symbols)
+{
+    const struct symbol *all = (const struct symbol *)symbols->functions->data;
+    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < symbols->functions->len; i++) {
+        char *stem = all[i].file ? stem_of(&all[i]) : NULL;
+        const char *other = stem ? g_hash_table_lookup(files, stem) ?: all[i].file : NULL;
+        if (stem)
+            g_hash_table_insert(files, stem, g_str_equal(other, all[i].file) ? (void *)other : "");
+    }
+    GHashTable *namesakes = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < symbols->functions->len; i++) {
+        g_autofree char *stem = all[i].file ? stem_of(&all[i]) : NULL;
+        if (stem && !*(const char *)g_hash_table_lookup(files, stem))
+            g_hash_table_add(namesakes, (void *)&all[i]);
+    }
+    return namesakes;
 }
 
 void symbols_free(struct symbols *symbols)

@@ -7,8 +7,9 @@
 struct symbol {
     struct range range;
     const char *name;
-    uint8_t rank; /* among aliases, the lowest is shown */
-    bool sized;   /* if not, the end of the range is a guess */
+    const char *file; /* the source of a local one, or NULL */
+    uint8_t rank;     /* among aliases, the lowest is shown */
+    bool sized;       /* if not, the end of the range is a guess */
 };
 
 struct symbols {
@@ -21,6 +22,9 @@ struct symbols {
 /* The images must outlive the result. Those that are absent are skipped. */
 struct symbols *symbols_read(const struct elf_image *images, size_t count);
 void symbols_free(struct symbols *symbols);
+
+/* The set of those functions whose name, up to any dot, one of another source file has too. */
+GHashTable *symbols_namesakes(const struct symbols *symbols);
 
 /* Adds "name@plt" for each stub that calls into another module. One file per architecture. */
 void symbols_add_stubs(struct symbols *symbols, Elf *elf);

@@ -12,6 +12,17 @@ struct stack_key {
     uint32_t frames[];
 };
 
+/* What the tables hold of a frame or a stack, in the place of a pointer. */
+union entry {
+    void *pointer;
+    struct {
+        uint32_t id;
+        struct role_search roles;
+    };
+};
+
+G_STATIC_ASSERT(sizeof(union entry) == sizeof(void *));
+
 struct module_ids {
     uint32_t id;
     GHashTable *frames; /* by address */
@@ -23,7 +34,7 @@ struct file_ids {
     void *context;
     uint32_t module_count, frame_count, stack_count;
     GHashTable *modules; /* each to its struct module_ids */
-    GHashTable *values;  /* a struct stack to its id */
+    GHashTable *values;  /* a struct stack to its entry */
     GHashTable *stacks;  /* a key to its id */
     size_t remembered_bytes;
 };
@@ -101,17 +112,17 @@ static const struct module_ids *ids_of(struct file_ids *file_ids, struct module 
     return ids;
 }
 
-static uint32_t frame_id(struct file_ids *file_ids, struct location location)
+static union entry find_frame(struct file_ids *file_ids, struct location location)
 {
     const struct module_ids *module = ids_of(file_ids, location.module);
     void *address = GSIZE_TO_POINTER(location.address);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(module->frames, address));
-    if (!id) {
-        id = ++file_ids->frame_count;
-        g_hash_table_insert(module->frames, address, GUINT_TO_POINTER(id));
-        file_ids->write_frame(file_ids->context, id, module->id, location);
+    union entry frame = {g_hash_table_lookup(module->frames, address)};
+    if (!frame.id) {
+        frame.id = ++file_ids->frame_count;
+        frame.roles.role = file_ids->write_frame(file_ids->context, frame.id, module->id, location);
+        g_hash_table_insert(module->frames, address, frame.pointer);
     }
-    return id;
+    return frame;
 }
 
 /* Takes the key. */
@@ -128,20 +139,29 @@ static uint32_t add_stack(struct file_ids *file_ids, struct stack_key *key)
     return id;
 }
 
-uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack)
+static union entry add_value(struct file_ids *file_ids, struct stack *stack)
 {
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->values, stack));
-    if (id)
-        return id;
+    union entry entry = {0};
     g_autofree struct stack_key *key = g_malloc(key_size(stack->depth));
     *key = (struct stack_key){0, stack->depth, stack->inferred};
     for (uint32_t i = 0; i < stack->depth; i++) {
-        key->frames[i] = frame_id(file_ids, stack->frames[i]);
-        key->hash = key->hash * 33 + key->frames[i];
+        union entry frame = find_frame(file_ids, stack->frames[i]);
+        key->frames[i] = frame.id;
+        key->hash = key->hash * 33 + frame.id;
+        role_search_add(&entry.roles, frame.roles.role, stack->frames[i].module->kind, false);
     }
-    id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->stacks, key));
-    if (!id)
-        id = add_stack(file_ids, g_steal_pointer(&key));
-    g_hash_table_insert(file_ids->values, stack_ref(stack), GUINT_TO_POINTER(id));
-    return id;
+    entry.id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->stacks, key));
+    if (!entry.id)
+        entry.id = add_stack(file_ids, g_steal_pointer(&key));
+    g_hash_table_insert(file_ids->values, stack_ref(stack), entry.pointer);
+    return entry;
+}
+
+uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack, struct role_search *roles)
+{
+    union entry entry = {g_hash_table_lookup(file_ids->values, stack)};
+    if (!entry.id)
+        entry = add_value(file_ids, stack);
+    *roles = entry.roles;
+    return entry.id;
 }

@@ -6,9 +6,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "output/activity_bands.h"
 #include "output/file_ids.h"
 
 #define FLUSH_INTERVAL (500 * MILLISECOND)
+#define BAND_LIFETIME                                                          \
+    (10 * SECOND) /* past a thread's last sample; longer than one is ever late \
+                   */
 
 enum {
     MAX_WAITING_BYTES = 64 << 20, /* of messages */
@@ -24,9 +28,11 @@ struct writer_thread {
     struct archive *archive;
     struct recording_writer *writer; /* the newest */
     struct file_ids *file_ids;       /* of its file */
-    GArray *requests;                /* for the DWARF thread, from the batch in hand */
-    GPtrArray *writers;              /* of the open files, oldest first */
-    int first_file;                  /* the number of the oldest */
+    struct activity_bands *bands;    /* likewise */
+    Classifier *classifier;
+    GArray *requests;   /* for the DWARF thread, from the batch in hand */
+    GPtrArray *writers; /* of the open files, oldest first */
+    int first_file;     /* the number of the oldest */
     int waiting_lines;
     int failure;
     int unfinished; /* batches that either thread has yet to deal with */
@@ -77,6 +83,9 @@ static void find_lines(struct writer_message *message)
     for (guint i = 0; i < lines->len; i++) {
         make_printable(&outermost[i].function);
         make_printable(&outermost[i].file);
+        make_printable(&outermost[i].scope);
+        make_printable(&outermost[i].home);
+        make_printable(&outermost[i].parameters);
     }
 }
 
@@ -99,7 +108,8 @@ static uint32_t newest_file(const struct writer_thread *self)
     return self->first_file + self->writers->len - 1;
 }
 
-static void write_frame(void *context, uint32_t id, uint32_t module_id, struct location location)
+static enum role write_frame(void *context, uint32_t id, uint32_t module_id,
+                             struct location location)
 {
     struct writer_thread *self = context;
     struct module *module = location.module;
@@ -108,13 +118,15 @@ static void write_frame(void *context, uint32_t id, uint32_t module_id, struct l
     make_printable(&shown);
     recording_add_frame(self->writer, id, module_id, location.address, shown, module->kind,
                         module->tier);
+    enum role role = classifier_role(self->classifier, module->path, shown);
     if (!module->ops->lines || self->waiting_lines >= MAX_WAITING_LINES)
-        return;
+        return role;
     struct writer_message request = {MESSAGE_LINES,
                                      .place = {module_ref(module), module_id, newest_file(self),
                                                location.address, g_steal_pointer(&name)}};
     g_array_append_val(self->requests, request);
     self->waiting_lines++;
+    return role;
 }
 
 /* Perfetto gives every sample one weight, so the file has a record for each period. */
@@ -123,10 +135,11 @@ static void write_sample(struct writer_thread *self, const struct sample *sample
     uint64_t spacing = sample->kind == SAMPLE_HELD ? recording_period(self->writer)
                        : sample->since             ? (sample->time - sample->since) / sample->weight
                                                    : 0;
+    struct role_search roles;
     struct recorded_sample record = {0,
                                      sample->thread.pid,
                                      sample->thread.tid,
-                                     file_ids_stack(self->file_ids, sample->stack),
+                                     file_ids_stack(self->file_ids, sample->stack, &roles),
                                      sample->cpu,
                                      sample->in_kernel || sample->stack->in_kernel,
                                      sample->is_waiting,
@@ -135,6 +148,8 @@ static void write_sample(struct writer_thread *self, const struct sample *sample
         record.time = sample->time - earlier * spacing;
         recording_add_sample(self->writer, &record);
     }
+    activity_bands_add(self->bands, sample,
+                       activity_of(roles, record.in_kernel, record.is_waiting));
 }
 
 static void write_lines(struct writer_thread *self, const struct writer_message *message)
@@ -169,11 +184,13 @@ static void begin_file(struct writer_thread *self, const struct writer_message *
 {
     struct writer_message last_request = {MESSAGE_NO_MORE_LINES, newest_file(self)};
     g_array_append_val(self->requests, last_request);
+    activity_bands_free(self->bands);
     self->writer = recording_writer_follow(self->writer, archive_open(self->archive, NULL),
                                            message->time, thread_exists);
     g_ptr_array_add(self->writers, self->writer);
     file_ids_free(self->file_ids);
     self->file_ids = file_ids_new(self->writer, write_frame, self);
+    self->bands = activity_bands_new(self->writer);
     recording_add_facts(self->writer, message->facts);
     if (recording_flush(self->writer) == 0)
         archive_put_in_place(self->archive, NULL);
@@ -243,6 +260,8 @@ static void *run_writing_thread(void *context)
         if (batch)
             write_batch(self, batch);
         if (is_last || clock_now() >= flush_due) {
+            activity_bands_expire(
+                self->bands, is_last ? NEVER : MAX(clock_now(), BAND_LIFETIME) - BAND_LIFETIME);
             int failure = recording_flush(self->writer);
             if (!self->archive || !archive_is_series(self->archive))
                 g_atomic_int_set(&self->failure, failure);
@@ -250,6 +269,8 @@ static void *run_writing_thread(void *context)
             flush_due = clock_now() + FLUSH_INTERVAL;
         }
     }
+    activity_bands_free(self->bands);
+    classifier_free(self->classifier);
     while (self->writers->len > 0)
         close_oldest_file(self);
     file_ids_free(self->file_ids);
@@ -264,6 +285,8 @@ struct writer_thread *writer_thread_new(struct recording_writer *writer, struct 
                                    .archive = archive,
                                    .writer = writer,
                                    .file_ids = file_ids_new(writer, write_frame, self),
+                                   .bands = activity_bands_new(writer),
+                                   .classifier = classifier_new(),
                                    .writers = g_ptr_array_new(),
                                    .first_file = 1};
     g_ptr_array_add(self->writers, writer);

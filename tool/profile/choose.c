@@ -37,8 +37,24 @@ GHashTable *choose_names(GHashTable *names, char **patterns, const char *kind, G
 
 GHashTable *choose_functions(const Profile *profile, char **patterns, GPtrArray *remarks)
 {
+    const struct function *functions = (const struct function *)profile->functions->data;
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < profile->functions->len; i++)
-        g_hash_table_add(names, (void *)PROFILE_AT(profile, functions, function, i)->name);
-    return choose_names(names, patterns, "function", remarks);
+        g_hash_table_add(names, (void *)functions[i].bare_name);
+    /* A pattern such as *.c* is not meant for every function of those files. */
+    g_autoptr(GHashTable) typed = g_hash_table_new(g_str_hash, g_str_equal);
+    for (char **pattern = patterns; *pattern; pattern++)
+        g_hash_table_add(typed, *pattern);
+    for (guint i = 0; i < profile->functions->len; i++) {
+        g_hash_table_add(names, (void *)functions[i].name);
+        if (g_hash_table_contains(typed, functions[i].qualified_name))
+            g_hash_table_add(names, (void *)functions[i].qualified_name);
+    }
+    g_autoptr(GHashTable) spellings = choose_names(names, patterns, "function", remarks);
+    GHashTable *chosen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < profile->functions->len; i++)
+        if (g_hash_table_contains(spellings, functions[i].bare_name) ||
+            g_hash_table_contains(spellings, functions[i].qualified_name))
+            g_hash_table_add(chosen, (void *)functions[i].name);
+    return chosen;
 }

@@ -10,5 +10,5 @@
  */
 GHashTable *choose_names(GHashTable *names, char **patterns, const char *kind, GPtrArray *remarks);
 
-/* The same, from the profile's functions. */
+/* The same, from the profile's functions, which answer to their bare and qualified names. */
 GHashTable *choose_functions(const Profile *profile, char **patterns, GPtrArray *remarks);

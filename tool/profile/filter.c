@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/choose.h"
+#include "profile/hide.h"
 #include "profile/inside_spans.h"
-
-#define HIDDEN_NAME "[hidden]"
+#include "profile/own_code.h"
 
 struct selection {
     Profile *profile;
@@ -75,6 +75,15 @@ static void select_stacks(struct selection *selection, char **patterns, GPtrArra
     }
 }
 
+static void select_activities(struct selection *selection, char **names)
+{
+    const Profile *profile = selection->profile;
+    for (guint i = 0; i < profile->stacks->len; i++)
+        selection->stacks[i] &=
+            g_strv_contains((const char *const *)names,
+                            activity_name(PROFILE_AT(profile, stacks, profile_stack, i)->activity));
+}
+
 static bool keeps_sample(const struct selection *selection, const void *element)
 {
     const struct profile_sample *sample = element;
@@ -108,34 +117,6 @@ static void keep(GArray *array, bool (*keeps)(const struct selection *, const vo
     g_array_set_size(array, kept);
 }
 
-static uint32_t add_hidden_marker(Profile *profile)
-{
-    struct function marker = {profile_string(profile, HIDDEN_NAME, strlen(HIDDEN_NAME)),
-                              profile->modules->len, FRAME_MARKER};
-    g_array_append_val(profile->modules, ((struct profile_module){"[unspool]", ""}));
-    g_array_append_val(profile->frames, ((struct frame){profile->functions->len, marker.module}));
-    g_array_append_val(profile->functions, marker);
-    return profile->frames->len - 1;
-}
-
-/* An incomplete stack keeps its label, and one with nothing left gets a marker. */
-static void hide_functions(Profile *profile, char **patterns, GPtrArray *remarks)
-{
-    g_autoptr(GHashTable) chosen = choose_functions(profile, patterns, remarks);
-    uint32_t marker = add_hidden_marker(profile);
-    for (guint i = 0; i < profile->stacks->len; i++) {
-        struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
-        uint32_t kept = stack->incomplete ? 1 : 0;
-        for (uint32_t depth = kept; depth < stack->depth; depth++)
-            if (!g_hash_table_contains(chosen,
-                                       profile_function_of(profile, stack->frames[depth])->name))
-                stack->frames[kept++] = stack->frames[depth];
-        if (kept == 0)
-            stack->frames[kept++] = marker;
-        stack->depth = kept;
-    }
-}
-
 static void describe_list(GString *text, const char *option, char **patterns)
 {
     for (; patterns && *patterns; patterns++)
@@ -152,8 +133,12 @@ static char *describe(const Filter *filter)
     if (isfinite(filter->to))
         g_string_append_printf(text, " --to %g", filter->to);
     describe_list(text, "span", filter->spans);
+    describe_list(text, "activity", filter->activities);
     describe_list(text, "focus", filter->focus);
     describe_list(text, "hide", filter->hide);
+    describe_list(text, "own", filter->own);
+    if (filter->own_only)
+        g_string_append(text, " --own-only");
     return text->len ? text_printable(text->str + 1, -1) : NULL;
 }
 
@@ -189,8 +174,14 @@ GPtrArray *profile_filter(Profile *profile, const Filter *filter)
         select_spans(&selection, filter->spans, remarks);
     if (filter->focus)
         select_stacks(&selection, filter->focus, remarks);
+    if (filter->activities)
+        select_activities(&selection, filter->activities);
+    if (filter->own)
+        profile_choose_own_code(profile, filter->own, remarks);
     if (filter->hide)
-        hide_functions(profile, filter->hide, remarks);
+        profile_hide_functions(profile, filter->hide, remarks);
+    if (filter->own_only)
+        profile_keep_own_frames(profile);
 
     bool had_samples = profile->samples->len > 0;
     keep(profile->samples, keeps_sample, &selection);

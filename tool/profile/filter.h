@@ -8,6 +8,9 @@
 /* Each list is NULL, or patterns of which any may match. */
 typedef struct filter {
     char **processes, **threads, **spans, **focus, **hide;
+    char **activities; /* by activity_name() */
+    char **own;        /* paths */
+    gboolean own_only;
     double from, to; /* in seconds from the start */
 } Filter;
 

@@ -67,4 +67,9 @@ struct source_line {
     char *function;
     char *file; /* NULL if unknown */
     uint32_t line;
+
+    /* What tells the function from others of its name. Any may be NULL. */
+    char *scope;      /* its module or namespace, where the name lacks that */
+    char *home;       /* where it is declared, if that need not be `file` */
+    char *parameters; /* of this method, overload or specialisation: "(int, char *)" */
 };

@@ -1,5 +1,4 @@
-/* Reads a recording in one pass. Its samples go to packets.c, and its spans to record/event_loop.c.
- */
+/* Reads a recording in one pass. Its samples go to packets.c, and its spans to events.c. */
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -113,6 +112,7 @@ static void apply_facts(Profile *profile, const json_t *facts)
     profile->command = text_of(profile, json_object_get(facts, "command"));
     profile->frequency = number_of(json_object_get(facts, "frequency"));
     profile->wall = json_is_true(json_object_get(facts, "wall"));
+    profile->marks_waits = json_is_true(json_object_get(facts, "marks_waits"));
     profile->start_time = number_of(json_object_get(facts, "start"));
     profile->end_time = number_of(json_object_get(facts, "end"));
     profile->epoch = number_of(json_object_get(facts, "epoch"));
@@ -150,47 +150,11 @@ static void find_extent(struct loader *loader)
     profile->end_time = MAX(last, profile->start_time);
 }
 
-/* How many samples have each frame in their stack. */
-static uint64_t *weigh_frames(const Profile *profile)
-{
-    g_autofree uint32_t *by_stack = g_new0(uint32_t, profile->stacks->len);
-    for (guint i = 0; i < profile->samples->len; i++)
-        by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
-    uint64_t *weights = g_new0(uint64_t, profile->frames->len);
-    for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
-        for (uint32_t depth = 0; depth < stack->depth; depth++)
-            weights[stack->frames[depth]] += by_stack[i];
-    }
-    return weights;
-}
-
-/* A name such as `main` may be in many modules, and the first to be met may hardly matter. */
-static void place_functions(Profile *profile)
-{
-    g_autofree uint64_t *weights = weigh_frames(profile);
-    g_autofree uint64_t *hottest = g_new0(uint64_t, profile->functions->len);
-    const struct profile_module *modules = (const struct profile_module *)profile->modules->data;
-    for (guint i = 0; i < profile->frames->len; i++) {
-        const struct frame *frame = PROFILE_AT(profile, frames, frame, i);
-        struct function *function = PROFILE_AT(profile, functions, function, frame->function);
-        if (weights[i] && hottest[frame->function] &&
-            modules[frame->module].path != modules[function->module].path)
-            function->has_other_modules = true;
-        if (weights[i] > hottest[frame->function]) {
-            hottest[frame->function] = weights[i];
-            function->module = frame->module;
-            function->kind = frame->kind;
-        }
-    }
-}
-
 static void finish(struct loader *loader)
 {
     Profile *profile = loader->profile;
-    packets_finish(loader->packets);
-    place_functions(profile);
     apply_facts(profile, loader->facts);
+    packets_finish(loader->packets);
     for (guint i = 0; i < profile->threads->len; i++) {
         struct thread *thread = PROFILE_AT(profile, threads, thread, i);
         thread->name = name_of(loader->thread_names, thread->tid);

@@ -9,7 +9,10 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "profile/activities.h"
 #include "profile/format.h"
+#include "profile/identity.h"
+#include "profile/own_code.h"
 #include "profile/perfetto.pb-c.h"
 
 enum {
@@ -36,11 +39,12 @@ struct packets {
     void *context;
     GByteArray *pending;
     GArray *places;
+    GArray *namings;       /* for each of the profile's frames */
+    GByteArray *states;    /* for each of its samples */
     uint64_t spare_frames; /* that inlining may still add to stacks */
 
     /* From the file's ids to strings, or to an index plus one. */
     GHashTable *names, *paths, *build_ids, *modules, *place_ids, *stacks;
-    GHashTable *functions;        /* by name */
     GPtrArray *places_by_address; /* a table for each module */
 };
 
@@ -54,10 +58,12 @@ struct packets *packets_new(Profile *profile, uint32_t (*find_thread)(void *, ui
         context,
         g_byte_array_new(),
         g_array_new(FALSE, FALSE, sizeof(struct place)),
+        g_array_new(FALSE, FALSE, sizeof(struct naming)),
+        g_byte_array_new(),
         .spare_frames = SPARE_INLINED,
         .places_by_address = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
-    GHashTable **tables[] = {&self->names,     &self->paths,  &self->build_ids, &self->modules,
-                             &self->place_ids, &self->stacks, &self->functions};
+    GHashTable **tables[] = {&self->names,   &self->paths,     &self->build_ids,
+                             &self->modules, &self->place_ids, &self->stacks};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         *tables[i] = g_hash_table_new(NULL, NULL);
     return self;
@@ -118,20 +124,13 @@ static void add_module(struct packets *self, const Perfetto__Mapping *mapping)
     g_ptr_array_add(self->places_by_address, g_hash_table_new(NULL, NULL));
 }
 
-/* `name` is the profile's own string. */
-static void add_frame(struct packets *self, const struct place *place, const char *name,
+static void add_frame(struct packets *self, const struct place *place, struct naming naming,
                       struct frame frame)
 {
     Profile *profile = self->profile;
-    if (!*name)
-        name = profile_string(profile, "[unknown]", strlen("[unknown]"));
-    if (!get_index(self->functions, GPOINTER_TO_SIZE(name), &frame.function)) {
-        frame.function = profile->functions->len;
-        set_index(self->functions, GPOINTER_TO_SIZE(name), frame.function);
-        g_array_append_val(profile->functions,
-                           ((struct function){name, place->module, place->kind, .bare_name = name,
-                                              name, .whole = frame.function}));
-    }
+    if (!*naming.name)
+        naming.name = profile_string(profile, "[unknown]", strlen("[unknown]"));
+    g_array_append_val(self->namings, naming);
     frame.module = place->module;
     frame.address = place->address;
     frame.kind = place->kind;
@@ -147,11 +146,31 @@ static bool add_place(struct packets *self, const Perfetto__Frame *frame)
     place.tier = frame->tier < TIER_COUNT ? frame->tier : TIER_UNKNOWN;
     if (!get_index(self->modules, frame->mapping_id, &place.module))
         return false;
-    add_frame(self, &place, get_string(self->names, frame->function_name_id), (struct frame){0});
+    add_frame(self, &place, (struct naming){get_string(self->names, frame->function_name_id)},
+              (struct frame){0});
     set_index(self->place_ids, frame->iid, self->places->len);
     set_index(self->places_by_address->pdata[place.module], place.address, self->places->len);
     g_array_append_val(self->places, place);
     return true;
+}
+
+static const char *string_of(struct packets *self, const char *text)
+{
+    return text ? profile_string(self->profile, text, strlen(text)) : NULL;
+}
+
+static void add_line(struct packets *self, const struct place *place, const Perfetto__Line *line,
+                     bool is_inlined)
+{
+    const char *name = line->function_name ?: "";
+    g_autofree char *method = line->parameters ? g_strconcat(name, line->parameters, NULL) : NULL;
+    struct frame frame = {.file = string_of(self, line->source_file_name),
+                          .line = line->line_number,
+                          .inlined = is_inlined,
+                          .method = string_of(self, method)};
+    const char *home = line->home && !*line->home ? frame.file : string_of(self, line->home);
+    add_frame(self, place,
+              (struct naming){string_of(self, name), string_of(self, line->scope), home}, frame);
 }
 
 static void add_lines(struct packets *self, uint32_t module,
@@ -164,16 +183,8 @@ static void add_lines(struct packets *self, uint32_t module,
     struct place *place = &g_array_index(self->places, struct place, index);
     place->first_frame = self->profile->frames->len;
     place->frame_count = MIN(symbols->n_lines, MAX_INLINED);
-    for (uint32_t i = 0; i < place->frame_count; i++) {
-        const Perfetto__Line *line = symbols->lines[symbols->n_lines - 1 - i];
-        const char *name = line->function_name ? line->function_name : "",
-                   *file = line->source_file_name;
-        add_frame(
-            self, place, profile_string(self->profile, name, strlen(name)),
-            (struct frame){.file = file ? profile_string(self->profile, file, strlen(file)) : NULL,
-                           .line = line->line_number,
-                           .inlined = i > 0});
-    }
+    for (uint32_t i = 0; i < place->frame_count; i++)
+        add_line(self, place, symbols->lines[symbols->n_lines - 1 - i], i > 0);
 }
 
 /* Until the end, a stack's frames are indexes of places. */
@@ -227,6 +238,9 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
         return false;
     sample.thread = self->find_thread(self->context, message->pid, message->tid);
     g_array_append_val(self->profile->samples, sample);
+    uint8_t state = (message->cpu_mode == CPU_MODE_KERNEL) * SAMPLE_IN_KERNEL |
+                    !!message->waiting * SAMPLE_WAITS | message->has_cpu * SAMPLE_HAS_CPU;
+    g_byte_array_append(self->states, &state, 1);
     return true;
 }
 
@@ -270,7 +284,7 @@ static void expand_stack(struct packets *self, struct profile_stack *stack)
     stack->depth = frames->len;
     stack->frames = (uint32_t *)g_array_free(frames, FALSE);
 
-    const char *root = profile_function_of(self->profile, stack->frames[0])->name;
+    const char *root = g_array_index(self->namings, struct naming, stack->frames[0]).name;
     if (root_kind == FRAME_MARKER && g_str_has_prefix(root, INCOMPLETE_PREFIX)) {
         const char *reason = root + strlen(INCOMPLETE_PREFIX);
         stack->incomplete = profile_string(self->profile, reason, strcspn(reason, "]"));
@@ -281,13 +295,18 @@ void packets_finish(struct packets *self)
 {
     for (guint i = 0; i < self->profile->stacks->len; i++)
         expand_stack(self, PROFILE_AT(self->profile, stacks, profile_stack, i));
+    profile_find_functions(self->profile, (const struct naming *)self->namings->data);
+    profile_find_activities(self->profile, self->states->data);
+    profile_find_own_code(self->profile);
 
-    GHashTable *tables[] = {self->names,     self->paths,  self->build_ids, self->modules,
-                            self->place_ids, self->stacks, self->functions};
+    GHashTable *tables[] = {self->names,   self->paths,     self->build_ids,
+                            self->modules, self->place_ids, self->stacks};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_ptr_array_unref(self->places_by_address);
     g_array_unref(self->places);
+    g_array_unref(self->namings);
+    g_byte_array_unref(self->states);
     g_byte_array_unref(self->pending);
     g_free(self);
 }

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "profile/frame.h"
+#include "runtimes/terms.h"
 
 #define DEFAULT_RECORDING "unspool.fxt"
 
@@ -25,10 +26,13 @@ struct function {
     uint32_t module;
     enum frame_kind kind : 8;
     bool has_other_modules;
+    enum origin origin : 8;
+    enum role role : 8;
     bool is_own; /* the user's, or what stands in (own_code.h) */
     const char *bare_name, *qualified_name;
-    const char *file; /* NULL if unknown */
-    uint32_t whole;   /* itself; or, for a macro's expansion, the function that it is a part of */
+    const char *file;   /* NULL if unknown */
+    uint32_t container; /* itself; or, for a macro's expansion, the function that it is a part of */
+    uint32_t whole;     /* to which its own time is charged: the container, if that is the user's */
 };
 
 /* A place in a function. An address has one, and one more for each call inlined there. */
@@ -91,7 +95,7 @@ struct loss {
 typedef struct profile {
     const char *engine, *command; /* empty in a trace that `record` did not write */
     unsigned frequency;
-    bool wall;
+    bool wall, marks_waits;
     uint64_t start_time, end_time;
     uint64_t epoch; /* added to a time, it gives nanoseconds since 1970; 0 if unknown */
 

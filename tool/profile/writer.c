@@ -10,6 +10,8 @@ enum {
     SEQUENCE = 1,
     STATE_CLEARED = 1,
     COUNTER_CPU_CLOCK = 1,
+    SLICE_BEGIN = 1,
+    SLICE_END = 2,
 };
 
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
@@ -96,9 +98,9 @@ static struct recording_writer *begin_file(struct shared_writer *shared_writer, 
         shared_writer, g_byte_array_new(),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), frequency, wall};
     uint64_t epoch = (uint64_t)g_get_real_time() * MICROSECOND - clock_now();
-    json_auto_t *facts = json_pack("{si ss si sb sI}", "version", RECORDING_VERSION, "recorder",
+    json_auto_t *facts = json_pack("{si ss si sb sb sI}", "version", RECORDING_VERSION, "recorder",
                                    "unspool " UNSPOOL_VERSION, "frequency", frequency, "wall", wall,
-                                   "epoch", (json_int_t)epoch);
+                                   "marks_waits", true, "epoch", (json_int_t)epoch);
     recording_add_facts(writer, facts);
     add_defaults(writer, frequency, wall);
     return writer;
@@ -265,6 +267,55 @@ void recording_add_sample(struct recording_writer *writer, const struct recorded
     writer->last_time = MAX(writer->last_time, sample->time);
 }
 
+static uint64_t activity_track_of(uint32_t tid)
+{
+    return (uint64_t)tid * 2 + 1;
+}
+
+void recording_add_activity_track(struct recording_writer *writer, uint32_t pid, uint32_t tid)
+{
+    Perfetto__ThreadDescriptor thread = PERFETTO__THREAD_DESCRIPTOR__INIT;
+    SET(thread, pid, pid);
+    SET(thread, tid, tid);
+    Perfetto__TrackDescriptor parent = PERFETTO__TRACK_DESCRIPTOR__INIT, track = parent;
+    SET(parent, uuid, activity_track_of(tid) + 1);
+    parent.thread = &thread;
+    SET(track, uuid, activity_track_of(tid));
+    SET(track, parent_uuid, parent.uuid);
+    track.name = "activity";
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.track_descriptor = &parent;
+    add_packet(writer, &packet);
+    packet.track_descriptor = &track;
+    add_packet(writer, &packet);
+}
+
+static void add_activity_event(struct recording_writer *writer, uint32_t tid, uint64_t time,
+                               Perfetto__TrackEvent *event)
+{
+    SET(*event, type, event->name ? SLICE_BEGIN : SLICE_END);
+    SET(*event, track_uuid, activity_track_of(tid));
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    SET(packet, timestamp, time);
+    packet.track_event = event;
+    add_packet(writer, &packet);
+}
+
+void recording_begin_activity(struct recording_writer *writer, uint32_t tid, uint64_t time,
+                              enum activity activity)
+{
+    Perfetto__TrackEvent event = PERFETTO__TRACK_EVENT__INIT;
+    event.name = (char *)activity_name(activity);
+    event.n_categories = 1;
+    event.categories = (char *[]){"activity"};
+    add_activity_event(writer, tid, time, &event);
+}
+
+void recording_end_activity(struct recording_writer *writer, uint32_t tid, uint64_t time)
+{
+    add_activity_event(writer, tid, time, &(Perfetto__TrackEvent)PERFETTO__TRACK_EVENT__INIT);
+}
+
 void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
                          uint64_t address, const GArray *lines)
 {
@@ -275,6 +326,9 @@ void recording_add_lines(struct recording_writer *writer, const struct recorded_
         messages[i] = (Perfetto__Line)PERFETTO__LINE__INIT;
         messages[i].function_name = line->function;
         messages[i].source_file_name = line->file;
+        messages[i].scope = line->scope;
+        messages[i].home = line->home && g_strcmp0(line->home, line->file) == 0 ? "" : line->home;
+        messages[i].parameters = line->parameters;
         SET(messages[i], line_number, line->line);
         innermost_first[lines->len - 1 - i] = &messages[i];
     }

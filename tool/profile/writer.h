@@ -60,6 +60,12 @@ void recording_add_stack(struct recording_writer *writer, uint32_t id, const uin
                          size_t depth, bool inferred);
 void recording_add_sample(struct recording_writer *writer, const struct recorded_sample *sample);
 
+/* For Perfetto alone: the loader finds activities from the stacks. */
+void recording_add_activity_track(struct recording_writer *writer, uint32_t pid, uint32_t tid);
+void recording_begin_activity(struct recording_writer *writer, uint32_t tid, uint64_t time,
+                              enum activity activity);
+void recording_end_activity(struct recording_writer *writer, uint32_t tid, uint64_t time);
+
 /* Adds to a frame that a sample has used. `lines` are struct source_line, outermost first. */
 void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
                          uint64_t address, const GArray *lines);

@@ -124,7 +124,7 @@ static bool start(struct recorder *self, GError **error)
     admit_newcomers(self);
 
     g_autofree char *description = describe_target(self);
-    self->description = text_printable(description, -1);
+    self->description = text_printable(g_strdelimit(description, "\t\n\r", ' '), -1);
     send_facts(self, first_facts(self, self->started_at));
     return archive_put_in_place(self->archive, error);
 }

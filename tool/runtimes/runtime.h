@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "runtimes/terms.h"
+
 struct elf_image;
 struct module;
 struct source;
@@ -48,6 +50,8 @@ struct runtime {
     void (*tidy_symbol)(char *symbol, bool is_generated);     /* before anyone demangles it */
     void (*tidy_name)(char *name);                            /* after, and from DWARF */
     const char *run_specific; /* a pattern for parts of names that differ from run to run */
+
+    const struct terms *terms;
 
     /* Where its own sources are, below the folder that it is installed in. */
     const char *shipped_sources;

@@ -1,9 +1,9 @@
-/* The table that `top` shows: functions by name, over the last period and since the start. */
+/* What `top` shows: the user's code and all functions, over the last period and since the start. */
 #pragma once
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "views/own_totals.h"
 
 enum function_table_order {
     BY_SELF,
@@ -15,7 +15,8 @@ enum function_table_order {
 extern const char *const function_table_order_names[ORDER_COUNT];
 
 struct function_totals {
-    GHashTable *rows; /* by function name */
+    GHashTable *rows; /* by qualified name */
+    OwnTotals *own;
     uint64_t samples, whole, lost, duration;
 };
 
@@ -30,8 +31,5 @@ void function_table_init(struct function_table *table, enum function_table_order
 void function_table_clear(struct function_table *table);
 void function_table_add(struct function_table *table, const Profile *period);
 
-enum {
-    FUNCTION_TABLE_HEADING_LINES = 4 /* the last of them names the columns */
-};
-
-void function_table_print(const struct function_table *table, int width, int height, FILE *out);
+/* Returns which line, from 0, names the columns of the table of all functions. */
+int function_table_print(const struct function_table *table, int width, int height, FILE *out);

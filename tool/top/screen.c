@@ -29,7 +29,7 @@ void screen_draw(const struct function_table *table)
     char *text;
     size_t size;
     FILE *page = open_memstream(&text, &size);
-    function_table_print(table, COLS - 1, LINES - 1, page);
+    int heading = function_table_print(table, COLS - 1, LINES - 1, page);
     fclose(page);
 
     erase();
@@ -37,7 +37,7 @@ void screen_draw(const struct function_table *table)
     for (int row = 0; row < LINES - 1 && rest; row++)
         mvaddstr(row, 0, strsep(&rest, "\n"));
     free(text);
-    mvchgat(FUNCTION_TABLE_HEADING_LINES - 1, 0, -1, A_REVERSE, 0, NULL);
+    mvchgat(heading, 0, -1, A_REVERSE, 0, NULL);
     mvaddnstr(LINES - 1, 0, KEYS, COLS - 1);
     refresh();
 }

@@ -13,7 +13,7 @@
 
 enum {
     POLL_MILLISECONDS = 50,
-    PLAIN_ROWS = 20,
+    PLAIN_HEIGHT = 40,
     MAX_UNSHOWN = 8,
 };
 
@@ -29,8 +29,7 @@ struct top {
 
 static void print_table(const struct top *self)
 {
-    function_table_print(&self->table, PAGE_WIDTH, FUNCTION_TABLE_HEADING_LINES + PLAIN_ROWS,
-                         stdout);
+    function_table_print(&self->table, PAGE_WIDTH, PLAIN_HEIGHT, stdout);
 }
 
 static void show_periods(struct top *self)

@@ -127,14 +127,25 @@ static void print_call(const struct tree *tree, const struct call *call, int ind
     fprintf(tree->out, "%s\n", repeats);
 }
 
+/* The user's function, once however it recurs; what it calls; and where a runtime's work begins. */
+static bool is_telling(const GPtrArray *chain, guint index, GHashTable *seen)
+{
+    const struct function *function = ((struct call *)chain->pdata[index])->function;
+    const struct function *caller = ((struct call *)chain->pdata[MAX(index, 1) - 1])->function;
+    return (function->is_own || (caller->is_own && function->origin != ORIGIN_RUNTIME) ||
+            (function->role > ROLE_CALLS && function->role != caller->role)) &&
+           g_hash_table_add(seen, (void *)function);
+}
+
 /* Returns the number of lines. Calls that have time of their own are never left out. */
 static guint print_chain(const struct tree *tree, const GPtrArray *chain, int indent)
 {
     guint hidden = 0, lines = 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < chain->len; i++) {
         const struct call *call = chain->pdata[i];
-        if (!is_noticeable(tree, call->self) && i >= CHAIN_HEAD && i + CHAIN_TAIL < chain->len &&
-            chain->len > CHAIN_HEAD + CHAIN_TAIL + 1) {
+        if (!is_telling(chain, i, seen) && !is_noticeable(tree, call->self) && i >= CHAIN_HEAD &&
+            i + CHAIN_TAIL < chain->len && chain->len > CHAIN_HEAD + CHAIN_TAIL + 1) {
             hidden++;
             continue;
         }

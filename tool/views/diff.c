@@ -19,7 +19,17 @@ enum {
     FEWEST_SAMPLES = 10 /* fewer, in both runs together, show nothing */
 };
 
-static void use_stable_names(Profile *profile)
+/* A name that is qualified in one recording must be so in the other. */
+static void add_shared_names(const Profile *profile, GHashTable *shared)
+{
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const struct function *function = PROFILE_AT(profile, functions, function, i);
+        if (function->name != function->bare_name)
+            g_hash_table_add(shared, (void *)function->bare_name);
+    }
+}
+
+static void use_stable_names(Profile *profile, GHashTable *shared)
 {
     g_autoptr(GString) pattern = g_string_new(RUN_SPECIFIC);
     FOR_EACH_RUNTIME (runtime)
@@ -29,6 +39,8 @@ static void use_stable_names(Profile *profile)
     g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL); /* a name to its function */
     for (guint i = 0; i < profile->functions->len; i++) {
         struct function *function = PROFILE_AT(profile, functions, function, i);
+        if (g_hash_table_contains(shared, function->bare_name))
+            function->name = function->qualified_name;
         g_autofree char *name =
             g_regex_replace_literal(run_specific, function->name, -1, 0, "", 0, NULL);
         if (name && *name)
@@ -100,8 +112,11 @@ static void judge_functions(Diff *diff)
 
 Diff *diff_new(Profile *old, Profile *new, bool is_absolute)
 {
-    use_stable_names(old);
-    use_stable_names(new);
+    g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
+    add_shared_names(old, shared);
+    add_shared_names(new, shared);
+    use_stable_names(old, shared);
+    use_stable_names(new, shared);
     double old_step = 100.0 / old->samples->len;
     double new_step = is_absolute ? old_step * MAX(old->frequency, 1) / MAX(new->frequency, 1)
                                   : 100.0 / new->samples->len;

@@ -8,7 +8,7 @@ struct line_total {
     uint64_t self, total;
 };
 
-/* What one function has in one file. Methods that share a name have one for each of their files. */
+/* What one function has in one file. */
 struct listing {
     const char *function, *file; /* the file is NULL if unknown */
     uint64_t self, total;

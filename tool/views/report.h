@@ -7,7 +7,7 @@
 #include "views/line_totals.h"
 
 /* With `by_thread`, spans and instants have a row for each thread. `listings` may be NULL. */
-void report_text(const Profile *profile, bool by_thread, FILE *out);
+void report_text(const Profile *profile, bool by_thread, char **source_folders, FILE *out);
 void report_json(const Profile *profile, bool by_thread, const GArray *listings, FILE *out);
 
 struct source_options {

@@ -1,6 +1,8 @@
 #include <jansson.h>
 
 #include "base/clock.h"
+#include "views/method_totals.h"
+#include "views/own_totals.h"
 #include "views/report.h"
 #include "views/span_totals.h"
 #include "views/totals.h"
@@ -15,20 +17,69 @@ static json_t *reasons_json(const GArray *reasons)
     return object;
 }
 
+static json_t *activities_json(const uint64_t *samples)
+{
+    json_t *object = json_object();
+    for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
+        json_object_set_new(object, activity_name(i), json_integer((json_int_t)samples[i]));
+    return object;
+}
+
+static json_t *own_json(const Profile *profile)
+{
+    g_autoptr(OwnTotals) totals = own_totals_new();
+    own_totals_add(totals, profile);
+    g_autoptr(GPtrArray) functions = own_rows(totals->functions);
+    g_autoptr(GPtrArray) lines = own_rows(totals->lines);
+    json_t *own = json_array(), *own_lines = json_array();
+    for (guint i = 0; i < functions->len; i++) {
+        const struct own_row *row = functions->pdata[i];
+        json_array_append_new(own, json_pack("{ss ss? sI sI so}", "name", row->name, "file",
+                                             row->file, "self", (json_int_t)row->self, "total",
+                                             (json_int_t)row->total, "activities",
+                                             activities_json(row->activities)));
+    }
+    for (guint i = 0; i < lines->len; i++) {
+        const struct own_row *row = lines->pdata[i];
+        if (row->line)
+            json_array_append_new(
+                own_lines, json_pack("{ss ss? sI sI so}", "function", row->name, "file", row->file,
+                                     "line", (json_int_t)row->line, "self", (json_int_t)row->self,
+                                     "activities", activities_json(row->activities)));
+    }
+    return json_pack("{so so so sb}", "activities", activities_json(totals->activities), "own", own,
+                     "own_lines", own_lines, "own_stands_in", totals->stands_in);
+}
+
+static json_t *methods_json(const GArray *methods)
+{
+    json_t *array = methods ? json_array() : NULL;
+    for (guint i = 0; methods && i < methods->len; i++) {
+        const struct method_total *row = &g_array_index(methods, struct method_total, i);
+        json_array_append_new(array,
+                              json_pack("{ss sI sI}", "signature", row->signature, "self",
+                                        (json_int_t)row->self, "total", (json_int_t)row->total));
+    }
+    return array;
+}
+
 static json_t *functions_json(const Profile *profile, const Totals *totals)
 {
     static const char *const kinds[FRAME_KIND_COUNT] = {"marker", "native", "kernel", "interpreted",
                                                         "jit"};
+    g_autoptr(GHashTable) methods = method_totals(profile);
     json_t *array = json_array();
     for (guint i = 0; i < totals->functions->len; i++) {
         const struct function_total *row =
             &g_array_index(totals->functions, struct function_total, i);
         json_array_append_new(
             array,
-            json_pack("{ss sI sI ss ss}", "name", row->function->name, "self",
+            json_pack("{ss sI sI ss ss ss? so*}", "name", row->function->name, "self",
                       (json_int_t)row->self, "total", (json_int_t)row->total, "kind",
                       kinds[row->function->kind], "module",
-                      PROFILE_AT(profile, modules, profile_module, row->function->module)->path));
+                      PROFILE_AT(profile, modules, profile_module, row->function->module)->path,
+                      "file", row->function->file, "methods",
+                      methods_json(g_hash_table_lookup(methods, row->function->name))));
     }
     return array;
 }
@@ -132,6 +183,7 @@ void report_json(const Profile *profile, bool by_thread, const GArray *listings,
         json_pack("{sI sI sI so so}", "samples", (json_int_t)totals->samples, "whole",
                   (json_int_t)totals->whole, "inferred", (json_int_t)totals->inferred, "incomplete",
                   reasons_json(totals->incomplete), "lost", reasons_json(profile->losses)));
+    json_object_update_new(report, own_json(profile));
     json_object_set_new(report, "functions", functions_json(profile, totals));
     json_object_set_new(report, "threads", threads_json(totals));
     json_object_set_new(report, "spans", spans_json(profile, by_thread));

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "views/columns.h"
+#include "views/method_totals.h"
 #include "views/report.h"
 #include "views/source_file.h"
 #include "views/totals.h"
@@ -91,11 +92,25 @@ static void print_listing(const Profile *profile, const struct listing *listing,
     print_context(source, next, next + CONTEXT, out);
 }
 
+static void print_methods(const GArray *methods, FILE *out)
+{
+    fprintf(out, "\n%8s %8s  %s\n", "self", "total", "method");
+    for (guint i = 0; i < methods->len; i++) {
+        const struct method_total *row = &g_array_index(methods, struct method_total, i);
+        fprintf(out, "%8.0" PRIu64 " %8" PRIu64 "  %s\n", row->self, row->total, row->signature);
+    }
+}
+
 void report_lines(const Profile *profile, const GArray *listings,
                   const struct source_options *options, FILE *out)
 {
+    g_autoptr(GHashTable) methods = method_totals(profile);
     for (guint i = 0; i < listings->len; i++) {
+        const struct listing *listing = &g_array_index(listings, struct listing, i);
         fputs(i ? "\n" : "", out);
-        print_listing(profile, &g_array_index(listings, struct listing, i), options, out);
+        print_listing(profile, listing, options, out);
+        if (g_hash_table_contains(methods, listing->function))
+            print_methods(g_hash_table_lookup(methods, listing->function), out);
+        g_hash_table_remove(methods, listing->function);
     }
 }

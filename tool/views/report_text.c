@@ -1,19 +1,23 @@
 /* The report for a person: a heading, and then a table for each way to look at the samples. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "views/call_tree.h"
 #include "views/columns.h"
 #include "views/function_rows.h"
 #include "views/labels.h"
+#include "views/own_table.h"
 #include "views/report.h"
 #include "views/span_table.h"
 
 enum {
+    FIRST_SCREEN = 24, /* lines */
     SHOWN_FUNCTIONS = 20,
     SHOWN_THREADS = 16,
     SHOWN_PROCESSES = 10,
-    THREAD_NAME_WIDTH = 16
+    THREAD_NAME_WIDTH = 16, /* at least */
+    WIDTH_BESIDE_THREAD_NAME = 50,
 };
 
 static void print_heading(const Profile *profile, const Totals *totals, FILE *out)
@@ -40,13 +44,38 @@ static void print_heading(const Profile *profile, const Totals *totals, FILE *ou
     fputc('\n', out);
 }
 
+/* Of a whole recording: its threads together were on a CPU for less than half of it. */
+static bool has_mostly_waited(const Profile *profile)
+{
+    uint64_t duration = profile->end_time - profile->start_time;
+    return !profile->wall && !profile->filter && !profile->warning && profile->frequency > 0 &&
+           duration >= SECOND / 4 &&
+           profile->samples->len * (SECOND / profile->frequency) < duration / 2;
+}
+
+static void print_own_code(const Profile *profile, char **folders, FILE *out)
+{
+    int height = FIRST_SCREEN - 2 - (*profile->command != '\0') - (profile->filter != NULL) -
+                 has_mostly_waited(profile);
+    g_autoptr(OwnTotals) own = own_totals_new();
+    own_totals_add(own, profile);
+    own_totals_read_source(own, profile, folders, OWN_TABLE_MOST_LINES);
+    own_table_print(own, page_width(out), height, out);
+}
+
+/* The user's functions have a row however many come before them. */
 static void print_functions(const Profile *profile, const Totals *totals, const char *title,
-                            const GArray *functions, FILE *out)
+                            const GArray *functions, bool by_self, FILE *out)
 {
     print_title(out, title);
     print_function_heading(out, page_width(out));
-    for (guint i = 0; i < MIN(functions->len, SHOWN_FUNCTIONS); i++) {
+    for (guint i = 0, shown = 0; i < functions->len && shown < 2 * SHOWN_FUNCTIONS; i++) {
         const struct function_total *row = &g_array_index(functions, struct function_total, i);
+        if (i > 0 && !is_worth_a_row(by_self ? row->self : row->total, totals->samples))
+            break;
+        if (i >= SHOWN_FUNCTIONS && (!row->function->is_own || profile->own_stands_in))
+            continue;
+        shown++;
         g_autofree char *home = function_home(profile, row->function);
         print_function_row(out, page_width(out), share(row->self, totals->samples),
                            share(row->total, totals->samples), row->function->name, home);
@@ -94,7 +123,8 @@ static GArray *by_total(const Profile *profile, const Totals *totals)
         const struct function_total *row =
             &g_array_index(totals->functions, struct function_total, i);
         if (elections[row->function - first].lead * 100 < row->total * 98 ||
-            row->self * 100 >= totals->samples)
+            row->self * 100 >= totals->samples ||
+            (row->function->is_own && !profile->own_stands_in))
             g_array_append_val(functions, *row);
     }
     g_array_sort(functions, compare_totals);
@@ -110,33 +140,44 @@ static void print_processes(const Totals *totals, FILE *out)
         return;
     print_title(out, "Processes");
     fprintf(out, "%9s %7s %7s  name\n", "samples", "share", "count");
-    for (guint i = 0; i < MIN(rows->len, SHOWN_PROCESSES); i++) {
+    guint i = 0;
+    for (; i < MIN(rows->len, SHOWN_PROCESSES) &&
+           (i == 0 || is_worth_a_row(all[i].samples, totals->samples));
+         i++) {
         int used = fprintf(out, "%9" PRIu64 " %6.1f%% %7u  ", all[i].samples,
                            share(all[i].samples, totals->samples), all[i].count);
         print_fitted(out, all[i].name, page_width(out) - used);
         fputc('\n', out);
     }
-    if (rows->len > SHOWN_PROCESSES)
-        fprintf(out, "  ... and %u more\n", rows->len - SHOWN_PROCESSES);
+    if (rows->len > i)
+        fprintf(out, "  ... and %u more\n", rows->len - i);
 }
 
 static void print_threads(const Totals *totals, FILE *out)
 {
+    const struct thread_total *rows = (const struct thread_total *)totals->threads->data;
+    guint count = 0;
+    int name_width = THREAD_NAME_WIDTH;
+    for (; count < MIN(totals->threads->len, SHOWN_THREADS) &&
+           (count == 0 || is_worth_a_row(rows[count].samples, totals->samples));
+         count++)
+        name_width = CLAMP(g_utf8_strlen(rows[count].thread->name, -1), name_width,
+                           page_width(out) - WIDTH_BESIDE_THREAD_NAME);
     print_title(out, "Threads");
-    fprintf(out, "%9s %7s %7s %8s  %-*s %s\n", "samples", "share", "whole", "tid",
-            THREAD_NAME_WIDTH, "name", "hottest");
-    for (guint i = 0; i < MIN(totals->threads->len, SHOWN_THREADS); i++) {
-        const struct thread_total *row = &g_array_index(totals->threads, struct thread_total, i);
+    fprintf(out, "%9s %7s %7s %8s  %-*s %s\n", "samples", "share", "whole", "tid", name_width,
+            "name", "hottest");
+    for (guint i = 0; i < count; i++) {
+        const struct thread_total *row = &rows[i];
         int used = fprintf(out, "%9" PRIu64 " %6.1f%% %6.1f%% %8" PRIu64 "  ", row->samples,
                            share(row->samples, totals->samples),
                            percent_down(row->whole, row->samples), row->thread->tid);
-        print_padded(out, row->thread->name, THREAD_NAME_WIDTH);
+        print_padded(out, row->thread->name, name_width);
         fputc(' ', out);
-        print_function(out, row->hottest->name, page_width(out) - used - THREAD_NAME_WIDTH - 1);
+        print_function(out, row->hottest->name, page_width(out) - used - name_width - 1);
         fputc('\n', out);
     }
-    if (totals->threads->len > SHOWN_THREADS)
-        fprintf(out, "  ... and %u more\n", totals->threads->len - SHOWN_THREADS);
+    if (totals->threads->len > count)
+        fprintf(out, "  ... and %u more\n", totals->threads->len - count);
 }
 
 static void print_reasons(const char *title, const GArray *reasons, FILE *out)
@@ -151,19 +192,20 @@ static void print_reasons(const char *title, const GArray *reasons, FILE *out)
     }
 }
 
-void report_text(const Profile *profile, bool by_thread, FILE *out)
+void report_text(const Profile *profile, bool by_thread, char **source_folders, FILE *out)
 {
     g_autoptr(Totals) totals = totals_new(profile);
     print_heading(profile, totals, out);
+    if (has_mostly_waited(profile))
+        fputs("It mostly waited, which `unspool record --wall` would show.\n", out);
     if (totals->samples > 0) {
-        g_autoptr(GArray) with_self = g_array_copy(totals->functions);
-        while (g_array_index(with_self, struct function_total, with_self->len - 1).self == 0)
-            g_array_set_size(with_self, with_self->len - 1);
+        print_own_code(profile, source_folders, out);
         g_autoptr(GArray) with_total = by_total(profile, totals);
-        print_functions(profile, totals, "Hottest functions by self time", with_self, out);
+        print_functions(profile, totals, "Hottest functions by self time", totals->functions, true,
+                        out);
         print_functions(profile, totals,
                         "Hottest functions by total time, less those that only call one other",
-                        with_total, out);
+                        with_total, false, out);
         print_call_tree(profile, totals, out);
         print_processes(totals, out);
         print_threads(totals, out);

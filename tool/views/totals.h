@@ -67,3 +67,9 @@ static inline double share(uint64_t part, uint64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
+
+/* Half a percent. Less is noise to a reader. */
+static inline bool is_worth_a_row(uint64_t part, uint64_t whole)
+{
+    return part > 0 && part * 200 >= whole;
+}

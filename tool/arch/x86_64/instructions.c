@@ -84,6 +84,41 @@ uint64_t arch_function_end(const struct code_reader *code, uint64_t start, uint6
     return limit;
 }
 
+/* As `lea` from the pc does, or a `mov` in code that has a fixed place. Prefixes are left out. */
+uint64_t arch_find_reference(const uint8_t *code, size_t size, uint64_t start, uint64_t target)
+{
+    uint64_t found = 0;
+    for (size_t at = 2; at + sizeof(int32_t) <= size; at++) {
+        int32_t operand;
+        memcpy(&operand, code + at, sizeof operand);
+        bool is_lea = start + at + sizeof operand + operand == target && code[at - 2] == 0x8d &&
+                      (code[at - 1] & 0xc7) == 5;
+        if (!is_lea && !((uint32_t)operand == target && (code[at - 1] & 0xf8) == 0xb8))
+            continue;
+        if (found)
+            return 0;
+        found = start + at - 1 - is_lea;
+    }
+    return found;
+}
+
+uint64_t arch_find_jump_out(const struct code_reader *code, uint64_t address, uint64_t start,
+                            uint64_t end)
+{
+    uint8_t bytes[4096];
+    size_t size = code->read(code->context, address, bytes,
+                             end - address < sizeof bytes ? end - address : sizeof bytes);
+    ZydisDecodedInstruction instruction;
+    for (size_t at = 0; decode(bytes + at, size - at, &instruction);) {
+        at += instruction.length;
+        uint64_t target = address + at + instruction.raw.imm[0].value.s;
+        if (instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR &&
+            instruction.raw.imm[0].is_relative && (target < start || target >= end))
+            return target;
+    }
+    return 0;
+}
+
 /* An entry stub runs straight through, makes a call, and has nothing to return to. */
 uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry)
 {

@@ -270,6 +270,8 @@ static const struct source_type cpython_source = {
     .is_interpreter = true,
 };
 
+extern const struct terms cpython_terms;
+
 const struct runtime cpython_runtime = {
     .name = "CPython",
     .program = "python3",
@@ -281,4 +283,5 @@ const struct runtime cpython_runtime = {
     .reach = EITHER_WAY,
     .example = "conda install python=3.13",
     .source = &cpython_source,
+    .terms = &cpython_terms,
 };

@@ -118,6 +118,8 @@ static const struct source_type dotnet_source = {
     .unwind = unwind,
 };
 
+extern const struct terms dotnet_terms;
+
 const struct runtime dotnet_runtime = {
     .name = ".NET",
     .program = "dotnet",
@@ -129,4 +131,5 @@ const struct runtime dotnet_runtime = {
     .reach = EITHER_WAY,
     .example = "conda install dotnet-runtime",
     .source = &dotnet_source,
+    .terms = &dotnet_terms,
 };

@@ -62,4 +62,6 @@ static struct module *open_tables(const struct elf_image *image, struct module *
     return &self->module;
 }
 
-const struct runtime go_runtime = {"Go", .open_tables = open_tables};
+extern const struct terms go_terms;
+
+const struct runtime go_runtime = {"Go", .open_tables = open_tables, .terms = &go_terms};

@@ -29,8 +29,9 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     size_t count;
     const struct source_line *lines = lines_at(module, address, &count);
     for (size_t i = 0; i < count; i++)
-        g_array_append_val(found, ((struct source_line){g_strdup(lines[i].function),
-                                                        g_strdup(lines[i].file), lines[i].line}));
+        g_array_append_val(found, ((struct source_line){
+                                      g_strdup(lines[i].function), g_strdup(lines[i].file),
+                                      lines[i].line, .parameters = g_strdup(lines[i].parameters)}));
 }
 
 static void free_frames(struct module *module)
@@ -69,6 +70,9 @@ uint64_t hotspot_frames_add(struct module *module, const struct source_line *lin
         copy[i].function = g_string_chunk_insert_const(self->strings, lines[i].function);
         copy[i].file =
             lines[i].file ? g_string_chunk_insert_const(self->strings, lines[i].file) : NULL;
+        copy[i].parameters = lines[i].parameters
+                                 ? g_string_chunk_insert_const(self->strings, lines[i].parameters)
+                                 : NULL;
         copy[i].line = lines[i].line;
     }
     g_autoptr(GBytes) entry = g_bytes_new_take(copy, count * sizeof *copy);

@@ -148,6 +148,8 @@ static const struct source_type hotspot_source = {
     .close = close_jvm,
 };
 
+extern const struct terms hotspot_terms;
+
 const struct runtime hotspot_runtime = {
     .name = "HotSpot",
     .program = "java",
@@ -162,5 +164,6 @@ const struct runtime hotspot_runtime = {
     .reach = EITHER_WAY,
     .example = "conda install openjdk=25",
     .source = &hotspot_source,
+    .terms = &hotspot_terms,
     .run_specific = "(?<=\\$\\$Lambda)\\$[0-9]+",
 };

@@ -17,6 +17,7 @@ static void free_method(void *value)
     struct java_method *method = value;
     g_free(method->name);
     g_free(method->file);
+    g_free(method->parameters);
     g_bytes_unref(method->line_table);
     g_clear_pointer(&method->frames, g_hash_table_unref);
     g_free(method);
@@ -72,6 +73,35 @@ static char *read_pool_symbol(const struct hotspot_object *pool, int64_t index)
     return read_symbol(pool->vm, hotspot_word(pool->vm, entries + index * WORD_SIZE));
 }
 
+/* From a descriptor (JVMS 4.3.3), with classes by their simple names. */
+static char *spell_parameters(const char *descriptor)
+{
+    static const char letters[] = "BCDFIJSZ";
+    static const char *const types[] = {"byte", "char", "double", "float",
+                                        "int",  "long", "short",  "boolean"};
+    if (!descriptor || *descriptor != '(')
+        return NULL;
+    g_autoptr(GString) text = g_string_new("(");
+    for (const char *at = descriptor + 1; *at != ')'; at++) {
+        size_t dimensions = strspn(at, "[");
+        at += dimensions;
+        const char *letter = *at ? strchr(letters, *at) : NULL;
+        const char *end = *at == 'L' ? strchr(at, ';') : NULL;
+        if (!letter && !end)
+            return NULL;
+        const char *start = end ? (const char *)memrchr(at, '/', end - at) ?: at : NULL;
+        g_string_append(text, text->len > 1 ? ", " : "");
+        if (end)
+            g_string_append_len(text, start + 1, end - start - 1);
+        else
+            g_string_append(text, types[letter - letters]);
+        while (dimensions-- > 0)
+            g_string_append(text, "[]");
+        at = end ?: at;
+    }
+    return g_strconcat(text->str, ")", NULL);
+}
+
 static bool read_names(const struct hotspot_object *body, struct java_method *method)
 {
     const struct hotspot_vm *vm = body->vm;
@@ -92,6 +122,8 @@ static bool read_names(const struct hotspot_object *body, struct java_method *me
     if (file)
         method->file = g_strdup_printf("%.*s%s", package_end ? (int)(package_end + 1 - class) : 0,
                                        class, file);
+    g_autofree char *descriptor = read_pool_symbol(&pool, hotspot_object_get(body, BODY_SIGNATURE));
+    method->parameters = spell_parameters(descriptor);
     method->name = g_strconcat(g_strdelimit(class, "/", '.'), ".", name, NULL);
     return true;
 }
@@ -126,6 +158,7 @@ static bool is_same_method(const struct java_method *one, const struct java_meth
     return one->bytecodes.start == other->bytecodes.start &&
            one->bytecodes.end == other->bytecodes.end && strcmp(one->name, other->name) == 0 &&
            g_strcmp0(one->file, other->file) == 0 &&
+           g_strcmp0(one->parameters, other->parameters) == 0 &&
            g_bytes_equal(one->line_table, other->line_table);
 }
 
@@ -163,7 +196,7 @@ struct source_line java_method_line(const struct hotspot_vm *vm, const struct ja
     size_t size;
     const uint8_t *table = g_bytes_get_data(method->line_table, &size);
     struct cursor stream = cursor_of(table, size);
-    struct source_line found = {method->name, method->file};
+    struct source_line found = {method->name, method->file, .parameters = method->parameters};
     uint32_t wanted = MAX(index, 0), start = 0, line = 0, best = 0;
     for (uint8_t entry; (entry = cursor_u8(&stream));) {
         start += entry == LONG_LINE_ENTRY ? (uint32_t)unzigzag(hotspot_number(vm, &stream))

@@ -4,8 +4,9 @@
 #include "runtimes/hotspot/epoch.h"
 
 struct java_method {
-    char *name; /* "java.util.HashMap.get" */
-    char *file; /* "java/util/HashMap.java", or NULL */
+    char *name;       /* "java.util.HashMap.get" */
+    char *file;       /* "java/util/HashMap.java", or NULL */
+    char *parameters; /* "(int, String[])", or NULL */
     struct range bytecodes;
     GBytes *line_table;
     struct seen_range seen;

@@ -49,7 +49,8 @@ static enum outcome show_scopes(const struct inquiry *inquiry, const struct scop
             return OUTCOME_UNKNOWN_CODE;
         struct source_line line = java_method_line(&jvm->vm, method, scopes->at[i].bytecode);
         g_array_append_val(
-            lines, ((struct source_line){g_strdup(line.function), g_strdup(line.file), line.line}));
+            lines, ((struct source_line){g_strdup(line.function), g_strdup(line.file), line.line,
+                                         .parameters = g_strdup(line.parameters)}));
     }
     if (leaf)
         g_array_append_val(lines, ((struct source_line){g_strdup(leaf)}));

@@ -1,6 +1,6 @@
 /*
  * Julia keeps every object that it compiles, with symbols, unwind tables and DWARF, in a std::map
- * from the address of each code section (JITDebugInfoRegistry, in its src/debug-jit/registry.h).
+ * from the address of each code section (registry.h).
  * That is always on and never shrinks, so an address is looked up when a stack first holds it.
  *
  * The layout is private to Julia. Whatever is read is believed only if it leads to an ELF object
@@ -12,29 +12,22 @@
 #include "base/rate_limit.h"
 #include "code/source.h"
 #include "jit/jit_object.h"
+#include "runtimes/julia/methods.h"
 #include "runtimes/julia/names.h"
+#include "runtimes/julia/registry.h"
 #include "runtimes/runtime.h"
 
 extern const struct runtime julia_runtime;
 
 enum {
-    MAX_TREE_HEIGHT = 64,
     MAX_OBJECT = 1 << 30,
     MAX_VARIABLES_SIZE = 4 << 20,
     ATTEMPTS = 3, /* a search can go astray while the tree is rebalanced */
 };
 
-/* libstdc++'s red-black tree, here in descending order. */
-struct map {
-    uint64_t comparator;
-    uint32_t colour, padding;
-    uint64_t root, leftmost, rightmost, count;
-};
-
 struct node {
-    uint32_t colour, padding;
-    uint64_t parent, left, right;
-    uint64_t address, object, size, slide;
+    struct registry_links links;
+    uint64_t object, size, slide;
     uint64_t section; /* an index; up to 1.10, a pointer to the section's header */
 };
 
@@ -55,28 +48,12 @@ struct julia {
     struct rate_limit scans;
 };
 
-static bool read_map(const struct process *process, uint64_t address, struct map *map)
-{
-    struct node root;
-    return PROCESS_READ(process, address, map) && map->colour == 0 && map->count > 0 &&
-           PROCESS_READ(process, map->root, &root) &&
-           root.parent == address + offsetof(struct map, colour);
-}
-
 static bool find_node(const struct process *process, uint64_t registry, uint64_t address,
                       struct node *node)
 {
-    struct map map;
-    if (!read_map(process, registry, &map))
-        return false;
-    uint64_t at = map.root;
-    for (int height = 0; at && height < MAX_TREE_HEIGHT && PROCESS_READ(process, at, node);
-         height++) {
-        if (address - node->address < node->size)
-            return true;
-        at = address > node->address ? node->left : node->right;
-    }
-    return false;
+    uint64_t found = julia_registry_search(process, registry, address);
+    return found && PROCESS_READ(process, found, node) &&
+           address - node->links.address < node->size;
 }
 
 static void *copy_packed_object(const struct process *process, const struct node *node,
@@ -111,10 +88,10 @@ static void *copy_llvm_object(const struct process *process, const struct node *
     return process_copy(process, object.bytes, object.size);
 }
 
-static bool load(struct julia *julia, const struct node *node)
+static bool load(struct julia *julia, uint64_t registry, const struct node *node)
 {
     const struct process *process = source_process(&julia->source);
-    struct range place = {node->address, node->address + node->size};
+    struct range place = {node->links.address, node->links.address + node->size};
     uint64_t section = node->section;
     size_t size;
     g_autofree void *bytes = section <= UINT16_MAX
@@ -127,7 +104,8 @@ static bool load(struct julia *julia, const struct node *node)
     struct module *module = jit_object_load(g_steal_pointer(&bytes), size, ranges);
     if (!module)
         return false;
-    g_autoptr(Code) code = code_new(module, LIFETIME_PERMANENT);
+    g_autoptr(Code) code =
+        code_new(julia_methods_module(module, process, registry), LIFETIME_PERMANENT);
     code_add_range(code, place.start, place.end);
     range_map_add(&julia->source.map, code);
     return true;
@@ -145,7 +123,7 @@ static void scan_variables(struct julia *julia, uint64_t address)
     for (size_t i = 0; words && i < size / sizeof *words && !julia->registry_pointer; i++) {
         struct node node;
         if (words[i] > UINT16_MAX && words[i] % sizeof *words == 0 &&
-            find_node(process, words[i], address, &node) && load(julia, &node))
+            find_node(process, words[i], address, &node) && load(julia, words[i], &node))
             julia->registry_pointer = variables.start + i * sizeof *words;
     }
     julia->source.supersedes_rest = julia->registry_pointer;
@@ -166,7 +144,7 @@ static void search_registry(struct source *source, uint64_t address)
         if (PROCESS_READ(process, julia->registry_pointer, &registry) &&
             find_node(process, registry, address, &node)) {
             /* If this version's objects make no sense, its registered tables still do. */
-            source->supersedes_rest = load(julia, &node);
+            source->supersedes_rest = load(julia, registry, &node);
             if (source->supersedes_rest)
                 return;
         }
@@ -194,6 +172,8 @@ static const struct source_type julia_source = {
     .search = search_registry,
 };
 
+extern const struct terms julia_terms;
+
 const struct runtime julia_runtime = {
     .name = "Julia",
     .program = "julia",
@@ -206,6 +186,7 @@ const struct runtime julia_runtime = {
     .reach = EITHER_WAY,
     .example = "juliaup default 1.12",
     .source = &julia_source,
+    .terms = &julia_terms,
     .marker = "jfptr_",
     .demangle = julia_demangle,
     .tidy_name = julia_tidy_name,

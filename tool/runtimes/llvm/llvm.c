@@ -56,6 +56,8 @@ static const struct source_type llvm_source = {
     .weave = advise,
 };
 
+extern const struct terms llvm_terms;
+
 const struct runtime llvm_runtime = {
     .name = "LLVM",
     .program = "lli",
@@ -63,6 +65,7 @@ const struct runtime llvm_runtime = {
     .banner = "LLVM version ",
     .reach = EITHER_WAY,
     .source = &llvm_source,
+    .terms = &llvm_terms,
     .tidy_symbol = drop_orc_promotion,
     .tidy_name = drop_numba_tags,
 };

@@ -40,6 +40,10 @@ static void find_lines(struct module *module, uint64_t position, GArray *lines)
         uint32_t offset = v8_position_in(0, position) >> 1; /* counted from 1 */
         struct source_line line = {name_of(&call->function), script ? g_strdup(script->file) : NULL,
                                    script && offset ? v8_script_line(script, offset - 1) : 0};
+        /* Closures and the methods of different classes often share a name and a file. */
+        if (script && *call->function.name)
+            line.home = g_strdup_printf("%s:%u", script->file,
+                                        v8_script_line(script, call->function.start));
         g_array_insert_val(lines, place, line);
         if (call == call_at(module, V8_NO_POSITION))
             return;

@@ -211,6 +211,8 @@ static const struct source_type v8_source = {
     .unwind = unwind,
 };
 
+extern const struct terms v8_terms;
+
 const struct runtime v8_runtime = {
     .name = "Node",
     .program = "node",
@@ -221,4 +223,5 @@ const struct runtime v8_runtime = {
     .reach = EITHER_WAY,
     .example = "conda install nodejs=24",
     .source = &v8_source,
+    .terms = &v8_terms,
 };

@@ -1,0 +1,209 @@
+#include "profile/identity.h"
+
+#include "profile/classifier.h"
+#include "profile/spelling.h"
+#include "runtimes/runtime.h"
+
+/* Pointers to the profile's strings, and so equal if the texts are. */
+struct key {
+    const char *name, *scope, *home, *module;
+    size_t container; /* an index plus one */
+};
+
+struct finder {
+    Profile *profile;
+    const struct naming *namings;
+    GHashTable *functions;
+    GArray *identities; /* for each function */
+
+    /* What frames that lack a part of their key may take from others: it, or AMBIGUOUS. */
+    GHashTable *homes, *scopes;
+};
+
+static const char AMBIGUOUS[] = "";
+
+static guint hash_key(const void *pointer)
+{
+    const struct key *key = pointer;
+    size_t hash = key->container;
+    const char *parts[] = {key->name, key->scope, key->home, key->module};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        hash = hash * 1000003 + (size_t)parts[i];
+    return hash ^ hash >> 32;
+}
+
+static gboolean keys_equal(const void *one, const void *other)
+{
+    return memcmp(one, other, sizeof(struct key)) == 0;
+}
+
+static void put(GHashTable *table, struct key key, const void *value)
+{
+    g_hash_table_insert(table, g_memdup2(&key, sizeof key), (void *)value);
+}
+
+static void offer(GHashTable *table, struct key key, const char *value)
+{
+    const char *known = g_hash_table_lookup(table, &key);
+    if (value && known != value && known != AMBIGUOUS)
+        put(table, key, known ? AMBIGUOUS : value);
+}
+
+static const char *sole_offer(GHashTable *table, struct key key)
+{
+    const char *known = g_hash_table_lookup(table, &key);
+    return known == AMBIGUOUS ? NULL : known;
+}
+
+/* In C and C++, a function's lines may be in whatever was included or inlined there. */
+static bool may_be_included(const struct frame *frame)
+{
+    const char *dot = strrchr(frame->file, '.');
+    static const char *const headers[] = {".h", ".hh", ".hpp", ".inc", ".def", ".tcc", NULL};
+    static const char *const units[] = {".c", ".cc", ".cpp", ".cxx", NULL};
+    return frame->kind == FRAME_NATIVE &&
+           (!dot || strchr(dot, '/') || g_strv_contains(headers, dot) ||
+            (frame->inlined && g_strv_contains(units, dot)));
+}
+
+/* The loader has its own copies of the C library's functions, and each file its own stubs. */
+static const char *module_of(const Profile *profile, const struct frame *frame, const char *name)
+{
+    const char *path = PROFILE_AT(profile, modules, profile_module, frame->module)->path;
+    bool is_common = frame->kind == FRAME_MARKER || g_str_equal(name, "_start") ||
+                     g_str_has_suffix(name, "@plt") || strstr(path, "/ld-linux") ||
+                     strstr(path, "/libc.so");
+    return is_common ? NULL : path;
+}
+
+static struct key stated_key(const struct finder *self, uint32_t index)
+{
+    const struct frame *frame = PROFILE_AT(self->profile, frames, frame, index);
+    const struct naming *naming = &self->namings[index];
+    const char *home = naming->home ?: frame->file && !may_be_included(frame) ? frame->file : NULL;
+    return (struct key){naming->name, naming->scope,
+                        g_str_equal(naming->name, "_start") ? NULL : home,
+                        module_of(self->profile, frame, naming->name)};
+}
+
+static bool is_part(const char *name)
+{
+    FOR_EACH_RUNTIME (runtime)
+        if (runtime->terms && g_strcmp0(name, runtime->terms->part) == 0)
+            return true;
+    return false;
+}
+
+static struct key whole_key(const struct finder *self, uint32_t index)
+{
+    struct key key = stated_key(self, index);
+    key.home = key.home ?: sole_offer(self->homes, (struct key){key.name, .module = key.module});
+    key.scope = key.scope ?: sole_offer(self->scopes, (struct key){key.name, .home = key.home});
+    key.module = key.home ? NULL : key.module;
+    /* An inlined frame follows its caller. */
+    if (PROFILE_AT(self->profile, frames, frame, index)->inlined && is_part(key.name))
+        key.container = profile_function_of(self->profile, index - 1)->container + 1;
+    return key;
+}
+
+static uint32_t find_function(struct finder *self, struct key key, const struct frame *frame)
+{
+    GArray *functions = self->profile->functions;
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(self->functions, &key));
+    if (number)
+        return number - 1;
+    uint32_t index = functions->len;
+    put(self->functions, key, GUINT_TO_POINTER(index + 1));
+    struct function function = {key.name,
+                                frame->module,
+                                frame->kind,
+                                .bare_name = key.name,
+                                .file = frame->file,
+                                .whole = index,
+                                .container = key.container ? key.container - 1 : index};
+    g_array_append_val(functions, function);
+    struct function_identity identity = {key.scope, key.home};
+    if (key.container)
+        identity.scope = g_array_index(functions, struct function, function.container).bare_name;
+    g_array_append_val(self->identities, identity);
+    return index;
+}
+
+/* How many samples have each frame in their stack. */
+static uint64_t *weigh_frames(const Profile *profile)
+{
+    g_autofree uint32_t *by_stack = g_new0(uint32_t, profile->stacks->len);
+    for (guint i = 0; i < profile->samples->len; i++)
+        by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
+    uint64_t *weights = g_new0(uint64_t, profile->frames->len);
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
+        for (uint32_t depth = 0; depth < stack->depth; depth++)
+            weights[stack->frames[depth]] += by_stack[i];
+    }
+    return weights;
+}
+
+/* A function may be inlined into many modules, and the first to be met may hardly matter. */
+static void place_functions(struct finder *self)
+{
+    Profile *profile = self->profile;
+    g_autofree uint64_t *weights = weigh_frames(profile);
+    g_autofree uint64_t *hottest = g_new0(uint64_t, profile->functions->len);
+    const struct profile_module *modules = (const struct profile_module *)profile->modules->data;
+    for (guint i = 0; i < profile->frames->len; i++) {
+        const struct frame *frame = PROFILE_AT(profile, frames, frame, i);
+        struct function *function = PROFILE_AT(profile, functions, function, frame->function);
+        struct function_identity *identity =
+            &g_array_index(self->identities, struct function_identity, frame->function);
+        if (weights[i] && hottest[frame->function] &&
+            modules[frame->module].path != modules[function->module].path)
+            function->has_other_modules = true;
+        identity->is_sampled |= weights[i] > 0;
+        if (frame->file &&
+            (!function->file || frame->file == identity->home ||
+             (function->file != identity->home && weights[i] > hottest[frame->function])))
+            function->file = frame->file;
+        if (weights[i] > hottest[frame->function]) {
+            hottest[frame->function] = weights[i];
+            function->module = frame->module;
+            function->kind = frame->kind;
+        }
+    }
+}
+
+static void classify_functions(const struct finder *self)
+{
+    g_autoptr(Classifier) classifier = classifier_new();
+    for (guint i = 0; i < self->profile->functions->len; i++) {
+        struct function *function = PROFILE_AT(self->profile, functions, function, i);
+        const char *module =
+            PROFILE_AT(self->profile, modules, profile_module, function->module)->path;
+        function->origin = ORIGIN_RUNTIME;
+        if (function->kind == FRAME_KERNEL || function->kind == FRAME_MARKER)
+            continue;
+        function->origin = classifier_origin(classifier, module, function->file, function->name);
+        function->role = classifier_role(classifier, module, function->name);
+    }
+}
+
+void profile_find_functions(Profile *profile, const struct naming *namings)
+{
+    g_autoptr(GHashTable) functions = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+    g_autoptr(GHashTable) homes = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+    g_autoptr(GHashTable) scopes = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+    g_autoptr(GArray) identities = g_array_new(FALSE, FALSE, sizeof(struct function_identity));
+    struct finder self = {profile, namings, functions, identities, homes, scopes};
+    for (guint i = 0; i < profile->frames->len; i++) {
+        struct key key = stated_key(&self, i);
+        offer(homes, (struct key){key.name, .module = key.module}, key.home);
+        offer(scopes, (struct key){key.name, .home = key.home}, key.scope);
+    }
+    for (guint i = 0; i < profile->frames->len; i++) {
+        struct frame *frame = PROFILE_AT(profile, frames, frame, i);
+        frame->function = find_function(&self, whole_key(&self, i), frame);
+    }
+    place_functions(&self);
+    classify_functions(&self);
+    profile_spell_functions(profile, (const struct function_identity *)identities->data);
+}

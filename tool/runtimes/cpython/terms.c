@@ -1,0 +1,43 @@
+#include "runtimes/terms.h"
+
+#include <glib.h>
+
+#define INTERPRETER "/(lib)?python[0-9.]*[dt]*(\\.so[0-9.]*)?$"
+#define PACKAGES "/(site|dist)-packages/"
+
+/* The module of an interpreted frame is its file. An installer's scripts go with their package. */
+static const struct code_pattern origins[] = {
+    {ORIGIN_DEPENDENCY, PACKAGES},
+    {ORIGIN_DEPENDENCY, .file = PACKAGES "|^/(usr|.*env[^/]*|.*/\\.local)/bin/[^/.]+$"},
+    {ORIGIN_STANDARD, "/lib(64)?/python3\\.[0-9]+t?/|^<frozen "},
+    {ORIGIN_RUNTIME, INTERPRETER},
+    {0},
+};
+
+static const struct code_pattern roles[] = {
+    {ROLE_GC, INTERPRETER,
+     .name = "^(gc_collect(_main|_with_callback)?|_?PyGC_Collect|_Py_RunGC)$"},
+    {ROLE_COMPILE, INTERPRETER,
+     .name =
+         "^(_PyAST_Compile|_PyParser_ASTFrom\\w+|_PyPegen_run_parser\\w*|Py_CompileString\\w*)$"},
+    {ROLE_DISPATCH, INTERPRETER, .name = "^(_PyType_Lookup(Ref)?|find_name_in_mro)$"},
+    {ROLE_CALLS, INTERPRETER, .name = "^_?PyObject_(Generic)?Get(Attr\\w*|Method)$"},
+    {0},
+};
+
+static const struct landmark landmarks[] = {
+    {INTERPRETER, "gc: collecting generation %d...\n", GC_LANDMARK},
+    {0},
+};
+
+static char *module_of(const char *file)
+{
+    if (!g_str_has_suffix(file, ".py"))
+        return NULL;
+    g_autofree char *path = g_str_has_suffix(file, "/__init__.py")
+                                ? g_path_get_dirname(file)
+                                : g_strndup(file, strlen(file) - strlen(".py"));
+    return g_path_get_basename(path);
+}
+
+const struct terms cpython_terms = {origins, roles, landmarks, .scope_of = module_of};

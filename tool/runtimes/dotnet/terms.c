@@ -1,0 +1,27 @@
+#include "runtimes/terms.h"
+
+#define JIT "^\\[jit\\]$"
+#define CORECLR "/libcoreclr\\.so$"
+
+static const struct code_pattern origins[] = {
+    {ORIGIN_STANDARD, JIT, .name = "^(System|Internal|Interop)[.+]"},
+    {ORIGIN_DEPENDENCY, JIT, .name = "^(Microsoft|Newtonsoft|Npgsql|NuGet|FSharp|Xunit)\\."},
+    {ORIGIN_RUNTIME, CORECLR "|/lib(clrjit|clrgc\\w*|hostfxr|hostpolicy)\\.so$|/dotnet$"},
+    {ORIGIN_STANDARD, "/Microsoft\\.NETCore\\.App/"},
+    {0},
+};
+
+static const struct code_pattern roles[] = {
+    {ROLE_GC, CORECLR, .name = "^(WKS|SVR)::(GCHeap::GarbageCollect|gc_heap::(b?gc_thread|gc1))"},
+    {ROLE_COMPILE, "/libclrjit\\.so$"},
+    {0},
+};
+
+static const struct landmark landmarks[] = {
+    {CORECLR,
+     "{ =========== BEGINGC %d, (requested generation = %lu, collect_classes = %lu) ==========\n",
+     GC_LANDMARK},
+    {0},
+};
+
+const struct terms dotnet_terms = {origins, roles, landmarks};

@@ -1,0 +1,33 @@
+#include "runtimes/terms.h"
+
+#define JAVA "^\\[java\\]$"
+#define JVM "/libjvm\\.so$"
+
+/* A class does not say which archive it came from, so dependencies are known by their makers. */
+static const struct code_pattern origins[] = {
+    {ORIGIN_DEPENDENCY, JAVA,
+     .name =
+         "^(com\\.sun\\.tools|jdk\\.(javadoc|jshell|tools)|android|akka|ch\\.qos|clojure|groovy|"
+         "jakarta|junit|okhttp3|okio|reactor|com\\.(amazonaws|fasterxml|google|mysql|zaxxer)|"
+         "io\\.(grpc|micrometer|micronaut|netty|quarkus|undertow|vertx)|software\\.amazon|"
+         "net\\.bytebuddy|org\\.(antlr|apache|codehaus|eclipse|elasticsearch|gradle|h2|"
+         "hibernate|jboss|jetbrains|jruby|junit|mockito|objectweb|openjdk|postgresql|slf4j|"
+         "springframework|testng|yaml))\\."},
+    {ORIGIN_STANDARD, JAVA, .name = "^(javax?|jdk|sun|com\\.sun|kotlinx?|scala)\\."},
+    {ORIGIN_RUNTIME, JAVA, "^$", "\\$\\$Lambda|^[^.]*$"},
+    {ORIGIN_RUNTIME, JVM "|/bin/java\\w*$|/lib/lib(java|jimage|jli|verify)\\.so$"},
+    {ORIGIN_STANDARD, "/lib/lib(nio|net|zip|awt|management)\\.so$"},
+    {0},
+};
+
+static const struct code_pattern roles[] = {
+    {ROLE_GC, JVM,
+     .name = "^((Concurrent(GC)?|Worker)Thread|GangWorker|Z(Driver|Director)\\w*)::run|"
+             "^VM_(G1|Gen|Serial|Parallel|GC_|Collect|Z|X|Shenandoah)\\w*::doit$"},
+    {ROLE_COMPILE, JVM, .name = "^(CompileBroker::compiler_thread_loop|Deoptimization::)"},
+    {ROLE_DISPATCH, JVM, .name = "^(LinkResolver::resolve|SharedRuntime::(resolve|handle_wrong))"},
+    {ROLE_CALLS, JAVA, .name = "^([iv]table |I2C/C2I)"},
+    {0},
+};
+
+const struct terms hotspot_terms = {origins, roles};

@@ -1,0 +1,199 @@
+#include "views/own_table.h"
+
+#include "views/columns.h"
+#include "views/totals.h"
+
+enum {
+    HEADING_LINES = 3, /* of a table, with the blank one before it */
+    FILE_WIDTH = 20,
+    NARROWEST_NAME = 12,
+    LEAST_COLUMN_PERCENT = 1,
+    LEAST_CALLEE_PERCENT = 33, /* of its line */
+    SOURCE_INDENT = 9,
+};
+
+#define OPERATORS "+-*/^%<>=!&|" /* which the line shows as well */
+
+struct table {
+    const OwnTotals *totals;
+    bool columns[ACTIVITY_COUNT];
+    int width;
+    FILE *out;
+};
+
+static void print_split(const OwnTotals *totals, int width, FILE *out)
+{
+    g_autoptr(GString) text = g_string_new("Activity:");
+    bool is_shown[ACTIVITY_COUNT] = {0};
+    for (int place = 0; place < ACTIVITY_COUNT; place++) {
+        int most = -1;
+        for (int i = 0; i < ACTIVITY_COUNT; i++)
+            if (!is_shown[i] && (most < 0 || totals->activities[i] > totals->activities[most]))
+                most = i;
+        is_shown[most] = true;
+        if (is_worth_a_row(totals->activities[most], totals->samples))
+            g_string_append_printf(text, "%s %.0f%% %s", place ? "," : "",
+                                   share(totals->activities[most], totals->samples) + 0.001,
+                                   activity_name(most));
+    }
+    print_fitted(out, text->str, width);
+    fputc('\n', out);
+}
+
+static GPtrArray *noticeable_rows(const OwnTotals *totals, GHashTable *all)
+{
+    g_autoptr(GPtrArray) sorted = own_rows(all);
+    GPtrArray *rows = g_ptr_array_new();
+    for (guint i = 0; i < sorted->len; i++) {
+        const struct own_row *row = sorted->pdata[i];
+        if (is_worth_a_row(row->self, totals->samples) && (all == totals->functions || row->line))
+            g_ptr_array_add(rows, (void *)row);
+    }
+    return rows;
+}
+
+static int column_width(enum activity activity)
+{
+    return MAX((int)strlen(activity_name(activity)), (int)strlen("100.0%"));
+}
+
+/* Each returns the room that is left. */
+static int print_columns(const struct table *self, const char *start)
+{
+    int used = fprintf(self->out, "%s", start);
+    for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
+        if (self->columns[i])
+            used += fprintf(self->out, " %*s", column_width(i), activity_name(i));
+    return self->width - used - fprintf(self->out, "  ");
+}
+
+static int print_shares(const struct table *self, const struct own_row *row, bool with_total)
+{
+    uint64_t samples = self->totals->samples;
+    int used = fprintf(self->out, "%6.1f%%", share(row->self, samples));
+    if (with_total)
+        used += fprintf(self->out, " %6.1f%%", share(row->total, samples));
+    for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
+        if (self->columns[i])
+            used += is_worth_a_row(row->activities[i], samples)
+                        ? fprintf(self->out, " %*.1f%%", column_width(i) - 1,
+                                  share(row->activities[i], samples))
+                        : fprintf(self->out, " %*s", column_width(i), "");
+    used += fprintf(self->out, "  ");
+    return MAX(self->width - used, NARROWEST_NAME);
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    return slash ? slash + 1 : path;
+}
+
+static void print_names(FILE *out, int room, const char *name, const char *file)
+{
+    int width = room - FILE_WIDTH - 1;
+    if (file && width >= FILE_WIDTH) {
+        fprintf(out, "%*s ", width - print_function(out, name, width), "");
+        print_fitted(out, file, FILE_WIDTH);
+    } else {
+        print_function(out, name, MAX(room, NARROWEST_NAME));
+    }
+    fputc('\n', out);
+}
+
+static void print_functions(const struct table *self, const GPtrArray *rows, int count)
+{
+    print_title(self->out, self->totals->stands_in
+                               ? "The application's functions, with the work below them"
+                               : "Your functions, with the work below them");
+    print_names(self->out, print_columns(self, "   self   total"), "function", "file");
+    for (int i = 0; i < count; i++) {
+        const struct own_row *row = rows->pdata[i];
+        print_names(self->out, print_shares(self, row, true), row->name, file_name(row->file));
+    }
+}
+
+static char *describe_callee(const struct own_row *row, uint64_t samples)
+{
+    const char *best = NULL;
+    size_t most = 0;
+    GHashTableIter all;
+    if (row->callees)
+        g_hash_table_iter_init(&all, row->callees);
+    for (void *name, *count; row->callees && g_hash_table_iter_next(&all, &name, &count);)
+        if (GPOINTER_TO_SIZE(count) > most ||
+            (GPOINTER_TO_SIZE(count) == most && g_strcmp0(name, best) < 0)) {
+            most = GPOINTER_TO_SIZE(count);
+            best = name;
+        }
+    if (!best || share(most, row->self) < LEAST_CALLEE_PERCENT ||
+        best[strspn(best, OPERATORS)] == '\0')
+        return g_strdup("");
+    g_autofree char *name = function_fitted(best, 2 * NARROWEST_NAME);
+    return g_strdup_printf(" (%.0f%% in %s)", share(most, samples), name);
+}
+
+/* What it calls goes after the source, where there is that, since the row has little room. */
+static void print_line(const struct table *self, const struct own_row *row)
+{
+    int room = print_shares(self, row, false);
+    g_autofree char *callee = describe_callee(row, self->totals->samples);
+    g_autofree char *name = function_fitted(row->name, MAX(room / 2, NARROWEST_NAME));
+    g_autofree char *place = g_strdup_printf("%s:%u in %s%s", file_name(row->file) ?: "?",
+                                             row->line, name, row->text ? "" : callee);
+    print_fitted(self->out, place, room);
+    fputc('\n', self->out);
+    if (!row->text)
+        return;
+    fprintf(self->out, "%*s%s", SOURCE_INDENT, "", styled(self->out, STYLE_BLUE));
+    print_fitted(self->out, row->text,
+                 MAX(self->width - SOURCE_INDENT - (int)strlen(callee), NARROWEST_NAME));
+    fprintf(self->out, "%s%s\n", styled(self->out, STYLE_PLAIN), callee);
+}
+
+static int height_of(const struct own_row *line)
+{
+    return line->text ? 2 : 1;
+}
+
+static void choose_columns(struct table *self, const GPtrArray *functions, int count)
+{
+    for (int row = 0; row < count; row++)
+        for (enum activity i = ACTIVITY_CODE + 1; i < ACTIVITY_COUNT; i++)
+            self->columns[i] |= share(((struct own_row *)functions->pdata[row])->activities[i],
+                                      self->totals->samples) >= LEAST_COLUMN_PERCENT;
+}
+
+int own_table_print(const OwnTotals *totals, int width, int height, FILE *out)
+{
+    print_split(totals, width, out);
+    g_autoptr(GPtrArray) functions = noticeable_rows(totals, totals->functions);
+    g_autoptr(GPtrArray) lines = noticeable_rows(totals, totals->lines);
+    if (functions->len == 0)
+        return 1;
+
+    /* The two tables take turns at the room that is left. */
+    int used = 1 + HEADING_LINES * (lines->len ? 2 : 1);
+    guint function_count = 0, line_count = 0;
+    for (int before = 0; used > before;) {
+        before = used;
+        if (function_count < functions->len && (used < height || function_count == 0)) {
+            function_count++;
+            used++;
+        }
+        if (line_count < MIN(lines->len, OWN_TABLE_MOST_LINES) &&
+            (used + height_of(lines->pdata[line_count]) <= height || line_count == 0))
+            used += height_of(lines->pdata[line_count++]);
+    }
+    struct table self = {totals, .width = width, out};
+    choose_columns(&self, functions, (int)function_count);
+    print_functions(&self, functions, (int)function_count);
+    if (line_count == 0)
+        return used;
+    print_title(out, totals->stands_in ? "Its hottest lines" : "Your hottest lines");
+    print_columns(&self, "   self");
+    fputs("line\n", out);
+    for (guint i = 0; i < line_count; i++)
+        print_line(&self, lines->pdata[i]);
+    return used;
+}
