@@ -1,6 +1,7 @@
 """Every release's recording opens whole, and gives what it gave then. Never rewrite one."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -30,6 +31,19 @@ def as_far_as_known(now, then):
     return now
 
 
+def bare(text):
+    """Its two programs each have a main, which not every release has told apart."""
+    return re.sub(r"\w+\.c:main", "main", text)
+
+
+def by_bare_name(functions):
+    counts = Counter()
+    for row in functions:
+        for key in ("self", "total"):
+            counts[bare(row["name"]), row["kind"], key] += row[key]
+    return counts
+
+
 def test_this_release_has_one():
     assert (KEPT / f"{VERSION}.fxt").exists(), "run scripts/keep-recording.sh"
 
@@ -37,8 +51,11 @@ def test_this_release_has_one():
 def test_its_results_are_unchanged(kept):
     then = json.loads(kept.with_suffix(".json").read_text())
     now = json.loads(quietly("report", kept, "--json", "--lines", "add_tax"))
+    assert {"shop.c:main", "tinyjit.c:main"} < {row["name"] for row in now["functions"]}
+    assert by_bare_name(now.pop("functions")) == by_bare_name(then.pop("functions"))
     assert as_far_as_known(now, then) == then
-    assert quietly("export", kept, "--format=folded") == kept.with_suffix(".folded").read_text()
+    folded = quietly("export", kept, "--format=folded"), kept.with_suffix(".folded").read_text()
+    assert sorted(bare(folded[0]).splitlines()) == sorted(bare(folded[1]).splitlines())
 
     lines = quietly("cat", "--json", kept).splitlines()
     counted = map(str.split, kept.with_suffix(".records").read_text().splitlines())

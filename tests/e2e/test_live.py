@@ -94,7 +94,9 @@ def test_top_sorts_and_survives_a_resize(scratch):
         tmux("new-session", "-d", "-x", 100, "-y", 30, command)
         try:
             wait_until(lambda: functions_in(screen())[:1] == ["leaf_a"])
-            assert "known_stacks" in screen().splitlines()[4]
+            own, rest = screen().split("module")
+            assert "Your functions" in own and "known_stacks.c:" in own
+            assert "known_stacks" in rest.splitlines()[1]
             tmux("send-keys", "n")
             names = wait_until(lambda: "by name" in (shown := screen()) and functions_in(shown))
             assert names == sorted(names) and len(names) > 3

@@ -178,10 +178,8 @@ def test_shares_agree_with_v8s_own_profiler(version):
     recording = record("--", *node, *tsc)
     theirs = nearest_script_shares(json.loads(Path("v8.json").read_text()))
     ours = Counter()
-    for stack, count in recording.stacks.items():
-        named = [f for f in stack if f in theirs or re.match(r"\(anonymous _?tsc", f)]
-        if named and not any("CollectGarbage" in frame for frame in stack):
-            ours[named[-1] if named[-1] in theirs else ""] += count
+    for row in recording.report["own"]:
+        ours[row["name"].split(":")[-1]] += row["self"] - row["activities"]["gc"]
     for name in sorted(theirs.keys() - {""}, key=theirs.get)[-20:]:
         assert abs(ours[name] / ours.total() - theirs[name]) < 0.02, name
     recording.assert_whole(0.98)

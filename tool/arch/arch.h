@@ -36,7 +36,7 @@ uint64_t arch_find_prologue(const struct code_reader *code, uint64_t address);
 /* The first return or jump after `start` that no branch before it leads past; at most `limit`. */
 uint64_t arch_function_end(const struct code_reader *code, uint64_t start, uint64_t limit);
 
-/* The address of the one instruction in the code that takes that of `target`; otherwise 0. */
+/* The address of the first instruction in the code that takes that of `target`, or 0. */
 uint64_t arch_find_reference(const uint8_t *code, size_t size, uint64_t start, uint64_t target);
 
 /* Where the first fixed jump after `address` that leaves a function goes, or 0. */

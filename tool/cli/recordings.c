@@ -11,7 +11,7 @@ const Option filter_options[] = {
     {NULL, "--from", "SECONDS", "Start this far into the recording", INTO(filter.from)},
     {NULL, "--to", "SECONDS", "Stop this far into it", INTO(filter.to)},
     {NULL, "--span", "NAME", "Keep what is inside these spans", INTO(filter.spans)},
-    {NULL, "--activity", "NAME", "Keep code, gc, compile, dispatch, kernel or wait",
+    {NULL, "--activity", "NAME", "Keep code, gc, compile, dispatch, kernel, wait",
      INTO(filter.activities)},
     {NULL, "--focus", "FUNCTION", "Keep the stacks that hold it", INTO(filter.focus)},
     {NULL, "--hide", "FUNCTION", "Give its time to its callers", INTO(filter.hide)},

@@ -54,10 +54,10 @@ const struct verb report_verb = {
     .synopsis = "[OPTION...] [FILE]",
     .summary = "Show where the time went",
     .description =
-        "Prints your hottest functions and lines, with what the runtime did for them. Then\n"
-        "come all functions, the call tree, the threads, the spans, and what is incomplete\n"
-        "or lost. FILE is `" DEFAULT_RECORDING "` unless given. A filter may be repeated, and in\n"
-        "its name `*` and `?` are wildcards.",
+        "Prints your hottest functions and lines, with what the runtime did for them.\n"
+        "Then come all functions, the call tree, the threads, the spans, and what is\n"
+        "incomplete or lost. FILE is `" DEFAULT_RECORDING "` unless given. A filter may be\n"
+        "repeated, and in its name `*` and `?` are wildcards.",
     .example = "unspool report --span checkout --lines parse",
     .page = "report.md",
     .groups = {{"Options", options}, {"Filters", filter_options}},

@@ -47,9 +47,9 @@ const struct verb top_verb = {
     .synopsis = "[OPTION...] -p PID",
     .summary = "Watch a process's hottest functions, live",
     .description =
-        "Shows the hottest functions, renewed each second. The keys `s`, `t` and `n` sort\n"
-        "by self, total and name, `a` counts all since the start, and `q` quits. In a\n"
-        "pipe it prints one table each second.",
+        "Shows your hottest functions and lines and then all functions, renewed each\n"
+        "second. The keys `s`, `t` and `n` sort by self, total and name, `a` counts all\n"
+        "since the start, and `q` quits. In a pipe it prints one screen each second.",
     .example = "unspool top -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},

@@ -3,6 +3,10 @@
 #include "arch/arch.h"
 #include "runtimes/runtime.h"
 
+enum {
+    MAX_LANDMARKS = 16
+};
+
 static struct cursor bytes_of(Elf *elf, const char *name, uint32_t flags, uint64_t *address)
 {
     const section_header *section = elf_section_header(elf_find_section(elf, name));
@@ -10,31 +14,36 @@ static struct cursor bytes_of(Elf *elf, const char *name, uint32_t flags, uint64
     return elf_loaded_bytes(elf, *address, section ? section->sh_size : 0, flags);
 }
 
-static uint64_t find_user_of(Elf *elf, const char *text)
-{
-    uint64_t data_start, code_start;
-    struct cursor data = bytes_of(elf, ".rodata", PF_R, &data_start);
-    struct cursor code = bytes_of(elf, ".text", PF_X, &code_start);
-    const uint8_t *found = data.left ? memmem(data.at, data.left, text, strlen(text) + 1) : NULL;
-    return found
-               ? arch_find_reference(code.at, code.left, code_start, data_start + (found - data.at))
-               : 0;
-}
-
-static void add_landmark(GArray *found, Elf *elf, const struct landmark *landmark,
+static void add_function(GArray *found, Elf *elf, const char *name, uint64_t user,
                          GArray *functions)
 {
-    uint64_t user = find_user_of(elf, landmark->text);
-    const struct range *piece = user ? ranges_find(functions, user) : NULL;
+    const struct range *piece = ranges_find(functions, user);
     if (!piece)
         return;
-    g_array_append_val(found, ((struct symbol){*piece, landmark->name}));
+    g_array_append_val(found, ((struct symbol){*piece, name}));
     /* A compiler moves rare code, such as logging, to a piece that jumps back into the rest. */
     uint64_t target = arch_find_jump_out(&(struct code_reader){elf_read_instructions, elf}, user,
                                          piece->start, piece->end);
     const struct range *rest = target ? ranges_find(functions, target) : NULL;
     if (rest && target != rest->start)
-        g_array_append_val(found, ((struct symbol){*rest, landmark->name}));
+        g_array_append_val(found, ((struct symbol){*rest, name}));
+}
+
+static void add_landmark(GArray *found, Elf *elf, const struct landmark *landmark,
+                         GArray *functions)
+{
+    uint64_t data_start, start;
+    struct cursor data = bytes_of(elf, ".rodata", PF_R, &data_start);
+    struct cursor code = bytes_of(elf, ".text", PF_X, &start);
+    const uint8_t *text =
+        data.left ? memmem(data.at, data.left, landmark->text, strlen(landmark->text) + 1) : NULL;
+    for (uint64_t user;
+         text && found->len < MAX_LANDMARKS &&
+         (user = arch_find_reference(code.at, code.left, start, data_start + (text - data.at)));) {
+        add_function(found, elf, landmark->name, user, functions);
+        code = cursor_after(code, user + 2 - start);
+        start = user + 2;
+    }
 }
 
 GArray *landmarks_find(Elf *elf, const char *path, GArray *functions)

@@ -45,7 +45,7 @@ static void put(GHashTable *table, struct key key, const void *value)
 static void offer(GHashTable *table, struct key key, const char *value)
 {
     const char *known = g_hash_table_lookup(table, &key);
-    if (value && known != value && known != AMBIGUOUS)
+    if (value ? known != value && known != AMBIGUOUS : !g_hash_table_contains(table, &key))
         put(table, key, known ? AMBIGUOUS : value);
 }
 
@@ -55,24 +55,40 @@ static const char *sole_offer(GHashTable *table, struct key key)
     return known == AMBIGUOUS ? NULL : known;
 }
 
-/* In C and C++, a function's lines may be in whatever was included or inlined there. */
-static bool may_be_included(const struct frame *frame)
+static bool has_suffix_of(const char *file, const char *const *suffixes)
 {
-    const char *dot = strrchr(frame->file, '.');
-    static const char *const headers[] = {".h", ".hh", ".hpp", ".inc", ".def", ".tcc", NULL};
-    static const char *const units[] = {".c", ".cc", ".cpp", ".cxx", NULL};
-    return frame->kind == FRAME_NATIVE &&
-           (!dot || strchr(dot, '/') || g_strv_contains(headers, dot) ||
-            (frame->inlined && g_strv_contains(units, dot)));
+    const char *dot = strrchr(file, '.');
+    return dot && g_strv_contains(suffixes, dot);
 }
 
-/* The loader has its own copies of the C library's functions, and each file its own stubs. */
+/*
+ * For a frame that does not say where it was declared. A native line may be in whatever was
+ * included or inlined there, unless it is that of an inlined call.
+ */
+static bool is_in_own_file(const Profile *profile, uint32_t index)
+{
+    static const char *const headers[] = {".h", ".hh", ".hpp", ".inc", ".def", NULL};
+    static const char *const units[] = {".c", ".cc", ".cpp", ".cxx", NULL};
+    const struct frame *frame = PROFILE_AT(profile, frames, frame, index);
+    bool is_call = index + 1 < profile->frames->len && frame[1].inlined;
+    if (!frame->file || frame->kind != FRAME_NATIVE)
+        return frame->file;
+    return frame->inlined ? is_call
+                          : has_suffix_of(frame->file, units) ||
+                                (is_call && !has_suffix_of(frame->file, headers));
+}
+
+/*
+ * NULL for code that several modules have: the C library's, which the loader and the vDSO share in;
+ * stubs; and C++ whose name says enough.
+ */
 static const char *module_of(const Profile *profile, const struct frame *frame, const char *name)
 {
     const char *path = PROFILE_AT(profile, modules, profile_module, frame->module)->path;
-    bool is_common = frame->kind == FRAME_MARKER || g_str_equal(name, "_start") ||
-                     g_str_has_suffix(name, "@plt") || strstr(path, "/ld-linux") ||
-                     strstr(path, "/libc.so");
+    bool is_common = frame->kind == FRAME_MARKER || strstr(path, "/libc.so") ||
+                     strstr(path, "/ld-linux") || g_str_equal(path, "[vdso]") ||
+                     g_str_equal(name, "_start") || g_str_has_suffix(name, "@plt") ||
+                     (strstr(name, "::") && !strstr(name, "(anonymous namespace)"));
     return is_common ? NULL : path;
 }
 
@@ -80,7 +96,7 @@ static struct key stated_key(const struct finder *self, uint32_t index)
 {
     const struct frame *frame = PROFILE_AT(self->profile, frames, frame, index);
     const struct naming *naming = &self->namings[index];
-    const char *home = naming->home ?: frame->file && !may_be_included(frame) ? frame->file : NULL;
+    const char *home = naming->home ?: is_in_own_file(self->profile, index) ? frame->file : NULL;
     return (struct key){naming->name, naming->scope,
                         g_str_equal(naming->name, "_start") ? NULL : home,
                         module_of(self->profile, frame, naming->name)};
@@ -97,11 +113,15 @@ static bool is_part(const char *name)
 static struct key whole_key(const struct finder *self, uint32_t index)
 {
     struct key key = stated_key(self, index);
+    const struct frame *frame = PROFILE_AT(self->profile, frames, frame, index);
+    if (!key.home &&
+        g_hash_table_contains(self->scopes, &(struct key){key.name, .home = frame->file}))
+        key.home = frame->file;
     key.home = key.home ?: sole_offer(self->homes, (struct key){key.name, .module = key.module});
     key.scope = key.scope ?: sole_offer(self->scopes, (struct key){key.name, .home = key.home});
     key.module = key.home ? NULL : key.module;
     /* An inlined frame follows its caller. */
-    if (PROFILE_AT(self->profile, frames, frame, index)->inlined && is_part(key.name))
+    if (frame->inlined && is_part(key.name))
         key.container = profile_function_of(self->profile, index - 1)->container + 1;
     return key;
 }

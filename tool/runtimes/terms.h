@@ -27,7 +27,7 @@ struct code_pattern {
     const char *module, *file, *name;
 };
 
-/* Names a function of a stripped file by a text that it alone uses. */
+/* Names the functions of a stripped file that use a text. */
 struct landmark {
     const char *module; /* a regular expression */
     const char *text, *name;

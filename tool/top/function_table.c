@@ -128,7 +128,7 @@ int function_table_print(const struct function_table *table, int width, int heig
                                : "",
                width, out);
     int heading = HEADING_LINES;
-    if (totals->samples && height >= LEAST_HEIGHT_WITH_OWN)
+    if (totals->samples && table->order == BY_SELF && height >= LEAST_HEIGHT_WITH_OWN)
         heading += own_table_print(totals->own, width, MIN(height * 2 / 3, MOST_OWN_HEIGHT), out);
     fputc('\n', out);
     print_function_heading(out, width);

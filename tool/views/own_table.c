@@ -9,6 +9,8 @@ enum {
     NARROWEST_NAME = 12,
     LEAST_COLUMN_PERCENT = 1,
     LEAST_CALLEE_PERCENT = 33, /* of its line */
+    LEAST_REST_PERCENT = 10,
+    CALLEE_WIDTH = 32,
     SOURCE_INDENT = 9,
 };
 
@@ -92,13 +94,27 @@ static const char *file_name(const char *path)
 static void print_names(FILE *out, int room, const char *name, const char *file)
 {
     int width = room - FILE_WIDTH - 1;
-    if (file && width >= FILE_WIDTH) {
+    if (file && g_utf8_strlen(name, -1) <= width) {
         fprintf(out, "%*s ", width - print_function(out, name, width), "");
         print_fitted(out, file, FILE_WIDTH);
     } else {
         print_function(out, name, MAX(room, NARROWEST_NAME));
     }
     fputc('\n', out);
+}
+
+/* Such as a runtime's start, and its own threads. */
+static struct own_row rest_of(const OwnTotals *totals)
+{
+    struct own_row rest = {0};
+    for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
+        rest.total = rest.self += rest.activities[i] = totals->outside[i];
+    return rest;
+}
+
+static bool has_large_rest(const OwnTotals *totals)
+{
+    return share(rest_of(totals).self, totals->samples) >= LEAST_REST_PERCENT;
 }
 
 static void print_functions(const struct table *self, const GPtrArray *rows, int count)
@@ -111,9 +127,15 @@ static void print_functions(const struct table *self, const GPtrArray *rows, int
         const struct own_row *row = rows->pdata[i];
         print_names(self->out, print_shares(self, row, true), row->name, file_name(row->file));
     }
+    struct own_row rest = rest_of(self->totals);
+    if (has_large_rest(self->totals))
+        print_names(self->out, print_shares(self, &rest, true),
+                    self->totals->stands_in ? "(outside the application)" : "(outside your code)",
+                    NULL);
 }
 
-static char *describe_callee(const struct own_row *row, uint64_t samples)
+/* The library function that has much of a line's time, or NULL. */
+static const char *main_callee(const struct own_row *row, size_t *samples)
 {
     const char *best = NULL;
     size_t most = 0;
@@ -126,38 +148,50 @@ static char *describe_callee(const struct own_row *row, uint64_t samples)
             most = GPOINTER_TO_SIZE(count);
             best = name;
         }
-    if (!best || share(most, row->self) < LEAST_CALLEE_PERCENT ||
-        best[strspn(best, OPERATORS)] == '\0')
-        return g_strdup("");
-    g_autofree char *name = function_fitted(best, 2 * NARROWEST_NAME);
-    return g_strdup_printf(" (%.0f%% in %s)", share(most, samples), name);
+    *samples = most;
+    return best && share(most, row->self) >= LEAST_CALLEE_PERCENT && best[strspn(best, OPERATORS)]
+               ? best
+               : NULL;
 }
 
-/* What it calls goes after the source, where there is that, since the row has little room. */
+static void print_source(const struct table *self, const struct own_row *row)
+{
+    size_t samples;
+    const char *callee = main_callee(row, &samples);
+    if (!row->text && !callee)
+        return;
+    int room = self->width - fprintf(self->out, "%*s", SOURCE_INDENT, "");
+    g_autofree char *name =
+        function_fitted(callee ?: "", row->text ? CALLEE_WIDTH : 2 * CALLEE_WIDTH - NARROWEST_NAME);
+    g_autofree char *remark = g_strdup_printf("%s(%.1f%% in %s)", row->text ? "  " : "",
+                                              share(samples, self->totals->samples), name);
+    room -= callee ? (int)g_utf8_strlen(remark, -1) : 0;
+    fputs(styled(self->out, STYLE_BLUE), self->out);
+    print_fitted(self->out, row->text ?: "", MAX(room, NARROWEST_NAME));
+    fprintf(self->out, "%s%s\n", styled(self->out, STYLE_PLAIN), callee ? remark : "");
+}
+
 static void print_line(const struct table *self, const struct own_row *row)
 {
     int room = print_shares(self, row, false);
-    g_autofree char *callee = describe_callee(row, self->totals->samples);
-    g_autofree char *name = function_fitted(row->name, MAX(room / 2, NARROWEST_NAME));
-    g_autofree char *place = g_strdup_printf("%s:%u in %s%s", file_name(row->file) ?: "?",
-                                             row->line, name, row->text ? "" : callee);
-    print_fitted(self->out, place, room);
+    g_autofree char *place = g_strdup_printf("%s:%u", file_name(row->file) ?: "?", row->line);
+    room -= print_fitted(self->out, place, room);
+    if (room >= NARROWEST_NAME)
+        print_function(self->out, row->name, room - fprintf(self->out, " in "));
     fputc('\n', self->out);
-    if (!row->text)
-        return;
-    fprintf(self->out, "%*s%s", SOURCE_INDENT, "", styled(self->out, STYLE_BLUE));
-    print_fitted(self->out, row->text,
-                 MAX(self->width - SOURCE_INDENT - (int)strlen(callee), NARROWEST_NAME));
-    fprintf(self->out, "%s%s\n", styled(self->out, STYLE_PLAIN), callee);
+    print_source(self, row);
 }
 
 static int height_of(const struct own_row *line)
 {
-    return line->text ? 2 : 1;
+    return line->text || main_callee(line, &(size_t){0}) ? 2 : 1;
 }
 
 static void choose_columns(struct table *self, const GPtrArray *functions, int count)
 {
+    struct own_row rest = rest_of(self->totals);
+    for (enum activity i = ACTIVITY_CODE + 1; i < ACTIVITY_COUNT; i++)
+        self->columns[i] = share(rest.activities[i], self->totals->samples) >= LEAST_REST_PERCENT;
     for (int row = 0; row < count; row++)
         for (enum activity i = ACTIVITY_CODE + 1; i < ACTIVITY_COUNT; i++)
             self->columns[i] |= share(((struct own_row *)functions->pdata[row])->activities[i],
@@ -173,7 +207,7 @@ int own_table_print(const OwnTotals *totals, int width, int height, FILE *out)
         return 1;
 
     /* The two tables take turns at the room that is left. */
-    int used = 1 + HEADING_LINES * (lines->len ? 2 : 1);
+    int used = 1 + HEADING_LINES * (lines->len ? 2 : 1) + has_large_rest(totals);
     guint function_count = 0, line_count = 0;
     for (int before = 0; used > before;) {
         before = used;

@@ -121,6 +121,7 @@ static void add_stack(const struct adder *self, uint32_t index, uint64_t samples
         }
         is_innermost = false;
     }
+    self->totals->outside[stack->activity] += is_innermost ? samples : 0;
 }
 
 void own_totals_add(OwnTotals *totals, const Profile *profile)

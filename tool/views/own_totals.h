@@ -19,6 +19,7 @@ struct own_row {
 
 typedef struct own_totals {
     uint64_t samples, activities[ACTIVITY_COUNT];
+    uint64_t outside[ACTIVITY_COUNT]; /* those with no frame of the user's */
     bool stands_in;
     GHashTable *functions, *lines;
 } OwnTotals;

@@ -87,19 +87,15 @@ uint64_t arch_function_end(const struct code_reader *code, uint64_t start, uint6
 /* As `lea` from the pc does, or a `mov` in code that has a fixed place. Prefixes are left out. */
 uint64_t arch_find_reference(const uint8_t *code, size_t size, uint64_t start, uint64_t target)
 {
-    uint64_t found = 0;
     for (size_t at = 2; at + sizeof(int32_t) <= size; at++) {
         int32_t operand;
         memcpy(&operand, code + at, sizeof operand);
         bool is_lea = start + at + sizeof operand + operand == target && code[at - 2] == 0x8d &&
                       (code[at - 1] & 0xc7) == 5;
-        if (!is_lea && !((uint32_t)operand == target && (code[at - 1] & 0xf8) == 0xb8))
-            continue;
-        if (found)
-            return 0;
-        found = start + at - 1 - is_lea;
+        if (is_lea || ((uint32_t)operand == target && (code[at - 1] & 0xf8) == 0xb8))
+            return start + at - 1 - is_lea;
     }
-    return found;
+    return 0;
 }
 
 uint64_t arch_find_jump_out(const struct code_reader *code, uint64_t address, uint64_t start,

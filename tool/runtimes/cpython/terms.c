@@ -4,12 +4,15 @@
 
 #define INTERPRETER "/(lib)?python[0-9.]*[dt]*(\\.so[0-9.]*)?$"
 #define PACKAGES "/(site|dist)-packages/"
+#define LIBRARY "/lib(64)?/python3\\.[0-9]+t?/|<frozen "
 
-/* The module of an interpreted frame is its file. An installer's scripts go with their package. */
+/* An installer's scripts go with their package. */
 static const struct code_pattern origins[] = {
     {ORIGIN_DEPENDENCY, PACKAGES},
     {ORIGIN_DEPENDENCY, .file = PACKAGES "|^/(usr|.*env[^/]*|.*/\\.local)/bin/[^/.]+$"},
-    {ORIGIN_STANDARD, "/lib(64)?/python3\\.[0-9]+t?/|^<frozen "},
+    {ORIGIN_STANDARD, LIBRARY},
+    {ORIGIN_STANDARD, .file = LIBRARY},
+    {ORIGIN_STANDARD, "<string>$", .name = "^__create_fn__\\."}, /* a dataclass's methods */
     {ORIGIN_RUNTIME, INTERPRETER},
     {0},
 };

@@ -18,9 +18,7 @@ static const struct code_pattern roles[] = {
 };
 
 static const struct landmark landmarks[] = {
-    {CORECLR,
-     "{ =========== BEGINGC %d, (requested generation = %lu, collect_classes = %lu) ==========\n",
-     GC_LANDMARK},
+    {CORECLR, "condemned generation num: %d\n", GC_LANDMARK},
     {0},
 };
 

@@ -11,7 +11,7 @@ static const struct code_pattern origins[] = {
          "jakarta|junit|okhttp3|okio|reactor|com\\.(amazonaws|fasterxml|google|mysql|zaxxer)|"
          "io\\.(grpc|micrometer|micronaut|netty|quarkus|undertow|vertx)|software\\.amazon|"
          "net\\.bytebuddy|org\\.(antlr|apache|codehaus|eclipse|elasticsearch|gradle|h2|"
-         "hibernate|jboss|jetbrains|jruby|junit|mockito|objectweb|openjdk|postgresql|slf4j|"
+         "hibernate|jboss|jetbrains|jruby|junit|mockito|objectweb|openjdk|slf4j|"
          "springframework|testng|yaml))\\."},
     {ORIGIN_STANDARD, JAVA, .name = "^(javax?|jdk|sun|com\\.sun|kotlinx?|scala)\\."},
     {ORIGIN_RUNTIME, JAVA, "^$", "\\$\\$Lambda|^[^.]*$"},

@@ -8,6 +8,8 @@ static const struct code_pattern origins[] = {
     {ORIGIN_RUNTIME, .file = "^$|\\.jl$", .name = ADAPTER, .module = "^\\[jit\\]$|\\.so$"},
     {ORIGIN_DEPENDENCY, .file = "/packages/[^/]+/\\w{5}/.*\\.jl$"},
     {ORIGIN_STANDARD, .file = "^[^/].*\\.jl$|/(share/julia|stdlib/v[0-9.]+)/.*\\.jl$"},
+    {ORIGIN_STANDARD, .file = "/(base/JuliaSyntax|deps/srccache)[^/]*/.*\\.jl$"},
+    {ORIGIN_STANDARD, "/lib/julia/sys\\.so$", "/base/"},
     {ORIGIN_OWN, .file = "\\.jl$"},
     {ORIGIN_RUNTIME, "/libjulia|/bin/julia$|/lib/julia/libLLVM"},
     {ORIGIN_STANDARD, "/(lib|share)/julia/"},
