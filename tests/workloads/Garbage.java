@@ -19,7 +19,7 @@ public class Garbage {
 
     public static void main(String[] arguments) {
         long end = System.nanoTime() + (long) (1e9 * Double.parseDouble(arguments[0]));
-        while (System.nanoTime() < end) link("200000");
+        for (int turn = 0; turn < 20 || System.nanoTime() < end; turn++) link("200000");
         long collecting = 0;
         for (GarbageCollectorMXBean collector : ManagementFactory.getGarbageCollectorMXBeans())
             collecting += collector.getCollectionTime();

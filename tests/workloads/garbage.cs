@@ -16,8 +16,9 @@ class Garbage
 
     static void Main(string[] arguments)
     {
+        double seconds = double.Parse(arguments[0]);
         var clock = Stopwatch.StartNew();
-        while (clock.Elapsed.TotalSeconds < double.Parse(arguments[0]))
+        for (int turn = 0; turn < 10 || clock.Elapsed.TotalSeconds < seconds; turn++)
             Link(300000);
         Console.WriteLine($"{GC.GetTotalPauseDuration().TotalSeconds} {clock.Elapsed.TotalSeconds}");
     }

@@ -1,14 +1,10 @@
 # One line makes the garbage, or else every call is compiled.
 # Prints the seconds of collection or of compiling, and of the whole run.
-mutable struct Link
-    next
-    value
-end
 
 function link(count)
-    chain = Link(nothing, 0.5)
+    chain = Any[nothing, 0.5]
     for _ in 1:count
-        chain = Link(chain, chain.value + 1.5) # the hot line
+        chain = Any[chain, chain[2] + 1.5] # the hot line
     end
     chain
 end
@@ -19,8 +15,8 @@ function main(seconds, compiles)
     Base.cumulative_compile_timing(true)
     counter() = compiles ? Base.cumulative_compile_time_ns()[1] : Base.gc_time_ns()
     before, start, turn = counter(), time(), 0
-    while time() < start + seconds
-        compiles ? specialise(turn += 1) : link(200_000)
+    while (turn += 1) < 20 || time() < start + seconds
+        compiles ? specialise(turn) : link(200_000)
     end
     println((counter() - before) / 1e9, " ", time() - start)
 end

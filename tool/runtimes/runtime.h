@@ -56,6 +56,9 @@ struct runtime {
     /* Where its own sources are, below the folder that it is installed in. */
     const char *shipped_sources;
 
+    /* Where projects keep files that it names by their package alone. Ending with NULL. */
+    const char *const *project_sources;
+
     /* What it needs among the words of its command. */
     GStrv (*add_option)(char **command); /* NULL unless the command plainly starts it */
     const char *option;

@@ -47,6 +47,18 @@ static char *find_beside(const char *module, const char *recorded)
     return found;
 }
 
+static char *find_in_project(const char *recorded)
+{
+    FOR_EACH_RUNTIME (runtime) {
+        for (const char *const *folder = runtime->project_sources; folder && *folder; folder++) {
+            g_autofree char *candidate = g_build_filename(*folder, recorded, NULL);
+            if (is_source(candidate))
+                return g_steal_pointer(&candidate);
+        }
+    }
+    return NULL;
+}
+
 /* The working folder comes last: a sort.jl there is not the one that Base means. */
 char *source_file_find(const Profile *profile, const char *recorded, char **folders)
 {
@@ -59,7 +71,7 @@ char *source_file_find(const Profile *profile, const char *recorded, char **fold
         return g_strdup(recorded);
     for (guint i = 0; !found && i < profile->modules->len; i++)
         found = find_beside(PROFILE_AT(profile, modules, profile_module, i)->path, recorded);
-    return !found && is_source(recorded) ? g_strdup(recorded) : found;
+    return found ?: is_source(recorded) ? g_strdup(recorded) : find_in_project(recorded);
 }
 
 GPtrArray *source_file_read(const char *path)

@@ -165,5 +165,7 @@ const struct runtime hotspot_runtime = {
     .example = "conda install openjdk=25",
     .source = &hotspot_source,
     .terms = &hotspot_terms,
+    .project_sources = (const char *const[]){"src/main/java", "src/main/kotlin", "src/main/scala",
+                                             "src/test/java", "src", NULL},
     .run_specific = "(?<=\\$\\$Lambda)\\$[0-9]+",
 };
