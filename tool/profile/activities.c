@@ -8,15 +8,26 @@ struct variants {
     bool is_used;
 };
 
-static struct role_search search_stack(const Profile *profile, const struct profile_stack *stack)
+/* What is needed of a frame for each of its stacks, small enough to stay in the cache. */
+struct frame_summary {
+    uint8_t role : 4, kind : 3, is_inlined : 1;
+};
+
+static void search_stacks(const Profile *profile, struct variants *all)
 {
-    struct role_search search = {0};
-    for (uint32_t depth = stack->depth; depth-- > 0;) {
-        const struct frame *frame = PROFILE_AT(profile, frames, frame, stack->frames[depth]);
-        role_search_add(&search, profile_function_of(profile, stack->frames[depth])->role,
-                        frame->kind, frame->inlined);
+    g_autofree struct frame_summary *frames = g_new(struct frame_summary, profile->frames->len);
+    for (guint i = 0; i < profile->frames->len; i++) {
+        const struct frame *frame = PROFILE_AT(profile, frames, frame, i);
+        frames[i] = (struct frame_summary){profile_function_of(profile, i)->role, frame->kind,
+                                           frame->inlined};
     }
-    return search;
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
+        for (uint32_t depth = stack->depth; depth-- > 0;) {
+            struct frame_summary frame = frames[stack->frames[depth]];
+            role_search_add(&all[i].found, frame.role, frame.kind, frame.is_inlined);
+        }
+    }
 }
 
 static uint32_t variant_of(Profile *profile, uint32_t index, struct variants *variants,
@@ -44,8 +55,7 @@ static bool seems_to_wait(uint8_t state, struct role_search found)
 void profile_find_activities(Profile *profile, const uint8_t *states)
 {
     g_autofree struct variants *all = g_new0(struct variants, profile->stacks->len);
-    for (guint i = 0; i < profile->stacks->len; i++)
-        all[i].found = search_stack(profile, PROFILE_AT(profile, stacks, profile_stack, i));
+    search_stacks(profile, all);
     bool must_guess = profile->wall && !profile->marks_waits;
     for (guint i = 0; i < profile->samples->len; i++) {
         struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);

@@ -80,7 +80,7 @@ static bool matches(Classifier *self, const char *pattern, const char *text)
     GRegex *regex = g_hash_table_lookup(self->compiled, pattern);
     if (!regex)
         g_hash_table_insert(self->compiled, (void *)pattern,
-                            regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL));
+                            regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL));
     return g_regex_match(regex, text, 0, NULL);
 }
 

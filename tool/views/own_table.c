@@ -42,15 +42,12 @@ static void print_split(const OwnTotals *totals, int width, FILE *out)
     fputc('\n', out);
 }
 
-static GPtrArray *noticeable_rows(const OwnTotals *totals, GHashTable *all)
+static GPtrArray *known_lines(const OwnTotals *totals)
 {
-    g_autoptr(GPtrArray) sorted = own_rows(all);
-    GPtrArray *rows = g_ptr_array_new();
-    for (guint i = 0; i < sorted->len; i++) {
-        const struct own_row *row = sorted->pdata[i];
-        if (is_worth_a_row(row->self, totals->samples) && (all == totals->functions || row->line))
-            g_ptr_array_add(rows, (void *)row);
-    }
+    GPtrArray *rows = own_rows(totals->lines, totals->samples);
+    for (guint i = rows->len; i-- > 0;)
+        if (((struct own_row *)rows->pdata[i])->line == 0)
+            g_ptr_array_remove_index(rows, i);
     return rows;
 }
 
@@ -201,8 +198,8 @@ static void choose_columns(struct table *self, const GPtrArray *functions, int c
 int own_table_print(const OwnTotals *totals, int width, int height, FILE *out)
 {
     print_split(totals, width, out);
-    g_autoptr(GPtrArray) functions = noticeable_rows(totals, totals->functions);
-    g_autoptr(GPtrArray) lines = noticeable_rows(totals, totals->lines);
+    g_autoptr(GPtrArray) functions = own_rows(totals->functions, totals->samples);
+    g_autoptr(GPtrArray) lines = known_lines(totals);
     if (functions->len == 0)
         return 1;
 

@@ -48,12 +48,18 @@ static struct own_row *find_row(GHashTable *rows, const struct function *functio
     return row;
 }
 
+struct tally {
+    uint32_t total;
+    uint32_t last_stack; /* plus one, since recursion must not count twice */
+};
+
 /* The rows of one profile's functions and frames, found once. */
 struct adder {
     OwnTotals *totals;
     const Profile *profile;
     struct own_row **by_function, **by_frame;
-    uint32_t *last_stack; /* of each function, which recursion must not count twice */
+    uint32_t *wholes;      /* of each frame, plus one; or 0 if it is not the user's */
+    struct tally *tallies; /* of each function */
 };
 
 static const struct function *whole_of(const Profile *profile, uint32_t frame)
@@ -61,10 +67,10 @@ static const struct function *whole_of(const Profile *profile, uint32_t frame)
     return PROFILE_AT(profile, functions, function, profile_function_of(profile, frame)->whole);
 }
 
-static struct own_row *function_row(const struct adder *self, uint32_t frame)
+static struct own_row *function_row(const struct adder *self, uint32_t index)
 {
-    const struct function *function = whole_of(self->profile, frame);
-    struct own_row **row = &self->by_function[profile_function_of(self->profile, frame)->whole];
+    const struct function *function = PROFILE_AT(self->profile, functions, function, index);
+    struct own_row **row = &self->by_function[index];
     return *row = *row ?: find_row(self->totals->functions, function, function->file, 0);
 }
 
@@ -109,13 +115,12 @@ static void add_stack(const struct adder *self, uint32_t index, uint64_t samples
     bool is_innermost = true;
     for (uint32_t depth = stack->depth; depth-- > 0;) {
         uint32_t frame = stack->frames[depth];
-        const struct function *function = profile_function_of(self->profile, frame);
-        if (!function->is_own || self->last_stack[function->whole] == index + 1)
+        struct tally *tally = self->wholes[frame] ? &self->tallies[self->wholes[frame] - 1] : NULL;
+        if (!tally || tally->last_stack == index + 1)
             continue;
-        self->last_stack[function->whole] = index + 1;
-        function_row(self, frame)->total += samples;
+        *tally = (struct tally){tally->total + samples, index + 1};
         if (is_innermost) {
-            charge(function_row(self, frame), stack->activity, samples);
+            charge(function_row(self, self->wholes[frame] - 1), stack->activity, samples);
             charge(line_row(self, frame), stack->activity, samples);
             note_callee(line_row(self, frame), self->profile, stack, depth, samples);
         }
@@ -128,14 +133,22 @@ void own_totals_add(OwnTotals *totals, const Profile *profile)
 {
     g_autofree struct own_row **by_function = g_new0(struct own_row *, profile->functions->len);
     g_autofree struct own_row **by_frame = g_new0(struct own_row *, profile->frames->len);
-    g_autofree uint32_t *last_stack = g_new0(uint32_t, profile->functions->len);
+    g_autofree struct tally *tallies = g_new0(struct tally, profile->functions->len);
+    g_autofree uint32_t *wholes = g_new(uint32_t, profile->frames->len);
+    for (guint i = 0; i < profile->frames->len; i++) {
+        const struct function *function = profile_function_of(profile, i);
+        wholes[i] = function->is_own ? function->whole + 1 : 0;
+    }
+    struct adder self = {totals, profile, by_function, by_frame, wholes, tallies};
     g_autofree uint64_t *by_stack = g_new0(uint64_t, profile->stacks->len);
     for (guint i = 0; i < profile->samples->len; i++)
         by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
     for (guint i = 0; i < profile->stacks->len; i++)
         if (by_stack[i] > 0)
-            add_stack(&(struct adder){totals, profile, by_function, by_frame, last_stack}, i,
-                      by_stack[i]);
+            add_stack(&self, i, by_stack[i]);
+    for (guint i = 0; i < profile->functions->len; i++)
+        if (tallies[i].total > 0)
+            function_row(&self, i)->total += tallies[i].total;
     totals->stands_in = profile->own_stands_in && (totals->stands_in || totals->samples == 0);
     totals->samples += profile->samples->len;
 }
@@ -151,20 +164,21 @@ static int compare_rows(const void *left, const void *right)
                                     ?: compare_ascending(one->line, other->line);
 }
 
-GPtrArray *own_rows(GHashTable *rows)
+GPtrArray *own_rows(GHashTable *rows, uint64_t of_samples)
 {
     GPtrArray *sorted = g_ptr_array_new();
     GHashTableIter all;
     g_hash_table_iter_init(&all, rows);
     for (void *row; g_hash_table_iter_next(&all, NULL, &row);)
-        g_ptr_array_add(sorted, row);
+        if (!of_samples || is_worth_a_row(((struct own_row *)row)->self, of_samples))
+            g_ptr_array_add(sorted, row);
     g_ptr_array_sort(sorted, compare_rows);
     return sorted;
 }
 
 void own_totals_read_source(OwnTotals *totals, const Profile *profile, char **folders, guint count)
 {
-    g_autoptr(GPtrArray) rows = own_rows(totals->lines);
+    g_autoptr(GPtrArray) rows = own_rows(totals->lines, totals->samples);
     g_autoptr(GPtrArray) source = NULL;
     const char *source_file = NULL;
     for (guint i = 0; i < rows->len && count > 0; i++) {

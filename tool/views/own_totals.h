@@ -30,8 +30,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OwnTotals, own_totals_free)
 
 void own_totals_add(OwnTotals *totals, const Profile *profile);
 
-/* The rows of `functions` or `lines`, most self time first. */
-GPtrArray *own_rows(GHashTable *rows);
+/* The rows of `functions` or `lines`, most self time first: those worth showing among so many
+ * samples, or all for 0. */
+GPtrArray *own_rows(GHashTable *rows, uint64_t of_samples);
 
 /* For the hottest few lines. `folders` are the user's, and may be NULL. */
 void own_totals_read_source(OwnTotals *totals, const Profile *profile, char **folders, guint count);

@@ -29,8 +29,8 @@ static json_t *own_json(const Profile *profile)
 {
     g_autoptr(OwnTotals) totals = own_totals_new();
     own_totals_add(totals, profile);
-    g_autoptr(GPtrArray) functions = own_rows(totals->functions);
-    g_autoptr(GPtrArray) lines = own_rows(totals->lines);
+    g_autoptr(GPtrArray) functions = own_rows(totals->functions, 0);
+    g_autoptr(GPtrArray) lines = own_rows(totals->lines, 0);
     json_t *own = json_array(), *own_lines = json_array();
     for (guint i = 0; i < functions->len; i++) {
         const struct own_row *row = functions->pdata[i];
