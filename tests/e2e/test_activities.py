@@ -153,7 +153,10 @@ def test_overloads_are_one_function_with_signatures():
     Path("a.cc").write_text(bodies + 'int main() { add(1); add("", 2); }')
     run("c++", "-g", "a.cc")
     (row,) = [row for row in record("--", "./a.out").report["functions"] if row["name"] == "add"]
-    assert {each["signature"] for each in row["methods"]} == {"add(int)", "add(char const*, double)"}
+    assert {each["signature"] for each in row["methods"]} == {
+        "add(int)",
+        "add(char const*, double)",
+    }
     assert "add(char const*, double)" in run(UNSPOOL, "report", "--lines", "add").stdout
 
 

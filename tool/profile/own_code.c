@@ -124,10 +124,12 @@ static GStrv spellings_of(const char *path)
 
 static bool holds(GStrv spellings, const char *path)
 {
+    if (path && !g_path_is_absolute(path) && has_relative_file(spellings[1], path))
+        return true;
     for (GStrv each = spellings; path && *each; each++)
         if (**each && is_under(path, *each))
             return true;
-    return path && !g_path_is_absolute(path) && has_relative_file(spellings[1], path);
+    return false;
 }
 
 static bool mark_code_under(Profile *profile, const char *path)

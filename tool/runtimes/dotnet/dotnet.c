@@ -67,7 +67,7 @@ static void search(struct source *source, uint64_t address)
 static bool unwind(struct source *source, struct code_site *site, const struct code_reader *reader)
 {
     struct dotnet *self = (struct dotnet *)source;
-    bool is_ours = code_source(site->named) == source;
+    bool is_ours = self->is_read && code_source(site->named) == source;
     if (is_ours && dotnet_method_rule(site, reader, &site->site.rule))
         return true;
     if (!self->is_read || key_is_return(site->site.key))

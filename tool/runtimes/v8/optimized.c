@@ -235,7 +235,8 @@ bool v8_optimized_read(struct v8_reading *reading, const struct v8_object *objec
     uint32_t exits = v8_integer(data_at(&self, DATA_EXITS));
     bool has_exits = self.exit_count > 0 && exits > 0 && exits < code->exits;
     code->exits = has_exits ? exits : code->exits;
-    g_autofree uint32_t *returns = self.returns = g_new0(uint32_t, self.exit_count);
+    g_autofree uint32_t *returns = g_new0(uint32_t, self.exit_count);
+    self.returns = returns;
     if (!read_positions(&self, object))
         return false;
     if (has_exits)
