@@ -8,7 +8,7 @@
 #include "jit/jit_log.h"
 #include "jit/sources.h"
 #include "modules.h"
-#include "runtimes/runtime.h"
+#include "runtimes/v8/names.h"
 
 const char *const announced_names[] = {
     "JS:*leaf file:///srv/app.js:12:34",
@@ -19,14 +19,6 @@ const char *const announced_names[] = {
     "_ZN4shop4CartIiE5totalEv",
     NULL,
 };
-
-/* The linker puts this in place of the real one, so that every runtime finds itself. */
-uint64_t __wrap_source_symbol(const struct source *source, const char *name);
-uint64_t __wrap_source_symbol(const struct source *source G_GNUC_UNUSED,
-                              const char *name G_GNUC_UNUSED)
-{
-    return 1;
-}
 
 static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *context)
 {
@@ -41,16 +33,14 @@ static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *c
 
 void fuzz_jit_log(const struct source_type *type, const uint8_t *bytes, size_t size)
 {
-    extern const struct runtime dotnet_runtime, v8_runtime;
-    const struct source_type *const types[] = {
-        type, size % 2 ? v8_runtime.source : dotnet_runtime.source, NULL};
+    const struct source_type *const types[] = {type, NULL};
     struct code_map *map = code_map_new((struct process){getpid(), getpid()}, NULL, types);
     map->space.context.time = NEVER;
+    map->space.context.dialect = size % 2 ? v8_read_name : NULL;
     g_autoptr(Code) library =
         code_new(module_new_bare(FRAME_NATIVE, "/runtime"), LIFETIME_PERMANENT);
-    for (size_t i = 0; types[i]; i++)
-        source_set_open(&map->space.sources, types[i], library);
-    g_assert_true(map->space.sources.open->len == 2);
+    source_set_open(&map->space.sources, type, library);
+    g_assert_true(map->space.sources.open->len == 1);
     struct jit_log *jit_log = (struct jit_log *)source_set_at(&map->space.sources, 0);
     jit_log_use_file(jit_log, open(fuzz_file(bytes, 0), O_RDONLY | O_CLOEXEC));
     for (size_t half = 1; half <= 2; half++) {

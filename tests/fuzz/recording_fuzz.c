@@ -38,7 +38,7 @@ void fuzz(const uint8_t *bytes, size_t size)
         export_format_named(formats[view])
             ->write(profile, &(struct export_options){.by_thread = by_thread}, fuzz_nowhere());
     else if (view == count)
-        report_text(profile, by_thread, fuzz_nowhere());
+        report_text(profile, by_thread, NULL, fuzz_nowhere());
     else
         report_json(profile, by_thread, NULL, fuzz_nowhere());
 }
