@@ -199,3 +199,23 @@ def test_names_stay_text(scratch):
     assert f"{markup} (12 samples, 24.00%)" in tooltips("svg")
     assert markup in json.loads(outputs["firefox"])["threads"][1]["stringArray"]
     assert pprof_top("pprof")[markup] == (12, 12)
+
+
+def test_a_deep_svg_folds_the_middle_of_its_chains(scratch):
+    made = MadeUp().sample(["main", *["down"] * 60000, "leaf"], 200).sample("main narrow")
+    run(UNSPOOL, "export", made.write(), "-o", "deep.svg")
+    names = [text.rsplit(" (", 1)[0] for text in tooltips("deep.svg")]
+    [gap] = [int(name[1:].split()[0]) for name in names if name.endswith(" frames]")]
+    assert len(names) < 500 and gap + names.count("down") == 60000
+    assert {"main", "leaf", "narrow"} <= set(names)
+    assert int(ElementTree.parse("deep.svg").getroot().get("height")) < 500 * 16
+
+
+def test_many_deep_stacks_still_fit_an_svg(scratch):
+    made = MadeUp()
+    for branch in range(40):
+        made.sample([f"f{branch}", *["down"] * 1000, f"leaf{branch}"])
+    run(UNSPOOL, "export", made.write(), "-o", "deep.svg")
+    names = [text.split()[0] for text in tooltips("deep.svg")]
+    gaps = sum(int(name[1:]) for name in names if name.startswith("["))
+    assert len(names) <= 5000 and gaps + names.count("down") == 40000 and "leaf39" in names

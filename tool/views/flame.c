@@ -14,6 +14,8 @@ enum {
     HEADING = 58,
     ROW = 16,
     MOST_BOXES = 5000, /* Chromium takes minutes to open a picture with 30,000 tooltips */
+    LONG_CHAIN = 200,
+    SHORT_CHAIN = 48, /* so that a tree of 50 leaves, which thin_out() may leave, fits */
 };
 
 #define NARROWEST 1.0
@@ -31,8 +33,14 @@ struct group {
     struct flame_box box;
     uint64_t by_category[CATEGORY_COUNT];
     GPtrArray *trails; /* those that go deeper */
+    struct group *parent;
     unsigned level;
     double x;
+    bool is_own, is_dropped;
+    unsigned folded; /* how many frames it stands for, if it is the middle of a chain */
+
+    /* A chain is a run of boxes with no branch. Only fold_chains() keeps these up to date. */
+    unsigned children, above, below;
 };
 
 static void free_group(void *element)
@@ -42,10 +50,13 @@ static void free_group(void *element)
     g_free(group);
 }
 
-static struct group *group_new(const char *name, unsigned level)
+static struct group *group_new(const char *name, struct group *parent)
 {
     struct group *group = g_new(struct group, 1);
-    *group = (struct group){{name}, .trails = g_ptr_array_new(), .level = level};
+    *group = (struct group){{name},
+                            .trails = g_ptr_array_new(),
+                            .parent = parent,
+                            .level = parent ? parent->level + 1 : 0};
     return group;
 }
 
@@ -70,21 +81,25 @@ static double weight_of(const struct flame_graph *graph, const struct flame_box 
            (double)box->samples[1] * graph->weights[1];
 }
 
-static void descend(const struct flame_graph *graph, const struct group *parent,
-                    struct trail *trail, GHashTable *children)
+static void descend(const struct flame_graph *graph, struct group *parent, struct trail *trail,
+                    GHashTable *children)
 {
     const Profile *profile = graph->sides[trail->side];
     int depth = (int)parent->level - graph->by_thread;
     const char *name = trail->thread;
     unsigned category = FRAME_MARKER;
+    bool is_own = false;
     if (depth >= 0) {
-        name = profile_function_of(profile, trail->stack->frames[depth])->name;
+        const struct function *function = profile_function_of(profile, trail->stack->frames[depth]);
+        name = function->name;
+        is_own = function->is_own;
         category =
             category_of(profile, PROFILE_AT(profile, frames, frame, trail->stack->frames[depth]));
     }
     struct group *child = g_hash_table_lookup(children, name);
     if (!child)
-        g_hash_table_insert(children, (void *)name, child = group_new(name, parent->level + 1));
+        g_hash_table_insert(children, (void *)name, child = group_new(name, parent));
+    child->is_own |= is_own;
     child->box.samples[trail->side] += trail->samples;
     child->by_category[category] += trail->samples;
     if (child->by_category[category] > child->by_category[child->box.category])
@@ -146,15 +161,20 @@ static void print_text(FILE *out, double x, unsigned y, const char *style, const
 static void print_box(const struct flame_graph *graph, const struct group *group, double width,
                       unsigned y, FILE *out)
 {
-    g_autoptr(GString) tooltip = g_string_new(group->box.name);
-    const char *fill = graph->describe(&group->box, tooltip, graph->context);
+    struct flame_box box = group->box;
+    g_autofree char *gap = group->folded ? g_strdup_printf("[%u frames]", group->folded) : NULL;
+    if (gap) {
+        box.name = gap;
+        box.category = FRAME_MARKER;
+    }
+    g_autoptr(GString) tooltip = g_string_new(box.name);
+    const char *fill = graph->describe(&box, tooltip, graph->context);
     fputs("<g><title>", out);
     print_escaped(out, tooltip->str);
     fprintf(out, "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
             group->x, y, width - (width > 2 ? 0.7 : 0), ROW - 1, fill);
     if (width > 6 * CHARACTER_WIDTH) {
-        g_autofree char *name =
-            function_fitted(group->box.name, (int)((width - 6) / CHARACTER_WIDTH));
+        g_autofree char *name = function_fitted(box.name, (int)((width - 6) / CHARACTER_WIDTH));
         print_text(out, group->x + 3, y + ROW - 5, "", name, width - 6);
     }
     fputs("</g>\n", out);
@@ -190,10 +210,54 @@ static void thin_out(const struct flame_graph *graph, double scale, GPtrArray *p
     }
 }
 
+/* With `spares_own`, a chain also ends where one of the user's functions first appears. */
+static void measure_chains(GPtrArray *placed, bool spares_own)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    struct group **groups = (struct group **)placed->pdata;
+    for (guint i = 0; i < placed->len; i++) {
+        groups[i]->children = groups[i]->above = groups[i]->below = 0;
+        if (groups[i]->parent)
+            groups[i]->parent->children++;
+    }
+    for (guint i = 1; i < placed->len; i++) {
+        bool is_spared =
+            spares_own && groups[i]->is_own && g_hash_table_add(seen, (void *)groups[i]->box.name);
+        if (groups[i]->parent->children == 1 && !is_spared)
+            groups[i]->above = groups[i]->parent->above + 1;
+    }
+    for (guint i = placed->len - 1; i > 0; i--)
+        if (groups[i]->above > 0)
+            groups[i]->parent->below = groups[i]->below + 1;
+}
+
+/* If there are too many boxes, one stands for the middle of each chain that is over `longest`. */
+static void fold_chains(GPtrArray *placed, unsigned longest, bool spares_own)
+{
+    if (placed->len <= MOST_BOXES)
+        return;
+    measure_chains(placed, spares_own);
+    guint kept = 1;
+    for (guint i = 1; i < placed->len; i++) {
+        struct group *group = placed->pdata[i];
+        if (group->parent->is_dropped)
+            group->parent = group->parent->parent;
+        if (group->above > longest / 2 && group->below >= longest / 2) {
+            group->parent->folded = MAX(group->parent->folded, 1) + MAX(group->folded, 1);
+            group->is_dropped = true;
+            continue;
+        }
+        group->level = group->parent->level + 1;
+        placed->pdata[i] = placed->pdata[kept];
+        placed->pdata[kept++] = group;
+    }
+    g_ptr_array_set_size(placed, (int)kept);
+}
+
 void flame_print(const struct flame_graph *graph, FILE *out)
 {
     g_autoptr(GArray) trails = g_array_new(FALSE, FALSE, sizeof(struct trail));
-    struct group *root = group_new("all", 0);
+    struct group *root = group_new("all", NULL);
     root->x = MARGIN;
     for (unsigned side = 0; side < FLAME_SIDES && graph->sides[side]; side++) {
         add_trails(graph, side, trails);
@@ -207,9 +271,14 @@ void flame_print(const struct flame_graph *graph, FILE *out)
     g_ptr_array_add(placed, root);
     for (guint i = 0; i < placed->len; i++)
         split(graph, placed->pdata[i], scale, placed);
+    fold_chains(placed, LONG_CHAIN, true);
     thin_out(graph, scale, placed);
+    fold_chains(placed, SHORT_CHAIN, true);
+    fold_chains(placed, SHORT_CHAIN, false);
 
-    unsigned levels = ((struct group *)placed->pdata[placed->len - 1])->level + 1;
+    unsigned levels = 0;
+    for (guint i = 0; i < placed->len; i++)
+        levels = MAX(levels, ((struct group *)placed->pdata[i])->level + 1);
     unsigned height = HEADING + levels * ROW + MARGIN;
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
