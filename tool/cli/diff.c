@@ -46,10 +46,9 @@ static bool is_picture(const char *path)
 static bool write_picture(const Diff *diff, const char *path)
 {
     FILE *out = export_open(path);
-    if (out && export_format_of_path(path)->write == export_html)
-        fputs("<!doctype html><meta charset=\"utf-8\"><title>unspool diff</title>\n", out);
+    bool is_page = export_format_of_path(path)->write == export_html;
     if (out)
-        diff_print_svg(diff, out);
+        (is_page ? diff_print_html : diff_print_svg)(diff, out);
     g_autoptr(GError) error = NULL;
     if (!export_close(out, path, &error))
         cli_fail(error);

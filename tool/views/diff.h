@@ -52,3 +52,4 @@ const struct function_change *diff_worst(const Diff *diff, double *growth);
 void diff_print_text(const Diff *diff, FILE *out);
 void diff_print_json(const Diff *diff, FILE *out);
 void diff_print_svg(const Diff *diff, FILE *out);
+void diff_print_html(const Diff *diff, FILE *out);

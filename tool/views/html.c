@@ -4,10 +4,13 @@
  */
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 
 #include "base/progress_bar.h"
 #include "views/call_paths.h"
+#include "views/diff.h"
 #include "views/export.h"
+#include "views/hot_source.h"
 #include "views/labels.h"
 
 extern const char page_html[];
@@ -16,10 +19,18 @@ __asm__(".pushsection .rodata\n"
         ".byte 0\n"
         ".popsection");
 
-struct page {
+struct page_function {
     const Profile *profile;
-    CallPaths *paths;
-    Numbering *strings, *threads;
+    const struct function *function;
+};
+
+struct page {
+    const Profile *profile;  /* of a diff, the new one */
+    const Diff *diff;        /* or NULL */
+    CallPaths *paths[SIDES]; /* the second only in a diff */
+    Numbering *strings, *threads, *names;
+    GStringChunk *texts; /* of `strings` */
+    GArray *functions;   /* of struct page_function, one for each of `names` */
 };
 
 /* Appends each value to its own column, seven bits to a byte, low bits first. */
@@ -53,7 +64,18 @@ static json_t *table_json(GByteArray **columns, const char *names)
 
 static uint32_t string_number(struct page *page, const char *text)
 {
-    return number_of(page->strings, GPOINTER_TO_SIZE(text ? text : ""));
+    const char *unique = g_string_chunk_insert_const(page->texts, text ? text : "");
+    return number_of(page->strings, GPOINTER_TO_SIZE(unique));
+}
+
+/* By name, which is what the two sides of a diff have in common. */
+static uint32_t function_number(struct page *page, const Profile *profile, uint32_t index)
+{
+    const struct function *function = PROFILE_AT(profile, functions, function, index);
+    uint32_t number;
+    if (numbering_add(page->names, string_number(page, function->name), &number))
+        g_array_append_val(page->functions, ((struct page_function){profile, function}));
+    return number;
 }
 
 /* Times are in order, so each is written as the step from the one before. */
@@ -64,57 +86,86 @@ static uint64_t step_to(uint64_t *now, uint64_t time)
     return *now - before;
 }
 
+/* The second side's nodes and frames follow the first's, and share only the root. */
+static uint32_t node_number(const struct page *page, enum side side, uint32_t node)
+{
+    return side == NEW && node ? page->paths[OLD]->nodes->keys->len - 1 + node : node;
+}
+
+static uint32_t frame_number(const struct page *page, enum side side, uint32_t frame)
+{
+    return side == NEW ? page->paths[OLD]->frames->keys->len + frame : frame;
+}
+
+/* A sample's part is its activity; or in a diff, which has no times or threads, its side. */
 static json_t *samples_json(struct page *page)
 {
-    const Profile *profile = page->profile;
-    GByteArray *columns[3] = {0};
-    uint64_t now = profile->start_time;
-    for (guint i = 0; i < profile->samples->len; i++) {
-        progress_bar_show("writing", i, profile->samples->len);
-        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
-        ADD_ROW(columns, step_to(&now, sample->time), number_of(page->threads, sample->thread),
-                call_paths_add(page->paths, sample->stack));
+    GByteArray *columns[4] = {0};
+    for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
+        const Profile *profile = page->paths[side]->profile;
+        uint64_t now = profile->start_time;
+        for (guint i = 0; i < profile->samples->len; i++) {
+            progress_bar_show("writing", i, profile->samples->len);
+            const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+            uint32_t node =
+                node_number(page, side, call_paths_add(page->paths[side], sample->stack));
+            if (page->diff)
+                ADD_ROW(columns, 0, 0, node, side);
+            else
+                ADD_ROW(columns, step_to(&now, sample->time),
+                        number_of(page->threads, sample->thread), node,
+                        PROFILE_AT(profile, stacks, profile_stack, sample->stack)->activity);
+        }
     }
     progress_bar_clear();
-    return table_json(columns, "step thread node");
+    return table_json(columns, "step thread node part");
 }
 
 static json_t *nodes_json(const struct page *page)
 {
     GByteArray *columns[2] = {0};
     ADD_ROW(columns, 0, 0);
-    for (guint i = 1; i < page->paths->nodes->keys->len; i++) {
-        uint64_t node = key_of(page->paths->nodes, i);
-        ADD_ROW(columns, i - first_of(node), second_of(node));
+    for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
+        for (guint i = 1; i < page->paths[side]->nodes->keys->len; i++) {
+            uint64_t node = key_of(page->paths[side]->nodes, i);
+            ADD_ROW(columns, node_number(page, side, i) - node_number(page, side, first_of(node)),
+                    frame_number(page, side, second_of(node)));
+        }
     }
     return table_json(columns, "parentDistance frame");
 }
 
 static json_t *frames_json(struct page *page)
 {
-    GByteArray *columns[7] = {0};
-    for (guint i = 0; i < page->paths->frames->keys->len; i++) {
-        const struct frame *frame = call_paths_frame(page->paths, i);
-        ADD_ROW(columns, number_of(page->paths->functions, frame->function),
-                category_of(page->profile, frame), frame->inlined, string_number(page, frame->file),
-                frame->line, string_number(page, frame_tier_name(frame->tier)),
-                string_number(page, frame->kind == FRAME_MARKER
-                                        ? NULL
-                                        : module_name(page->profile, frame->module)));
+    GByteArray *columns[8] = {0};
+    for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
+        const Profile *profile = page->paths[side]->profile;
+        for (guint i = 0; i < page->paths[side]->frames->keys->len; i++) {
+            const struct frame *frame = call_paths_frame(page->paths[side], i);
+            const char *module =
+                frame->kind == FRAME_MARKER ? NULL : module_name(profile, frame->module);
+            ADD_ROW(columns, function_number(page, profile, frame->function),
+                    category_of(profile, frame), frame->inlined, string_number(page, frame->file),
+                    frame->line, string_number(page, frame_tier_name(frame->tier)),
+                    string_number(page, module), string_number(page, frame->method));
+        }
     }
-    return table_json(columns, "func category inlined file line tier module");
+    return table_json(columns, "func category inlined file line tier module signature");
 }
 
 static json_t *functions_json(struct page *page)
 {
-    GByteArray *columns[2] = {0};
-    for (guint i = 0; i < page->paths->functions->keys->len; i++) {
-        const struct function *function = call_paths_function(page->paths, i);
+    GByteArray *columns[5] = {0};
+    for (guint i = 0; i < page->functions->len; i++) {
+        struct page_function row = g_array_index(page->functions, struct page_function, i);
+        const struct function *function = row.function;
         const char *module =
-            function->kind == FRAME_MARKER ? NULL : module_name(page->profile, function->module);
-        ADD_ROW(columns, string_number(page, function->name), string_number(page, module));
+            function->kind == FRAME_MARKER ? NULL : module_name(row.profile, function->module);
+        ADD_ROW(columns, string_number(page, function->name), string_number(page, module),
+                string_number(page, function->file), function->is_own,
+                function->is_own ? function_number(page, row.profile, function->whole) : i);
     }
-    return table_json(columns, "name module");
+    return table_json(columns, "name module file isOwn whole");
 }
 
 /* A span that began before the chosen range is drawn from its start, but keeps its duration. */
@@ -123,7 +174,7 @@ static json_t *spans_json(struct page *page)
     const Profile *profile = page->profile;
     GByteArray *columns[7] = {0};
     uint64_t now = profile->start_time;
-    for (guint i = 0; i < profile->spans->len; i++) {
+    for (guint i = 0; !page->diff && i < profile->spans->len; i++) {
         const struct span *span = PROFILE_AT(profile, spans, span, i);
         uint64_t step = step_to(&now, span->start);
         ADD_ROW(columns, step, span->end - now, now - span->start, string_number(page, span->name),
@@ -139,29 +190,69 @@ static json_t *threads_json(const struct page *page)
         const struct thread *thread =
             PROFILE_AT(page->profile, threads, thread, key_of(page->threads, i));
         g_autofree char *label = thread_label(thread);
-        json_array_append_new(array,
-                              json_pack("{ss sI ss}", "label", label, "pid",
-                                        (json_int_t)thread->pid, "process", thread->process_name));
+        json_array_append_new(
+            array, json_pack("{ss sI sI ss}", "label", label, "pid", (json_int_t)thread->pid, "tid",
+                             (json_int_t)thread->tid, "process", thread->process_name));
     }
     return array;
 }
 
+static json_t *source_json(struct page *page)
+{
+    GByteArray *columns[3] = {0};
+    g_autoptr(GArray) lines = page->diff ? NULL : hot_source_lines(page->profile);
+    for (guint i = 0; lines && i < lines->len; i++) {
+        const struct hot_source_line *line = &g_array_index(lines, struct hot_source_line, i);
+        ADD_ROW(columns, string_number(page, line->file), line->line,
+                string_number(page, line->text));
+    }
+    return table_json(columns, "file line text");
+}
+
 /* What a reader must know before trusting the picture. */
-static json_t *notes_json(const Profile *profile)
+static json_t *notes_json(const struct page *page)
 {
     json_t *notes = json_array();
-    if (profile->filter)
-        json_array_append_new(notes, json_sprintf("Filtered by %s", profile->filter));
-    if (profile->warning)
-        json_array_append_new(notes, json_string(profile->warning));
-    for (guint i = 0; i < profile->notices->len; i++)
-        json_array_append_new(notes, json_string(profile->notices->pdata[i]));
-    for (guint i = 0; i < profile->losses->len; i++) {
-        const struct loss *loss = PROFILE_AT(profile, losses, loss, i);
-        json_array_append_new(notes,
-                              json_sprintf("%" PRIu64 " lost: %s", loss->count, loss->reason));
+    if (page->profile->filter)
+        json_array_append_new(notes, json_sprintf("Filtered by %s", page->profile->filter));
+    for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
+        const Profile *profile = page->paths[side]->profile;
+        const char *whose = !page->diff ? "" : side == OLD ? "old: " : "new: ";
+        if (profile->warning)
+            json_array_append_new(notes, json_sprintf("%s%s", whose, profile->warning));
+        for (guint i = 0; i < profile->notices->len; i++)
+            json_array_append_new(notes,
+                                  json_sprintf("%s%s", whose, (char *)profile->notices->pdata[i]));
+        for (guint i = 0; i < profile->losses->len; i++) {
+            const struct loss *loss = PROFILE_AT(profile, losses, loss, i);
+            json_array_append_new(
+                notes, json_sprintf("%s%" PRIu64 " lost: %s", whose, loss->count, loss->reason));
+        }
     }
+    if (page->diff && page->diff->profiles[OLD]->wall != page->diff->profiles[NEW]->wall)
+        json_array_append_new(notes, json_string("Only one of the two was made with --wall"));
     return notes;
+}
+
+/* The standard deviations that chance passes that often. Browsers have no erfc(). */
+static double deviations_for(double chance)
+{
+    double low = 0, high = 40;
+    while (high - low > 1e-12) {
+        double middle = (low + high) / 2;
+        *(erfc(middle / G_SQRT2) > chance ? &low : &high) = middle;
+    }
+    return high;
+}
+
+/* What page/change.js needs to judge any box as diff_judge() would. */
+static json_t *diff_json(const Diff *diff)
+{
+    if (!diff)
+        return json_null();
+    return json_pack("{sb s[ff] sf}", "isAbsolute", diff->is_absolute, "steps",
+                     diff->percent_per_sample[OLD], diff->percent_per_sample[NEW], "deviations",
+                     deviations_for(diff->noise_level));
 }
 
 static json_t *page_json(struct page *page, const char *recording_url)
@@ -170,9 +261,10 @@ static json_t *page_json(struct page *page, const char *recording_url)
     g_autofree char *summary = profile_summary(profile);
     g_autofree char *title = short_title(profile);
     json_t *data = json_pack(
-        "{ss ss ss so sI sI ss?}", "title", title, "command", profile->command, "summary", summary,
-        "notes", notes_json(profile), "frequency", (json_int_t)profile->frequency, "duration",
-        (json_int_t)(profile->end_time - profile->start_time), "recordingUrl", recording_url);
+        "{ss ss ss so sI sI ss? sb so}", "title", title, "command", profile->command, "summary",
+        summary, "notes", notes_json(page), "frequency", (json_int_t)profile->frequency, "duration",
+        (json_int_t)(profile->end_time - profile->start_time), "recordingUrl", recording_url,
+        "ownStandsIn", profile->own_stands_in, "diff", diff_json(page->diff));
     /* In this order, since each numbers what those after it list. */
     json_object_set_new(data, "samples", samples_json(page));
     json_object_set_new(data, "spans", spans_json(page));
@@ -180,6 +272,7 @@ static json_t *page_json(struct page *page, const char *recording_url)
     json_object_set_new(data, "frames", frames_json(page));
     json_object_set_new(data, "functions", functions_json(page));
     json_object_set_new(data, "threads", threads_json(page));
+    json_object_set_new(data, "source", source_json(page));
     json_t *strings = json_array();
     for (guint i = 0; i < page->strings->keys->len; i++)
         json_array_append_new(strings, json_string(GSIZE_TO_POINTER(key_of(page->strings, i))));
@@ -198,14 +291,29 @@ static int print_json(const char *text, size_t size, void *out)
     return fwrite(text, 1, size, out) == size ? 0 : -1;
 }
 
-void export_html(const Profile *profile, const struct export_options *options, FILE *out)
+static void print_page(struct page page, const char *recording_url, FILE *out)
 {
-    g_autoptr(CallPaths) paths = call_paths_new(profile);
-    g_autoptr(Numbering) strings = numbering_new();
-    g_autoptr(Numbering) threads = numbering_new();
-    json_auto_t *data =
-        page_json(&(struct page){profile, paths, strings, threads}, options->recording_url);
+    g_autoptr(Numbering) strings = page.strings = numbering_new();
+    g_autoptr(Numbering) threads = page.threads = numbering_new();
+    g_autoptr(Numbering) names = page.names = numbering_new();
+    g_autoptr(GStringChunk) texts = page.texts = g_string_chunk_new(1 << 16);
+    g_autoptr(GArray) functions = page.functions =
+        g_array_new(FALSE, FALSE, sizeof(struct page_function));
+    json_auto_t *data = page_json(&page, recording_url);
     fprintf(out, "%s<script type=\"application/json\" id=\"data\">", page_html);
     json_dump_callback(data, print_json, out, JSON_COMPACT);
     fputs("</script>\n", out);
+}
+
+void export_html(const Profile *profile, const struct export_options *options, FILE *out)
+{
+    g_autoptr(CallPaths) paths = call_paths_new(profile);
+    print_page((struct page){profile, NULL, {paths}}, options->recording_url, out);
+}
+
+void diff_print_html(const Diff *diff, FILE *out)
+{
+    g_autoptr(CallPaths) old = call_paths_new(diff->profiles[OLD]);
+    g_autoptr(CallPaths) new = call_paths_new(diff->profiles[NEW]);
+    print_page((struct page){diff->profiles[NEW], diff, {old, new}}, NULL, out);
 }

@@ -1,67 +1,97 @@
 // A box of the flame graph stands for all of the tree's nodes that have one path of function names.
 // Its children are worked out when they are first drawn, so the cost follows what is on the screen.
+import { Counts } from './counts.js';
+import { CATEGORIES, OTHER } from './recording.js';
 
 /** @import { Tree } from './tree.js' */
 
+/**
+ * What the boxes of one graph share.
+ * @typedef {object} Graph
+ * @property {Tree} tree
+ * @property {boolean} isBottomUp
+ * @property {Counts} counts by node
+ * @property {(node: number) => boolean} isMerged whether it is a call that the root stands for
+ */
+
 export class Box {
   /**
-   * @param {Tree} tree
-   * @param {boolean} isBottomUp
+   * @param {Graph} graph
    * @param {number} func -1 for the box of all samples
    * @param {Box | null} parent
    */
-  constructor(tree, isBottomUp, func, parent) {
-    this.tree = tree;
-    this.isBottomUp = isBottomUp;
+  constructor(graph, func, parent) {
+    this.graph = graph;
     this.func = func;
     this.parent = parent;
     /** @type {number} */ this.depth = parent ? parent.depth + 1 : 0;
     /** @type {number[]} */ this.nodes = [];
-    /** @type {number[]} */ this.weights = [];
+    /** @type {number[]} For each node, the one whose counts it has: bottom up, a callee. */
+    this.sources = [];
     this.samples = 0;
     /** The samples to its left. */
     this.offset = 0;
     /** @type {Box[] | null} */ this.knownChildren = null;
+    /** @type {number[] | null} */ this.knownParts = null;
+    /** @type {number[] | null} */ this.knownCategories = null;
   }
 
   /**
    * @param {Tree} tree
    * @param {boolean} isBottomUp
-   * @param {number} func whose callees or callers are shown; -1 for all
    */
-  static root(tree, isBottomUp, func) {
-    const box = new Box(tree, isBottomUp, func, null);
-    if (func < 0) box.add(0, tree.total[0]);
-    for (let node = 1; func >= 0 && node < tree.total.length; node++) {
-      if (tree.func[node] === func && tree.isOutermost[node]) box.add(node, tree.total[node]);
-    }
+  static ofAll(tree, isBottomUp) {
+    const graph = { tree, isBottomUp, counts: tree.total, isMerged: () => false };
+    const box = new Box(graph, -1, null);
+    box.add(0, 0);
+    box.knownParts = tree.total.at(0);
+    if (isBottomUp) graph.counts = tree.self;
+    return box;
+  }
+
+  /**
+   * Merges every call of a function. Under recursion a sample belongs to its innermost call, so it
+   * counts once, and the inner calls' own time, lines and callers are all there.
+   * @param {Tree} tree
+   * @param {boolean} isBottomUp
+   * @param {number} func
+   * @param {number} method or 0 for all of them
+   */
+  static ofCalls(tree, isBottomUp, func, method) {
+    const isMerged = (/** @type {number} */ node) =>
+      tree.func[node] === func && (!method || tree.method[node] === method);
+    const counts = tree.addUp(new Counts(tree.func.length, tree.recording.weights), isMerged);
+    const box = new Box({ tree, isBottomUp, counts, isMerged }, func, null);
+    for (let node = 1; node < tree.func.length; node++) if (isMerged(node)) box.add(node, node);
     return box;
   }
 
   /**
    * @param {number} node
-   * @param {number} weight
+   * @param {number} source
    */
-  add(node, weight) {
+  add(node, source) {
+    const weight = this.graph.counts.all[source];
     if (weight === 0) return;
     this.nodes.push(node);
-    this.weights.push(weight);
+    this.sources.push(source);
     this.samples += weight;
   }
 
-  /** @param {(node: number, weight: number) => void} visit */
+  /** @param {(node: number, source: number) => void} visit */
   visitNextLevel(visit) {
-    const { self, total, parent, firstChild, nextSibling } = this.tree;
-    if (!this.isBottomUp) {
+    const { tree, counts, isBottomUp, isMerged } = this.graph;
+    const { parent, firstChild, nextSibling } = tree;
+    if (!isBottomUp) {
       for (const node of this.nodes) {
         for (let child = firstChild[node]; child; child = nextSibling[child]) {
-          if (total[child]) visit(child, total[child]);
+          if (counts.all[child] && !isMerged(child)) visit(child, child);
         }
       }
     } else if (this.func < 0) {
-      for (let node = 1; node < self.length; node++) if (self[node]) visit(node, self[node]);
+      for (let node = 1; node < parent.length; node++) if (counts.all[node]) visit(node, node);
     } else {
-      this.nodes.forEach((node, i) => parent[node] && visit(parent[node], this.weights[i]));
+      this.nodes.forEach((node, i) => parent[node] && visit(parent[node], this.sources[i]));
     }
   }
 
@@ -70,11 +100,11 @@ export class Box {
     if (this.knownChildren) return this.knownChildren;
     /** @type {Map<number, Box>} */
     const byFunction = new Map();
-    this.visitNextLevel((node, weight) => {
-      const func = this.tree.func[node];
+    this.visitNextLevel((node, source) => {
+      const func = this.graph.tree.func[node];
       let child = byFunction.get(func);
-      if (!child) byFunction.set(func, (child = new Box(this.tree, this.isBottomUp, func, this)));
-      child.add(node, weight);
+      if (!child) byFunction.set(func, (child = new Box(this.graph, func, this)));
+      child.add(node, source);
     });
     this.knownChildren = [...byFunction.values()].sort(
       (a, b) => b.samples - a.samples || a.func - b.func,
@@ -87,16 +117,35 @@ export class Box {
     return this.knownChildren;
   }
 
-  get name() {
-    return this.func < 0 ? 'all' : this.tree.recording.names[this.func];
+  get recording() {
+    return this.graph.tree.recording;
   }
 
-  /** The frame with the most samples, which gives the box its colour; -1 if it has none. */
-  get mainFrame() {
-    let best = 0;
-    for (let i = 1; i < this.weights.length; i++)
-      if (this.weights[i] > this.weights[best]) best = i;
-    return this.func < 0 ? -1 : this.tree.recording.nodes.frame[this.nodes[best]];
+  get name() {
+    return this.func < 0 ? 'all' : this.recording.names[this.func];
+  }
+
+  /** Whether the user wrote it, which they did not if it only stands in for their code. */
+  get isUsers() {
+    return this.recording.isOwn[this.func] === 1 && !this.recording.ownStandsIn;
+  }
+
+  /** Its samples in each of the recording's parts. */
+  get parts() {
+    return (this.knownParts ??= this.graph.counts.sumOf(this.sources));
+  }
+
+  /** Its samples in each category. */
+  get categories() {
+    if (this.knownCategories) return this.knownCategories;
+    const { nodes, frames } = this.recording;
+    const sums = CATEGORIES.map(() => 0);
+    if (this.func < 0) sums[OTHER] = this.samples;
+    else
+      this.nodes.forEach((node, i) => {
+        sums[frames.category[nodes.frame[node]]] += this.graph.counts.all[this.sources[i]];
+      });
+    return (this.knownCategories = sums);
   }
 
   /**
@@ -107,8 +156,8 @@ export class Box {
     /** @type {Map<number, number>} */
     const byFrame = new Map();
     this.nodes.forEach((node, i) => {
-      const frame = this.tree.recording.nodes.frame[node];
-      byFrame.set(frame, (byFrame.get(frame) ?? 0) + this.weights[i]);
+      const frame = this.recording.nodes.frame[node];
+      byFrame.set(frame, (byFrame.get(frame) ?? 0) + this.graph.counts.all[this.sources[i]]);
     });
     /** @type {Map<string, number>} */
     const parts = new Map();
@@ -117,22 +166,5 @@ export class Box {
       if (text) parts.set(text, (parts.get(text) ?? 0) + samples);
     }
     return [...parts].sort((a, b) => b[1] - a[1]);
-  }
-
-  /**
-   * The box below this root that has the path of one from an earlier graph, or as much as is left.
-   * @param {Box} earlier
-   */
-  follow(earlier) {
-    const path = [];
-    for (let box = earlier; box.parent; box = box.parent) path.push(box.func);
-    /** @type {Box} */
-    let found = this;
-    for (const func of path.reverse()) {
-      const child = found.children.find((each) => each.func === func);
-      if (!child) break;
-      found = child;
-    }
-    return found;
   }
 }

@@ -1,5 +1,5 @@
 // What the timeline has to show: a lane for each thread's samples, and one for each depth of spans.
-import { CATEGORIES, lowerBound } from './recording.js';
+import { ACTIVITIES, WAIT, lowerBound } from './recording.js';
 
 /** @import { Recording } from './recording.js' */
 
@@ -11,7 +11,6 @@ import { CATEGORIES, lowerBound } from './recording.js';
  */
 
 const MOST_SPAN_LANES = 24;
-const IDLE_SHARE = 0.02; // of the busiest thread's samples
 
 /**
  * Each span goes in its thread's first lane that is free, which puts it below those that it is in.
@@ -35,49 +34,65 @@ function spanLanes({ spans, threads }) {
 }
 
 /**
- * Threads that are all but idle get no lane of samples, and nor does the only one that is not.
  * @param {Recording} recording
  * @returns {Lane[]}
  */
 export function makeLanes(recording) {
-  const { threadOrder, samplesByThread } = recording;
-  const isBusy = (/** @type {number} */ thread) =>
-    samplesByThread[thread] > samplesByThread[threadOrder[0]] * IDLE_SHARE;
   const ofSpans = spanLanes(recording);
-  return threadOrder.flatMap((thread) =>
-    isBusy(thread) && isBusy(threadOrder[1])
+  return recording.threadOrder.flatMap((thread) =>
+    recording.samplesByThread[thread] > 0
       ? [{ thread, spans: [], ends: [] }, ...ofSpans[thread]]
       : ofSpans[thread],
   );
 }
 
-/** Samples in equal slices of time: by thread, and for the chosen threads by category. */
-export class Activity {
+/**
+ * What threads did in equal slices of time. A band has, for each slice and then each activity, how
+ * many threads' worth of it there was.
+ */
+export class Bands {
   /**
    * @param {Recording} recording
    * @param {[number, number]} window
    * @param {number} most how many slices there is room for
    * @param {import('./tree.js').SampleFilter} filter
    */
-  constructor({ samples, nodes, frames, threads, period }, [from, to], most, filter) {
+  constructor({ samples, period }, [from, to], most, filter) {
+    const kinds = ACTIVITIES.length;
     // A whole number of periods, or steady work would look striped.
-    this.slice = Math.ceil((to - from) / most / period) * period;
+    const periods = Math.ceil((to - from) / most / period);
+    this.slice = periods * period;
     this.from = Math.floor(from / this.slice) * this.slice;
     this.count = Math.ceil((to - this.from) / this.slice);
-    this.byCategory = CATEGORIES.map(() => new Int32Array(this.count));
-    this.byThread = threads.map(() => new Int32Array(this.count));
-    const all = new Int32Array(this.count);
+    /** @type {Map<number, Float32Array>} */
+    this.byThread = new Map();
     const end = lowerBound(samples.time, this.from + this.count * this.slice);
     for (let i = lowerBound(samples.time, this.from); i < end; i++) {
       if (filter.inside && !filter.inside[i]) continue;
-      const slice = Math.floor((samples.time[i] - this.from) / this.slice);
-      this.byThread[samples.thread[i]][slice]++;
-      if (!filter.threads[samples.thread[i]]) continue;
-      this.byCategory[frames.category[nodes.frame[samples.node[i]]]][slice]++;
-      all[slice]++;
+      let band = this.byThread.get(samples.thread[i]);
+      if (!band)
+        this.byThread.set(samples.thread[i], (band = new Float32Array(this.count * kinds)));
+      band[Math.floor((samples.time[i] - this.from) / this.slice) * kinds + samples.part[i]]++;
     }
-    /** The samples in a slice of one thread that never rests. */
-    this.full = this.slice / period;
-    this.peak = Math.max(this.full, ...all);
+
+    /** The sum of the chosen threads. */
+    this.chosen = new Float32Array(this.count * kinds);
+    this.peak = this.runningPeak = 0;
+    for (let start = 0; start < this.chosen.length; start += kinds) {
+      let all = 0;
+      for (const [thread, band] of this.byThread) {
+        // Samples come unevenly, but however many fall in a slice, a thread is only one.
+        let count = 0;
+        for (let i = start; i < start + kinds; i++) count += band[i];
+        for (let i = start; count > 0 && i < start + kinds; i++) {
+          band[i] /= Math.max(count, periods);
+          if (!filter.threads[thread]) continue;
+          this.chosen[i] += band[i];
+          all += band[i];
+        }
+      }
+      this.peak = Math.max(this.peak, all);
+      this.runningPeak = Math.max(this.runningPeak, all - this.chosen[start + WAIT]);
+    }
   }
 }

@@ -1,5 +1,6 @@
 // Where the flame graph's boxes go. A runtime's start-up frames can fill the window before any of
 // the program's appear, so the top of such a trunk is folded: its rows are all there, but thin.
+// A row that has one of the user's functions is never folded.
 import { lowerBound } from './recording.js';
 
 /** @import { Box } from './box.js' */
@@ -43,6 +44,20 @@ function placeBoxes(zoomed, full) {
   return rows;
 }
 
+/**
+ * The longest run of the rows before `end` that have none of the user's functions.
+ * @param {PlacedBox[][]} rows
+ * @param {number} end
+ */
+function longestForeignRun(rows, end) {
+  let best = [FOLD_START, FOLD_START];
+  for (let depth = FOLD_START, start = depth; depth < end; depth++) {
+    if (rows[depth].some(({ box }) => box.isUsers)) start = depth + 1;
+    else if (depth + 1 - start > best[1] - best[0]) best = [start, depth + 1];
+  }
+  return best;
+}
+
 export class Layout {
   /**
    * @param {Box} zoomed
@@ -51,16 +66,19 @@ export class Layout {
    */
   constructor(zoomed, { clientWidth, clientHeight }, mayFold) {
     const full = clientWidth - 2 * PADDING;
+    this.width = full;
     this.rows = placeBoxes(zoomed, full);
     const trunk = this.rows.flatMap((row) => row.filter(({ width }) => width > full * TRUNK_SHARE));
-    const end = Math.min(
+    const limit = Math.min(
       trunk.length - Math.ceil((clientHeight * TRUNK_ROOM) / ROW),
       zoomed.parent ? zoomed.depth - CALLERS_KEPT : Infinity,
     );
     const fits = this.rows.length * ROW < clientHeight;
-    this.canFold = !fits && end - FOLD_START >= FEWEST_FOLDED;
+    const [start, end] = longestForeignRun(this.rows, limit);
+    this.foldStart = start;
+    this.canFold = !fits && end - start >= FEWEST_FOLDED;
     /** The trunk's boxes in the rows that are folded. */
-    this.folded = this.canFold && mayFold ? trunk.slice(FOLD_START, end) : [];
+    this.folded = this.canFold && mayFold ? trunk.slice(start, end) : [];
     /** The top of each row, and the bottom of the last. */
     this.tops = [PADDING];
     this.rows.forEach((row, depth) => {
@@ -73,7 +91,7 @@ export class Layout {
 
   /** @param {number} depth */
   isFolded(depth) {
-    return depth >= FOLD_START && depth < FOLD_START + this.folded.length;
+    return depth >= this.foldStart && depth < this.foldStart + this.folded.length;
   }
 
   /** @param {number} y */

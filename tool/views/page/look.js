@@ -1,20 +1,9 @@
-// Colours, numbers, names and the tooltip. Names reach the document only as text nodes.
-import { OTHER } from './recording.js';
+// Elements, numbers, names and the tooltip. Names reach the document only as text nodes.
 
 export const FONT = '12px system-ui, sans-serif';
 export const SMALL_FONT = '11px system-ui, sans-serif';
 
 const UNITS = ['ns', 'µs', 'ms', 's'];
-
-/** Hue and saturation, by category. */
-const HUES = [
-  [220, 9],
-  [213, 68],
-  [274, 58],
-  [43, 84],
-  [148, 48],
-  [5, 80],
-];
 
 /** @param {string} id */
 export function byId(id) {
@@ -31,52 +20,10 @@ export function element(tag, ...children) {
   return made;
 }
 
-function isDark() {
-  return document.documentElement.classList.contains('dark');
-}
-
-/** @param {string} name a variable of page.css */
-export function themeValue(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-}
-
-/**
- * A colour to write on. Neighbours of one category differ a little, by their `variant`.
- * @param {number} category
- * @param {number} variant
- * @param {boolean} isInlined
- */
-export function frameColor(category, variant, isInlined) {
-  const [hue, saturation] = HUES[category];
-  const shade = category === OTHER ? -7 : ((variant * 7) % 5) - (isInlined ? 8 : 0);
-  return isDark()
-    ? `hsl(${hue} ${saturation * 0.62}% ${30 + shade * 0.9}%)`
-    : `hsl(${hue} ${saturation}% ${80 - shade}%)`;
-}
-
-export function matchColor() {
-  return isDark() ? 'hsl(322 58% 42%)' : 'hsl(322 88% 76%)';
-}
-
-/**
- * A stronger colour, for marks that carry no text.
- * @param {number} category
- */
-export function markColor(category) {
-  const [hue, saturation] = HUES[category];
-  return `hsl(${hue} ${saturation}% ${isDark() ? 50 : 60}%)`;
-}
-
-/** @param {number} name */
-export function spanColor(name) {
-  const hue = 160 + ((name * 67) % 200);
-  return isDark() ? `hsl(${hue} 24% 34%)` : `hsl(${hue} 36% 81%)`;
-}
-
-/** @param {number} category */
-export function swatch(category) {
+/** @param {string} background */
+export function swatch(background) {
   const mark = element('i');
-  mark.style.background = markColor(category);
+  mark.style.background = background;
   return mark;
 }
 
@@ -115,6 +62,11 @@ export function* shorterNames(name) {
   let rest = isDotted ? name : name.replace(/<[^ ].*>(?=::|$)/, '');
   const qualifier = isDotted ? /^[^.]*\./ : /^(\w+|\(anonymous namespace\))::/;
   while (qualifier.test(rest)) yield (rest = rest.replace(qualifier, ''));
+}
+
+/** @param {string} path */
+export function baseName(path) {
+  return path.slice(path.lastIndexOf('/') + 1);
 }
 
 /** @typedef {{title: string, rows: string[][]}} Description */

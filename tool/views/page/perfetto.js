@@ -17,8 +17,8 @@ function whenListening(perfetto) {
     setTimeout(() => reject(new Error(`${PERFETTO} did not answer`)), PATIENCE);
     addEventListener(
       'message',
-      ({ source, data }) => {
-        if (source === perfetto && data === 'PONG') resolve(undefined);
+      ({ source, origin, data }) => {
+        if (source === perfetto && origin === PERFETTO && data === 'PONG') resolve(undefined);
       },
       listening,
     );
@@ -37,7 +37,10 @@ export async function openInPerfetto(url, title) {
   const perfetto = open(PERFETTO);
   if (!perfetto) throw new Error('the browser blocked its window; allow pop-ups from this page');
   const response = await fetch(url).catch(() => null);
-  if (!response?.ok) throw new Error('`unspool view` has stopped; start it again');
+  if (!response?.ok) {
+    perfetto.close();
+    throw new Error('`unspool view` has stopped; start it again');
+  }
   const [buffer] = await Promise.all([response.arrayBuffer(), whenListening(perfetto)]);
   perfetto.postMessage({ perfetto: { buffer, title, fileName: 'unspool.fxt' } }, PERFETTO, [
     buffer,

@@ -5,7 +5,12 @@ export const CATEGORIES = ['other', 'native', 'kernel', 'interpreted', 'JIT', 'i
 export const OTHER = 0;
 export const INCOMPLETE = 5;
 
-/** @typedef {{label: string, pid: number, process: string}} Thread */
+/** In the order of profile/frame.h. */
+export const ACTIVITIES = ['code', 'gc', 'compile', 'dispatch', 'kernel', 'wait'];
+export const WAIT = 5;
+
+/** @typedef {{label: string, pid: number, tid: number, process: string}} Thread */
+/** @typedef {{isAbsolute: boolean, steps: number[], deviations: number}} Diff */
 
 /**
  * @template {Float64Array | Int32Array} Column
@@ -26,9 +31,16 @@ function decodeColumn(text, Type) {
   return column;
 }
 
-/** @param {string} text */
-function decodeIndexes(text) {
-  return decodeColumn(text, Int32Array);
+/**
+ * @param {string} text
+ * @param {number[]} more rows of our own, to follow
+ */
+function decodeIndexes(text, ...more) {
+  const column = decodeColumn(text, Int32Array);
+  const longer = new Int32Array(column.length + more.length);
+  longer.set(column);
+  longer.set(more, column.length);
+  return longer;
 }
 
 /** @param {string} text the steps from each time to the next */
@@ -65,36 +77,73 @@ export class Recording {
     /** @type {string[]} */ this.strings = data.strings;
     /** @type {Thread[]} */ this.threads = data.threads;
     /** @type {string | null} */ this.url = data.recordingUrl;
+    /** @type {boolean} */ this.ownStandsIn = data.ownStandsIn;
+    /** @type {Diff | null} */ this.diff = data.diff;
     this.duration = data.duration + 1;
     this.period = 1e9 / (data.frequency || 1);
 
-    const { samples, nodes, frames, functions, spans } = data;
+    const { samples, nodes, frames, functions, spans, source } = data;
     this.samples = {
       time: decodeTimes(samples.step),
       thread: decodeIndexes(samples.thread),
       node: decodeIndexes(samples.node),
+      /** Its activity; or in a diff, 0 if it is old and 1 if it is new. */
+      part: decodeIndexes(samples.part),
     };
+    /** The width that a sample of each part is given. A diff's are the mean of its two runs. */
+    this.weights = this.diff?.steps.map((step) => step / 2) ?? ACTIVITIES.map(() => 1);
+    this.samplesByPart = this.weights.map(() => 0);
+    for (const part of this.samples.part) this.samplesByPart[part]++;
+    this.hasWaiting = this.samplesByPart[WAIT] > 0;
     this.samplesByThread = new Int32Array(this.threads.length);
     for (const thread of this.samples.thread) this.samplesByThread[thread]++;
     /** Busiest first. */
     this.threadOrder = [...this.threads.keys()].sort(
       (a, b) => this.samplesByThread[b] - this.samplesByThread[a],
     );
-    this.nodes = {
-      parent: decodeIndexes(nodes.parentDistance).map((distance, node) => node - distance),
-      frame: decodeIndexes(nodes.frame),
-    };
+
+    // Two roots of our own come last, for the samples that a view leaves without any frame.
+    const texts = (/** @type {string} */ column) =>
+      Array.from(decodeIndexes(column), (text) => this.strings[text]);
+    const none = this.strings.push('') - 1;
+    this.names = [...texts(functions.name), '[hidden frames]', '[no own code]'];
+    this.modules = [...texts(functions.module), '', ''];
+    this.files = [...texts(functions.file), '', ''];
+    const markers = [this.names.length - 2, this.names.length - 1];
+    this.isOwn = decodeIndexes(functions.isOwn, 0, 0);
+    this.whole = decodeIndexes(functions.whole, ...markers);
     this.frames = {
-      func: decodeIndexes(frames.func),
-      category: decodeIndexes(frames.category),
-      inlined: decodeIndexes(frames.inlined),
-      file: decodeIndexes(frames.file),
-      line: decodeIndexes(frames.line),
-      tier: decodeIndexes(frames.tier),
-      module: decodeIndexes(frames.module),
+      func: decodeIndexes(frames.func, ...markers),
+      category: decodeIndexes(frames.category, OTHER, OTHER),
+      inlined: decodeIndexes(frames.inlined, 0, 0),
+      file: decodeIndexes(frames.file, none, none),
+      line: decodeIndexes(frames.line, 0, 0),
+      tier: decodeIndexes(frames.tier, none, none),
+      module: decodeIndexes(frames.module, none, none),
+      signature: decodeIndexes(frames.signature, none, none),
     };
-    this.names = Array.from(decodeIndexes(functions.name), (name) => this.strings[name]);
-    this.modules = Array.from(decodeIndexes(functions.module), (name) => this.strings[name]);
+    const frameCount = this.frames.func.length;
+    this.nodes = {
+      parent: decodeIndexes(nodes.parentDistance, 0, 0),
+      frame: decodeIndexes(nodes.frame, frameCount - 2, frameCount - 1),
+    };
+    this.hiddenNode = this.nodes.frame.length - 2;
+    this.unownedNode = this.nodes.frame.length - 1;
+    for (let node = 1; node < this.hiddenNode; node++)
+      this.nodes.parent[node] = node - this.nodes.parent[node];
+
+    /** Of each method; the first is for frames that have none. */
+    this.signatures = [''];
+    /** @type {Map<number, Map<string, number>>} Each function's methods, by signature. */
+    this.methods = new Map();
+    this.methodOf = this.frames.signature.map((signature, frame) =>
+      this.numberMethod(this.frames.func[frame], this.strings[signature]),
+    );
+
+    const [files, lines] = [texts(source.file), decodeIndexes(source.line)];
+    /** The text of the hottest lines, by "file:line". */
+    this.source = new Map(texts(source.text).map((text, i) => [`${files[i]}:${lines[i]}`, text]));
+
     const start = decodeTimes(spans.step);
     this.spans = {
       start,
@@ -108,11 +157,33 @@ export class Recording {
   }
 
   /**
-   * Marks the samples inside spans of one name. As with --span, an async one covers its process.
-   * @param {number} name
+   * @param {number} func
+   * @param {string} signature
    */
-  samplesInside(name) {
+  numberMethod(func, signature) {
+    if (!signature) return 0;
+    const known = this.methods.get(func) ?? new Map();
+    if (!known.has(signature)) known.set(signature, this.signatures.push(signature) - 1);
+    this.methods.set(func, known);
+    return known.get(signature);
+  }
+
+  /**
+   * Such as "parse.c:12", or as much of that as is known.
+   * @param {number} frame
+   */
+  placeOf(frame) {
+    const [file, line] = [this.strings[this.frames.file[frame]], this.frames.line[frame]];
+    return file && line ? `${file}:${line}` : file;
+  }
+
+  /**
+   * Marks the samples inside spans of one name. As with --span, an async one covers its process.
+   * @param {string} text
+   */
+  samplesInside(text) {
     const { samples, spans, threads } = this;
+    const name = this.strings.indexOf(text);
     const inside = new Uint8Array(samples.time.length);
     const coveredUntil = threads.map(() => -1);
     /** @type {Map<number, number>} */

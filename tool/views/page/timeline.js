@@ -1,92 +1,95 @@
-// The strip of activity and spans, on which a range of time is chosen.
-import { Activity, makeLanes } from './lanes.js';
-import {
-  SMALL_FONT,
-  byId,
-  formatTime,
-  markColor,
-  showTooltip,
-  spanColor,
-  themeValue,
-} from './look.js';
-import { lowerBound } from './recording.js';
+// The strip of activities and spans, on which a range of time is chosen.
+import { SHORTEST_WINDOW, threadId } from './choices.js';
+import { describeSpan } from './describe.js';
+import { Bands, makeLanes } from './lanes.js';
+import { byId, formatShare, showTooltip } from './look.js';
+import { ACTIVITIES, lowerBound } from './recording.js';
 import { Surface } from './surface.js';
+import { AXIS, GRAPH, GUTTER, LANE, paintLanes, paintOverview } from './timeline_picture.js';
 
-/** @import { Lane } from './lanes.js' */
+/** @import { Choices, Choose } from './choices.js' */
 /** @import { Recording } from './recording.js' */
 /** @import { SampleFilter } from './tree.js' */
 
-const GUTTER = 150;
-const AXIS = 16;
-const GRAPH = 42;
-const LANE = 15;
 const SLICE_WIDTH = 3;
-const SHORTEST_WINDOW = 100;
-const ENDINGS = ['', 'at least, since its end was lost', 'so far: it is unfinished'];
 
 export class Timeline {
   /**
    * @param {Recording} recording
-   * @param {SampleFilter} filter
-   * @param {(from: number, to: number) => void} onRange
-   * @param {(thread: number) => void} onThread
+   * @param {SampleFilter} filter which its owner keeps up to date
+   * @param {Choices} choices
+   * @param {Choose} choose
    */
-  constructor(recording, filter, onRange, onThread) {
+  constructor(recording, filter, choices, choose) {
     this.recording = recording;
     this.filter = filter;
-    this.onRange = onRange;
-    this.onThread = onThread;
-    /** @type {[number, number]} */ this.window = [0, recording.duration];
-    /** @type {Activity | null} */ this.knownActivity = null;
+    this.choices = choices;
+    this.choose = choose;
     this.lanes = makeLanes(recording);
-    this.overview = new Surface(byId('overview'), () => this.paintOverview());
+    this.overview = new Surface(byId('overview'), () => paintOverview(this));
     this.overview.setHeight(AXIS + (recording.samples.time.length ? GRAPH : 0) + 3);
-    this.details = new Surface(byId('lanes'), () => this.paintLanes());
+    this.details = new Surface(byId('lanes'), () => paintLanes(this));
     this.details.setHeight(this.lanes.length && this.lanes.length * LANE + 3);
+    this.bands = this.countBands();
 
     const host = byId('timeline');
-    new ResizeObserver(() => this.refresh()).observe(host);
+    new ResizeObserver(() => this.show(this.choices, true)).observe(host);
     for (const { canvas } of [this.overview, this.details]) {
       canvas.addEventListener('pointerdown', (event) => this.drag(event, canvas));
+      canvas.addEventListener('dblclick', () => this.zoomToRange());
     }
     host.addEventListener('pointermove', (event) => this.hover(event));
     host.addEventListener('pointerleave', () => showTooltip(null));
-    host.addEventListener('dblclick', () => this.zoomToRange());
     host.addEventListener('wheel', (event) => this.turnWheel(event), { passive: false });
-    host.addEventListener('keydown', (event) => this.press(event));
+    this.details.host.addEventListener('scroll', () => showTooltip(null));
+    this.overview.host.addEventListener('keydown', (event) => this.press(event));
+    byId('reset-timeline').addEventListener('click', () => this.zoomTo(0, Infinity));
   }
 
-  /** After a change of anything but the range. */
-  refresh() {
-    this.knownActivity = null;
+  /**
+   * @param {Choices} choices
+   * @param {boolean} isStale whether more has changed than the range
+   */
+  show(choices, isStale) {
+    this.choices = choices;
+    const range = byId('range');
+    const xOf = this.scale();
+    range.hidden = !this.hasRange;
+    range.style.left = `${xOf(choices.from)}px`;
+    range.style.width = `${xOf(choices.to) - xOf(choices.from)}px`;
+    byId('reset-timeline').hidden = choices.right - choices.left >= this.recording.duration;
+    if (!isStale) return;
+    this.bands = this.countBands();
+    const peak = this.bands.runningPeak.toFixed(1);
+    byId('peak').hidden = this.recording.samples.time.length === 0;
+    byId('peak').textContent =
+      `peak of ${peak === '1.0' ? '1 thread' : `${peak} threads`}` +
+      (this.recording.hasWaiting ? ' running' : '');
     this.overview.redraw();
     this.details.redraw();
-    this.showRange();
+  }
+
+  countBands() {
+    return new Bands(this.recording, this.window, this.plotWidth / SLICE_WIDTH, this.filter);
+  }
+
+  /** @returns {[number, number]} */
+  get window() {
+    return [this.choices.left, this.choices.right];
   }
 
   get plotWidth() {
     return Math.max(1, this.overview.host.clientWidth - GUTTER - 4);
   }
 
-  get activity() {
-    return (this.knownActivity ??= new Activity(
-      this.recording,
-      this.window,
-      this.plotWidth / SLICE_WIDTH,
-      this.filter,
-    ));
-  }
-
   get hasRange() {
-    return this.filter.from > 0 || this.filter.to < this.recording.duration;
+    return this.choices.from > 0 || this.choices.to < this.recording.duration;
   }
 
   /** A function from times to places, which stops at the edges. */
   scale() {
-    const {
-      plotWidth,
-      window: [from, to],
-    } = this;
+    const { plotWidth } = this;
+    const [from, to] = this.window;
     return (/** @type {number} */ time) =>
       GUTTER + plotWidth * Math.max(0, Math.min(1, (time - from) / (to - from)));
   }
@@ -95,132 +98,7 @@ export class Timeline {
   timeAt(event) {
     const [from, to] = this.window;
     const share = (this.overview.pointOf(event).x - GUTTER) / this.plotWidth;
-    return from + (to - from) * Math.max(0, Math.min(1, share));
-  }
-
-  showRange() {
-    const range = byId('range');
-    const xOf = this.scale();
-    range.hidden = !this.hasRange;
-    range.style.left = `${xOf(this.filter.from)}px`;
-    range.style.width = `${xOf(this.filter.to) - xOf(this.filter.from)}px`;
-  }
-
-  paintAxis() {
-    const {
-      overview,
-      window: [from, to],
-    } = this;
-    const xOf = this.scale();
-    const rough = ((to - from) * 90) / this.plotWidth;
-    const power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-    for (let time = Math.ceil(from / step) * step; time < to; time += step) {
-      const x = Math.round(xOf(time));
-      overview.fill(themeValue('line'), x, 2, 1, overview.bottom - 5);
-      overview.write(
-        time ? formatTime(time, step) : '0',
-        themeValue('faint'),
-        x + 4,
-        AXIS / 2,
-        overview.width - x - 4,
-      );
-    }
-  }
-
-  paintOverview() {
-    const { overview } = this;
-    overview.context.font = SMALL_FONT;
-    this.paintAxis();
-    if (this.recording.samples.time.length === 0) return;
-    const { byCategory, peak, full } = this.activity;
-    overview.write('Activity', themeValue('text'), 12, AXIS + 12, GUTTER);
-    overview.write(
-      `peak of ${(peak / full).toFixed(1)} threads`,
-      themeValue('faint'),
-      12,
-      AXIS + 27,
-      GUTTER - 16,
-    );
-    const heights = new Float64Array(this.activity.count);
-    byCategory.forEach((counts, category) => {
-      const color = markColor(category);
-      this.eachSlice(counts, (count, x, width, slice) => {
-        const height = (GRAPH * count) / peak;
-        heights[slice] += height;
-        overview.fill(color, x, AXIS + GRAPH - heights[slice], width, height);
-      });
-    });
-  }
-
-  /**
-   * @param {Int32Array} counts
-   * @param {(count: number, x: number, width: number, slice: number) => void} visit
-   */
-  eachSlice(counts, visit) {
-    const { from, slice: length } = this.activity;
-    const xOf = this.scale();
-    counts.forEach((count, slice) => {
-      const x = Math.round(xOf(from + slice * length));
-      if (count > 0) visit(count, x, Math.round(xOf(from + (slice + 1) * length)) - x, slice);
-    });
-  }
-
-  paintLanes() {
-    const { details, lanes } = this;
-    details.context.font = SMALL_FONT;
-    for (
-      let i = Math.floor(details.top / LANE);
-      i < lanes.length && i * LANE < details.bottom;
-      i++
-    ) {
-      const { thread, spans } = lanes[i];
-      const y = i * LANE;
-      details.context.globalAlpha = this.filter.threads[thread] ? 1 : 0.35;
-      if (lanes[i - 1]?.thread !== thread) {
-        details.fill(themeValue('line'), 12, y, details.width - 16, 1);
-        details.write(
-          this.recording.threads[thread].label,
-          themeValue('faint'),
-          12,
-          y + LANE / 2 + 1,
-          GUTTER - 18,
-        );
-      }
-      if (spans.length > 0) {
-        this.paintSpans(lanes[i], y);
-        continue;
-      }
-      const color = themeValue('faint');
-      this.eachSlice(this.activity.byThread[thread], (count, x, width) => {
-        const height = Math.max(1, (LANE - 5) * Math.min(1, count / this.activity.full));
-        details.fill(`${color}80`, x, y + LANE - 1 - height, width, height);
-      });
-    }
-  }
-
-  /**
-   * Skips the spans that end in a pixel that is already drawn, so their number does not matter.
-   * @param {Lane} lane
-   * @param {number} y
-   */
-  paintSpans(lane, y) {
-    const {
-      details,
-      recording: { spans, strings },
-      window: [from, to],
-    } = this;
-    const xOf = this.scale();
-    const pixel = (to - from) / this.plotWidth;
-    const textColor = themeValue('text');
-    for (let i = lowerBound(lane.ends, from); spans.start[lane.spans[i]] < to;) {
-      const span = lane.spans[i];
-      const x = xOf(spans.start[span]);
-      const width = xOf(spans.end[span]) - x;
-      details.fill(spanColor(spans.name[span]), x, y + 1, Math.max(1, width - 0.5), LANE - 1);
-      details.write(strings[spans.name[span]], textColor, x + 3, y + LANE / 2 + 1, width - 5);
-      i = Math.max(i + 1, lowerBound(lane.ends, spans.start[span] + pixel));
-    }
+    return Math.round(from + (to - from) * Math.max(0, Math.min(1, share)));
   }
 
   /** @param {MouseEvent} event */
@@ -235,31 +113,44 @@ export class Timeline {
     return { lane, span: isOnSpan ? span : -1, isOnLabel: x < GUTTER };
   }
 
+  /**
+   * What a thread was doing about then, or null if it has no samples there.
+   * @param {number} thread
+   * @param {number} time
+   */
+  describeBand(thread, time) {
+    const { byThread, from, slice } = this.bands;
+    const start = Math.floor((time - from) / slice) * ACTIVITIES.length;
+    const rows = ACTIVITIES.flatMap((name, activity) => {
+      const share = byThread.get(thread)?.[start + activity];
+      return share ? [[name, formatShare(share, 1)]] : [];
+    });
+    return rows.length > 0 ? { title: this.recording.threads[thread].label, rows } : null;
+  }
+
   /** @param {PointerEvent} event */
   hover(event) {
-    const { spans, strings, threads } = this.recording;
-    const { lane, span } = this.find(event);
-    if (!lane || span < 0 || event.buttons) return showTooltip(null);
-    const length = spans.end[span] - spans.start[span] + spans.before[span];
-    const rows = [
-      ['Duration', `${formatTime(length)} ${ENDINGS[spans.ending[span]]}`],
-      [
-        'Start',
-        spans.before[span] ? 'before this range' : formatTime(spans.start[span], length / 10),
-      ],
-      [spans.isAsync[span] ? 'Async, from' : 'Thread', threads[lane.thread].label],
-    ];
-    showTooltip({ title: strings[spans.name[span]], rows }, event.clientX, event.clientY);
+    const { lane, span, isOnLabel } = this.find(event);
+    let description = null;
+    if (span >= 0) description = describeSpan(this.recording, span);
+    else if (lane?.spans.length === 0 && !isOnLabel)
+      description = this.describeBand(lane.thread, this.timeAt(event));
+    showTooltip(event.buttons ? null : description, event.clientX, event.clientY);
   }
 
   /** @param {MouseEvent} event */
   click(event) {
-    const { spans, duration } = this.recording;
+    const { spans, duration, threads } = this.recording;
     const { lane, span, isOnLabel } = this.find(event);
     const time = this.timeAt(event);
-    if (lane && isOnLabel) this.onThread(lane.thread);
-    else if (span >= 0) this.onRange(spans.start[span], spans.end[span] + 1);
-    else if (time < this.filter.from || time > this.filter.to) this.onRange(0, duration);
+    if (lane && isOnLabel) {
+      const thread = threadId(threads[lane.thread]);
+      this.choose({ thread: thread === this.choices.thread ? '' : thread });
+    } else if (span >= 0) {
+      this.choose({ from: spans.start[span], to: spans.end[span] + 1 });
+    } else if (time < this.choices.from || time > this.choices.to) {
+      this.choose({ from: 0, to: duration });
+    }
   }
 
   /**
@@ -277,7 +168,8 @@ export class Timeline {
       (event) => {
         hasMoved ||= Math.abs(event.clientX - press.clientX) > 3;
         const time = this.timeAt(event);
-        if (hasMoved) this.onRange(Math.min(anchor, time), Math.max(anchor, time));
+        if (hasMoved && time !== anchor)
+          this.choose({ from: Math.min(anchor, time), to: Math.max(anchor, time) }, 'drag');
       },
       listening,
     );
@@ -289,27 +181,27 @@ export class Timeline {
    * The nearest stretch of that length that the recording holds.
    * @param {number} from
    * @param {number} length
-   * @returns {[number, number]}
    */
   within(from, length) {
     const { duration } = this.recording;
-    const fitted = Math.min(duration, Math.max(SHORTEST_WINDOW, length));
-    const start = Math.max(0, Math.min(from, duration - fitted));
-    return [start, start + fitted];
+    const fitted = Math.round(Math.min(duration, Math.max(SHORTEST_WINDOW, length)));
+    const start = Math.round(Math.max(0, Math.min(from, duration - fitted)));
+    return { from: start, to: start + fitted };
   }
 
   /**
-   * @param {number} from
+   * @param {number} start
    * @param {number} length
+   * @param {string} [gesture]
    */
-  zoomTo(from, length) {
-    this.window = this.within(from, length);
-    this.refresh();
+  zoomTo(start, length, gesture) {
+    const { from, to } = this.within(start, length);
+    this.choose({ left: from, right: to }, gesture);
   }
 
   zoomToRange() {
-    const length = this.filter.to - this.filter.from;
-    this.zoomTo(this.filter.from - length / 20, length * 1.1);
+    const length = this.choices.to - this.choices.from;
+    this.zoomTo(this.choices.from - length / 20, length * 1.1);
   }
 
   /** @param {WheelEvent} event */
@@ -318,12 +210,13 @@ export class Timeline {
     if (event.ctrlKey || event.metaKey) {
       const factor = Math.exp(Math.max(-0.4, Math.min(0.4, event.deltaY / 100)));
       const fixed = this.timeAt(event);
-      this.zoomTo(fixed - (fixed - from) * factor, (to - from) * factor);
+      this.zoomTo(fixed - (fixed - from) * factor, (to - from) * factor, 'wheel');
     } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-      this.zoomTo(from + ((to - from) * event.deltaX) / this.plotWidth, to - from);
+      this.zoomTo(from + ((to - from) * event.deltaX) / this.plotWidth, to - from, 'wheel');
     } else {
       return;
     }
+    showTooltip(null);
     event.preventDefault();
   }
 
@@ -331,13 +224,14 @@ export class Timeline {
   press(event) {
     if (event.key === 'Enter') this.zoomToRange();
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!direction || event.altKey) return;
+    if (!direction || event.altKey || event.metaKey) return;
     event.preventDefault();
     const step = (this.window[1] - this.window[0]) / 20;
-    const { from, to } = this.filter;
-    if (!this.hasRange) this.onRange(...this.within(this.window[0], 2 * step));
+    const { from, to } = this.choices;
+    let range = this.within(from + direction * step, to - from);
+    if (!this.hasRange) range = this.within(this.window[0], 2 * step);
     else if (event.shiftKey)
-      this.onRange(...this.within(from, Math.max(step, to - from + direction * step)));
-    else this.onRange(...this.within(from + direction * step, to - from));
+      range = this.within(from, Math.max(step, to - from + direction * step));
+    this.choose(range, 'arrows');
   }
 }
