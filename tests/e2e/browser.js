@@ -23,16 +23,20 @@ async function main(executablePath) {
   await context.route(/^https?:/, (route) => {
     const request = route.request();
     if (request.frame().page() !== page) return route.abort();
-    if (request.isNavigationRequest() || request.url().startsWith(page.url())) {
+    if (request.isNavigationRequest() || request.url().startsWith(page.url().split('#')[0])) {
       return route.continue();
     }
     faults.push(request.url());
     return route.abort();
   });
-  page.standIn = (origin, folder) =>
-    context.route(`${origin}/**`, (route) => {
-      const path = folder + new URL(route.request().url()).pathname.replace(/\/$/, '/index.html');
-      return route.fulfill({ path }).catch(() => route.abort());
+  // The browser still takes it for the origin, but a server on loopback gives the answers.
+  page.forward = (origin, server) =>
+    context.route(`${origin}/**`, async (route) => {
+      const url = server + new URL(route.request().url()).pathname;
+      await route
+        .fetch({ url })
+        .then((response) => route.fulfill({ response }))
+        .catch(() => route.abort());
     });
   page.popup = () => context.pages()[1] ?? context.waitForEvent('page');
 
@@ -45,7 +49,7 @@ async function main(executablePath) {
       let owner = page;
       for (const name of names) owner = name === 'popup' ? await page.popup() : owner[name];
       const result = await owner[method](...values);
-      if (!/^(goto|waitFor)/.test(method)) answer.result = result;
+      if (!/^(go|reload|waitFor)/.test(method)) answer.result = result;
     } catch (error) {
       answer.error = error.message;
     }

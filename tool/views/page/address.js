@@ -14,7 +14,7 @@ export class Address {
       this.gesture = '';
       onArrive();
     });
-    addEventListener('keyup', () => this.flush());
+    for (const type of ['keyup', 'input']) addEventListener(type, () => this.flush());
     addEventListener('pointerup', () => {
       this.flush();
       this.gesture = '';

@@ -62,8 +62,12 @@ export function otherActivities(parts) {
  * @param {Record<string, number[]>} amounts
  */
 export function describeAmounts(tree, amounts) {
-  const rows = Object.entries(amounts).map(([term, parts]) => [term, describeAmount(tree, parts)]);
-  if (tree.recording.diff) return rows;
+  const [first, ...rest] = Object.entries(amounts).map(([term, parts]) => [
+    term,
+    describeAmount(tree, parts),
+  ]);
+  if (tree.recording.diff) return [first, ...rest];
+  const rows = [first];
   const [parts] = Object.values(amounts);
   const all = sumUp(parts);
   if (tree.recording.hasWaiting && all > 0) {
@@ -75,7 +79,8 @@ export function describeAmounts(tree, amounts) {
   const others = otherActivities(parts)
     .filter(([activity]) => activity !== WAIT)
     .map(([activity, samples]) => `${ACTIVITIES[activity]} ${formatShare(samples, all)}`);
-  return others.length > 0 ? [...rows, ['Of which', others.join(', ')]] : rows;
+  if (others.length > 0) rows.push(['Of which', others.join(', ')]);
+  return [...rows, ...rest];
 }
 
 /**

@@ -78,7 +78,7 @@ export class FunctionTable {
     const spellings = [...shorterNames(names[func])];
     return cell(
       'name',
-      swatch(categoryColor(tree.categoryOf(func))),
+      diff ? '' : swatch(categoryColor(tree.categoryOf(func))),
       spellings.find(({ length }) => length <= this.letters) ?? spellings[spellings.length - 1],
       element('small', diff ? describeShare(tree, tree.functions.total.at(func)) : modules[func]),
     );

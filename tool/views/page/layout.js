@@ -1,6 +1,6 @@
 // Where the flame graph's boxes go. A runtime's start-up frames can fill the window before any of
 // the program's appear, so the top of such a trunk is folded: its rows are all there, but thin.
-// A row that has one of the user's functions is never folded.
+// The row in which one of the user's functions first appears is not folded.
 import { lowerBound } from './recording.js';
 
 /** @import { Box } from './box.js' */
@@ -15,6 +15,7 @@ const TRUNK_ROOM = 0.4; // of the height
 const FOLD_START = 2; // below the roots, where an incomplete stack has its label
 const FOLD_HEIGHT = 2 * ROW;
 const FEWEST_FOLDED = 6;
+const ENDLESS_TRUNK = 1000; // rows; in so many, code with no source is not taken for the user's
 const CALLERS_KEPT = 2; // above a box that is zoomed to
 
 /**
@@ -45,14 +46,19 @@ function placeBoxes(zoomed, full) {
 }
 
 /**
- * The longest run of the rows before `end` that have none of the user's functions.
+ * The longest run of the rows before `end` that bring in none of the user's functions.
  * @param {PlacedBox[][]} rows
  * @param {number} end
  */
-function longestForeignRun(rows, end) {
+function longestFoldableRun(rows, end) {
+  const seen = new Set();
   let best = [FOLD_START, FOLD_START];
-  for (let depth = FOLD_START, start = depth; depth < end; depth++) {
-    if (rows[depth].some(({ box }) => box.isUsers)) start = depth + 1;
+  for (let depth = 1, start = FOLD_START; depth < end; depth++) {
+    const before = seen.size;
+    for (const { box } of rows[depth]) {
+      if (box.isUsers && (end < ENDLESS_TRUNK || box.recording.files[box.func])) seen.add(box.func);
+    }
+    if (seen.size > before) start = depth + 1;
     else if (depth + 1 - start > best[1] - best[0]) best = [start, depth + 1];
   }
   return best;
@@ -74,7 +80,7 @@ export class Layout {
       zoomed.parent ? zoomed.depth - CALLERS_KEPT : Infinity,
     );
     const fits = this.rows.length * ROW < clientHeight;
-    const [start, end] = longestForeignRun(this.rows, limit);
+    const [start, end] = longestFoldableRun(this.rows, limit);
     this.foldStart = start;
     this.canFold = !fits && end - start >= FEWEST_FOLDED;
     /** The trunk's boxes in the rows that are folded. */

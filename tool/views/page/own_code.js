@@ -14,20 +14,21 @@ import { Tree } from './tree.js';
 /** @import { SampleFilter } from './tree.js' */
 /** @typedef {{func: number, place: string, nodes: number[], samples: number}} OwnLine */
 
-const SHOWN_ACTIVITIES = 3;
 const MOST_ROWS_IN_VIEW = 5;
 
-/** @param {number[]} parts */
-function activitiesCell(parts) {
-  const all = sumUp(parts);
+/**
+ * As in the text report, the shares are of all the samples.
+ * @param {Tree} tree
+ * @param {number[]} parts
+ */
+function activitiesCell({ total }, parts) {
   const notes = otherActivities(parts)
-    .filter(([, samples]) => samples >= all / 100)
-    .slice(0, SHOWN_ACTIVITIES)
+    .filter(([, samples]) => samples >= sumUp(parts) / 100)
     .map(([activity, samples]) => {
-      const text = `${ACTIVITIES[activity]} ${Math.round((100 * samples) / all)}% `;
+      const text = `${ACTIVITIES[activity]} ${formatShare(samples, total.all[0])} `;
       return element('span', swatch(activityColor(activity)), text);
     });
-  return cell('activities', ...notes);
+  return cell('activities', element('div', ...notes));
 }
 
 export class OwnCode {
@@ -56,7 +57,7 @@ export class OwnCode {
       (func) =>
         functionRow(this, func, (method, parts) => [
           this.nameCell(func, method),
-          activitiesCell(parts),
+          activitiesCell(this.tree, parts),
         ]),
       onPoint,
     );
@@ -70,7 +71,8 @@ export class OwnCode {
     // Its height is settled once, so that the graph does not move when a filter changes.
     const threads = recording.threads.map(() => true);
     this.count({ from: 0, to: recording.duration, threads, inside: null, activity: -1 });
-    const rows = Math.min(MOST_ROWS_IN_VIEW, Math.max(2, this.funcs.length, this.lines.length));
+    const busy = this.funcs.filter((func) => self.all[func] > 0);
+    const rows = Math.min(MOST_ROWS_IN_VIEW, Math.max(2, busy.length, this.lines.length));
     byId('own').style.setProperty('--rows', String(rows));
     byId('own-line-list').hidden = this.lines.length === 0;
     if (recording.ownStandsIn) byId('own-title').textContent = 'Application\u2019s functions';
@@ -105,7 +107,7 @@ export class OwnCode {
     this.functionTable.show(this.funcs);
     this.lineTable.show([...this.lines.keys()]);
     const rest = total.all[0] - sumUp(this.funcs.map((func) => functions.self.all[func]));
-    byId('own-rest').textContent = rest ? `${formatShare(rest, total.all[0])} is in none` : '';
+    byId('own-rest').textContent = rest ? `${formatShare(rest, total.all[0])} is outside` : '';
   }
 
   /**
@@ -135,7 +137,7 @@ export class OwnCode {
         amountCell(tree, parts),
         cell('place', baseName(place)),
         cell('source', text ? element('code', text) : element('small', `in ${names[func]}`)),
-        activitiesCell(parts),
+        activitiesCell(tree, parts),
       ],
       describe: () => ({
         title: place,

@@ -13,9 +13,9 @@ const CATEGORY_HUES = [
 
 const ACTIVITY_HUES = [
   [186, 42],
-  [24, 90],
-  [72, 58],
-  [346, 74],
+  [24, 84],
+  [72, 48],
+  [346, 62],
   [274, 58],
   [220, 8],
 ];
@@ -56,7 +56,7 @@ export function activityFill(activity) {
  */
 export function activityColor(activity) {
   const [hue, saturation] = ACTIVITY_HUES[activity];
-  const lightness = activity === WAIT ? (isDark() ? 34 : 80) : isDark() ? 52 : 56;
+  const lightness = activity === WAIT ? (isDark() ? 34 : 80) : isDark() ? 52 : 60;
   return `hsl(${hue} ${saturation}% ${lightness}%)`;
 }
 
@@ -64,7 +64,7 @@ export function activityColor(activity) {
 export function changeColor(size) {
   if (size === 0) return categoryColor(OTHER);
   const strength = Math.sqrt(Math.min(1, Math.abs(size)));
-  return fillColor([size > 0 ? 8 : 212, 60 + 30 * strength], 28 * strength - 13);
+  return fillColor([size > 0 ? 8 : 212, 60 + 30 * strength], 22 * strength - 11);
 }
 
 export function matchColor() {

@@ -106,12 +106,16 @@ export class Recording {
     const texts = (/** @type {string} */ column) =>
       Array.from(decodeIndexes(column), (text) => this.strings[text]);
     const none = this.strings.push('') - 1;
-    this.names = [...texts(functions.name), '[hidden frames]', '[no own code]'];
+    this.names = texts(functions.name);
+    const markers = ['[hidden]', '[no own code]'].map((name) =>
+      this.names.includes(name) ? this.names.indexOf(name) : this.names.push(name) - 1,
+    );
     this.modules = [...texts(functions.module), '', ''];
     this.files = [...texts(functions.file), '', ''];
-    const markers = [this.names.length - 2, this.names.length - 1];
     this.isOwn = decodeIndexes(functions.isOwn, 0, 0);
-    this.whole = decodeIndexes(functions.whole, ...markers);
+    this.whole = decodeIndexes(functions.whole, 0, 0).map((whole, func) =>
+      this.isOwn[func] ? whole : func,
+    );
     this.frames = {
       func: decodeIndexes(frames.func, ...markers),
       category: decodeIndexes(frames.category, OTHER, OTHER),
