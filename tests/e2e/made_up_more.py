@@ -13,9 +13,20 @@ class Detailed(MadeUp):
         ids = tuple(map(self.frame_id, stack.split() if isinstance(stack, str) else stack))
         self.sample(stack, 0)
         for _ in range(count):
-            self.packet((8, self.now), (66, message((2, 1), (3, 1), (4, self.stacks[ids]), (1000, 1))))
+            self.packet(
+                (8, self.now), (66, message((2, 1), (3, 1), (4, self.stacks[ids]), (1000, 1)))
+            )
             self.now += MS
         return self
+
+    def in_module(self, path, name, tier=0):
+        """A frame of generated code, for `sample`."""
+        frame = Frame(name, JIT, tier=tier)
+        id = self.frames[frame] = len(self.frames) + 1
+        module = [(17, message((1, id + 1), (2, path))), (19, message((1, id + 1), (7, id + 1)))]
+        place = message((1, id), (2, id), (3, id + 1), (4, id), (7, JIT), (1000, tier))
+        self.packet((12, message(*module, (5, message((1, id), (2, name))), (6, place))))
+        return frame
 
     def method(self, name, parameters, file="/src/shapes.jl"):
         """A frame for `sample`."""

@@ -48,7 +48,6 @@ def table(page):
     )
 
 
-
 def pixel(page, selector, x, y):
     """As CSS writes a colour."""
     page.settle()
@@ -62,7 +61,9 @@ def pixel(page, selector, x, y):
 
 
 def swatch(page, selector):
-    return page.evaluate(f"getComputedStyle(document.querySelector('{selector} i')).backgroundColor")
+    return page.evaluate(
+        f"getComputedStyle(document.querySelector('{selector} i')).backgroundColor"
+    )
 
 
 def rows(page, selector):

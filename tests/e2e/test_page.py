@@ -366,6 +366,14 @@ def test_a_function_has_the_legends_colour_for_most_of_its_samples(show):
     assert pixel(page, "#flame", x, y + 7) == jit
 
 
+def test_a_runtimes_stubs_are_not_jit_code(show):
+    made = Detailed()
+    stub, method = made.in_module("[java]", "call_stub"), made.in_module("[java]", "A.run", tier=4)
+    page = show(made.sample([stub, method, made.in_module("[jit]", "[jit+0x10]")]))
+    hues = [color_at(page, 0.5, row)[0] for row in (1, 2, 3)]
+    assert hues == pytest.approx([213, 148, 148], abs=5)
+
+
 def test_one_thread_is_never_more_than_one(show):
     made = MadeUp()
     for _ in range(50):
@@ -411,7 +419,7 @@ def test_own_code_comes_first_and_follows_the_filters(show, scratch):
         "70.0% app.py:4 rows = parse('<b>') gc 30.0%",
         "20.0% app.py:2 load() kernel 20.0%",
     ]
-    assert page.text("#own-rest") == "10.0% is outside"
+    assert page.text("#own-rest") == "10.0% outside"
     assert "a line that no sample has" not in Path("page.html").read_text()
 
     page.click("#activities >> text=gc")
@@ -422,7 +430,7 @@ def test_own_code_comes_first_and_follows_the_filters(show, scratch):
     assert rows(page, "#own-functions") == ["100.0% 100.0% main app.py kernel 100.0%"]
     page.click("#clear-range")
     page.selectOption("#thread", "1.2")
-    assert rows(page, "#own-functions") == [] and page.text("#own-rest") == "100.0% is outside"
+    assert rows(page, "#own-functions") == [] and page.text("#own-rest") == "100.0% outside"
 
 
 def test_own_code_only_keeps_every_sample(show, scratch):

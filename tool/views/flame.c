@@ -215,11 +215,10 @@ static void measure_chains(GPtrArray *placed, bool spares_own)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     struct group **groups = (struct group **)placed->pdata;
-    for (guint i = 0; i < placed->len; i++) {
+    for (guint i = 0; i < placed->len; i++)
         groups[i]->children = groups[i]->above = groups[i]->below = 0;
-        if (groups[i]->parent)
-            groups[i]->parent->children++;
-    }
+    for (guint i = 1; i < placed->len; i++)
+        groups[i]->parent->children++;
     for (guint i = 1; i < placed->len; i++) {
         bool is_spared =
             spares_own && groups[i]->is_own && g_hash_table_add(seen, (void *)groups[i]->box.name);

@@ -291,14 +291,17 @@ static int print_json(const char *text, size_t size, void *out)
     return fwrite(text, 1, size, out) == size ? 0 : -1;
 }
 
-static void print_page(struct page page, const char *recording_url, FILE *out)
+static void print_page(const Profile *first, const Diff *diff, const char *recording_url, FILE *out)
 {
-    g_autoptr(Numbering) strings = page.strings = numbering_new();
-    g_autoptr(Numbering) threads = page.threads = numbering_new();
-    g_autoptr(Numbering) names = page.names = numbering_new();
-    g_autoptr(GStringChunk) texts = page.texts = g_string_chunk_new(1 << 16);
-    g_autoptr(GArray) functions = page.functions =
-        g_array_new(FALSE, FALSE, sizeof(struct page_function));
+    g_autoptr(CallPaths) old = call_paths_new(first);
+    g_autoptr(CallPaths) new = diff ? call_paths_new(diff->profiles[NEW]) : NULL;
+    g_autoptr(Numbering) strings = numbering_new();
+    g_autoptr(Numbering) threads = numbering_new();
+    g_autoptr(Numbering) names = numbering_new();
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct page_function));
+    const Profile *last = diff ? diff->profiles[NEW] : first;
+    struct page page = {last, diff, {old, new}, strings, threads, names, texts, functions};
     json_auto_t *data = page_json(&page, recording_url);
     fprintf(out, "%s<script type=\"application/json\" id=\"data\">", page_html);
     json_dump_callback(data, print_json, out, JSON_COMPACT);
@@ -307,13 +310,10 @@ static void print_page(struct page page, const char *recording_url, FILE *out)
 
 void export_html(const Profile *profile, const struct export_options *options, FILE *out)
 {
-    g_autoptr(CallPaths) paths = call_paths_new(profile);
-    print_page((struct page){profile, NULL, {paths}}, options->recording_url, out);
+    print_page(profile, NULL, options->recording_url, out);
 }
 
 void diff_print_html(const Diff *diff, FILE *out)
 {
-    g_autoptr(CallPaths) old = call_paths_new(diff->profiles[OLD]);
-    g_autoptr(CallPaths) new = call_paths_new(diff->profiles[NEW]);
-    print_page((struct page){diff->profiles[NEW], diff, {old, new}}, NULL, out);
+    print_page(diff->profiles[OLD], diff, NULL, out);
 }

@@ -3,9 +3,23 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "code/module.h"
+
+/*
+ * Glue that a runtime generated for itself, and that no tier compiled from the program. Code that
+ * is known only to lie in generated memory may be anything.
+ */
+static bool is_stub(const Profile *profile, const struct frame *frame)
+{
+    return frame->kind == FRAME_JIT && frame->tier == TIER_UNKNOWN &&
+           PROFILE_AT(profile, functions, function, frame->function)->origin == ORIGIN_RUNTIME &&
+           !g_str_equal(module_name(profile, frame->module), JIT_PATH);
+}
 
 unsigned category_of(const Profile *profile, const struct frame *frame)
 {
+    if (is_stub(profile, frame))
+        return FRAME_NATIVE;
     if (frame->kind != FRAME_MARKER)
         return frame->kind;
     const char *name = PROFILE_AT(profile, functions, function, frame->function)->name;

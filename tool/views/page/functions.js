@@ -1,9 +1,10 @@
 // The table of every function. In a diff it is ranked by the size of each change, noise last.
 import { cell, functionRow } from './cells.js';
 import { judge } from './change.js';
+import { indexOfLargest } from './counts.js';
 import { describeShare } from './describe.js';
 import { byId, element, shorterNames, swatch } from './look.js';
-import { categoryColor } from './palette.js';
+import { activityFill, categoryColor } from './palette.js';
 import { Table } from './table.js';
 
 /** @import { Choices, Choose } from './choices.js' */
@@ -76,11 +77,15 @@ export class FunctionTable {
     const { names, modules, signatures, diff } = tree.recording;
     if (method) return cell('name', element('code', signatures[method]));
     const spellings = [...shorterNames(names[func])];
+    const parts = tree.functions.total.at(func);
+    const color = this.choices.byActivity
+      ? activityFill(indexOfLargest(parts))
+      : categoryColor(tree.categoryOf(func));
     return cell(
       'name',
-      diff ? '' : swatch(categoryColor(tree.categoryOf(func))),
+      diff ? '' : swatch(color),
       spellings.find(({ length }) => length <= this.letters) ?? spellings[spellings.length - 1],
-      element('small', diff ? describeShare(tree, tree.functions.total.at(func)) : modules[func]),
+      element('small', diff ? describeShare(tree, parts) : modules[func]),
     );
   }
 }

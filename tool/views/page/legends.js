@@ -62,10 +62,9 @@ export class Legends {
     this.choices = choices;
     for (const { category, mark, button } of this.kinds) {
       mark.style.background = categoryColor(category);
-      mark.style.visibility = choices.byActivity ? 'hidden' : '';
-      mark.hidden = recording.diff !== null;
       button.ariaPressed = String(!hidden.has(category));
     }
+    byId('legend').classList.toggle('plain', choices.byActivity || recording.diff !== null);
     byId('waiting-legend').hidden = !recording.hasWaiting || choices.byActivity;
     for (const { activity, mark, share, part, button } of this.activities) {
       const isChosen = choices.activity === ACTIVITIES[activity];

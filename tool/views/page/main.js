@@ -91,10 +91,9 @@ class App {
       const { search, regex } = choices;
       flame.matches = search ? matchNames(recording.names, search, regex) : null;
     }
-    if (isRerooted || isSearched) {
-      this.showMatches();
+    if (isRerooted || isSearched) this.showMatches();
+    if (isRerooted || isSearched || changed('byActivity'))
       this.functions.show(this.tree, flame.matches, choices);
-    }
 
     if (choices.summary && changed(...FILTERS, 'summary')) this.own?.count(this.filter);
     if (choices.summary && changed(...FILTERS, 'summary', 'focus', 'method'))

@@ -107,7 +107,7 @@ export class OwnCode {
     this.functionTable.show(this.funcs);
     this.lineTable.show([...this.lines.keys()]);
     const rest = total.all[0] - sumUp(this.funcs.map((func) => functions.self.all[func]));
-    byId('own-rest').textContent = rest ? `${formatShare(rest, total.all[0])} is outside` : '';
+    byId('own-rest').textContent = rest ? `${formatShare(rest, total.all[0])} outside` : '';
   }
 
   /**
