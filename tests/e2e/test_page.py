@@ -489,8 +489,8 @@ def test_a_function_opens_into_its_methods(show):
     page.press("#rows tr", "ArrowRight")
     for selector in ("#own-functions", "#rows"):
         assert rows(page, selector)[1:3] == [
-            "70.0% 70.0% area(Circle)",
-            "30.0% 30.0% area(<Square>)",
+            "70.0% 70.0% (Circle)",
+            "30.0% 30.0% (<Square>)",
         ]
     assert press(page, "ArrowDown", "ArrowDown", "Enter", "b") == "30 of 100 samples"
     page.reload()

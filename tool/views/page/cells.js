@@ -42,6 +42,16 @@ export function amountCell({ recording, total }, parts) {
 }
 
 /**
+ * The row above has the function's name, so the room goes to the parameters.
+ * @param {string} name
+ * @param {string} signature
+ */
+export function methodCell(name, signature) {
+  const start = signature.startsWith(`${name}(`) ? name.length : 0;
+  return cell('name', element('code', signature.slice(start)));
+}
+
+/**
  * A row that merges the calls of a function or of one of its methods, and opens into its methods.
  * @param {{tree: Tree, choices: Choices, choose: Choose}} view
  * @param {number} func

@@ -1,5 +1,5 @@
 // The table of every function. In a diff it is ranked by the size of each change, noise last.
-import { cell, functionRow } from './cells.js';
+import { cell, functionRow, methodCell } from './cells.js';
 import { judge } from './change.js';
 import { indexOfLargest } from './counts.js';
 import { describeShare } from './describe.js';
@@ -75,7 +75,7 @@ export class FunctionTable {
   nameCell(func, method) {
     const { tree } = this;
     const { names, modules, signatures, diff } = tree.recording;
-    if (method) return cell('name', element('code', signatures[method]));
+    if (method) return methodCell(names[func], signatures[method]);
     const spellings = [...shorterNames(names[func])];
     const parts = tree.functions.total.at(func);
     const color = this.choices.byActivity

@@ -1,5 +1,5 @@
 // The user's hottest functions and lines, each charged with the work that was done below it.
-import { amountCell, cell, functionRow } from './cells.js';
+import { amountCell, cell, functionRow, methodCell } from './cells.js';
 import { sumUp } from './counts.js';
 import { describeAmounts, otherActivities } from './describe.js';
 import { baseName, byId, element, formatShare, swatch } from './look.js';
@@ -117,7 +117,7 @@ export class OwnCode {
   nameCell(func, method) {
     const { names, files, signatures } = this.tree.recording;
     return method
-      ? cell('name', element('code', signatures[method]))
+      ? methodCell(names[func], signatures[method])
       : cell('name', names[func], element('small', baseName(files[func])));
   }
 
