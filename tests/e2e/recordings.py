@@ -16,11 +16,13 @@ class Recording:
         self.samples = self.report["samples"]
         self.stacks = Counter()  # as far as the program's own frames go, whatever the engine
         self.stacks_with_kernel = Counter()
+        # Whether a namesake was sampled is often chance, so stacks have bare names.
+        bare = {row["name"]: row["bare_name"] for row in self.report["functions"]}
         for line in run(UNSPOOL, "export", path, "--format", "folded").stdout.splitlines():
             frames, count = line.rsplit(" ", 1)
-            stack = tuple(frames.split(";"))
-            self.stacks_with_kernel[stack] = int(count)
-            self.stacks[tuple(frames.split(";[kernel];")[0].split(";"))] += int(count)
+            stack = tuple(bare.get(frame, frame) for frame in frames.split(";"))
+            self.stacks_with_kernel[stack] += int(count)
+            self.stacks[tuple(";".join(stack).split(";[kernel];")[0].split(";"))] += int(count)
 
     def count(self, condition):
         return sum(count for stack, count in self.stacks.items() if condition(stack))

@@ -11,7 +11,7 @@ import pytest
 from browser import chromium, node_package
 from harness import UNSPOOL, run
 from made_up import HOSTILE, INTERPRETED, JIT, KERNEL, MS, START, Frame, MadeUp, hostile, shop
-from made_up_more import Detailed, store
+from made_up_store import Detailed, store
 from reading_page import (
     box_at,
     color_at,

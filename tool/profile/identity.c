@@ -87,7 +87,7 @@ static const char *module_of(const Profile *profile, const struct frame *frame, 
     const char *path = PROFILE_AT(profile, modules, profile_module, frame->module)->path;
     bool is_common = frame->kind == FRAME_MARKER || strstr(path, "/libc.so") ||
                      strstr(path, "/ld-linux") || g_str_equal(path, "[vdso]") ||
-                     g_str_equal(name, "_start") || g_str_has_suffix(name, "@plt") ||
+                     g_str_equal(name, ENTRY_STUB) || g_str_has_suffix(name, "@plt") ||
                      (strstr(name, "::") && !strstr(name, "(anonymous namespace)"));
     return is_common ? NULL : path;
 }
@@ -97,8 +97,9 @@ static struct key stated_key(const struct finder *self, uint32_t index)
     const struct frame *frame = PROFILE_AT(self->profile, frames, frame, index);
     const struct naming *naming = &self->namings[index];
     const char *home = naming->home ?: is_in_own_file(self->profile, index) ? frame->file : NULL;
-    return (struct key){naming->name, naming->scope,
-                        g_str_equal(naming->name, "_start") ? NULL : home,
+    bool is_entry =
+        g_str_equal(naming->name, ENTRY_STUB) && (!home || g_str_has_suffix(home, ".S"));
+    return (struct key){naming->name, naming->scope, is_entry ? NULL : home,
                         module_of(self->profile, frame, naming->name)};
 }
 
@@ -117,7 +118,8 @@ static struct key whole_key(const struct finder *self, uint32_t index)
     if (!key.home &&
         g_hash_table_contains(self->scopes, &(struct key){key.name, .home = frame->file}))
         key.home = frame->file;
-    key.home = key.home ?: sole_offer(self->homes, (struct key){key.name, .module = key.module});
+    if (!key.home && !g_str_equal(key.name, ENTRY_STUB))
+        key.home = sole_offer(self->homes, (struct key){key.name, .module = key.module});
     key.scope = key.scope ?: sole_offer(self->scopes, (struct key){key.name, .home = key.home});
     key.module = key.home ? NULL : key.module;
     /* An inlined frame follows its caller. */

@@ -29,7 +29,8 @@ static char *spell(const Profile *profile, uint32_t index, const struct function
 {
     const struct function *function = PROFILE_AT(profile, functions, function, index);
     const char *name = function->bare_name, *scope = identity->scope;
-    if (function->kind == FRAME_MARKER)
+    if (function->kind == FRAME_MARKER ||
+        (g_str_equal(name, ENTRY_STUB) && !identity->home && !scope))
         return g_strdup(name);
     g_autofree char *implied = level == 1 && !scope ? scope_of_file(identity->home) : NULL;
     if (level == 1 && (scope || implied))

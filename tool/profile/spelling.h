@@ -3,6 +3,9 @@
 
 #include "profile/profile.h"
 
+/* Every program has the same, which keeps its bare name as the root that it is known for. */
+#define ENTRY_STUB "_start"
+
 /* What tells a function from its namesakes, beside its module. */
 struct function_identity {
     const char *scope, *home; /* either may be NULL */

@@ -74,9 +74,9 @@ static json_t *functions_json(const Profile *profile, const Totals *totals)
             &g_array_index(totals->functions, struct function_total, i);
         json_array_append_new(
             array,
-            json_pack("{ss sI sI ss ss ss? so*}", "name", row->function->name, "self",
-                      (json_int_t)row->self, "total", (json_int_t)row->total, "kind",
-                      kinds[row->function->kind], "module",
+            json_pack("{ss ss sI sI ss ss ss? so*}", "name", row->function->name, "bare_name",
+                      row->function->bare_name, "self", (json_int_t)row->self, "total",
+                      (json_int_t)row->total, "kind", kinds[row->function->kind], "module",
                       PROFILE_AT(profile, modules, profile_module, row->function->module)->path,
                       "file", row->function->file, "methods",
                       methods_json(g_hash_table_lookup(methods, row->function->name))));
