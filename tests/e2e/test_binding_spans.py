@@ -96,6 +96,7 @@ def check_events(other):
     events = events_in("t.fxt")
     spans = {span["name"]: span for span in spans_in(events)}
     arguments = {"int": -3, "big": str(2**64 - 1), "real": 2.5, "yes": True, "text": "té"}
+    spans["all"]["args"].pop("[task]", None)
     assert spans["all"]["args"] == {**arguments, "other": other}
     assert spans["returns"]["parent"] == spans["throws"]["parent"] == "all"
     assert spans["short"]["parent"] is None and "args" not in spans["short"]["end"]
@@ -118,6 +119,7 @@ def test_julia(version):
     spans, rows = check_events("1:2")
     assert spans["outlives"]["end"]["args"] == {"end lost": True}
     assert rows["migrates"]["count"] == 50
+    assert not any(row["end_lost"] or row["unfinished"] for row in rows.values())
 
 
 def test_python():

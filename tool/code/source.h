@@ -46,7 +46,7 @@ struct source_type {
 
     /*
      * Optional, for an interpreter: puts its own frames, made by source_frame(), among or in place
-     * of the native ones. It may cut the walk and set its outcome.
+     * of the native ones. It may cut the walk and set its outcome. Any runtime may set its task.
      */
     void (*weave)(struct source *source, const struct snapshot *snapshot, struct walk *walk);
 

@@ -1,5 +1,7 @@
 #include "code/source_set.h"
 
+#include "elf/elf_module.h"
+
 static void free_source(struct source *source)
 {
     range_map_clear(&source->map);
@@ -83,9 +85,16 @@ static bool embeds_code(const struct source_set *set, const struct code *library
     return false;
 }
 
+static bool emits_spans(const struct code *library)
+{
+    return elf_find_section(elf_module_handle(library->module), ".note.unspool.trace");
+}
+
 /* Most programs generate no code, and their symbol tables need not be searched for registries. */
 static void search_libraries(struct source_set *set)
 {
+    for (guint i = set->unsearched_from; !set->may_have_spans && i < set->unsearched->len; i++)
+        set->may_have_spans = emits_spans(set->unsearched->pdata[i]);
     for (guint i = set->unsearched_from; !set->has_generated_code && i < set->unsearched->len; i++)
         set->has_generated_code = embeds_code(set, set->unsearched->pdata[i]);
     for (guint i = set->has_generated_code ? 0 : set->unsearched_from; i < set->unsearched->len;
@@ -142,6 +151,12 @@ void source_set_weave(struct source_set *set, const struct snapshot *snapshot, s
         if (source->type->weave)
             source->type->weave(source, snapshot, walk);
     }
+    /*
+     * Only spans ask for tasks, which make a sample larger and equal stacks differ. But whoever
+     * stops threads may learn of a new library a second late.
+     */
+    if (!set->may_have_spans && !snapshot_is_live(snapshot))
+        walk->task = 0;
 }
 
 const struct recipe *source_set_recipe(struct source_set *set)

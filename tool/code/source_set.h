@@ -11,6 +11,7 @@ struct source_set {
     GPtrArray *unsearched; /* libraries that may hold a source */
     guint unsearched_from; /* those before it have been searched for interpreters alone */
     bool has_generated_code;
+    bool may_have_spans;   /* libunspool has been loaded */
     struct recipe *recipe; /* NULL until it is asked for */
 };
 
@@ -38,7 +39,7 @@ void source_set_poll_in_walk(struct source_set *set);
 /* Brings the sources that know when their code came up to the time of a sample. */
 void source_set_advance(struct source_set *set, uint64_t time);
 
-/* Has each interpreter add its frames. */
+/* Has each runtime add its interpreter's frames, and say which task is running. */
 void source_set_weave(struct source_set *set, const struct snapshot *snapshot, struct walk *walk);
 
 /* What the interpreters need copied with a stack, or NULL. It lasts until the set is next used. */

@@ -126,6 +126,7 @@ static gboolean stacks_equal(const void *left, const void *right)
 {
     const struct stack *one = left, *other = right;
     return one->depth == other->depth && one->inferred == other->inferred &&
+           one->task == other->task &&
            memcmp(one->frames, other->frames, one->depth * sizeof *one->frames) == 0;
 }
 
@@ -177,10 +178,14 @@ struct stack *stack_table_intern(struct stack_table *table, const struct walk *w
     if (walk->outcome != OUTCOME_OK)
         key->frames[depth++] = marker(walk->outcome);
 
-    uint64_t hash = 0;
+    uint64_t hash = walk->task;
     for (uint32_t i = 0; i < depth; i++)
         hash = hash * 33 + (key->frames[i].address ^ (uintptr_t)key->frames[i].module);
-    *key = (struct stack){.hash = hash ^ hash >> 32, .depth = depth, walk->outcome, walk->inferred};
+    *key = (struct stack){.hash = hash ^ hash >> 32,
+                          .depth = depth,
+                          walk->outcome,
+                          walk->inferred,
+                          .task = walk->task};
     struct stack *stack = g_hash_table_lookup(table->stacks, key);
     return stack_ref(stack ? stack : add(table, key));
 }

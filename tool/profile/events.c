@@ -8,25 +8,30 @@
 #include <inttypes.h>
 
 #include "profile/fxt_file.h"
+#include "profile/tasks.h"
 
 #define GAP_NAME "[events lost]"
 #define NO_SPAN UINT32_MAX
 
-/* A span is begun and ended on a track: that of its thread, or one for its async id. */
+/*
+ * A span is begun and ended on a track: that of its thread, or one for its async id. A thread's
+ * span that follows a task is also on one for its task and name, where an instant may end it.
+ */
 struct edge {
     uint64_t time;
     uint64_t end_time; /* of a complete event */
     const char *name;
-    uint32_t thread, async_track;
-    usp_fxt_type type;
-    bool end_lost;
+    uint64_t task;
+    uint32_t thread, async_track, task_track;
+    usp_fxt_type type : 8;
+    bool end_lost, follows_task;
 };
 
 struct event_log {
     Profile *profile;
     GArray *edges;
-    GHashTable *async_tracks; /* a key to its number, from 1 */
-    GHashTable *gaps;         /* a reason to how many events it lost */
+    GHashTable *tracks; /* but for threads': a key to its number, from 1 */
+    GHashTable *gaps;   /* a reason to how many events it lost */
     uint64_t first, last;
 };
 
@@ -59,17 +64,31 @@ static void count_gap(struct event_log *log, const usp_fxt_record *event)
     g_hash_table_insert(log->gaps, reason, GSIZE_TO_POINTER(before + count->value.u));
 }
 
-static uint32_t find_async_track(struct event_log *log, const usp_fxt_record *event,
-                                 const char *name)
+static uint32_t find_track(struct event_log *log, const char *kind, uint64_t pid, uint64_t id,
+                           const char *name)
 {
     g_autofree char *key =
-        g_strdup_printf("%" PRIx64 " %" PRIx64 " %p", event->pid, event->id, (const void *)name);
-    uint32_t track = GPOINTER_TO_UINT(g_hash_table_lookup(log->async_tracks, key));
+        g_strdup_printf("%s %" PRIx64 " %" PRIx64 " %p", kind, pid, id, (const void *)name);
+    uint32_t track = GPOINTER_TO_UINT(g_hash_table_lookup(log->tracks, key));
     if (!track) {
-        track = g_hash_table_size(log->async_tracks) + 1;
-        g_hash_table_insert(log->async_tracks, g_steal_pointer(&key), GUINT_TO_POINTER(track));
+        track = g_hash_table_size(log->tracks) + 1;
+        g_hash_table_insert(log->tracks, g_steal_pointer(&key), GUINT_TO_POINTER(track));
     }
     return track;
+}
+
+static uint32_t find_task_track(struct event_log *log, const usp_fxt_record *event,
+                                const struct edge *edge)
+{
+    return edge->task == THREADS_OWN_TASK
+               ? find_track(log, "thread", event->pid, event->tid, edge->name)
+               : find_track(log, "task", event->pid, edge->task, edge->name);
+}
+
+static uint64_t task_in(const usp_fxt_record *event, const char *argument)
+{
+    const usp_fxt_arg *found = find_arg(event, argument, USP_FXT_POINTER);
+    return found ? found->value.u : NO_TASK;
 }
 
 void event_log_add(struct event_log *log, const usp_fxt_record *event, uint32_t thread)
@@ -83,13 +102,21 @@ void event_log_add(struct event_log *log, const usp_fxt_record *event, uint32_t 
     else
         edge.name = profile_string(log->profile, event->name.bytes, event->name.size);
 
-    if (event->type == USP_FXT_INSTANT || event->type == USP_FXT_ASYNC_INSTANT) {
+    bool is_instant = event->type == USP_FXT_INSTANT || event->type == USP_FXT_ASYNC_INSTANT;
+    edge.task = task_in(event, is_instant ? ENDS_SPAN_ARGUMENT : TASK_ARGUMENT);
+    edge.follows_task = edge.task;
+    if (!edge.follows_task)
+        edge.task = task_in(event, IN_TASK_ARGUMENT);
+    else if (is_instant || event->type == USP_FXT_BEGIN)
+        edge.task_track = find_task_track(log, event, &edge);
+
+    if (is_instant && !edge.task_track) {
         g_array_append_val(log->profile->instants,
-                           ((struct instant){edge.time, edge.name, thread}));
+                           ((struct instant){edge.time, edge.name, thread, edge.task}));
         return;
     }
     if (event->type == USP_FXT_ASYNC_BEGIN || event->type == USP_FXT_ASYNC_END)
-        edge.async_track = find_async_track(log, event, edge.name);
+        edge.async_track = find_track(log, "async", event->pid, event->id, edge.name);
     if (event->type == USP_FXT_ASYNC_BEGIN && fxt_string_is(event->name, GAP_NAME))
         count_gap(log, event);
     g_array_append_val(log->edges, edge);
@@ -113,32 +140,87 @@ static uint32_t *no_spans(size_t count)
     return memset(g_new(uint32_t, count + 1), 0xff, (count + 1) * sizeof(uint32_t));
 }
 
+/* The spans that are open on each track, as lists from the innermost. */
+struct pairing {
+    GArray *spans;
+    uint32_t *on_thread, *on_track;
+    uint32_t *opened_before, *opened_before_in_task; /* for each span */
+};
+
+static uint32_t *innermost_for(const struct pairing *pairing, const struct edge *edge)
+{
+    return edge->async_track ? &pairing->on_track[edge->async_track]
+                             : &pairing->on_thread[edge->thread];
+}
+
+static void note_beginning(struct pairing *pairing, const struct edge *edge, uint32_t index)
+{
+    pairing->opened_before[index] = *innermost_for(pairing, edge);
+    *innermost_for(pairing, edge) = index;
+    if (edge->task_track) {
+        pairing->opened_before_in_task[index] = pairing->on_track[edge->task_track];
+        pairing->on_track[edge->task_track] = index;
+    }
+}
+
+static void end_span(struct pairing *pairing, const struct edge *edge)
+{
+    uint32_t *open = innermost_for(pairing, edge);
+    if (*open == NO_SPAN)
+        return;
+    struct span *span = &g_array_index(pairing->spans, struct span, *open);
+    *open = pairing->opened_before[*open];
+    if (span->ending == SPAN_FINISHED) /* by its task */
+        return;
+    span->end = edge->time;
+    span->ending = edge->end_lost ? SPAN_END_LOST : SPAN_FINISHED;
+}
+
+static void end_span_of_task(struct pairing *pairing, const struct edge *edge)
+{
+    uint32_t *open = &pairing->on_track[edge->task_track];
+    while (*open != NO_SPAN) {
+        struct span *span = &g_array_index(pairing->spans, struct span, *open);
+        *open = pairing->opened_before_in_task[*open];
+        if (span->ending != SPAN_FINISHED) {
+            span->end = edge->time;
+            span->ending = SPAN_FINISHED;
+            span->is_async = true;
+            return;
+        }
+    }
+}
+
 /* An end that has no beginning is ignored. */
 static void pair_edges(struct event_log *log)
 {
     Profile *profile = log->profile;
     g_autofree uint32_t *on_thread = no_spans(profile->threads->len);
-    g_autofree uint32_t *on_async_track = no_spans(g_hash_table_size(log->async_tracks));
+    g_autofree uint32_t *on_track = no_spans(g_hash_table_size(log->tracks));
     g_autofree uint32_t *opened_before = g_new(uint32_t, log->edges->len);
+    g_autofree uint32_t *opened_before_in_task = g_new(uint32_t, log->edges->len);
+    struct pairing pairing = {profile->spans, on_thread, on_track, opened_before,
+                              opened_before_in_task};
     for (guint i = 0; i < log->edges->len; i++) {
         const struct edge *edge = &g_array_index(log->edges, struct edge, i);
-        uint32_t *open =
-            edge->async_track ? &on_async_track[edge->async_track] : &on_thread[edge->thread];
-        struct span span = {edge->time, edge->end_time, .name = edge->name, .thread = edge->thread,
-                            .is_async = edge->async_track};
+        struct span span = {edge->time,
+                            edge->end_time,
+                            .name = edge->name,
+                            .task = edge->task,
+                            .thread = edge->thread,
+                            .is_async = edge->async_track,
+                            .follows_task = edge->follows_task};
         if (edge->type == USP_FXT_COMPLETE) {
             g_array_append_val(profile->spans, span);
         } else if (edge->type == USP_FXT_BEGIN || edge->type == USP_FXT_ASYNC_BEGIN) {
             span.end = profile->end_time;
             span.ending = SPAN_UNFINISHED;
-            opened_before[profile->spans->len] = *open;
-            *open = profile->spans->len;
+            note_beginning(&pairing, edge, profile->spans->len);
             g_array_append_val(profile->spans, span);
-        } else if (*open != NO_SPAN) {
-            struct span *ended = PROFILE_AT(profile, spans, span, *open);
-            ended->end = edge->time;
-            ended->ending = edge->end_lost ? SPAN_END_LOST : SPAN_FINISHED;
-            *open = opened_before[*open];
+        } else if (edge->task_track) {
+            end_span_of_task(&pairing, edge);
+        } else {
+            end_span(&pairing, edge);
         }
     }
 }
@@ -181,6 +263,6 @@ void event_log_finish(struct event_log *log)
     if (!*profile->engine)
         g_hash_table_foreach(log->gaps, add_loss, profile);
     g_hash_table_unref(log->gaps);
-    g_hash_table_unref(log->async_tracks);
+    g_hash_table_unref(log->tracks);
     g_free(log);
 }

@@ -10,6 +10,9 @@
 #include <glib.h>
 #include <zlib.h>
 
+#include "profile/fxt_file.h"
+#include "profile/tasks.h"
+
 enum {
     MAX_DEPTH = 1024, /* on a track; the outermost is then forgotten */
     MAX_TRACKS = 65536,
@@ -24,6 +27,7 @@ struct track_key {
 
 struct span {
     uint64_t tid;
+    usp_fxt_arg task; /* zero if it names none */
     size_t category_size, name_size;
     char text[];
 };
@@ -90,10 +94,20 @@ static struct track *add_track(struct open_spans *self, struct track_key key)
     return track;
 }
 
+static usp_fxt_arg task_of(const usp_fxt_record *begin)
+{
+    static const char *const names[] = {TASK_ARGUMENT, IN_TASK_ARGUMENT};
+    for (const usp_fxt_arg *arg = begin->args; arg && arg < begin->args + begin->arg_count; arg++)
+        for (size_t i = 0; arg->type == USP_FXT_POINTER && i < G_N_ELEMENTS(names); i++)
+            if (fxt_string_is(arg->name, names[i]))
+                return (usp_fxt_arg){usp_fxt_text(names[i]), arg->type, arg->value};
+    return (usp_fxt_arg){0};
+}
+
 static void add_span(struct track *track, const usp_fxt_record *begin)
 {
     struct span *span = g_malloc(sizeof *span + begin->category.size + begin->name.size);
-    *span = (struct span){begin->tid, begin->category.size, begin->name.size};
+    *span = (struct span){begin->tid, task_of(begin), begin->category.size, begin->name.size};
     copy_string(copy_string(span->text, begin->category), begin->name);
     if (track->spans->len == MAX_DEPTH)
         g_ptr_array_remove_index(track->spans, 0);
@@ -113,8 +127,8 @@ static void continue_track(struct track *track, usp_fxt_writer *writer, uint64_t
                                   .id = track->key.id,
                                   .category = {span->text, span->category_size},
                                   .name = {span->text + span->category_size, span->name_size},
-                                  .args = &mark,
-                                  .arg_count = 1,
+                                  .args = (usp_fxt_arg[]){mark, span->task},
+                                  .arg_count = span->task.name.size ? 2 : 1,
                               });
     }
     track->is_carried = false;

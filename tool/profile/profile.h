@@ -76,15 +76,18 @@ struct span {
     uint64_t start, end;
     uint64_t self; /* its time, less that of the spans directly inside it */
     const char *name;
+    uint64_t task;   /* in which it began (tasks.h), or 0 */
     uint32_t thread; /* on which it began */
     enum span_ending ending : 8;
-    bool is_async; /* it may overlap others, and so is inside none */
+    bool is_async;     /* it may overlap others, and so is inside none */
+    bool follows_task; /* what others do meanwhile is not inside it */
 };
 
 struct instant {
     uint64_t time;
     const char *name;
     uint32_t thread;
+    uint64_t task; /* or 0 */
 };
 
 struct loss {

@@ -280,6 +280,7 @@ void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct wal
 {
     struct frame_state frame = {snapshot->registers, snapshot->stack};
     walk->depth = 0;
+    walk->task = 0;
     walk->inferred = walk->lacked_register = walk->needs_pause = false;
     sites_recycle(sites);
     if (!frame.registers.known || frame.registers.is_32_bit) {

@@ -18,6 +18,7 @@ struct walk {
     bool inferred;        /* some step did not come from a table */
     bool lacked_register; /* a table asked for a register that the snapshot did not have */
     bool needs_pause;     /* a copy of the stack would not have done, or soon will not */
+    uint64_t task;        /* as a runtime has found it (profile/tasks.h), or 0 */
     size_t depth;
     struct walked_frame frames[MAX_FRAMES]; /* innermost first */
 };

@@ -11,6 +11,7 @@ include("arguments.jl")
 include("providers.jl")
 include("probes.jl")
 include("events.jl")
+include("tasks.jl")
 include("spans.jl")
 
 # Or the first event of a trace would mostly show the compiler at work.
@@ -29,6 +30,7 @@ precompile(counter, (String, Float64))
 function __init__()
     open_library()
     find_trace_gate()
+    note_stack_sharing()
 end
 
 end

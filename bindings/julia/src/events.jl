@@ -67,7 +67,10 @@ function event_arguments(arguments)
 end
 
 @noinline function instant(name, names::Tuple, values::Tuple)
-    with_arguments(arguments -> emit(INSTANT, UInt64(0), text_of(name), arguments), names, values)
+    text = text_of(name)
+    with_arguments(names, values) do arguments
+        with_task(all -> emit(INSTANT, UInt64(0), text, all), "[in task]", task_number(), arguments)
+    end
 end
 
 @noinline function counter(name, value::Real)

@@ -4,7 +4,7 @@
 #  - A span is async if another task has one open on the thread, unless that is the main task, which
 #    is usually waiting for this one.
 #  - A span that cannot end by the rules is ended where it can be, with the argument "end lost".
-#    Later spans from that place in the source are async.
+#    Its task marks the true end with an instant. Later spans from that place in the source are async.
 
 mutable struct SpanSite
     @atomic yields::Bool
@@ -14,8 +14,10 @@ Base.show(io::IO, ::SpanSite) = print(io, "SpanSite()")
 
 mutable struct ThreadSpan
     const handle::UInt64
+    const name::String
     const site::SpanSite
     const task::Task
+    const names_task::Bool
     const thread::Int
     const outer::Union{Nothing,ThreadSpan}
     @atomic is_lost::Bool
@@ -60,7 +62,8 @@ function can_nest(site::SpanSite, thread::Int)::Bool
     return outer === nothing || outer.task === current_task() || outer.task === Base.roottask
 end
 
-function open_span(site::SpanSite, name::String, arguments::NTuple{N,EventArgument}) where {N}
+function open_span(site::SpanSite, name::String, names_task::Bool,
+                   arguments::NTuple{N,EventArgument}) where {N}
     thread = Threads.threadid()
     if !can_nest(site, thread)
         span = AsyncSpan(name, Threads.atomic_add!(LAST_ASYNC_ID, UInt64(1)))
@@ -72,11 +75,21 @@ function open_span(site::SpanSite, name::String, arguments::NTuple{N,EventArgume
                    C_NULL, name, arguments, N)
     handle == 0 && return nothing
     return INNERMOST[thread] =
-        ThreadSpan(handle, site, current_task(), thread, INNERMOST[thread], false)
+        ThreadSpan(handle, name, site, current_task(), names_task, thread, INNERMOST[thread], false)
 end
 
 @noinline function begin_span(site::SpanSite, name, names::Tuple, values::Tuple)
-    return with_arguments(arguments -> open_span(site, text_of(name), arguments), names, values)
+    text = text_of(name)
+    return with_arguments(names, values) do arguments
+        with_task("[task]", task_number(), arguments) do all
+            open_span(site, text, length(all) > length(arguments), all)
+        end
+    end
+end
+
+function mark_true_end(span::ThreadSpan)
+    span.names_task || return
+    with_task(named -> emit(INSTANT, UInt64(0), span.name, named), "[ends span]", task_number(), ())
 end
 
 end_span(::Nothing) = nothing
@@ -84,9 +97,10 @@ end_span(::Nothing) = nothing
 @noinline end_span(span::AsyncSpan) = emit(ASYNC_END, span.id, span.name, ())
 
 @noinline function end_span(span::ThreadSpan)
-    if span.thread != Threads.threadid()
+    if span.thread != Threads.threadid() || @atomic span.is_lost
         lose!(span)
-    elseif !(@atomic span.is_lost)
+        mark_true_end(span)
+    else
         while (inner = INNERMOST[span.thread]) !== span
             lose!(inner)
             close_lost(inner)

@@ -14,11 +14,11 @@ from types import FrameType
 from typing import Any, NamedTuple, SupportsFloat, TypeVar, cast
 
 from ._library import declare, library
+from ._tasks import SUSPENDS, THREADS_OWN_TASK, task_of
 
 _INSTANT, _ASYNC_BEGIN, _ASYNC_END = 0, 5, 7
-_NULL, _INT64, _UINT64, _DOUBLE, _STRING, _BOOL = 0, 3, 4, 5, 6, 9
+_NULL, _INT64, _UINT64, _DOUBLE, _STRING, _POINTER, _BOOL = 0, 3, 4, 5, 6, 7, 9
 _MAX_ARGUMENTS = 15
-_SUSPENDS = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 _start = declare("trace_start", c_int, c_char_p)
 _stop = declare("trace_stop", c_int)
@@ -30,6 +30,7 @@ _counter = declare("trace_counter", None, c_char_p, c_char_p, c_double)
 # Zero while nobody traces.
 _gate = ctypes.c_uint32.in_dll(library, "usp_trace_gate") if library else ctypes.c_uint32()
 _async_ids = itertools.count(1)
+_following: set[int] = set()  # the ids of the open spans that follow a task
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -74,14 +75,25 @@ def _store(argument: _Argument, value: object) -> None:
         argument.type, argument.value.string = _STRING, _string(value)
 
 
-def _encoded(arguments: dict[str, object]) -> tuple[object, int]:
-    if not arguments:
+def _encoded(arguments: dict[str, object], label: str, task: int) -> tuple[object, int]:
+    """The arguments and, if there is a task and room for it, one more that names it."""
+    names_task = task != 0 and len(arguments) < _MAX_ARGUMENTS
+    if not arguments and not names_task:
         return None, 0
-    array = (_Argument * len(arguments))()
+    array = (_Argument * (len(arguments) + names_task))()
     for argument, (name, value) in zip(array, arguments.items()):
         argument.name = _string(name)
         _store(argument, value)
+    if names_task:
+        last = array[-1]
+        last.name, last.type, last.value.bits = _string(label), _POINTER, task
     return array, len(array)
+
+
+def _encoded_in(frame: FrameType | None, arguments: dict[str, object]) -> tuple[object, int]:
+    """Finding the task takes a walk, and only matters inside a span that follows one."""
+    task = (task_of(frame) or THREADS_OWN_TASK) if _following else 0
+    return _encoded(arguments, "[in task]", task)
 
 
 def _too_many(arguments: dict[str, object]) -> TypeError:
@@ -89,7 +101,7 @@ def _too_many(arguments: dict[str, object]) -> TypeError:
 
 
 def _may_be_suspended(frame: FrameType) -> bool:
-    if frame.f_code.co_flags & _SUSPENDS:
+    if frame.f_code.co_flags & SUSPENDS:
         return True
     current = getattr(sys.modules.get("greenlet"), "getcurrent", None)
     return current is not None and current().parent is not None
@@ -108,7 +120,7 @@ class span:
     """A span on the timeline, around a `with` block or each call of a decorated function.
 
     In a coroutine, generator or greenlet, which may be suspended while others run, it is an async
-    span.
+    span. In a coroutine it also follows the task.
     """
 
     __slots__ = ("_name", "_arguments", "_open", "_untraced")
@@ -125,13 +137,17 @@ class span:
         if not _gate.value:
             self._untraced += 1
             return
-        name, arguments = _text(self._name), _encoded(self._arguments)
-        frame = sys._getframe(1)
+        name, frame = _text(self._name), sys._getframe(1)
         if is_async := _may_be_suspended(frame):
             handle = next(_async_ids)
+            if task := task_of(frame):
+                _following.add(handle)
+                arguments = _encoded(self._arguments, "[task]", task)
+            else:
+                arguments = _encoded_in(None, self._arguments)
             _event(_ASYNC_BEGIN, None, handle, name, *arguments)
         else:
-            handle = _begin(None, name, *arguments)
+            handle = _begin(None, name, *_encoded_in(frame, self._arguments))
         self._open.append(_Entry(frame, threading.get_ident(), is_async, handle))
 
     def __exit__(self, *exception: object) -> None:
@@ -141,6 +157,7 @@ class span:
             return
         self._open.remove(entry)
         if entry.is_async:
+            _following.discard(entry.handle)
             _event(_ASYNC_END, None, entry.handle, _text(self._name), None, 0)
         else:
             _end(entry.handle, None, 0)
@@ -186,7 +203,7 @@ def instant(name: str, /, **arguments: object) -> None:
     if len(arguments) > _MAX_ARGUMENTS:
         raise _too_many(arguments)
     if _gate.value:
-        _event(_INSTANT, None, 0, _text(name), *_encoded(arguments))
+        _event(_INSTANT, None, 0, _text(name), *_encoded_in(sys._getframe(), arguments))
 
 
 def counter(name: str, value: SupportsFloat) -> None:

@@ -244,7 +244,7 @@ void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
     }
     if (!find_recent(self, tid))
         g_hash_table_insert(self->last_ticks, GINT_TO_POINTER(tid), g_new0(struct last_ticks, 1));
-    recent_stacks_add(&find_recent(self, tid)->stacks, stack);
+    recent_stacks_add(&find_recent(self, tid)->stacks, stack, 0);
 }
 
 /* What has not been counted yet is lost, since the wait may have ended at any point. */

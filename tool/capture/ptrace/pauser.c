@@ -297,8 +297,13 @@ static void count_recent(struct pauser *pauser, struct thread *thread, uint64_t 
 {
     thread->stack = stack_ref(recent_stacks_last(&thread->running));
     lose_unseen_time(pauser, thread, now);
-    for (uint64_t left = pay(pauser, thread, periods_owed(pauser, thread, now)); left-- > 0;)
-        count(pauser, thread, recent_stacks_next(&thread->running), now - left * pauser->period, 1);
+    /* At any later time, a task's stack might seem to be inside or outside the wrong span. */
+    bool keeps_times = pauser->mode == PAUSER_CPU && recent_stacks_have_task(&thread->running);
+    for (uint64_t left = pay(pauser, thread, periods_owed(pauser, thread, now)); left-- > 0;) {
+        struct stack *stack = recent_stacks_next(&thread->running);
+        count(pauser, thread, stack,
+              keeps_times ? recent_stacks_time(&thread->running) : now - left * pauser->period, 1);
+    }
 }
 
 /* False if the thread is given up. */
@@ -330,7 +335,7 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
     if (place == PLACE_WAITING)
         recent_stacks_clear(&thread->running);
     else
-        recent_stacks_add(&thread->running, thread->stack);
+        recent_stacks_add(&thread->running, thread->stack, now);
     thread->running_at = now;
     thread->running_clock = thread->seen.running;
     update_name(pauser, thread, now);

@@ -21,6 +21,8 @@ enum {
     CODE_UNIT = 2,
     /* _co_firsttraceable and co_extra come just before the instructions. */
     FIRST_TRACEABLE_DISTANCE = 16,
+    /* CO_COROUTINE, CO_ITERABLE_COROUTINE and CO_ASYNC_GENERATOR. */
+    CODE_CAN_AWAIT = 0x80 | 0x100 | 0x200,
     TYPE_IS_ON_HEAP = 1 << 9,
     TYPE_IS_BYTES = 1 << 27,
     TYPE_IS_STRING = 1 << 28,
@@ -47,6 +49,7 @@ struct code_object {
     struct code *code;
     GArray *lines; /* of struct line_range, sorted */
     int64_t units, first_traceable;
+    bool can_await;
     uint64_t checked_in; /* the walk for which its code's `is_broken` holds */
 };
 
@@ -335,6 +338,7 @@ static struct code_object *read_code(struct cpython_codes *codes, uint64_t addre
         .units = (int64_t)word_at(header.header, at->object_size),
         .first_traceable =
             (int32_t)word_at(header.header, at->code_instructions - FIRST_TRACEABLE_DISTANCE),
+        .can_await = (uint32_t)word_at(header.header, at->code_flags) & CODE_CAN_AWAIT,
         .checked_in = codes->walks,
     };
     return object;
@@ -387,7 +391,7 @@ bool cpython_codes_locate(struct cpython_codes *codes, const struct cpython_fram
         return false;
     const struct line_range *range = ranges_find(object->lines, MAX(unit, 0));
     bool has_started = frame->is_generator || unit >= object->first_traceable;
-    *place =
-        (struct cpython_place){has_started ? object->code->module : NULL, range ? range->line : 0};
+    *place = (struct cpython_place){has_started ? object->code->module : NULL,
+                                    range ? range->line : 0, object->can_await};
     return true;
 }

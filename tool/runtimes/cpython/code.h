@@ -6,13 +6,14 @@
 
 /* What is needed of a _PyInterpreterFrame. */
 struct cpython_frame {
-    uint64_t code, instruction;
+    uint64_t address, code, instruction;
     bool is_generator;
 };
 
 struct cpython_place {
     struct module *function; /* NULL for a frame that a traceback would not show either */
     uint32_t line;           /* also its address in that module; 0 if it has none */
+    bool can_await;
 };
 
 /* The code objects that have been seen in one process. */

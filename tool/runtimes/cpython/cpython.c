@@ -9,6 +9,7 @@
 #include "elf/function_pieces.h"
 #include "runtimes/cpython/frames.h"
 #include "runtimes/cpython/recipe.h"
+#include "runtimes/cpython/task.h"
 #include "runtimes/runtime.h"
 
 enum {
@@ -35,6 +36,7 @@ struct cpython {
     struct cpython_memory memory;
     struct cpython_stack stack;
     GArray *woven;
+    struct task_search tasks;
 };
 
 static void find_activations(struct cpython *self, const struct walk *walk)
@@ -87,10 +89,12 @@ static bool weave_activation(struct cpython *self, const struct activation *acti
         return false;
     guint before = self->woven->len;
     for (guint i = activation->first; i < activation->first + activation->count; i++) {
+        const struct cpython_frame *frame =
+            &g_array_index(self->stack.frames, struct cpython_frame, i);
         struct cpython_place place;
-        if (!cpython_codes_locate(
-                self->codes, &g_array_index(self->stack.frames, struct cpython_frame, i), &place))
+        if (!cpython_codes_locate(self->codes, frame, &place))
             return false;
+        task_search_add(&self->tasks, frame, &place);
         if (place.function)
             g_array_append_val(
                 self->woven,
@@ -108,6 +112,7 @@ static bool weave_all(struct cpython *self, const struct walk *walk)
 {
     size_t next = 0;
     g_array_set_size(self->woven, 0);
+    self->tasks = (struct task_search){0};
     for (guint i = 0; i < self->stack.activations->len; i++) {
         const struct activation *activation =
             &g_array_index(self->stack.activations, struct activation, i);
@@ -210,6 +215,8 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         walk->outcome = OUTCOME_TOO_DEEP;
     else if (!is_whole)
         walk->outcome = OUTCOME_RUNTIME_IN_FLUX;
+    if (self->tasks.task)
+        walk->task = self->tasks.task;
     walk->depth = MIN(self->woven->len, MAX_FRAMES);
     if (walk->depth > 0)
         memcpy(walk->frames, self->woven->data, walk->depth * sizeof *walk->frames);

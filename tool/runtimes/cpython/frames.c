@@ -108,7 +108,7 @@ static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *
     link->is_entry = at->frame_is_entry ? frame[at->frame_is_entry] : link->is_on_c_stack;
     if (!link->is_on_c_stack)
         g_array_append_val(frames,
-                           ((struct cpython_frame){word_at(frame, at->frame_code),
+                           ((struct cpython_frame){address, word_at(frame, at->frame_code),
                                                    word_at(frame, at->frame_instruction),
                                                    frame[at->frame_owner] == OWNED_BY_GENERATOR}));
     return true;

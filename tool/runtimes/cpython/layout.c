@@ -11,10 +11,10 @@
 
 extern const struct runtime cpython_runtime;
 
-#define COMMON_OFFSETS                                                                          \
-    .thread_next = 8, .frame_instruction = 56, .code_file = 112, .code_name = 128,              \
-    .code_lines = 136, .object_type = 8, .object_size = 16, .type_name = 24, .type_flags = 168, \
-    .bytes_data = 32, .string_length = 16, .string_state = 32
+#define COMMON_OFFSETS                                                                         \
+    .thread_next = 8, .frame_instruction = 56, .code_file = 112, .code_name = 128,             \
+    .code_lines = 136, .code_flags = 48, .object_type = 8, .object_size = 16, .type_name = 24, \
+    .type_flags = 168, .bytes_data = 32, .string_length = 16, .string_state = 32
 
 #define OFFSETS_BEFORE_3_13 \
     .runtime_interpreters = 40, .interpreter_next = 0, .thread_current = 56, .has_cframes = true
@@ -62,7 +62,8 @@ struct debug_offsets {
         uint64_t size, previous, code, instruction, locals, owner;
     } frame;
     struct {
-        uint64_t size, file, name, qualified_name, lines, first_line, others[3], instructions;
+        uint64_t size, file, name, qualified_name, lines, first_line, argument_count, others[2],
+            instructions;
     } code;
     struct {
         uint64_t size, type;
@@ -101,7 +102,8 @@ static bool is_bounded(const struct cpython_layout *at)
     const uint16_t in_objects[] = {
         at->code_file,         at->code_name,    at->code_lines,        at->code_first_line,
         at->code_instructions, at->object_type,  at->object_size,       at->bytes_data,
-        at->string_length,     at->string_state, at->string_ascii_data, at->string_compact_data};
+        at->string_length,     at->string_state, at->string_ascii_data, at->string_compact_data,
+        at->code_flags};
     const uint16_t in_threads[] = {at->thread_next, at->thread_id, at->thread_current};
     return all_fit(in_threads, G_N_ELEMENTS(in_threads), CPYTHON_MAX_OBJECT_HEADER) &&
            all_fit(in_frames, G_N_ELEMENTS(in_frames), CPYTHON_MAX_FRAME_HEADER) &&
@@ -133,6 +135,7 @@ static bool read_debug_offsets(const struct source *source, uint64_t version,
         .code_name = table.code.qualified_name,
         .code_lines = table.code.lines,
         .code_first_line = table.code.first_line,
+        .code_flags = table.code.argument_count - sizeof(int32_t),
         .code_instructions = table.code.instructions,
         .object_type = table.object.type,
         .object_size = table.bytes.length,

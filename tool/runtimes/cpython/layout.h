@@ -14,7 +14,7 @@ struct cpython_layout {
     uint16_t cframe_current, cframe_previous;
     uint16_t frame_previous, frame_code, frame_instruction, frame_owner;
     uint16_t frame_is_entry; /* 0 where a frame on the C stack marks each entry instead */
-    uint16_t code_file, code_name, code_lines, code_first_line, code_instructions;
+    uint16_t code_file, code_name, code_lines, code_first_line, code_flags, code_instructions;
     uint16_t object_type, object_size;
     uint16_t type_name, type_flags;
     uint16_t bytes_data;

@@ -151,6 +151,21 @@ static void search_registry(struct source *source, uint64_t address)
     }
 }
 
+/*
+ * A task keeps one stack on whichever thread it runs, so it is known by where that ends, as in
+ * bindings/julia/src/tasks.jl. Its first frame, start_task(), is in the last page. A thread's own
+ * stack starts outside Julia's library.
+ */
+static void find_task(struct source *source G_GNUC_UNUSED,
+                      const struct snapshot *snapshot G_GNUC_UNUSED, struct walk *walk)
+{
+    if (walk->outcome != OUTCOME_OK || walk->depth == 0)
+        return;
+    const struct walked_frame *first = &walk->frames[walk->depth - 1];
+    if (strstr(((const struct code_site *)first->site)->module->path, "/libjulia-internal"))
+        walk->task = (first->sp + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
 static bool open_registry(struct source *source)
 {
     struct julia *julia = (struct julia *)source;
@@ -170,6 +185,7 @@ static const struct source_type julia_source = {
     .rank = RANK_OWN_OBJECTS,
     .open = open_registry,
     .search = search_registry,
+    .weave = find_task,
 };
 
 extern const struct terms julia_terms;
