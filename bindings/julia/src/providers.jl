@@ -62,7 +62,10 @@ end
 accepts(have::Parameter, wanted::Parameter) =
     have.class === wanted.class || (have.class === :real && wanted.class === :integer)
 
-"The probe of this name, defined for arguments of these types if it is new."
+"""
+The probe of this name, defined for arguments of these types if it is new. Tracers have read its
+first types and may be attached, so it keeps those even if its source is edited and run again.
+"""
 function define(provider::Symbol, name::Symbol, types::Vector, names::Vector{String})::Probe
     title = "$provider:$name"
     carriers = Type[carrier(T) for T in types]
@@ -77,8 +80,9 @@ function define(provider::Symbol, name::Symbol, types::Vector, names::Vector{Str
     have = probe.parameters
     length(have) == length(wanted) && all(splat(accepts), zip(have, wanted)) && return probe
     describe(parameters) = join((parameter.class for parameter in parameters), ", ")
-    throw(ArgumentError("probe $title is already defined as ($(describe(have))), " *
-                        "so it cannot be ($(describe(wanted)))"))
+    @warn "Probe $title is already defined as ($(describe(have))), so it skips hits with " *
+          "($(describe(wanted))). Give it another name, or restart Julia."
+    return probe
 end
 
 "As `usp_probe_enabled` in C: the probe's first word points to a gate that is zero while it is off."
@@ -91,6 +95,7 @@ end
     ccall(@usp(probe_is_enabled), Bool, (Ptr{Cvoid},), handle)
 
 function fire(probe::Probe, arguments::NTuple{N,Any}) where {N}
+    N == length(probe.parameters) || return skip(probe, arguments)
     values = map(plain, arguments)
     all(ntuple(i -> fits(values[i], probe.parameters[i]), Val(N))) || return skip(probe, arguments)
     GC.@preserve values begin

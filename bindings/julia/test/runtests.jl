@@ -69,9 +69,25 @@ end
     @test_throws "illegal character at column 2" @probe "a b" name
     @test_throws "illegal character" @probe shop sold!
     @test_throws "cannot pass a Vector" @probe shop vector [1]
-    @test_throws "already defined as (string, integer, real)" @probe shop sold 1
     @test_throws "more than 12" @macroexpand @probe a b 1 2 3 4 5 6 7 8 9 10 11 12 13
     @test_throws "named by a word" @macroexpand @probe a.b c
+end
+
+@testset "redefinition, as in the REPL" begin
+    define(probe) = Base.invokelatest(@eval edited() = $probe)
+    @test_logs define(:(@probe shop edited 1))
+    @test_logs define(:(@probe shop edited 1))
+    others = (:(@probe shop edited "one"), :(@probe shop edited), :(@probe shop edited 1 2),
+              :(@query shop edited Float64))
+    for other in others
+        @test_logs (:warn, r"shop:edited is already defined as \(integer\)") define(other)
+        @test_logs Base.invokelatest(edited)
+    end
+    traced(:shop, :edited) do
+        @test_logs (:warn, r"already defined") (:warn, r"shop:edited skips") define(others[3])
+        @test_logs (:warn, r"already defined") define(others[2])
+        @test_logs define(:(@probe shop edited 2))
+    end
 end
 
 @testset "a tracer cannot make a program throw" begin
