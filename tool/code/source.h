@@ -25,6 +25,14 @@ enum source_rank {
     RANK_OWN_RULES,   /* a runtime's, where there are no others */
 };
 
+/* What is known of a thread whose name is wanted. It may be running, or have ended. */
+struct thread_clues {
+    struct process thread;
+    uint64_t sp; /* at its last sample */
+    const char *kernel_name;
+    bool has_process_name; /* so that nobody is likely to have chosen it */
+};
+
 struct source_type {
     size_t size; /* of its state, which starts with a struct source and is zeroed */
     enum source_rank rank;
@@ -65,6 +73,9 @@ struct source_type {
      * sets the site's rule. If it returns true no rule is inferred, even if it gave none.
      */
     bool (*unwind)(struct source *source, struct code_site *site, const struct code_reader *reader);
+
+    /* Optional: the runtime's own name for a thread. NULL unless it is certain, and says more. */
+    char *(*name_thread)(struct source *source, const struct thread_clues *clues);
 
     /* It is in no one library, so it is opened once, with the first. */
     bool is_process_wide;

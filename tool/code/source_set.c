@@ -159,6 +159,17 @@ void source_set_weave(struct source_set *set, const struct snapshot *snapshot, s
         walk->task = 0;
 }
 
+char *source_set_name_thread(struct source_set *set, const struct thread_clues *clues)
+{
+    char *name = NULL;
+    for (guint i = 0; !name && i < set->open->len; i++) {
+        struct source *source = source_set_at(set, i);
+        if (source->type->name_thread)
+            name = source->type->name_thread(source, clues);
+    }
+    return name;
+}
+
 const struct recipe *source_set_recipe(struct source_set *set)
 {
     for (guint i = 0; i < set->open->len; i++)

@@ -42,6 +42,9 @@ void source_set_advance(struct source_set *set, uint64_t time);
 /* Has each runtime add its interpreter's frames, and say which task is running. */
 void source_set_weave(struct source_set *set, const struct snapshot *snapshot, struct walk *walk);
 
+/* The first name that a runtime has for the thread, or NULL. */
+char *source_set_name_thread(struct source_set *set, const struct thread_clues *clues);
+
 /* What the interpreters need copied with a stack, or NULL. It lasts until the set is next used. */
 const struct recipe *source_set_recipe(struct source_set *set);
 

@@ -82,6 +82,12 @@ struct walk_result unwinder_unwind(struct unwinder *self, const struct snapshot 
     };
 }
 
+char *unwinder_name_thread(struct unwinder *self, const struct thread_clues *clues)
+{
+    struct code_map *map = g_hash_table_lookup(self->maps, GINT_TO_POINTER(clues->thread.pid));
+    return map ? source_set_name_thread(&map->space.sources, clues) : NULL;
+}
+
 char *unwinder_take_notice(struct unwinder *self)
 {
     return g_queue_pop_head(&self->notices);

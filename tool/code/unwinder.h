@@ -34,6 +34,9 @@ void unwinder_free(struct unwinder *self);
 struct walk_result unwinder_unwind(struct unwinder *self, const struct snapshot *snapshot,
                                    const struct kernel_stack *kernel);
 
+/* A runtime's name for a thread that has been unwound, or NULL. */
+char *unwinder_name_thread(struct unwinder *self, const struct thread_clues *clues);
+
 /* The oldest line that a runtime has had for the user, or NULL. */
 char *unwinder_take_notice(struct unwinder *self);
 

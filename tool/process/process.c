@@ -60,6 +60,15 @@ char *process_thread_name(const struct process *process)
     return name;
 }
 
+/* The NSpid line has a thread's id in each namespace, the innermost last. */
+pid_t process_inner_tid(const struct process *process)
+{
+    g_autofree char *status = process_file(process, "status", NULL);
+    const char *line = status ? strstr(status, "\nNSpid:") : NULL;
+    const char *last = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 bool process_thread_has_exited(const struct process *process)
 {
     g_autofree char *stat = process_file(process, "stat", NULL);

@@ -40,6 +40,9 @@ uint64_t process_auxiliary(const struct process *process, uint64_t type);
 /* The name of the thread `tid`, or NULL. */
 char *process_thread_name(const struct process *process);
 
+/* The id that the thread `tid` has in its own pid namespace, or 0. */
+pid_t process_inner_tid(const struct process *process);
+
 /* Whether the thread `tid` is gone, or only waits to be reaped. */
 bool process_thread_has_exited(const struct process *process);
 

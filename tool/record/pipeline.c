@@ -1,7 +1,16 @@
 #include "record/pipeline.h"
 
+#include "base/rate_limit.h"
 #include "code/source_set.h"
 #include "jit/sources.h"
+
+#define NAME_INTERVAL SECOND
+
+struct named_thread {
+    char *kernel_name, *runtime_name; /* either may be NULL */
+    uint64_t sp;                      /* at its last walk, or 0 */
+    uint64_t named_at, name_due;
+};
 
 struct pipeline {
     struct sink sink;
@@ -9,16 +18,31 @@ struct pipeline {
     struct timeline *timeline; /* or NULL */
     struct unwinder *unwinder;
     GHashTable *uncounted; /* or NULL */
-    GHashTable *processes; /* a pid to a table from each tid to its name, which may be NULL */
+    GHashTable *processes; /* a pid to a table from each tid to its struct named_thread */
+    struct rate_limit namings;
     struct stats stats;
     struct recipe first_recipe;
 };
+
+static void free_thread(void *element)
+{
+    struct named_thread *thread = element;
+    g_free(thread->kernel_name);
+    g_free(thread->runtime_name);
+    g_free(thread);
+}
+
+static struct named_thread *find_thread(const struct pipeline *self, pid_t pid, pid_t tid)
+{
+    GHashTable *threads = g_hash_table_lookup(self->processes, GINT_TO_POINTER(pid));
+    return threads ? g_hash_table_lookup(threads, GINT_TO_POINTER(tid)) : NULL;
+}
 
 static GHashTable *threads_of(struct pipeline *self, pid_t pid)
 {
     GHashTable *threads = g_hash_table_lookup(self->processes, GINT_TO_POINTER(pid));
     if (!threads) {
-        threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
         g_hash_table_insert(self->processes, GINT_TO_POINTER(pid), threads);
     }
     return threads;
@@ -36,7 +60,50 @@ static struct walk_result unwind(struct sink *sink, const struct snapshot *snaps
     struct walk_result result = unwinder_unwind(self->unwinder, snapshot, kernel);
     for (char *notice; (notice = unwinder_take_notice(self->unwinder)); g_free(notice))
         stats_notice(&self->stats, "%s", notice);
+    struct named_thread *thread = find_thread(self, snapshot->pid, snapshot->tid);
+    if (thread && snapshot->registers.known)
+        thread->sp = snapshot->registers.value[REGISTER_SP];
     return result;
+}
+
+static void write_name(struct pipeline *self, struct process id, const char *name)
+{
+    writer_thread_add(
+        self->writer_thread,
+        (struct writer_message){MESSAGE_THREAD_NAME, .thread = {id.pid, id.tid, g_strdup(name)}});
+}
+
+static void ask_runtime_for_name(struct pipeline *self, struct process id,
+                                 struct named_thread *thread)
+{
+    const struct named_thread *first = find_thread(self, id.pid, id.pid);
+    struct thread_clues clues = {id, thread->sp, thread->kernel_name,
+                                 first && g_strcmp0(first->kernel_name, thread->kernel_name) == 0};
+    g_autofree char *name = unwinder_name_thread(self->unwinder, &clues);
+    if (!name || g_strcmp0(name, thread->runtime_name) == 0)
+        return;
+    /* If the thread has ended, its stack may have been another's by the time that we asked. */
+    g_autofree char *kernel_name = process_thread_name(&id);
+    if (g_strcmp0(kernel_name, thread->kernel_name) != 0)
+        return;
+    write_name(self, id, name);
+    g_free(thread->runtime_name);
+    thread->runtime_name = g_steal_pointer(&name);
+}
+
+/* Names are set soon after a thread starts, and seldom later. The first's is also the process's. */
+static void update_name(struct pipeline *self, const struct sample *sample)
+{
+    struct process id = sample->thread;
+    struct named_thread *thread = id.tid != id.pid ? find_thread(self, id.pid, id.tid) : NULL;
+    if (!thread || !thread->sp || !thread->kernel_name || sample->time < thread->name_due)
+        return;
+    uint64_t now = clock_now();
+    if (!rate_limit_allows(&self->namings, now))
+        return;
+    thread->name_due = now + MIN(now - thread->named_at, NAME_INTERVAL);
+    ask_runtime_for_name(self, id, thread);
+    rate_limit_spend(&self->namings, now);
 }
 
 static void count(struct sink *sink, const struct sample *sample)
@@ -54,6 +121,7 @@ static void count(struct sink *sink, const struct sample *sample)
     }
     self->stats.samples += message.sample.weight;
     self->stats.outcomes[sample->stack->outcome] += message.sample.weight;
+    update_name(self, sample);
     stack_ref(sample->stack);
     writer_thread_add(self->writer_thread, message);
 }
@@ -63,16 +131,18 @@ static void lost(struct sink *sink, enum loss_type reason, uint64_t samples)
     stats_lose(&((struct pipeline *)sink)->stats, reason, samples);
 }
 
-static void thread_named(struct sink *sink, struct process thread, const char *name)
+static void thread_named(struct sink *sink, struct process id, const char *name)
 {
     struct pipeline *self = (struct pipeline *)sink;
-    GHashTable *threads = threads_of(self, thread.pid);
-    if (name && g_strcmp0(g_hash_table_lookup(threads, GINT_TO_POINTER(thread.tid)), name) != 0)
-        writer_thread_add(
-            self->writer_thread,
-            (struct writer_message){MESSAGE_THREAD_NAME,
-                                    .thread = {thread.pid, thread.tid, g_strdup(name)}});
-    g_hash_table_insert(threads, GINT_TO_POINTER(thread.tid), g_strdup(name));
+    const struct named_thread *known = find_thread(self, id.pid, id.tid);
+    if (known && g_strcmp0(known->kernel_name, name) == 0)
+        return;
+    if (name)
+        write_name(self, id, name);
+    struct named_thread named = {g_strdup(name), .sp = known ? known->sp : 0,
+                                 .named_at = clock_now()};
+    g_hash_table_insert(threads_of(self, id.pid), GINT_TO_POINTER(id.tid),
+                        g_memdup2(&named, sizeof named));
 }
 
 static void thread_started(struct sink *sink, struct process thread, pid_t parent_pid)
@@ -84,8 +154,9 @@ static void thread_started(struct sink *sink, struct process thread, pid_t paren
     if (self->timeline && thread.tid == thread.pid)
         timeline_follow(self->timeline, thread.pid);
     g_autofree char *name = process_thread_name(&thread);
-    if (!name && parent)
-        name = g_strdup(g_hash_table_lookup(parent, GINT_TO_POINTER(parent_pid)));
+    const struct named_thread *first = find_thread(self, parent_pid, parent_pid);
+    if (!name && first)
+        name = g_strdup(first->kernel_name);
     thread_named(sink, thread, name);
 }
 

@@ -1,7 +1,5 @@
 #include "spans/thread_ids.h"
 
-#include <stdlib.h>
-
 #include "process/process.h"
 
 enum {
@@ -34,15 +32,11 @@ void thread_ids_may_have_changed(struct thread_ids *ids)
     ids->is_fresh = false;
 }
 
-/* The NSpid line has a thread's id in each namespace, the innermost last. */
 static void learn_thread(struct thread_ids *ids, pid_t tid)
 {
-    g_autofree char *status = process_file(&(struct process){ids->pid, tid}, "status", NULL);
-    const char *line = status ? strstr(status, "\nNSpid:") : NULL;
-    const char *last = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
-    if (last)
-        g_hash_table_insert(ids->outer, GSIZE_TO_POINTER(strtoul(last, NULL, 10)),
-                            GINT_TO_POINTER(tid));
+    pid_t inner = process_inner_tid(&(struct process){ids->pid, tid});
+    if (inner)
+        g_hash_table_insert(ids->outer, GINT_TO_POINTER(inner), GINT_TO_POINTER(tid));
 }
 
 static void learn_threads(struct thread_ids *ids)

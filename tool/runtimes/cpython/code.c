@@ -12,6 +12,7 @@
 #include "base/cursor.h"
 #include "base/ranges.h"
 #include "code/fingerprint_batch.h"
+#include "runtimes/cpython/thread_names.h"
 
 enum {
     MAX_REMEMBERED = 1 << 16,
@@ -49,7 +50,7 @@ struct code_object {
     struct code *code;
     GArray *lines; /* of struct line_range, sorted */
     int64_t units, first_traceable;
-    bool can_await;
+    bool can_await, starts_thread;
     uint64_t checked_in; /* the walk for which its code's `is_broken` holds */
 };
 
@@ -339,6 +340,7 @@ static struct code_object *read_code(struct cpython_codes *codes, uint64_t addre
         .first_traceable =
             (int32_t)word_at(header.header, at->code_instructions - FIRST_TRACEABLE_DISTANCE),
         .can_await = (uint32_t)word_at(header.header, at->code_flags) & CODE_CAN_AWAIT,
+        .starts_thread = g_str_equal(name, THREADS_FIRST_FUNCTION),
         .checked_in = codes->walks,
     };
     return object;
@@ -391,7 +393,8 @@ bool cpython_codes_locate(struct cpython_codes *codes, const struct cpython_fram
         return false;
     const struct line_range *range = ranges_find(object->lines, MAX(unit, 0));
     bool has_started = frame->is_generator || unit >= object->first_traceable;
-    *place = (struct cpython_place){has_started ? object->code->module : NULL,
-                                    range ? range->line : 0, object->can_await};
+    *place =
+        (struct cpython_place){has_started ? object->code->module : NULL, range ? range->line : 0,
+                               object->can_await, object->starts_thread};
     return true;
 }

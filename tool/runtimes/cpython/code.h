@@ -13,7 +13,7 @@ struct cpython_frame {
 struct cpython_place {
     struct module *function; /* NULL for a frame that a traceback would not show either */
     uint32_t line;           /* also its address in that module; 0 if it has none */
-    bool can_await;
+    bool can_await, starts_thread;
 };
 
 /* The code objects that have been seen in one process. */

@@ -10,10 +10,12 @@
 #include "runtimes/cpython/frames.h"
 #include "runtimes/cpython/recipe.h"
 #include "runtimes/cpython/task.h"
+#include "runtimes/cpython/thread_names.h"
 #include "runtimes/runtime.h"
 
 enum {
-    FAILURES_BEFORE_NOTICE = 8
+    FAILURES_BEFORE_NOTICE = 8,
+    MAX_THREADS = 1 << 16,
 };
 
 struct cpython {
@@ -24,6 +26,7 @@ struct cpython {
     uint64_t runtime;
     struct cpython_reader *reader;
     struct cpython_codes *codes;
+    GHashTable *first_frames; /* a tid to the frame that has its Thread */
     bool has_worked, has_read_copy;
     unsigned failures;
     enum {
@@ -81,6 +84,14 @@ static bool is_in_flux(const struct cpython *self, const struct activation *acti
     return activation->state == ACTIVATION_BROKEN;
 }
 
+static void note_first_frame(struct cpython *self, uint64_t frame)
+{
+    if (g_hash_table_size(self->first_frames) >= MAX_THREADS)
+        g_hash_table_remove_all(self->first_frames);
+    g_hash_table_insert(self->first_frames, GINT_TO_POINTER(self->memory.snapshot->tid),
+                        GSIZE_TO_POINTER(frame));
+}
+
 /* Appends what stands for one native frame of the loop. False if that is not known. */
 static bool weave_activation(struct cpython *self, const struct activation *activation,
                              struct walked_frame native)
@@ -95,6 +106,8 @@ static bool weave_activation(struct cpython *self, const struct activation *acti
         if (!cpython_codes_locate(self->codes, frame, &place))
             return false;
         task_search_add(&self->tasks, frame, &place);
+        if (place.starts_thread)
+            note_first_frame(self, frame->address);
         if (place.function)
             g_array_append_val(
                 self->woven,
@@ -222,6 +235,18 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         memcpy(walk->frames, self->woven->data, walk->depth * sizeof *walk->frames);
 }
 
+/* A name that the program has given the kernel may be a better one than "Thread-1". */
+static char *name_thread(struct source *source, const struct thread_clues *clues)
+{
+    const struct cpython *self = (const struct cpython *)source;
+    void *frame = g_hash_table_lookup(self->first_frames, GINT_TO_POINTER(clues->thread.tid));
+    g_autofree char *name =
+        frame ? cpython_thread_name(&self->layout, clues->thread, GPOINTER_TO_SIZE(frame)) : NULL;
+    bool says_more =
+        name && (clues->has_process_name || g_str_has_prefix(name, clues->kernel_name));
+    return says_more ? g_steal_pointer(&name) : NULL;
+}
+
 static void add_recipe(const struct source *source, struct recipe *recipe)
 {
     const struct cpython *self = (const struct cpython *)source;
@@ -251,6 +276,7 @@ static bool open_interpreter(struct source *source)
     self->codes = cpython_codes_new(&self->memory, &self->layout);
     self->stack = (struct cpython_stack){g_array_new(FALSE, FALSE, sizeof(struct activation)),
                                          g_array_new(FALSE, FALSE, sizeof(struct cpython_frame))};
+    self->first_frames = g_hash_table_new(NULL, NULL);
     self->woven = g_array_new(FALSE, FALSE, sizeof(struct walked_frame));
     return true;
 }
@@ -263,6 +289,7 @@ static void close_interpreter(struct source *source)
     cpython_codes_free(self->codes);
     g_array_unref(self->stack.activations);
     g_array_unref(self->stack.frames);
+    g_hash_table_unref(self->first_frames);
     g_array_unref(self->woven);
 }
 
@@ -272,6 +299,7 @@ static const struct source_type cpython_source = {
     .open = open_interpreter,
     .close = close_interpreter,
     .weave = weave,
+    .name_thread = name_thread,
     .add_recipe = add_recipe,
     .guess_recipe = cpython_recipe_guess,
     .is_interpreter = true,

@@ -23,18 +23,43 @@ extern const struct runtime cpython_runtime;
     .frame_previous = 8, .frame_code = 0, .frame_owner = 70, .code_first_line = 68, \
     .string_ascii_data = 40, .string_compact_data = 56
 
+enum {
+    SHARED_KEYS_SINCE_3_12 = 880 /* which the table of offsets leaves out */
+};
+
 static const struct cpython_layout layout_3_11 = {
-    COMMON_OFFSETS,          OFFSETS_BEFORE_3_13,       .interpreter_threads = 16,
-    .thread_id = 152,        .thread_interpreter = 16,  .interpreter_runtime = 40,
-    .runtime_running = 576,  .cframe_current = 8,       .cframe_previous = 16,
-    .frame_previous = 48,    .frame_code = 32,          .frame_is_entry = 68,
-    .frame_owner = 69,       .code_first_line = 72,     .code_instructions = 184,
-    .string_ascii_data = 48, .string_compact_data = 72,
+    COMMON_OFFSETS,
+    OFFSETS_BEFORE_3_13,
+    .interpreter_threads = 16,
+    .thread_id = 152,
+    .thread_interpreter = 16,
+    .interpreter_runtime = 40,
+    .runtime_running = 576,
+    .cframe_current = 8,
+    .cframe_previous = 16,
+    .frame_previous = 48,
+    .frame_code = 32,
+    .frame_is_entry = 68,
+    .frame_owner = 69,
+    .code_first_line = 72,
+    .code_instructions = 184,
+    .string_ascii_data = 48,
+    .string_compact_data = 72,
+    .type_shared_keys = 872,
+    .own_values = VALUES_BEHIND_POINTER,
 };
 
 static const struct cpython_layout layout_3_12 = {
-    COMMON_OFFSETS,   OFFSETS_BEFORE_3_13, OFFSETS_SINCE_3_12,   .interpreter_threads = 72,
-    .thread_id = 136, .cframe_current = 0, .cframe_previous = 8, .code_instructions = 192,
+    COMMON_OFFSETS,
+    OFFSETS_BEFORE_3_13,
+    OFFSETS_SINCE_3_12,
+    .interpreter_threads = 72,
+    .thread_id = 136,
+    .cframe_current = 0,
+    .cframe_previous = 8,
+    .code_instructions = 192,
+    .type_shared_keys = SHARED_KEYS_SINCE_3_12,
+    .own_values = VALUES_IN_PLACE_OF_DICT,
 };
 
 /* Only a guess at what to copy, until the build's own table has been read. */
@@ -141,6 +166,8 @@ static bool read_debug_offsets(const struct source *source, uint64_t version,
         .object_size = table.bytes.length,
         .type_name = table.type.name,
         .type_flags = table.type.flags,
+        .type_shared_keys = SHARED_KEYS_SINCE_3_12,
+        .own_values = VALUES_INLINE,
         .bytes_data = table.bytes.data,
         .string_length = table.string.length,
         .string_state = table.string.state,

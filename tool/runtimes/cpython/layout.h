@@ -16,10 +16,15 @@ struct cpython_layout {
     uint16_t frame_is_entry; /* 0 where a frame on the C stack marks each entry instead */
     uint16_t code_file, code_name, code_lines, code_first_line, code_flags, code_instructions;
     uint16_t object_type, object_size;
-    uint16_t type_name, type_flags;
+    uint16_t type_name, type_flags, type_shared_keys;
     uint16_t bytes_data;
     uint16_t string_length, string_state, string_ascii_data, string_compact_data;
     bool has_cframes;
+    enum {
+        VALUES_BEHIND_POINTER,
+        VALUES_IN_PLACE_OF_DICT,
+        VALUES_INLINE,
+    } own_values; /* where an object that has no __dict__ yet keeps its attributes */
 };
 
 /* No offset within a frame, or a thread state or an object, reaches this far, less a word. */

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "runtimes/hotspot/heap.h"
 #include "runtimes/hotspot/link.h"
 
 /* Where this JVM keeps such things. */
@@ -18,9 +19,7 @@ struct continuations {
     uint64_t entry_pc;
     int32_t entry;                                    /* its offset in a JavaThread; 0 if unknown */
     int32_t tail, owner, parent, top, bottom, frames; /* offsets in Java objects; 0 if unknown */
-    bool has_short_references;
-    uint64_t reference_base;
-    unsigned reference_shift;
+    struct java_heap heap;
 };
 
 void continuations_init(struct continuations *all, const struct hotspot_vm *vm);

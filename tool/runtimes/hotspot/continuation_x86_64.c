@@ -27,22 +27,6 @@ void continuations_clear(struct continuations *all)
     g_hash_table_unref(all->carriers);
 }
 
-static int32_t read_int(const struct hotspot_vm *vm, uint64_t address)
-{
-    int32_t value;
-    return PROCESS_READ(hotspot_process(vm), address, &value) ? value : 0;
-}
-
-static int32_t variable(const struct hotspot_vm *vm, const char *symbol)
-{
-    return read_int(vm, source_symbol(vm->source, symbol));
-}
-
-static bool flag(const struct hotspot_vm *vm, const char *symbol)
-{
-    return (uint8_t)variable(vm, symbol);
-}
-
 uint64_t continuation_barrier(const struct hotspot_vm *vm)
 {
     return hotspot_word(vm, source_symbol(vm->source, "_ZN12StubRoutines19_cont_returnBarrierE"));
@@ -62,7 +46,7 @@ static int32_t find_entry_field(const struct hotspot_vm *vm)
     uint64_t barrier = continuation_barrier(vm);
     return PROCESS_READ(hotspot_process(vm), barrier, &bytes) &&
                    memcmp(bytes, load, sizeof load) == 0
-               ? read_int(vm, barrier + sizeof load)
+               ? java_heap_int(vm, barrier + sizeof load)
                : 0;
 }
 
@@ -73,18 +57,14 @@ static void prepare(struct continuations *all)
     all->entry = find_entry_field(vm);
     all->entry_pc =
         hotspot_word(vm, source_symbol(vm->source, "_ZN17ContinuationEntry10_return_pcE"));
-    /* These collectors move objects while threads run, so a reference may lead to an old copy. */
-    if (flag(vm, "UseZGC") || flag(vm, "UseShenandoahGC"))
+    if (!java_heap_open(&all->heap, vm))
         return;
-    all->tail = variable(vm, "_ZN28jdk_internal_vm_Continuation12_tail_offsetE");
-    all->owner = variable(vm, "_ZN26jdk_internal_vm_StackChunk12_cont_offsetE");
-    all->parent = variable(vm, "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE");
-    all->top = variable(vm, "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE");
-    all->bottom = variable(vm, "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE");
-    all->frames = variable(vm, "_ZN23InstanceStackChunkKlass16_offset_of_stackE");
-    all->has_short_references = flag(vm, "UseCompressedOops");
-    all->reference_base = hotspot_read(vm, 0, VM_REFERENCE_BASE);
-    all->reference_shift = (uint32_t)hotspot_read(vm, 0, VM_REFERENCE_SHIFT) % 32;
+    all->tail = java_heap_offset(vm, "_ZN28jdk_internal_vm_Continuation12_tail_offsetE");
+    all->owner = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk12_cont_offsetE");
+    all->parent = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE");
+    all->top = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE");
+    all->bottom = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE");
+    all->frames = java_heap_offset(vm, "_ZN23InstanceStackChunkKlass16_offset_of_stackE");
 }
 
 static bool owns_stack(const struct hotspot_vm *vm, uint64_t thread, uint64_t sp)
@@ -132,14 +112,6 @@ bool continuation_find_entry(struct continuations *all, pid_t tid, struct regist
     return true;
 }
 
-static uint64_t read_reference(const struct continuations *all, uint64_t address)
-{
-    if (!all->has_short_references)
-        return hotspot_word(all->vm, address);
-    uint64_t reference = (uint32_t)read_int(all->vm, address);
-    return reference ? all->reference_base + (reference << all->reference_shift) : 0;
-}
-
 /* Enters the frame that has its return address just below `top`, and ends at `sp` if compiled. */
 static bool enter_frame(struct frame_state *frame, uint64_t top, uint64_t sp)
 {
@@ -157,16 +129,16 @@ static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct fra
 {
     const struct continuations *all = frozen->all;
     for (int i = 0; (frozen->chunk = chunk) && i < MAX_CHAIN; i++) {
-        int64_t top = read_int(all->vm, chunk + all->top);
-        int64_t bottom = read_int(all->vm, chunk + all->bottom);
+        int64_t top = java_heap_int(all->vm, chunk + all->top);
+        int64_t bottom = java_heap_int(all->vm, chunk + all->bottom);
         if (top < 0 || bottom <= 0 || bottom > MAX_CHUNK_WORDS ||
-            read_reference(all, chunk + all->owner) != frozen->continuation)
+            java_heap_reference(&all->heap, chunk + all->owner) != frozen->continuation)
             return false;
         uint64_t start = chunk + all->frames + top * WORD_SIZE;
         frozen->end = chunk + all->frames + bottom * WORD_SIZE;
         if (top < bottom)
             return enter_frame(frame, start, start);
-        chunk = read_reference(all, chunk + all->parent);
+        chunk = java_heap_reference(&all->heap, chunk + all->parent);
     }
     return !chunk;
 }
@@ -177,7 +149,8 @@ bool frozen_frames_start(struct frozen_frames *frozen, const struct continuation
     *frozen = (struct frozen_frames){
         all, hotspot_word(all->vm, entry + offsetof(struct entry, continuation))};
     return all->tail && all->parent && all->top && all->bottom && all->frames && all->owner &&
-           enter_chunk(frozen, read_reference(all, frozen->continuation + all->tail), frame) &&
+           enter_chunk(frozen, java_heap_reference(&all->heap, frozen->continuation + all->tail),
+                       frame) &&
            frozen->chunk; /* there would be no barrier if there were no frames */
 }
 
@@ -200,6 +173,7 @@ bool frozen_frames_next(struct frozen_frames *frozen, const struct link *link,
     }
     if (end < frozen->end)
         return enter_frame(frame, top, sp);
-    return enter_chunk(frozen, read_reference(frozen->all, frozen->chunk + frozen->all->parent),
+    return enter_chunk(frozen,
+                       java_heap_reference(&frozen->all->heap, frozen->chunk + frozen->all->parent),
                        frame);
 }

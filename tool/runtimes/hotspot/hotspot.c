@@ -15,6 +15,7 @@
  *     scope, method   the methods that are inlined there, with their names and lines
  *   epoch             whether all that was so at the time of the sample
  *   vm              the layout of the JVM's structures
+ *   thread_names      from the threads' objects, which heap helps to read
  *   frames          what the recording shows
  */
 #include "runtimes/hotspot/hotspot.h"
@@ -112,6 +113,13 @@ static void search_cache(struct source *source, uint64_t address)
     jvm->code_range = range;
 }
 
+static char *name_thread(struct source *source, const struct thread_clues *clues)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    return is_understood(jvm) ? thread_names_find(&jvm->thread_names, clues->sp, clues->kernel_name)
+                              : NULL;
+}
+
 static bool open_jvm(struct source *source)
 {
     struct hotspot *jvm = (struct hotspot *)source;
@@ -120,6 +128,7 @@ static bool open_jvm(struct source *source)
         return false;
     jvm->vm.source = source;
     continuations_init(&jvm->continuations, &jvm->vm);
+    thread_names_init(&jvm->thread_names, &jvm->vm);
     code_cache_init(&jvm->cache, &jvm->vm);
     java_methods_init(&jvm->methods, &jvm->vm);
     pieces_init(&jvm->pieces, &jvm->vm);
@@ -134,6 +143,7 @@ static void close_jvm(struct source *source)
     for (int tier = 0; tier < TIER_COUNT; tier++)
         module_unref(jvm->frames[tier]);
     continuations_clear(&jvm->continuations);
+    thread_names_clear(&jvm->thread_names);
     pieces_clear(&jvm->pieces);
     java_methods_clear(&jvm->methods);
     code_cache_clear(&jvm->cache);
@@ -146,6 +156,7 @@ static const struct source_type hotspot_source = {
     .poll = poll_epochs,
     .search = search_cache,
     .close = close_jvm,
+    .name_thread = name_thread,
 };
 
 extern const struct terms hotspot_terms;

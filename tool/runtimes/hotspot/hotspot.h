@@ -5,6 +5,7 @@
 #include "runtimes/hotspot/continuation.h"
 #include "runtimes/hotspot/method.h"
 #include "runtimes/hotspot/pieces.h"
+#include "runtimes/hotspot/thread_names.h"
 
 enum jvm_state {
     JVM_STARTING,
@@ -23,4 +24,5 @@ struct hotspot {
     struct module *frames[TIER_COUNT];
     struct pieces pieces;
     struct continuations continuations;
+    struct thread_names thread_names;
 };

@@ -95,9 +95,10 @@ static struct hotspot_member member_of_type(const char *type)
         uint8_t size;
         bool is_signed;
     } numbers[] = {
-        {"bool", 1, false}, {"CompLevel", 1, true},        {"u2", 2, false},
-        {"u4", 4, false},   {"const uint", 4, false},      {"size_t", WORD_SIZE, false},
-        {"int", 4, true},   {"address", WORD_SIZE, false}, {"intx", WORD_SIZE, true},
+        {"bool", 1, false},         {"CompLevel", 1, true},        {"u2", 2, false},
+        {"u4", 4, false},           {"const uint", 4, false},      {"size_t", WORD_SIZE, false},
+        {"int", 4, true},           {"address", WORD_SIZE, false}, {"intx", WORD_SIZE, true},
+        {"unsigned int", 4, false},
     };
     for (size_t i = 0; type && i < G_N_ELEMENTS(numbers); i++)
         if (strcmp(type, numbers[i].name) == 0)

@@ -84,6 +84,10 @@
     FIELD(VM_THREADS, "ThreadsSMRSupport::_java_thread_list")                                      \
     FIELD(LIST_LENGTH, "ThreadsList::_length")                                                     \
     FIELD(LIST_THREADS, "ThreadsList::_threads")                                                   \
+    FIELD(VM_OBJECTS, "Universe::_collectedHeap")                                                  \
+    FIELD(OBJECTS_ARE_MOVING, "CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active")  \
+    FIELD(OBJECTS_COLLECTIONS, "CollectedHeap::_total_collections")                                \
+    FIELD(THREAD_OBJECT, "JavaThread::_threadObj")                                                 \
     FIELD(THREAD_STACK_BASE, "JavaThread::_stack_base")                                            \
     FIELD(THREAD_STACK_SIZE, "JavaThread::_stack_size")
 

@@ -1,0 +1,24 @@
+/* Objects in the Java heap. The JVM does not describe their fields, so those are found by symbol.
+ */
+#pragma once
+
+#include "runtimes/hotspot/vm.h"
+
+struct java_heap {
+    const struct hotspot_vm *vm;
+    bool has_short_references;
+    uint64_t reference_base;
+    unsigned reference_shift;
+    unsigned length_offset, bytes_offset; /* in a byte[] */
+};
+
+/* Once the JVM has started. False if its collector makes references unsafe to follow. */
+bool java_heap_open(struct java_heap *heap, const struct hotspot_vm *vm);
+
+/* These are 0 if they cannot be read. */
+int32_t java_heap_int(const struct hotspot_vm *vm, uint64_t address);
+int32_t java_heap_offset(const struct hotspot_vm *vm, const char *symbol);
+uint64_t java_heap_reference(const struct java_heap *heap, uint64_t address);
+
+/* A number that differs after any collection, or 0 during one. */
+uint64_t java_heap_age(const struct java_heap *heap);

@@ -1,0 +1,119 @@
+/*
+ * A JavaThread leads to its java.lang.Thread, and that to a String. The program runs on meanwhile,
+ * so a name counts only if the object points back to the JavaThread, no collection has moved
+ * anything, and the kernel has the same first bytes.
+ */
+#include "runtimes/hotspot/thread_names.h"
+
+#include "base/ranges.h"
+
+enum {
+    KERNEL_NAME_LENGTH = 15,
+    MAX_THREADS = 1 << 16,
+    MAX_NAME_BYTES = 1024,
+    CODER_LATIN1 = 0,
+    CODER_UTF16 = 1,
+};
+
+struct owned_stack {
+    struct range range;
+    uint64_t thread;
+};
+
+void thread_names_init(struct thread_names *names, const struct hotspot_vm *vm)
+{
+    *names = (struct thread_names){vm, g_array_new(FALSE, FALSE, sizeof(struct owned_stack))};
+}
+
+void thread_names_clear(struct thread_names *names)
+{
+    g_array_unref(names->stacks);
+}
+
+static struct range stack_of(const struct hotspot_vm *vm, uint64_t thread)
+{
+    uint64_t base = hotspot_read(vm, thread, THREAD_STACK_BASE);
+    uint64_t size = hotspot_read(vm, thread, THREAD_STACK_SIZE);
+    return (struct range){base - MIN(base, size), base};
+}
+
+static void list_stacks(struct thread_names *names)
+{
+    const struct hotspot_vm *vm = names->vm;
+    uint64_t list = hotspot_read(vm, 0, VM_THREADS), count = hotspot_read(vm, list, LIST_LENGTH);
+    count = MIN(count, MAX_THREADS);
+    g_autofree uint64_t *threads =
+        process_copy(hotspot_process(vm), hotspot_read(vm, list, LIST_THREADS), count * WORD_SIZE);
+    g_array_set_size(names->stacks, 0);
+    for (uint64_t i = 0; threads && i < count; i++)
+        g_array_append_val(names->stacks,
+                           ((struct owned_stack){stack_of(vm, threads[i]), threads[i]}));
+    ranges_sort(names->stacks);
+}
+
+static uint64_t listed_owner(const struct thread_names *names, uint64_t sp)
+{
+    const struct owned_stack *stack = ranges_find(names->stacks, sp);
+    return stack && range_holds(stack_of(names->vm, stack->thread), sp) ? stack->thread : 0;
+}
+
+static bool prepare(struct thread_names *names)
+{
+    const struct hotspot_vm *vm = names->vm;
+    if (names->name)
+        return names->is_readable;
+    names->name = java_heap_offset(vm, "_ZN16java_lang_Thread12_name_offsetE");
+    names->java_thread = java_heap_offset(vm, "_ZN16java_lang_Thread13_eetop_offsetE");
+    names->value = java_heap_offset(vm, "_ZN16java_lang_String13_value_offsetE");
+    names->coder = java_heap_offset(vm, "_ZN16java_lang_String13_coder_offsetE");
+    names->is_readable = java_heap_open(&names->heap, vm) && vm->fields[THREAD_OBJECT].exists &&
+                         names->name && names->java_thread && names->value && names->coder;
+    return names->is_readable;
+}
+
+static char *read_string(const struct thread_names *names, uint64_t string)
+{
+    const struct java_heap *heap = &names->heap;
+    uint64_t array = java_heap_reference(heap, string + names->value);
+    uint8_t coder = java_heap_int(names->vm, string + names->coder);
+    uint32_t size = java_heap_int(names->vm, array + heap->length_offset);
+    gunichar2 units[MAX_NAME_BYTES / sizeof(gunichar2)];
+    if (size == 0 || size > sizeof units ||
+        !process_read_all(hotspot_process(names->vm), array + heap->bytes_offset, units, size))
+        return NULL;
+    if (coder != CODER_LATIN1)
+        return coder == CODER_UTF16 ? g_utf16_to_utf8(units, size / 2, NULL, NULL, NULL) : NULL;
+    GString *text = g_string_sized_new(size);
+    for (uint32_t i = 0; i < size; i++)
+        g_string_append_unichar(text, ((const uint8_t *)units)[i]);
+    return g_string_free(text, FALSE);
+}
+
+static char *name_of(const struct thread_names *names, uint64_t thread)
+{
+    const struct hotspot_vm *vm = names->vm;
+    uint64_t age = thread ? java_heap_age(&names->heap) : 0;
+    if (!age)
+        return NULL;
+    uint64_t handle = hotspot_word(vm, thread + hotspot_offset(vm, THREAD_OBJECT));
+    uint64_t object = hotspot_word(vm, handle);
+    if (hotspot_word(vm, object + names->java_thread) != thread)
+        return NULL;
+    g_autofree char *name =
+        read_string(names, java_heap_reference(&names->heap, object + names->name));
+    return java_heap_age(&names->heap) == age ? g_steal_pointer(&name) : NULL;
+}
+
+char *thread_names_find(struct thread_names *names, uint64_t sp, const char *kernel_name)
+{
+    if (strlen(kernel_name) != KERNEL_NAME_LENGTH || !prepare(names))
+        return NULL;
+    g_autofree char *name = name_of(names, listed_owner(names, sp));
+    uint64_t now = clock_now();
+    if (!name && rate_limit_allows(&names->listings, now)) {
+        list_stacks(names);
+        rate_limit_spend(&names->listings, now);
+        name = name_of(names, listed_owner(names, sp));
+    }
+    return name && g_str_has_prefix(name, kernel_name) ? g_steal_pointer(&name) : NULL;
+}
