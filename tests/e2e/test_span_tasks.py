@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, UNSPOOL, run, tool
-from recordings import as_user
-from timeline import ask_perfetto
+from harness import BUILD, ROOT, UNSPOOL, run, started, tool
+from recordings import as_user, wait_until
+from series import files
+from timeline import ask_perfetto, events_in
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -68,6 +69,30 @@ def assert_follows_tasks(spans):
 def test_asyncio(user, version):
     user.record("--", *python(version))
     assert_follows_tasks(2 * ROUNDS)
+
+
+LASTING = """
+import asyncio, sys, unspool
+
+async def main():
+    with unspool.span("chosen"):
+        print(flush=True)
+        sys.stdin.read()
+
+asyncio.run(main())
+"""
+
+
+def test_a_span_follows_its_task_into_later_files():
+    command = ["env", f"PYTHONPATH={ROOT}/bindings/python", "/usr/bin/python3", "-Bc", LASTING]
+    with started(UNSPOOL, "record", "--every", 0.2, "--", *command) as recorder:
+        recorder.stdout.readline()
+        before = len(files())
+        wait_until(lambda: len(files()) >= before + 3)
+        recorder.communicate()
+    events = (event for path in files() for event in events_in(path))
+    beginnings = [event["args"] for event in events if event["type"] == "async_begin"]
+    assert len({arguments["[task]"] for arguments in beginnings}) == 1 < len(beginnings)
 
 
 @pytest.mark.variants

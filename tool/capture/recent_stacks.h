@@ -30,18 +30,16 @@ static inline struct stack *recent_stacks_next(struct recent_stacks *self)
     return self->stacks[self->taken++ % MIN(self->added, G_N_ELEMENTS(self->stacks))];
 }
 
-/* When the stack that recent_stacks_next() gave last was seen. */
-static inline uint64_t recent_stacks_time(const struct recent_stacks *self)
+/* The same among those seen since `oldest`, as the last must have been. It also says when. */
+static inline struct stack *recent_stacks_next_since(struct recent_stacks *self, uint64_t oldest,
+                                                     uint64_t *time)
 {
-    return self->times[(self->taken - 1) % MIN(self->added, G_N_ELEMENTS(self->times))];
-}
-
-static inline bool recent_stacks_have_task(const struct recent_stacks *self)
-{
-    for (size_t i = 0; i < MIN(self->added, G_N_ELEMENTS(self->stacks)); i++)
-        if (self->stacks[i]->task)
-            return true;
-    return false;
+    struct stack *stack;
+    do {
+        *time = self->times[self->taken % MIN(self->added, G_N_ELEMENTS(self->times))];
+        stack = recent_stacks_next(self);
+    } while (*time < oldest);
+    return stack;
 }
 
 static inline void recent_stacks_clear(struct recent_stacks *self)

@@ -19,6 +19,7 @@
 #include "process/live_stack.h"
 
 #define NAME_INTERVAL (100 * MILLISECOND)
+#define LONGEST_BACKDATING (10 * SECOND)
 #define CLOCK_STALENESS (50 * MILLISECOND) /* a running thread's is updated now and then */
 #define LONGEST_DELAY (100 * MILLISECOND)  /* past which later stacks say too little */
 
@@ -60,7 +61,8 @@ struct pauser {
     struct pauser_client client;
     uint64_t period, max_arrears, next_tick, ticks, count;
     struct tick_time tick;
-    bool was_starved;    /* before this tick */
+    bool was_starved; /* before this tick */
+    bool has_seen_task;
     GHashTable *threads; /* by tid */
     GPtrArray *awaited;  /* those with a stop */
     struct live_stack live;
@@ -297,12 +299,19 @@ static void count_recent(struct pauser *pauser, struct thread *thread, uint64_t 
 {
     thread->stack = stack_ref(recent_stacks_last(&thread->running));
     lose_unseen_time(pauser, thread, now);
-    /* At any later time, a task's stack might seem to be inside or outside the wrong span. */
-    bool keeps_times = pauser->mode == PAUSER_CPU && recent_stacks_have_task(&thread->running);
+    /*
+     * Tasks take short turns, so at any time but its own a stack might fall in the wrong span. But
+     * --wall must leave no gaps.
+     */
+    uint64_t oldest = now - MIN(now, LONGEST_BACKDATING);
+    bool keeps_times =
+        pauser->mode == PAUSER_CPU && pauser->has_seen_task && thread->running_at >= oldest;
     for (uint64_t left = pay(pauser, thread, periods_owed(pauser, thread, now)); left-- > 0;) {
-        struct stack *stack = recent_stacks_next(&thread->running);
-        count(pauser, thread, stack,
-              keeps_times ? recent_stacks_time(&thread->running) : now - left * pauser->period, 1);
+        uint64_t time = now - left * pauser->period;
+        struct stack *stack = keeps_times
+                                  ? recent_stacks_next_since(&thread->running, oldest, &time)
+                                  : recent_stacks_next(&thread->running);
+        count(pauser, thread, stack, time, 1);
     }
 }
 
@@ -336,6 +345,7 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
         recent_stacks_clear(&thread->running);
     else
         recent_stacks_add(&thread->running, thread->stack, now);
+    pauser->has_seen_task |= thread->stack->task != 0;
     thread->running_at = now;
     thread->running_clock = thread->seen.running;
     update_name(pauser, thread, now);
