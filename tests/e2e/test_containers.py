@@ -172,7 +172,7 @@ def test_replaced_files_give_their_old_names_or_none(prefix):
         os.rename(second, first)
         os.rename(*as_user(PROGRAMS / "restless"), program)
         recording = record("-p", target.pid, "-d", 0.3, prefix=prefix, unspool=unspool)
-    recording.assert_whole(0.98, at_least=20)
+    recording.assert_whole(0.98, at_least=20, unless="time in the kernel")
     [caller] = {stack[stack.index("leaf_a") - 1] for stack in recording.stacks if "leaf_a" in stack}
     assert caller == "plugin_a" or caller.startswith("[libknown_plugin_a.so+0x")
     assert recording.total("main") == recording.report["whole"]

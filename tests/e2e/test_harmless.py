@@ -64,3 +64,10 @@ def test_a_reader_sees_the_end_when_the_command_closes_its_output(user):
     command = [*user.unspool, "record", "--", "sh", "-c", "exec >&-; read line"]
     with started(*command, stderr=subprocess.DEVNULL) as recorder:
         assert recorder.stdout.read() == "" and recorder.poll() is None
+
+
+def test_a_polling_thread_of_io_uring_goes_to_sleep(user, mode):
+    recording = user.record(*mode, "--", *as_user(PROGRAMS / "polled_ring"))
+    if recording.result.stdout == "none\n":
+        pytest.skip("io_uring is refused here")
+    assert float(recording.result.stdout) < 0.2

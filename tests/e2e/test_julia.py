@@ -29,7 +29,7 @@ def wait_until_ready(program):
 
 
 def assert_named(recording, workload):
-    recording.assert_whole(0.995)
+    recording.assert_whole(0.995, unless="time in the kernel")
     if workload == "chain":
         for function in ("mycmp", "gemm!"):
             stacks = [stack for stack in recording.whole_stacks() if function in stack]

@@ -63,9 +63,9 @@ def test_work_is_charged_to_the_nearest_own_frame(store):
 def test_the_first_screen(store):
     screen = "\n".join(report().splitlines()[:24])
     assert "Activity: 50% code, 30% gc, 20% kernel" in screen
-    assert re.search(r"70\.0% +70\.0% +30\.0% +load +app\.py", screen)
+    assert re.search(r"70\.0% +70\.0% +load +\(app\.py\) +30\.0%\n", screen)
     assert re.search(r"10\.0% +\(outside your code\)", screen)
-    assert re.search(r"app\.py:3 in load\n +rows = parse\(text\) +\(70\.0% in parse\)", screen)
+    assert re.search(r"app\.py:3 in load +30\.0%\n +rows = parse\(text\) +\(70\.0% in parse\)", screen)
     assert "rare" not in report() and "--wall" not in report()
 
 

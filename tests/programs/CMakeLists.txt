@@ -36,6 +36,7 @@ test_program(known_plugin_b MODULE FROM known_plugin.c FLAGS -DPLUGIN=plugin_b -
 # The engines.
 test_program(bpf_cases FLAGS ${known})
 test_program(restless FLAGS ${known})
+test_program(polled_ring)
 test_program(waiter FLAGS ${known})
 test_program(waiter_frame_pointers FROM waiter.c FLAGS -O0 -g -fno-omit-frame-pointer)
 test_program(witness LINKS unspool)

@@ -15,7 +15,8 @@ struct band {
 
 struct activity_bands {
     struct recording_writer *writer;
-    GHashTable *bands; /* by tid */
+    GHashTable *bands;     /* by tid */
+    GHashTable *processes; /* the set of those that have bands */
 };
 
 static void end_slice(struct band *band, uint64_t time)
@@ -54,13 +55,15 @@ static void free_band(void *band)
 struct activity_bands *activity_bands_new(struct recording_writer *writer)
 {
     struct activity_bands *self = g_new(struct activity_bands, 1);
-    *self = (struct activity_bands){writer, g_hash_table_new_full(NULL, NULL, NULL, free_band)};
+    *self = (struct activity_bands){writer, g_hash_table_new_full(NULL, NULL, NULL, free_band),
+                                    g_hash_table_new(NULL, NULL)};
     return self;
 }
 
 void activity_bands_free(struct activity_bands *self)
 {
     g_hash_table_unref(self->bands);
+    g_hash_table_unref(self->processes);
     g_free(self);
 }
 
@@ -79,6 +82,10 @@ static struct band *find_band(struct activity_bands *self, struct process thread
 void activity_bands_add(struct activity_bands *self, const struct sample *sample,
                         enum activity activity)
 {
+    if (activity == ACTIVITY_GC || activity == ACTIVITY_COMPILE || activity == ACTIVITY_DISPATCH)
+        g_hash_table_add(self->processes, GINT_TO_POINTER(sample->thread.pid));
+    if (!g_hash_table_contains(self->processes, GINT_TO_POINTER(sample->thread.pid)))
+        return;
     uint64_t period = recording_period(self->writer), window = WINDOW_PERIODS * period;
     uint64_t start = sample->time - MIN(sample->time, (sample->weight - 1) * period);
     struct band *band = find_band(self, sample->thread, start);

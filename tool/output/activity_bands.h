@@ -1,6 +1,7 @@
 /*
  * A track for each thread that Perfetto shows as a band. Activities can change with every sample,
- * so a band has the commonest of each few, which keeps it legible and the file small.
+ * so a band has the commonest of each few, which keeps it legible and the file small. A process
+ * has none until a runtime has worked in it: they would add nothing to its threads' states.
  */
 #pragma once
 

@@ -91,7 +91,7 @@ bool process_stat(struct process thread, struct process_stat *stat)
         START = 20,
         EXIT_SIGNAL = 36,
     };
-    const unsigned long forked_without_exec = 0x40;
+    const unsigned long io_worker = 0x10, forked_without_exec = 0x40;
     if (g_strv_length(fields) <= EXIT_SIGNAL)
         return false;
     uint64_t tick = SECOND / sysconf(_SC_CLK_TCK);
@@ -103,6 +103,7 @@ bool process_stat(struct process thread, struct process_stat *stat)
         (int)strtol(fields[EXIT_SIGNAL], NULL, 10),
         fields[STATE][0] == 'Z',
         strtoul(fields[FLAGS], NULL, 10) & forked_without_exec,
+        strtoul(fields[FLAGS], NULL, 10) & io_worker,
     };
     return true;
 }

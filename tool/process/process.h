@@ -52,6 +52,7 @@ struct process_stat {
     uint64_t in_kernel; /* that of the thread itself, by the kernel's ticks */
     int exit_signal;
     bool has_exited, is_only_forked; /* and has not called exec */
+    bool is_kernel_worker;           /* io_uring's, which has no user side */
 };
 
 bool process_stat(struct process thread, struct process_stat *stat);

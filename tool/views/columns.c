@@ -18,7 +18,7 @@ static int width_of(const char *character)
     return g_unichar_iszerowidth(value) ? 0 : 1 + g_unichar_iswide(value);
 }
 
-static int text_width(const char *text)
+int text_width(const char *text)
 {
     int width = 0;
     for (const char *at = text; *at; at = g_utf8_next_char(at))

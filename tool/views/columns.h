@@ -23,6 +23,9 @@ const char *styled(FILE *out, const char *style);
 /* Starts a section. */
 void print_title(FILE *out, const char *title);
 
+/* In columns. */
+int text_width(const char *text);
+
 /* A copy of at most `width` columns, without the middle if need be. */
 char *text_fitted(const char *text, int width);
 

@@ -5,7 +5,6 @@
 
 enum {
     HEADING_LINES = 3, /* of a table, with the blank one before it */
-    FILE_WIDTH = 20,
     NARROWEST_NAME = 12,
     LEAST_COLUMN_PERCENT = 1,
     LEAST_CALLEE_PERCENT = 33, /* of its line */
@@ -56,48 +55,43 @@ static int column_width(enum activity activity)
     return MAX((int)strlen(activity_name(activity)), (int)strlen("100.0%"));
 }
 
-/* Each returns the room that is left. */
-static int print_columns(const struct table *self, const char *start)
+/* The room for a row's name, between its own shares and those of the activities. */
+static int room_after(const struct table *self, const GString *start)
 {
-    int used = fprintf(self->out, "%s", start);
+    int room = self->width - (int)start->len;
     for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
-        if (self->columns[i])
-            used += fprintf(self->out, " %*s", column_width(i), activity_name(i));
-    return self->width - used - fprintf(self->out, "  ");
+        room -= self->columns[i] ? 1 + column_width(i) : 0;
+    return MAX(room, NARROWEST_NAME);
 }
 
-static int print_shares(const struct table *self, const struct own_row *row, bool with_total)
+/* Without a row, it prints the columns' names. */
+static void finish_row(const struct table *self, GString *text, const char *name,
+                       const struct own_row *row)
 {
-    uint64_t samples = self->totals->samples;
-    int used = fprintf(self->out, "%6.1f%%", share(row->self, samples));
-    if (with_total)
-        used += fprintf(self->out, " %6.1f%%", share(row->total, samples));
-    for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
-        if (self->columns[i])
-            used += is_worth_a_row(row->activities[i], samples)
-                        ? fprintf(self->out, " %*.1f%%", column_width(i) - 1,
-                                  share(row->activities[i], samples))
-                        : fprintf(self->out, " %*s", column_width(i), "");
-    used += fprintf(self->out, "  ");
-    return MAX(self->width - used, NARROWEST_NAME);
+    int padding = room_after(self, text) - text_width(name);
+    g_string_append_printf(text, "%s%*s", name, MAX(padding, 0), "");
+    for (enum activity i = 0; i < ACTIVITY_COUNT; i++) {
+        if (!self->columns[i])
+            continue;
+        if (row && is_worth_a_row(row->activities[i], self->totals->samples))
+            g_string_append_printf(text, " %*.1f%%", column_width(i) - 1,
+                                   share(row->activities[i], self->totals->samples));
+        else
+            g_string_append_printf(text, " %*s", column_width(i), row ? "" : activity_name(i));
+    }
+    fprintf(self->out, "%s\n", g_strchomp(text->str));
+}
+
+static void print_heading(const struct table *self, const char *start, const char *name)
+{
+    g_autoptr(GString) text = g_string_new(start);
+    finish_row(self, text, name, NULL);
 }
 
 static const char *file_name(const char *path)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;
     return slash ? slash + 1 : path;
-}
-
-static void print_names(FILE *out, int room, const char *name, const char *file)
-{
-    int width = room - FILE_WIDTH - 1;
-    if (file && g_utf8_strlen(name, -1) <= width) {
-        fprintf(out, "%*s ", width - print_function(out, name, width), "");
-        print_fitted(out, file, FILE_WIDTH);
-    } else {
-        print_function(out, name, MAX(room, NARROWEST_NAME));
-    }
-    fputc('\n', out);
 }
 
 /* Such as a runtime's start, and its own threads. */
@@ -114,21 +108,29 @@ static bool has_large_rest(const OwnTotals *totals)
     return share(rest_of(totals).self, totals->samples) >= LEAST_REST_PERCENT;
 }
 
+static void print_function_of(const struct table *self, const struct own_row *row, const char *name)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%6.1f%% %6.1f%%  ", share(row->self, self->totals->samples),
+                    share(row->total, self->totals->samples));
+    int room = room_after(self, text);
+    g_autofree char *with_file = g_strdup_printf("%s  (%s)", name, file_name(row->file) ?: "");
+    g_autofree char *fitted = function_fitted(name, room);
+    finish_row(self, text, row->file && text_width(with_file) <= room ? with_file : fitted, row);
+}
+
 static void print_functions(const struct table *self, const GPtrArray *rows, int count)
 {
-    print_title(self->out, self->totals->stands_in
-                               ? "The application's functions, with the work below them"
-                               : "Your functions, with the work below them");
-    print_names(self->out, print_columns(self, "   self   total"), "function", "file");
-    for (int i = 0; i < count; i++) {
-        const struct own_row *row = rows->pdata[i];
-        print_names(self->out, print_shares(self, row, true), row->name, file_name(row->file));
-    }
+    bool stands_in = self->totals->stands_in;
+    print_title(self->out, stands_in ? "The application's functions, with the work below them"
+                                     : "Your functions, with the work below them");
+    print_heading(self, "   self   total  ", "function");
+    for (int i = 0; i < count; i++)
+        print_function_of(self, rows->pdata[i], ((struct own_row *)rows->pdata[i])->name);
     struct own_row rest = rest_of(self->totals);
     if (has_large_rest(self->totals))
-        print_names(self->out, print_shares(self, &rest, true),
-                    self->totals->stands_in ? "(outside the application)" : "(outside your code)",
-                    NULL);
+        print_function_of(self, &rest,
+                          stands_in ? "(outside the application)" : "(outside your code)");
 }
 
 /* The library function that has much of a line's time, or NULL. */
@@ -162,7 +164,7 @@ static void print_source(const struct table *self, const struct own_row *row)
         function_fitted(callee ?: "", row->text ? CALLEE_WIDTH : 2 * CALLEE_WIDTH - NARROWEST_NAME);
     g_autofree char *remark = g_strdup_printf("%s(%.1f%% in %s)", row->text ? "  " : "",
                                               share(samples, self->totals->samples), name);
-    room -= callee ? (int)g_utf8_strlen(remark, -1) : 0;
+    room -= callee ? text_width(remark) : 0;
     fputs(styled(self->out, STYLE_BLUE), self->out);
     print_fitted(self->out, row->text ?: "", MAX(room, NARROWEST_NAME));
     fprintf(self->out, "%s%s\n", styled(self->out, STYLE_PLAIN), callee ? remark : "");
@@ -170,12 +172,15 @@ static void print_source(const struct table *self, const struct own_row *row)
 
 static void print_line(const struct table *self, const struct own_row *row)
 {
-    int room = print_shares(self, row, false);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%6.1f%%  ", share(row->self, self->totals->samples));
+    int room = room_after(self, text);
     g_autofree char *place = g_strdup_printf("%s:%u", file_name(row->file) ?: "?", row->line);
-    room -= print_fitted(self->out, place, room);
-    if (room >= NARROWEST_NAME)
-        print_function(self->out, row->name, room - fprintf(self->out, " in "));
-    fputc('\n', self->out);
+    int left = room - text_width(place) - (int)strlen(" in ");
+    g_autofree char *name = function_fitted(row->name, MAX(left, NARROWEST_NAME));
+    g_autofree char *whole = text_width(name) <= left ? g_strconcat(place, " in ", name, NULL)
+                                                      : text_fitted(place, room);
+    finish_row(self, text, whole, row);
     print_source(self, row);
 }
 
@@ -222,8 +227,7 @@ int own_table_print(const OwnTotals *totals, int width, int height, FILE *out)
     if (line_count == 0)
         return used;
     print_title(out, totals->stands_in ? "Its hottest lines" : "Your hottest lines");
-    print_columns(&self, "   self");
-    fputs("line\n", out);
+    print_heading(&self, "   self  ", "line");
     for (guint i = 0; i < line_count; i++)
         print_line(&self, lines->pdata[i]);
     return used;

@@ -161,7 +161,7 @@ static void print_threads(const Totals *totals, FILE *out)
     for (; count < MIN(totals->threads->len, SHOWN_THREADS) &&
            (count == 0 || is_worth_a_row(rows[count].samples, totals->samples));
          count++)
-        name_width = CLAMP(g_utf8_strlen(rows[count].thread->name, -1), name_width,
+        name_width = CLAMP(text_width(rows[count].thread->name), name_width,
                            page_width(out) - WIDTH_BESIDE_THREAD_NAME);
     print_title(out, "Threads");
     fprintf(out, "%9s %7s %7s %8s  %-*s %s\n", "samples", "share", "whole", "tid", name_width,

@@ -35,6 +35,7 @@ struct thread {
     uint64_t paid;      /* on its clock: CPU time, or the time of day */
     uint64_t clock_lag; /* of its CPU time behind the time of day, when it was last released */
 
+    bool has_user_side; /* once that is known */
     bool is_still, is_waiting;
     struct stack *stack; /* while it is still; NULL if that is not known */
     uint64_t still_since;
@@ -258,8 +259,27 @@ static bool keeps_following(struct pauser *pauser, const struct thread *thread,
                                   in_kernel);
 }
 
+/* A stop restarts the idle time of io_uring's polling thread, which then never goes to sleep. */
+static bool count_if_kernel_worker(struct pauser *pauser, struct thread *thread, uint64_t now)
+{
+    struct process_stat stat;
+    if (thread->has_user_side || !process_stat(thread->watch.thread, &stat))
+        return false;
+    thread->has_user_side = !stat.is_kernel_worker;
+    if (thread->has_user_side)
+        return false;
+    g_auto(WalkResult) result = unwind(pauser, thread, (struct registers){0});
+    g_autoptr(Stack) stack = stack_new_in_kernel(result.stack);
+    update_name(pauser, thread, now);
+    count(pauser, thread, stack, now, pay(pauser, thread, periods_owed(pauser, thread, now)));
+    count_kernel_periods(pauser, thread, stack);
+    return true;
+}
+
 static void request_stop(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
+    if (count_if_kernel_worker(pauser, thread, now))
+        return;
     thread->stop = supervisor_ask(pauser->plan.supervisor, thread->watch.thread,
                                   stop_policy_ask(&thread->policy, pauser->tick));
     thread->still_since = now;
