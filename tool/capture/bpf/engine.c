@@ -30,6 +30,8 @@ enum {
     USUAL_COPY = 32 << 10,
     PERIODS_FOR_NEW_CODE = 1000,
     NEW_CODE_BURST = 8,
+    WALKS_FOR_MORE_BURST = 200, /* a pause costs precision, so it must spare more than that part */
+    MOST_BURST = 32,
     CUTS_FOR_NEW_CODE = 8, /* of the samples that were taken before it could help */
     MIN_RING = 16 << 20,
     MAX_RING = 128 << 20,
@@ -46,7 +48,7 @@ struct bpf_engine {
     GHashTable *wanted; /* a pid to the struct wanted_list that the program has */
     struct recipe_table recipes;
     uint64_t drained_at, cpu_time_at_drain, walk_begun_at;
-    uint64_t met_code_at, cuts_paid_at;
+    uint64_t met_code_at, cuts_paid_at, whole_walks;
 
     /* For --wall. */
     struct perf_events switches;
@@ -81,7 +83,8 @@ static bool can_afford_cut(struct bpf_engine *self, uint64_t time)
                     clock_read(CLOCK_THREAD_CPUTIME_ID) - self->cpu_time_at_drain > LONG_WALK;
     if (was_slow) /* once may be chance */
         self->cuts_paid_at = MAX(self->cuts_paid_at, time) + NEW_CODE_BURST * price * 2 / 3;
-    if (self->cuts_paid_at >= time + NEW_CODE_BURST * price)
+    uint64_t burst = MIN(NEW_CODE_BURST + self->whole_walks / WALKS_FOR_MORE_BURST, MOST_BURST);
+    if (self->cuts_paid_at >= time + burst * price)
         return false;
     if (time > self->met_code_at)
         self->met_code_at = clock_now();
@@ -99,6 +102,7 @@ static void learn(struct bpf_engine *self, const struct copy_record *copy,
     perf_base_heed(&self->base, result, snapshot->time);
     bool recipe_serves = recipe_table_update(&self->recipes, copy, result);
     bool will_improve = false;
+    self->whole_walks += result->stack->outcome == OUTCOME_OK;
     if (result->stack->outcome == OUTCOME_FRAMES_NOT_COPIED)
         will_improve = recipe_serves;
     else if (result->stack->outcome == OUTCOME_COPY_TOO_SHORT)
