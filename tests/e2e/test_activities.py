@@ -122,7 +122,13 @@ def test_perfetto_has_a_band_for_the_thread():
 def test_julias_namesakes_methods_and_macros(version):
     found = record("--", *julia(version, copied("namesakes.jl"))).report
     functions = {row["name"]: row for row in found["functions"]}
-    assert {"Heat.solve", "Flow.solve", "Main.main", "_start", "client.jl:_start"} < functions.keys()
+    assert {
+        "Heat.solve",
+        "Flow.solve",
+        "Main.main",
+        "_start",
+        "client.jl:_start",
+    } < functions.keys()
     assert version == "1.10" or "Wave.solve" in functions  # only 1.12 says what it inlined
     assert {row["signature"] for row in functions["Heat.solve"]["methods"]} == {
         "solve(::Float64, ::Int64)",

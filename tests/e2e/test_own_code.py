@@ -65,7 +65,9 @@ def test_the_first_screen(store):
     assert "Activity: 50% code, 30% gc, 20% kernel" in screen
     assert re.search(r"70\.0% +70\.0% +load +\(app\.py\) +30\.0%\n", screen)
     assert re.search(r"10\.0% +\(outside your code\)", screen)
-    assert re.search(r"app\.py:3 in load +30\.0%\n +rows = parse\(text\) +\(70\.0% in parse\)", screen)
+    assert re.search(
+        r"app\.py:3 in load +30\.0%\n +rows = parse\(text\) +\(70\.0% in parse\)", screen
+    )
     assert "rare" not in report() and "--wall" not in report()
 
 
