@@ -4,10 +4,15 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "recordings", "chains", "chance")
 
+import chance  # noqa: E402
 from installing import prefix, repository  # noqa: E402, F401
 from users import mode, user  # noqa: E402, F401
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(chance)
 
 
 def pytest_addoption(parser):

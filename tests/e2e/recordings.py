@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from chance import Labels
 from harness import AS_USER, PROGRAMS, UNSPOOL, run, started
 
 
@@ -41,7 +42,8 @@ class Recording:
     def assert_cut_only_for(self, *reasons):
         """Time that is known from a clock alone had no stack to be cut."""
         unwalked = {"thread ended between samples", "not caught running"}
-        assert set(self.report["incomplete"]) - unwalked <= set(reasons), self.report["incomplete"]
+        labels = Labels(self.report["incomplete"].keys() - unwalked)
+        assert labels <= set(reasons), self.report["incomplete"]
 
     def assert_whole_after(self, seconds, reason, share=1):
         """The first stacks may be cut for that reason, while the recorder learns."""
