@@ -93,6 +93,11 @@ run_machine() {
         -append "console=$vm_console quiet panic=-1" &
     wait $! || die "the emulator failed"
     wait
+    # QEMU now and then runs a breakpoint that the kernel has already patched over.
+    if grep -aqE '(Oops: |\] )int3: 0000' "$vm_job/console"; then
+        say "the emulator ran stale kernel code; try again"
+        exit 75
+    fi
     [[ -s $vm_job/status ]] ||
         die "the machine stopped before the command ended. Its console:"$'\n'"$(tail -n 60 "$vm_job/console")"
     exit "$(<"$vm_job/status")"

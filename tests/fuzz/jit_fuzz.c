@@ -3,11 +3,13 @@
  * whole memory of a made-up process, which starts with a struct variables; or else one ELF object.
  */
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <zlib.h>
 
 #include "../programs/jit_kit.h"
 #include "code/code_map.h"
+#include "elf/elf_module.h"
 #include "fuzz.h"
 #include "jit/jit_object.h"
 #include "jit/sources.h"
@@ -77,7 +79,9 @@ static void walk_process(const struct variables *variables)
     address_space_map(&map->space, &(struct mapping){.start = BASE, .end = 2 * BASE, .path = ""},
                       0);
     g_autoptr(Code) library =
-        code_new(module_new_bare(FRAME_NATIVE, "/libjulia-codegen.so"), LIFETIME_PERMANENT);
+        code_new(elf_module_new((struct elf_image){open("/bin/true", O_RDONLY | O_CLOEXEC)},
+                                FRAME_NATIVE, "/libjulia-codegen.so"),
+                 LIFETIME_PERMANENT);
     code_add_range(library, 1, 2);
     range_map_add(&map->space.mappings, library);
     source_set_consider(&map->space.sources, library);
