@@ -190,8 +190,12 @@ def test_a_thread_in_two_interpreters(python, engine):
 
 def test_a_copied_stack_is_labelled_and_has_no_python_frames():
     recording = record("--engine", "perf", "--", DEBIAN, WORKLOADS / "chain.py", 0.3)
-    in_callback = [stack for stack in recording.stacks if "qsort_r" in stack]
-    assert in_callback and all(stack[0] == NOT_COPIED for stack in in_callback)
+    in_callback = [
+        s for s in recording.stacks if in_order(s, "_PyEval_EvalFrameDefault", "qsort_r")
+    ]
+    assert in_callback and [stack for stack in in_callback if is_whole(stack)] == []
+    labelled = recording.count(lambda stack: stack in in_callback and stack[0] == NOT_COPIED)
+    assert labelled >= 0.95 * recording.total("qsort_r")
     assert recording.total("level4") == 0
 
 

@@ -114,10 +114,13 @@ def test_the_first_sightings_of_code_that_takes_turns_prove_nothing(engine):
 @pytest.mark.parametrize("turns", [1, 30, 3000])
 def test_copied_stacks_never_take_the_name_of_later_code(turns):
     recording = record("--engine", "perf", "--", JIT, "linked", 1, turns)
+    nameless = [stack for stack in recording.stacks if "[jit]" in without_jit_addresses(stack)]
+    in_leaves = sum(recording.stacks.pop(s) for s in nameless if s[-1].startswith("leaf_"))
     assert_none_wrong(
         recording, {f"leaf_{x}": ("take_turns", f"jit_{x}", f"leaf_{x}") for x in "ab"}
     )
     assert "code changed" in recording.report["incomplete"]
+    assert in_leaves < 1  # no name is not a wrong one, but is a miss
 
 
 def test_code_that_is_gone_by_its_unwinding_is_said_to_have_changed():
