@@ -15,6 +15,7 @@ struct capture_plan {
     bool wall;
     struct sink *sink;
     struct supervisor *supervisor; /* needed only by an engine that is started */
+    uint64_t alloc_interval;       /* in bytes, or 0 */
 };
 
 struct engine;

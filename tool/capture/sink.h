@@ -21,6 +21,16 @@ struct sample {
     bool is_waiting; /* the thread was off the CPU */
 };
 
+struct allocation {
+    uint64_t time;
+    struct process thread;
+    struct stack *stack;
+    uint64_t bytes; /* that it stands for */
+    uint64_t size;  /* of the object that was seen, or 0 */
+    uint64_t block; /* a number that is new to the recording, or 0 if its release is not watched */
+    char *type;     /* or NULL */
+};
+
 struct sink {
     /* A sample takes two calls, so that a stack that has not changed can be counted again. */
     struct walk_result (*unwind)(struct sink *sink, const struct snapshot *snapshot,
@@ -39,6 +49,9 @@ struct sink {
     void (*mapped)(struct sink *sink, struct process thread, const struct mapping *mapping,
                    uint64_t time);
     void (*missed_mappings)(struct sink *sink, pid_t pid); /* 0 for every process */
+
+    void (*allocated)(struct sink *sink, const struct allocation *allocation);
+    void (*released)(struct sink *sink, uint64_t time, uint64_t block);
 
     const struct recipe *first_recipe; /* for a process until a verdict gives its own; or NULL */
 };

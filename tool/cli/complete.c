@@ -49,7 +49,7 @@ static void complete_verb(const struct verb *verb, int count, char **words)
         if (words[at][0] != '-' && verb->operands == OPERANDS_COMMAND)
             break;
         options_ended = g_str_equal(words[at], "--");
-        if (option && option->argument && !strchr(words[at], '=') && ++at == last) {
+        if (option && option_needs_argument(option) && !strchr(words[at], '=') && ++at == last) {
             offer_values(option);
             return;
         }

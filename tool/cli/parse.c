@@ -30,7 +30,10 @@ static void describe_to_getopt(const GPtrArray *options, GString *letters, struc
 {
     for (guint i = 0; i < options->len; i++) {
         const Option *option = options->pdata[i];
-        names[i] = (struct option){option->name + 2, !!option->argument, NULL, code_of(options, i)};
+        int takes = option_needs_argument(option) ? required_argument
+                    : option->argument            ? optional_argument
+                                                  : no_argument;
+        names[i] = (struct option){option->name + 2, takes, NULL, code_of(options, i)};
         if (option->brief)
             g_string_append_printf(letters, "%c%s", option->brief[1], option->argument ? ":" : "");
     }
@@ -110,7 +113,7 @@ int parse_options(const struct verb *verb, int argc, char **argv, bool *help, GE
         } else if (!option) {
             explain_refusal(options, argv[optind - 1], error);
             return -1;
-        } else if (!store(option, optarg, error)) {
+        } else if (!store(option, optarg ?: "", error)) {
             return -1;
         }
     }

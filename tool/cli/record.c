@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "cli/alloc_interval.h"
 #include "cli/recordings.h"
 #include "cli/series.h"
 #include "spans/probe_patterns.h"
@@ -13,7 +14,7 @@ enum {
 #define NO_DURATION (-G_MAXDOUBLE)
 
 static struct {
-    char *output, *engine, *cgroup;
+    char *output, *engine, *cgroup, *alloc;
     char **pids, **probes;
     int frequency, scheduling;
     double seconds;
@@ -34,6 +35,8 @@ static const Option options[] = {
     {"-F", "--frequency", "HZ", "Samples a second, for each thread (997)", INTO(flags.frequency)},
     {"-d", "--duration", "SECONDS", "Stop after this long, ending a COMMAND", INTO(flags.seconds)},
     {NULL, "--wall", NULL, "Sample blocked threads too", SETS(flags.wall)},
+    {NULL, "--alloc", "[=BYTES]", "Sample allocations too, one for each BYTES (512K)",
+     INTO(flags.alloc)},
     {NULL, "--engine", "ENGINE", "How to take samples (auto)", INTO(flags.engine),
      engine_type_names},
     {NULL, "--probe", "PROVIDER:NAME", "Record these probes, such as 'shop:*'; may be repeated",
@@ -118,7 +121,9 @@ static int run(int count, char **command)
     g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_autofree char *probes = probe_patterns_join(flags.probes, &error);
     struct archive_options files = {flags.output};
+    uint64_t alloc_interval;
     if (!probes || !parse_pids(pids, &error) || !check_flags(count > 0, &error) ||
+        !parse_alloc_interval(flags.alloc, &alloc_interval, &error) ||
         !series_prepare(&files, &error)) {
         cli_misuse("%s", error->message);
         return EXIT_OWN_FAILURE; /* any other status may be the command's own */
@@ -130,6 +135,7 @@ static int run(int count, char **command)
         .frequency = flags.frequency,
         .duration = flags.seconds == NO_DURATION ? 0 : (uint64_t)(flags.seconds * SECOND) + 1,
         .wall = flags.wall,
+        .alloc_interval = alloc_interval,
         .timeline = {probes, flags.scheduling, flags.probe_stacks},
         .pids = (pid_t *)pids->data,
         .pid_count = pids->len,

@@ -39,7 +39,7 @@ char *option_label(const Option *option)
     if (option->name)
         g_string_append_printf(label, "%s%s", option->brief ? ", " : "", option->name);
     if (argument)
-        g_string_append_printf(label, " %s", argument);
+        g_string_append_printf(label, "%s%s", option_needs_argument(option) ? " " : "", argument);
     return g_string_free(label, FALSE);
 }
 

@@ -29,7 +29,7 @@ enum effect {
 
 typedef struct {
     const char *brief, *name; /* as they are typed: "-o" and "--output". One may be NULL */
-    const char *argument;     /* NULL, a word such as FILE, or choices such as "self|total" */
+    const char *argument;     /* NULL, a word such as FILE, "[=FILE]", or choices: "self|total" */
     const char *help;
     enum effect effect;
     void *variable;
@@ -44,6 +44,12 @@ typedef struct {
     _Generic(variable, int: EFFECT_INTEGER, double: EFFECT_NUMBER, char *: EFFECT_TEXT, \
              char **: EFFECT_APPEND), &(variable)
 /* clang-format on */
+
+/* One that may be left out is attached with "=", and is then stored as an empty text. */
+static inline bool option_needs_argument(const Option *option)
+{
+    return option->argument && option->argument[0] != '[';
+}
 
 struct option_group {
     const char *title;

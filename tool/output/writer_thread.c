@@ -48,6 +48,9 @@ static void clear_message(void *element)
         g_clear_pointer(&message->place.lines, g_array_unref);
     } else if (message->type == MESSAGE_SAMPLE) {
         stack_unref(message->sample.stack);
+    } else if (message->type == MESSAGE_ALLOCATION) {
+        stack_unref(message->allocation.stack);
+        g_free(message->allocation.type);
     } else if (message->type == MESSAGE_THREAD_NAME) {
         g_free(message->thread.name);
     } else if (message->type == MESSAGE_FACTS || message->type == MESSAGE_NEXT_FILE) {
@@ -152,6 +155,18 @@ static void write_sample(struct writer_thread *self, const struct sample *sample
                        activity_of(roles, record.in_kernel, record.is_waiting));
 }
 
+static void write_allocation(struct writer_thread *self, struct allocation *allocation)
+{
+    struct role_search roles;
+    make_printable(&allocation->type);
+    recording_add_allocation(self->writer,
+                             &(struct recorded_allocation){
+                                 allocation->time, allocation->thread.pid, allocation->thread.tid,
+                                 file_ids_stack(self->file_ids, allocation->stack, &roles),
+                                 allocation->bytes, allocation->size, allocation->block,
+                                 allocation->stack->task, allocation->type});
+}
+
 static void write_lines(struct writer_thread *self, const struct writer_message *message)
 {
     self->waiting_lines--;
@@ -212,6 +227,12 @@ static void write_message(struct writer_thread *self, struct writer_message *mes
     switch (message->type) {
     case MESSAGE_SAMPLE:
         write_sample(self, &message->sample);
+        break;
+    case MESSAGE_ALLOCATION:
+        write_allocation(self, &message->allocation);
+        break;
+    case MESSAGE_RELEASE:
+        recording_add_release(self->writer, message->allocation.time, message->allocation.block);
         break;
     case MESSAGE_THREAD_NAME:
         write_thread_name(self, message);
@@ -299,9 +320,12 @@ void writer_thread_add(struct writer_thread *self, struct writer_message message
 {
     message.bytes = sizeof message;
     /* Samples share their stacks. */
-    if (message.type == MESSAGE_SAMPLE && !message.sample.stack->was_counted) {
-        message.sample.stack->was_counted = true;
-        message.bytes += (int)stack_size(message.sample.stack);
+    struct stack *stack = message.type == MESSAGE_SAMPLE       ? message.sample.stack
+                          : message.type == MESSAGE_ALLOCATION ? message.allocation.stack
+                                                               : NULL;
+    if (stack && !stack->was_counted) {
+        stack->was_counted = true;
+        message.bytes += (int)stack_size(stack);
     }
     g_array_append_val(self->unsent, message);
     g_atomic_int_add(&self->waiting_bytes, message.bytes);

@@ -15,6 +15,8 @@
 
 enum writer_message_type {
     MESSAGE_SAMPLE,
+    MESSAGE_ALLOCATION,
+    MESSAGE_RELEASE, /* of an allocation's block, at its time */
     MESSAGE_THREAD_NAME,
     MESSAGE_FACTS,
     MESSAGE_NEXT_FILE,
@@ -38,6 +40,7 @@ struct writer_message {
             GArray *lines;
         } place;
         struct sample sample;
+        struct allocation allocation;
         struct {
             pid_t pid, tid;
             char *name;

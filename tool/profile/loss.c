@@ -22,6 +22,7 @@ static const struct {
     [LOST_HITS_OF_LIBRARY] = {"milliseconds of probe hits (library was not yet attached)",
                               UNIT_MILLISECONDS},
     [LOST_SCHEDULING] = {"milliseconds of scheduling (too many switches)", UNIT_MILLISECONDS},
+    [LOST_ALLOCATIONS] = {"allocation samples (recorder was late)", UNIT_EVENTS},
 };
 
 const char *loss_reason(enum loss_type type)

@@ -247,6 +247,15 @@ void recording_add_stack(struct recording_writer *writer, uint32_t id, const uin
     add_interned(writer, &data);
 }
 
+static void add_sample_packet(struct recording_writer *writer, uint64_t time,
+                              Perfetto__TracePacket *packet)
+{
+    SET(*packet, timestamp, time);
+    writer->unwritten_samples++;
+    add_packet(writer, packet);
+    writer->last_time = MAX(writer->last_time, time);
+}
+
 void recording_add_sample(struct recording_writer *writer, const struct recorded_sample *sample)
 {
     Perfetto__PerfSample message = PERFETTO__PERF_SAMPLE__INIT;
@@ -260,11 +269,36 @@ void recording_add_sample(struct recording_writer *writer, const struct recorded
     if (sample->task)
         SET(message, task, sample->task);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    SET(packet, timestamp, sample->time);
     packet.perf_sample = &message;
-    writer->unwritten_samples++;
+    add_sample_packet(writer, sample->time, &packet);
+}
+
+void recording_add_allocation(struct recording_writer *writer,
+                              const struct recorded_allocation *allocation)
+{
+    Perfetto__Allocation message = PERFETTO__ALLOCATION__INIT;
+    SET(message, pid, allocation->pid);
+    SET(message, tid, allocation->tid);
+    SET(message, callstack_iid, allocation->stack);
+    SET(message, bytes, allocation->bytes);
+    if (allocation->size)
+        SET(message, size, allocation->size);
+    if (allocation->block)
+        SET(message, block, allocation->block);
+    if (allocation->task)
+        SET(message, task, allocation->task);
+    message.type = (char *)allocation->type;
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    packet.allocation = &message;
+    add_sample_packet(writer, allocation->time, &packet);
+}
+
+void recording_add_release(struct recording_writer *writer, uint64_t time, uint64_t block)
+{
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+    SET(packet, timestamp, time);
+    SET(packet, released_block, block);
     add_packet(writer, &packet);
-    writer->last_time = MAX(writer->last_time, sample->time);
 }
 
 static uint64_t activity_track_of(uint32_t tid)

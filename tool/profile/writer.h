@@ -22,6 +22,14 @@ struct recorded_sample {
     uint64_t task; /* or 0 */
 };
 
+struct recorded_allocation {
+    uint64_t time;
+    uint32_t pid, tid, stack;
+    uint64_t bytes;
+    uint64_t size, block, task; /* or 0 */
+    const char *type;           /* or NULL */
+};
+
 struct recording_writer;
 
 /* Does not take the descriptor. */
@@ -59,6 +67,9 @@ void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t 
 void recording_add_stack(struct recording_writer *writer, uint32_t id, const uint32_t *frames,
                          size_t depth, bool inferred);
 void recording_add_sample(struct recording_writer *writer, const struct recorded_sample *sample);
+void recording_add_allocation(struct recording_writer *writer,
+                              const struct recorded_allocation *allocation);
+void recording_add_release(struct recording_writer *writer, uint64_t time, uint64_t block);
 
 /* For Perfetto alone: the loader finds activities from the stacks. */
 void recording_add_activity_track(struct recording_writer *writer, uint32_t pid, uint32_t tid);

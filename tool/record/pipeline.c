@@ -126,6 +126,29 @@ static void count(struct sink *sink, const struct sample *sample)
     writer_thread_add(self->writer_thread, message);
 }
 
+static void allocated(struct sink *sink, const struct allocation *allocation)
+{
+    struct pipeline *self = (struct pipeline *)sink;
+    if (writer_thread_is_behind(self->writer_thread)) {
+        stats_lose(&self->stats, LOST_ALLOCATIONS, 1);
+        return;
+    }
+    self->stats.allocations++;
+    self->stats.allocated_bytes += allocation->bytes;
+    struct writer_message message = {MESSAGE_ALLOCATION, .allocation = *allocation};
+    message.allocation.type = g_strdup(allocation->type);
+    stack_ref(allocation->stack);
+    writer_thread_add(self->writer_thread, message);
+}
+
+/* Never dropped, or its block would seem to have leaked. */
+static void released(struct sink *sink, uint64_t time, uint64_t block)
+{
+    writer_thread_add(
+        ((struct pipeline *)sink)->writer_thread,
+        (struct writer_message){MESSAGE_RELEASE, .allocation = {.time = time, .block = block}});
+}
+
 static void lost(struct sink *sink, enum loss_type reason, uint64_t samples)
 {
     stats_lose(&((struct pipeline *)sink)->stats, reason, samples);
@@ -192,8 +215,9 @@ static void missed_mappings(struct sink *sink, pid_t pid)
 struct pipeline *pipeline_new(void)
 {
     struct pipeline *self = g_new0(struct pipeline, 1);
-    self->sink = (struct sink){unwind,       count,    lost,   thread_started, thread_named,
-                               thread_ended, executed, mapped, missed_mappings};
+    self->sink = (struct sink){unwind,          count,        lost,     thread_started,
+                               thread_named,    thread_ended, executed, mapped,
+                               missed_mappings, allocated,    released};
     source_types_guess_recipe(all_source_types(), &self->first_recipe);
     self->sink.first_recipe = &self->first_recipe;
     self->unwinder = unwinder_new(all_source_types());

@@ -71,6 +71,10 @@ void progress_summarize(const struct stats *stats, uint64_t elapsed, const struc
             (double)elapsed / SECOND, engine->name,
             percent_down(stats->outcomes[OUTCOME_OK], stats->samples));
     explain_incomplete(stats, engine);
+    g_autofree char *allocated = g_format_size(stats->allocated_bytes);
+    if (stats->allocations)
+        say("%" PRIu64 " allocation samples, for about %s; `--measure allocated` shows them",
+            stats->allocations, allocated);
 
     for (enum loss_type type = 0; type < LOSS_TYPE_COUNT; type++)
         if (stats->lost[type])

@@ -60,8 +60,10 @@ static void send_facts(struct recorder *self, json_t *facts)
 
 static json_t *first_facts(const struct recorder *self, uint64_t time)
 {
-    return json_pack("{ss ss sI}", "engine", self->engine->name, "command", self->description,
-                     "start", (json_int_t)time);
+    uint64_t interval = self->options->alloc_interval;
+    return json_pack("{ss ss sI so*}", "engine", self->engine->name, "command", self->description,
+                     "start", (json_int_t)time, "alloc_interval",
+                     interval ? json_integer((json_int_t)interval) : NULL);
 }
 
 static json_t *last_facts(const struct recorder *self, uint64_t time)
@@ -76,8 +78,9 @@ static bool set_up(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
     struct capture_plan plan = {
-        self->target,  &self->launch.command,         options->frequency,
-        options->wall, pipeline_sink(self->pipeline), &self->launch.supervisor};
+        self->target,           &self->launch.command,         options->frequency,
+        options->wall,          pipeline_sink(self->pipeline), &self->launch.supervisor,
+        options->alloc_interval};
     self->engine = options->engine->open(&plan, error);
     int fd = self->engine ? archive_open(self->archive, error) : -1;
     if (fd < 0)

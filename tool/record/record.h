@@ -19,6 +19,7 @@ struct record_options {
     unsigned frequency;
     uint64_t duration; /* 0 for as long as the target lives */
     bool wall;
+    uint64_t alloc_interval; /* the mean of the bytes between allocation samples, or 0 for none */
     struct timeline_options timeline;
     struct viewer *viewer; /* or NULL */
     char **command;        /* or, if NULL, these: */

@@ -11,6 +11,7 @@
 
 struct stats {
     uint64_t samples;
+    uint64_t allocations, allocated_bytes; /* the samples, and what they stand for */
     uint64_t outcomes[OUTCOME_COUNT];
     bool has_new_losses;
     uint64_t lost[LOSS_TYPE_COUNT], lost_in_file[LOSS_TYPE_COUNT];
