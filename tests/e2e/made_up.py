@@ -89,17 +89,30 @@ class MadeUp:
                 self.packet((61, message((3, at), (1000, 1))))
         return self.frames[frame]
 
-    def sample(self, stack, count=1, pid=1, tid=1):
+    def stack_id(self, stack):
         """`stack` is outermost first: frames or names, or one string of names."""
         ids = tuple(map(self.frame_id, stack.split() if isinstance(stack, str) else stack))
         if ids not in self.stacks:
             self.stacks[ids] = len(self.stacks) + 1
             self.packet((12, message((7, message((1, self.stacks[ids]), *((2, i) for i in ids))))))
-        sample = message((2, pid), (3, tid), (4, self.stacks[ids]))
+        return self.stacks[ids]
+
+    def tick(self, field, count=1):
         for _ in range(count):
-            self.packet((8, self.now), (66, sample))
+            self.packet((8, self.now), field)
             self.now += MS
         return self
+
+    def sample(self, stack, count=1, pid=1, tid=1):
+        return self.tick((66, message((2, pid), (3, tid), (4, self.stack_id(stack)))), count)
+
+    def allocate(self, stack, weight, count=1, size=0, type="", block=0, pid=1, tid=1):
+        self.facts.setdefault("alloc_interval", 512 << 10)
+        fields = pid, tid, self.stack_id(stack), weight, size, type, block
+        return self.tick((1000, message(*enumerate(fields, 1))), count)
+
+    def release(self, block):
+        return self.tick((1001, block))
 
     def write(self, path="unspool.fxt"):
         self.blob("unspool.samples", 3, b"".join(self.packets))
@@ -129,6 +142,38 @@ def shop():
     made.span("request", START, START + 199 * MS)
     made.span("gc", START + 450 * MS, START + 599 * MS, tid=2)
     made.event(0, "ping", START + 5 * MS)
+    return made
+
+
+def leaky():
+    """
+    One second, of which the first 400 ms are time samples. In the next 200, thread 1 allocates
+    300 MB that a collector frees. Then thread 2 takes 100 blocks of 2 MB, releases them from 700
+    to 800 ms, and takes 200 of 50 kB, which stay.
+    """
+    made = MadeUp()
+    made.name(1, "main")
+    made.name(2, "worker-1")
+    made.name(1, "shop", is_process=True)
+    main, serve = Frame("main", NATIVE, "/src/main.c", 7), Frame("serve", NATIVE, "/src/main.c", 9)
+    made.sample([main, Frame("compute", JIT, "/src/sums.jl", 5)], 400)
+    for line, weight, size, type in (3, 10**6, 100, "String"), (
+        4,
+        2 * 10**6,
+        10**6,
+        "Vector{Int}",
+    ):
+        made.allocate([main, Frame("parse", JIT, "/src/parse.jl", line)], weight, 100, size, type)
+    churn, leak = Frame("churn", NATIVE, "/src/cache.c", 20), Frame(
+        "leak", NATIVE, "/src/cache.c", 31
+    )
+    for block in range(1, 101):
+        made.allocate([serve, churn], 2 * 10**6, size=2 * 10**6, block=block, tid=2)
+    for block in range(1, 101):
+        made.release(block)
+    for block in range(101, 301):
+        made.allocate([serve, leak], 50_000, size=50, block=block, tid=2)
+    made.span("request", START + 400 * MS, START + 499 * MS)
     return made
 
 

@@ -2,10 +2,13 @@
 
 #include "base/text.h"
 #include "profile/filter.h"
+#include "profile/measure.h"
 
 static Filter filter = FILTER_INIT;
+static char *measure = "time";
 
 const Option filter_options[] = {
+    {NULL, "--measure", MEASURE_CHOICES, "What to count (time)", INTO(measure)},
     {NULL, "--process", "PID|NAME", "Keep this process", INTO(filter.processes)},
     {NULL, "--thread", "TID|NAME", "Keep this thread", INTO(filter.threads)},
     {NULL, "--from", "SECONDS", "Start this far into the recording", INTO(filter.from)},
@@ -29,8 +32,18 @@ static bool is_activity(const char *name)
     return false;
 }
 
+bool cli_parse_measure(const char *name, enum measure *parsed)
+{
+    *parsed = measure_named(name);
+    if (*parsed == MEASURE_COUNT)
+        cli_misuse("--measure must be time, allocated or live, not '%s'", name);
+    return *parsed != MEASURE_COUNT;
+}
+
 bool cli_check_filters(void)
 {
+    if (!cli_parse_measure(measure, &filter.measure))
+        return false;
     for (char **name = filter.activities; name && *name; name++)
         if (!is_activity(*name))
             return false;
@@ -49,20 +62,35 @@ const char *cli_recording(int count, char **operands)
     return NULL;
 }
 
+static bool check_measure(const Profile *profile, const char *path)
+{
+    if (profile_has_measure(profile, filter.measure))
+        return true;
+    if (profile->has_allocations)
+        say("%s has only allocations that a collector frees, and `--measure live` is for native "
+            "memory; use `--measure allocated`",
+            path);
+    else
+        say("%s has no allocation samples; record them with `unspool record --alloc`", path);
+    return false;
+}
+
 Profile *cli_load(const char *path)
 {
     g_autoptr(GError) error = NULL;
-    Profile *profile = profile_load(path, &error);
+    g_autoptr(Profile) profile = profile_load(path, &error);
     if (!profile) {
         cli_fail(error);
         return NULL;
     }
     if (profile->warning)
         say("warning: %s", profile->warning);
+    if (!check_measure(profile, path))
+        return NULL;
     g_autoptr(GPtrArray) remarks = profile_filter(profile, &filter);
     for (guint i = 0; i < remarks->len; i++)
         say("%s: %s", path, (const char *)remarks->pdata[i]);
-    return profile;
+    return g_steal_pointer(&profile);
 }
 
 int cli_view(const struct view_options *options)

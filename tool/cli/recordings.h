@@ -7,6 +7,9 @@
 /* They narrow every recording that is loaded. */
 extern const Option filter_options[];
 
+/* False, having said why, if there is no such measure. */
+bool cli_parse_measure(const char *name, enum measure *parsed);
+
 /* Whether the filters make sense. If not, says so. */
 bool cli_check_filters(void);
 

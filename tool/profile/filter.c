@@ -7,6 +7,7 @@
 #include "profile/choose.h"
 #include "profile/hide.h"
 #include "profile/inside_spans.h"
+#include "profile/measure.h"
 #include "profile/own_code.h"
 
 struct selection {
@@ -117,6 +118,18 @@ static void keep(GArray *array, bool (*keeps)(const struct selection *, const vo
     g_array_set_size(array, kept);
 }
 
+/* A release counts whichever thread made it, unless it came too late. */
+static void keep_samples(Profile *profile, const struct selection *selection)
+{
+    keep(profile->time_samples, keeps_sample, selection);
+    keep(profile->allocations, keeps_sample, selection);
+    for (guint i = 0; i < profile->allocations->len; i++) {
+        uint64_t *released = &PROFILE_AT(profile, allocations, profile_allocation, i)->released;
+        *released = *released < selection->time.end ? *released : NEVER;
+    }
+    profile_set_measure(profile, profile->measure);
+}
+
 static void describe_list(GString *text, const char *option, char **patterns)
 {
     for (; patterns && *patterns; patterns++)
@@ -158,6 +171,10 @@ static bool *all_of(const GArray *array)
 GPtrArray *profile_filter(Profile *profile, const Filter *filter)
 {
     GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
+    if (filter->measure != profile->measure) {
+        profile_set_measure(profile, filter->measure);
+        profile_find_own_code(profile);
+    }
     profile->filter = describe(filter);
     if (!profile->filter)
         return remarks;
@@ -184,7 +201,7 @@ GPtrArray *profile_filter(Profile *profile, const Filter *filter)
         profile_keep_own_frames(profile);
 
     bool had_samples = profile->samples->len > 0;
-    keep(profile->samples, keeps_sample, &selection);
+    keep_samples(profile, &selection);
     keep(profile->spans, keeps_span, &selection);
     keep(profile->instants, keeps_instant, &selection);
     g_clear_pointer(&selection.inside, inside_spans_free);

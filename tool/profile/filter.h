@@ -12,6 +12,7 @@ typedef struct filter {
     char **own;        /* paths */
     gboolean own_only;
     double from, to; /* in seconds from the start */
+    enum measure measure;
 } Filter;
 
 #define FILTER_INIT ((Filter){.to = INFINITY})

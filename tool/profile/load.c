@@ -10,6 +10,7 @@
 #include "profile/events.h"
 #include "profile/format.h"
 #include "profile/fxt_file.h"
+#include "profile/measure.h"
 #include "profile/packets.h"
 
 enum {
@@ -113,6 +114,7 @@ static void apply_facts(Profile *profile, const json_t *facts)
     profile->frequency = number_of(json_object_get(facts, "frequency"));
     profile->wall = json_is_true(json_object_get(facts, "wall"));
     profile->marks_waits = json_is_true(json_object_get(facts, "marks_waits"));
+    profile->alloc_interval = number_of(json_object_get(facts, "alloc_interval"));
     profile->start_time = number_of(json_object_get(facts, "start"));
     profile->end_time = number_of(json_object_get(facts, "end"));
     profile->epoch = number_of(json_object_get(facts, "epoch"));
@@ -134,6 +136,16 @@ static const char *name_of(GHashTable *names, uint64_t id)
     return name ? name : "";
 }
 
+/* `array` is in order of the times with which its elements start. */
+static void widen(GArray *array, uint64_t *first, uint64_t *last)
+{
+    if (array->len == 0)
+        return;
+    size_t size = g_array_get_element_size(array);
+    *first = MIN(*first, *(const uint64_t *)array->data);
+    *last = MAX(*last, *(const uint64_t *)(array->data + (array->len - 1) * size));
+}
+
 /* The recorder's own start and end, if there are any, are widened to hold all that happened. */
 static void find_extent(struct loader *loader)
 {
@@ -141,11 +153,8 @@ static void find_extent(struct loader *loader)
     uint64_t first = profile->start_time ? profile->start_time : UINT64_MAX;
     uint64_t last = profile->end_time;
     event_log_widen(loader->events, &first, &last);
-    if (profile->samples->len > 0) {
-        first = MIN(first, PROFILE_AT(profile, samples, profile_sample, 0)->time);
-        last = MAX(last,
-                   PROFILE_AT(profile, samples, profile_sample, profile->samples->len - 1)->time);
-    }
+    widen(profile->samples, &first, &last);
+    widen(profile->allocations, &first, &last);
     profile->start_time = first == UINT64_MAX ? last : first;
     profile->end_time = MAX(last, profile->start_time);
 }
@@ -161,6 +170,8 @@ static void finish(struct loader *loader)
         thread->process_name = name_of(loader->process_names, thread->pid);
     }
     sort_by_time(profile->samples);
+    sort_by_time(profile->allocations);
+    profile_match_releases(profile);
     find_extent(loader);
     event_log_finish(loader->events);
 }
@@ -182,7 +193,10 @@ static Profile *load(const char *path, bool wants_events, GError **error)
     loader.packets = packets_new(profile, find_thread, &loader);
 
     g_autofree char *warning = read_records(&loader, file, path);
-    profile->warning = warning ? text_printable(warning, -1) : NULL;
+    if (warning) {
+        g_free(profile->warning);
+        profile->warning = text_printable(warning, -1);
+    }
     finish(&loader);
     progress_bar_clear();
     if (json_integer_value(json_object_get(facts, "version")) > RECORDING_VERSION) {

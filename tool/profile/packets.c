@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "profile/activities.h"
 #include "profile/format.h"
@@ -23,6 +24,10 @@ enum {
     INLINED_FOR_EACH_PLACE = 16, /* on average, beyond the first so many: */
     SPARE_INLINED = 16 << 20,
 };
+
+/* No address space holds a larger object, and a larger sum would overflow in a percentage. */
+#define MAX_ALLOCATION (UINT64_C(1) << 48)
+#define MAX_ALLOCATED (UINT64_C(1) << 56)
 
 /* A frame as the file has it: one address, which stands for a run of the profile's frames. */
 struct place {
@@ -42,6 +47,7 @@ struct packets {
     GArray *namings;       /* for each of the profile's frames */
     GByteArray *states;    /* for each of its samples */
     uint64_t spare_frames; /* that inlining may still add to stacks */
+    uint64_t allocated;
 
     /* From the file's ids to strings, or to an index plus one. */
     GHashTable *names, *paths, *build_ids, *modules, *place_ids, *stacks;
@@ -220,6 +226,29 @@ static bool add_interned(struct packets *self, const Perfetto__InternedData *dat
     return sound;
 }
 
+static bool add_allocation(struct packets *self, uint64_t time, const Perfetto__Allocation *message)
+{
+    Profile *profile = self->profile;
+    struct profile_allocation allocation = {{time, .task = message->task, message->bytes},
+                                            message->size,
+                                            .block = message->block,
+                                            NEVER};
+    if (!get_index(self->stacks, message->callstack_iid, &allocation.sample.stack))
+        return false;
+    bool is_possible = message->bytes <= MIN(MAX_ALLOCATION, MAX_ALLOCATED - self->allocated);
+    if (!is_possible && !profile->warning)
+        profile->warning = g_strdup("allocations of impossible sizes are left out");
+    if (!is_possible || message->bytes == 0)
+        return true;
+    self->allocated += message->bytes;
+    allocation.sample.thread = self->find_thread(self->context, message->pid, message->tid);
+    allocation.type = message->type && *message->type ? string_of(self, message->type) : NULL;
+    g_array_append_val(profile->allocations, allocation);
+    profile->has_allocations = true;
+    profile->has_blocks |= allocation.block != 0;
+    return true;
+}
+
 static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet)
 {
     if (packet->interned_data && !add_interned(self, packet->interned_data))
@@ -230,10 +259,16 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
         for (size_t i = 0; i < symbols->n_address_symbols; i++)
             add_lines(self, module, symbols->address_symbols[i]);
 
+    if (packet->allocation && !add_allocation(self, packet->timestamp, packet->allocation))
+        return false;
+    if (packet->released_block)
+        g_array_append_val(self->profile->releases,
+                           ((struct release){packet->released_block, packet->timestamp}));
+
     const Perfetto__PerfSample *message = packet->perf_sample;
     if (!message || !message->has_callstack_iid)
         return true;
-    struct profile_sample sample = {packet->timestamp, .task = message->task};
+    struct profile_sample sample = {packet->timestamp, .task = message->task, .weight = 1};
     if (!get_index(self->stacks, message->callstack_iid, &sample.stack))
         return false;
     sample.thread = self->find_thread(self->context, message->pid, message->tid);
@@ -291,12 +326,29 @@ static void expand_stack(struct packets *self, struct profile_stack *stack)
     }
 }
 
+/* Allocations are among the samples meanwhile, since their stacks need the same. */
+static void find_functions_and_activities(struct packets *self)
+{
+    Profile *profile = self->profile;
+    struct profile_allocation *allocations =
+        (struct profile_allocation *)profile->allocations->data;
+    guint first = profile->samples->len;
+    for (guint i = 0; i < profile->allocations->len; i++) {
+        g_array_append_val(profile->samples, allocations[i].sample);
+        g_byte_array_append(self->states, &(uint8_t){SAMPLE_HAS_CPU}, 1);
+    }
+    profile_find_functions(profile, (const struct naming *)self->namings->data);
+    profile_find_activities(profile, self->states->data);
+    for (guint i = 0; i < profile->allocations->len; i++)
+        allocations[i].sample = *PROFILE_AT(profile, samples, profile_sample, first + i);
+    g_array_set_size(profile->samples, first);
+}
+
 void packets_finish(struct packets *self)
 {
     for (guint i = 0; i < self->profile->stacks->len; i++)
         expand_stack(self, PROFILE_AT(self->profile, stacks, profile_stack, i));
-    profile_find_functions(self->profile, (const struct naming *)self->namings->data);
-    profile_find_activities(self->profile, self->states->data);
+    find_functions_and_activities(self);
     profile_find_own_code(self->profile);
 
     GHashTable *tables[] = {self->names,   self->paths,     self->build_ids,

@@ -24,16 +24,20 @@ Profile *profile_new(void)
         .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .notices = g_ptr_array_new(),
         .strings = g_string_chunk_new(4096),
+        .allocations = g_array_new(FALSE, FALSE, sizeof(struct profile_allocation)),
+        .releases = g_array_new(FALSE, FALSE, sizeof(struct release)),
     };
+    profile->time_samples = g_array_ref(profile->samples);
     g_array_set_clear_func(profile->stacks, clear_stack);
     return profile;
 }
 
 void profile_free(Profile *profile)
 {
-    GArray *arrays[] = {profile->modules, profile->functions, profile->frames,
-                        profile->stacks,  profile->threads,   profile->losses,
-                        profile->samples, profile->instants,  profile->spans};
+    GArray *arrays[] = {profile->modules,      profile->functions,   profile->frames,
+                        profile->stacks,       profile->threads,     profile->losses,
+                        profile->samples,      profile->instants,    profile->spans,
+                        profile->time_samples, profile->allocations, profile->releases};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(profile->notices);
@@ -56,6 +60,14 @@ const char *profile_string(Profile *profile, const void *text, size_t size)
     g_autofree char *printable = is_plain(text, size) ? g_strndup(size ? text : "", size)
                                                       : text_printable(text, (gssize)size);
     return g_string_chunk_insert_const(profile->strings, printable);
+}
+
+uint64_t profile_weight(const Profile *profile)
+{
+    uint64_t weight = 0;
+    for (guint i = 0; i < profile->samples->len; i++)
+        weight += PROFILE_AT(profile, samples, profile_sample, i)->weight;
+    return weight;
 }
 
 static int compare_times(const void *one, const void *other)

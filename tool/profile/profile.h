@@ -60,10 +60,31 @@ struct thread {
     const char *name, *process_name; /* empty if unknown */
 };
 
+/* What is counted. */
+enum measure {
+    MEASURE_TIME,
+    MEASURE_ALLOCATED,
+    MEASURE_LIVE, /* what has been allocated, and not released by the profile's end */
+    MEASURE_COUNT
+};
+
 struct profile_sample {
     uint64_t time;
     uint32_t thread, stack;
-    uint64_t task; /* which of its process's tasks was running, or 0 */
+    uint64_t task;   /* which of its process's tasks was running, or 0 */
+    uint64_t weight; /* 1 for time, and otherwise bytes; never 0 */
+};
+
+struct profile_allocation {
+    struct profile_sample sample;
+    uint64_t size;     /* of the object that was seen, or 0 */
+    const char *type;  /* or NULL */
+    uint64_t block;    /* 0 if its release was not watched */
+    uint64_t released; /* when, or NEVER */
+};
+
+struct release {
+    uint64_t block, time;
 };
 
 enum span_ending {
@@ -108,6 +129,13 @@ typedef struct profile {
     GPtrArray *notices;         /* what the recorder said that it could not do */
     GStringChunk *strings;
 
+    /* `samples` are those of this measure, and are made from the rest (measure.h). */
+    enum measure measure;
+    GArray *time_samples, *allocations; /* in order of time */
+    GArray *releases;                   /* in order of their blocks */
+    uint64_t alloc_interval;            /* 0 if allocations were not asked for */
+    bool has_allocations, has_blocks;   /* before any filter */
+
     bool own_stands_in; /* no code is the user's, so the application's is marked as own */
 
     char *warning; /* why the file could be read only in part, or NULL */
@@ -136,6 +164,9 @@ static inline bool profile_is_empty(const Profile *profile)
 {
     return profile->samples->len == 0 && profile->spans->len == 0 && profile->instants->len == 0;
 }
+
+/* Of all its samples. */
+uint64_t profile_weight(const Profile *profile);
 
 /* In nanoseconds since 1970, or 0 if it is unknown. */
 static inline uint64_t profile_date(const Profile *profile, uint64_t time)

@@ -137,8 +137,10 @@ int function_table_print(const struct function_table *table, int width, int heig
                                                   compare_rows, GINT_TO_POINTER(table->order));
     for (const GList *link = rows; link && height-- > heading; link = link->next) {
         const struct row *row = link->data;
-        print_function_row(out, width, share(row->self, totals->samples),
-                           share(row->total, totals->samples), row->name, row->module);
+        print_function_row(out, width,
+                           amount_among(totals->own->measure, row->self, totals->own->weight),
+                           amount_among(totals->own->measure, row->total, totals->own->weight),
+                           row->name, row->module);
     }
     return heading - 1;
 }

@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "views/amounts.h"
 #include "views/columns.h"
 
 enum {
@@ -16,18 +17,18 @@ enum {
     CHAIN_HEAD = 2, /* of a long run of calls with no branch, the first and last few are shown */
     CHAIN_TAIL = 8,
     MAX_INDENT = 36,
-    NUMBERS_WIDTH = 17,
+    WIDTH_BESIDE_SELF = 11,
 };
 
 struct cursor {
     const struct profile_stack *stack;
     uint32_t depth;
-    uint64_t samples;
+    uint64_t weight;
 };
 
 struct call {
     const struct function *function;
-    uint64_t samples, self;
+    uint64_t weight, self;
     uint32_t repeats;                 /* the longest direct recursion */
     GArray *cursors;                  /* the stacks that go deeper, until they have been split */
     guint first_callee, callee_count; /* in the tree's calls, largest first */
@@ -35,7 +36,7 @@ struct call {
 
 struct tree {
     const Profile *profile;
-    uint64_t samples;
+    uint64_t weight;
     GPtrArray *calls; /* the first is above the roots */
     unsigned percent; /* the least that is shown */
     FILE *out;        /* NULL while lines are only counted */
@@ -58,7 +59,7 @@ static void free_call(void *element)
 static int compare_calls(const void *left, const void *right)
 {
     const struct call *one = *(struct call *const *)left, *other = *(struct call *const *)right;
-    int order = compare_descending(one->samples, other->samples);
+    int order = compare_descending(one->weight, other->weight);
     return order ? order : strcmp(one->function->name, other->function->name);
 }
 
@@ -69,16 +70,16 @@ static void enter(const struct tree *tree, struct call *call, struct cursor curs
            profile_function_of(tree->profile, cursor.stack->frames[cursor.depth]) == call->function)
         cursor.depth++;
     call->repeats = MAX(call->repeats, cursor.depth - start);
-    call->samples += cursor.samples;
+    call->weight += cursor.weight;
     if (cursor.depth == cursor.stack->depth)
-        call->self += cursor.samples;
+        call->self += cursor.weight;
     else
         g_array_append_val(call->cursors, cursor);
 }
 
-static bool is_noticeable(const struct tree *tree, uint64_t samples)
+static bool is_noticeable(const struct tree *tree, uint64_t weight)
 {
-    return samples * 100 >= tree->samples * tree->percent;
+    return weight * 100 >= tree->weight * tree->percent;
 }
 
 static void add_callees(struct tree *tree, struct call *caller)
@@ -99,7 +100,7 @@ static void add_callees(struct tree *tree, struct call *caller)
     }
     g_ptr_array_sort(calls, compare_calls);
     while (calls->len > 0 &&
-           !is_noticeable(tree, ((struct call *)calls->pdata[calls->len - 1])->samples))
+           !is_noticeable(tree, ((struct call *)calls->pdata[calls->len - 1])->weight))
         g_ptr_array_remove_index(calls, calls->len - 1);
     caller->first_callee = tree->calls->len;
     caller->callee_count = calls->len;
@@ -111,14 +112,21 @@ static const struct call *callee_of(const struct tree *tree, const struct call *
 {
     const struct call *callee =
         index < call->callee_count ? tree->calls->pdata[call->first_callee + index] : NULL;
-    return callee && is_noticeable(tree, callee->samples) ? callee : NULL;
+    return callee && is_noticeable(tree, callee->weight) ? callee : NULL;
+}
+
+static int self_width(const struct tree *tree)
+{
+    return (int)strlen(tree->profile->measure == MEASURE_TIME ? "100.0%" : "1.00 MB");
 }
 
 static void print_call(const struct tree *tree, const struct call *call, int indent, bool is_branch)
 {
-    int used = fprintf(tree->out, "%6.1f%% ", share(call->samples, tree->samples));
-    double self = share(call->self, tree->samples);
-    used += self >= 0.05 ? fprintf(tree->out, "%5.1f%%", self) : fprintf(tree->out, "%6s", "");
+    enum measure measure = tree->profile->measure;
+    bool has_self = share(call->self, tree->weight) >= 0.05;
+    int used = fprintf(tree->out, "%7s %*s", amount_among(measure, call->weight, tree->weight).text,
+                       self_width(tree),
+                       has_self ? amount_among(measure, call->self, tree->weight).text : "");
     used += fprintf(tree->out, " %*s%s", indent, "", is_branch ? "+ " : "  ");
     g_autofree char *repeats =
         call->repeats > 1 ? g_strdup_printf(" (x%u)", call->repeats) : g_strdup("");
@@ -150,7 +158,8 @@ static guint print_chain(const struct tree *tree, const GPtrArray *chain, int in
             continue;
         }
         if (tree->out && hidden)
-            fprintf(tree->out, "%*s... %u more\n", indent + NUMBERS_WIDTH, "", hidden);
+            fprintf(tree->out, "%*s... %u more\n", indent + self_width(tree) + WIDTH_BESIDE_SELF,
+                    "", hidden);
         if (tree->out)
             print_call(tree, call, indent, i == 0);
         lines += hidden ? 2 : 1;
@@ -184,7 +193,7 @@ void print_call_tree(const Profile *profile, const Totals *totals, FILE *out)
                                                 totals->by_stack[i]}));
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(free_call);
     g_ptr_array_add(calls, root);
-    struct tree tree = {profile, totals->samples, calls, LEAST_PERCENT};
+    struct tree tree = {profile, totals->weight, calls, LEAST_PERCENT};
     for (guint i = 0; i < calls->len; i++)
         add_callees(&tree, calls->pdata[i]);
     while (tree.percent < MOST_PERCENT && print_callees(&tree, root, 0) > MOST_LINES)
@@ -193,7 +202,7 @@ void print_call_tree(const Profile *profile, const Totals *totals, FILE *out)
     g_autofree char *title =
         g_strdup_printf("Call tree (calls with at least %u%%; + starts a branch)", tree.percent);
     print_title(out, title);
-    fputs("  total   self\n", out);
+    fprintf(out, "  total %*s\n", self_width(&tree), "self");
     tree.out = out;
     print_callees(&tree, root, 0);
 }

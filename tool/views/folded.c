@@ -47,7 +47,7 @@ void export_folded(const Profile *profile, const struct export_options *options,
         const struct stack_total *row = &g_array_index(rows, struct stack_total, i);
         char *line = fold(profile, row, options->by_thread);
         size_t before = GPOINTER_TO_SIZE(g_tree_lookup(lines, line));
-        g_tree_insert(lines, line, GSIZE_TO_POINTER(before + row->samples));
+        g_tree_insert(lines, line, GSIZE_TO_POINTER(before + row->weight));
     }
     progress_bar_clear();
     g_tree_foreach(lines, print_line, out);

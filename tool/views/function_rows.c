@@ -26,8 +26,8 @@ void print_function_heading(FILE *out, int width)
     print_names(out, width - fprintf(out, "   self   total  "), "function", "module");
 }
 
-void print_function_row(FILE *out, int width, double self, double total, const char *name,
-                        const char *module)
+void print_function_row(FILE *out, int width, struct amount self, struct amount total,
+                        const char *name, const char *module)
 {
-    print_names(out, width - fprintf(out, "%6.1f%% %6.1f%%  ", self, total), name, module);
+    print_names(out, width - fprintf(out, "%7s %7s  ", self.text, total.text), name, module);
 }

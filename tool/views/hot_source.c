@@ -14,7 +14,7 @@ enum {
 struct candidate {
     const char *file;
     uint32_t line;
-    uint64_t samples[IN_ALL + 1];
+    uint64_t weights[IN_ALL + 1];
     bool is_wanted;
 };
 
@@ -34,8 +34,8 @@ static GArray *count_lines(const Profile *profile)
         if (numbering_add(places, pair_of(file, frame->line), &number))
             g_array_append_val(candidates, ((struct candidate){frame->file, frame->line}));
         struct candidate *candidate = &g_array_index(candidates, struct candidate, number);
-        candidate->samples[stack->activity] += row->samples;
-        candidate->samples[IN_ALL] += row->samples;
+        candidate->weights[stack->activity] += row->weight;
+        candidate->weights[IN_ALL] += row->weight;
     }
     return candidates;
 }
@@ -43,8 +43,8 @@ static GArray *count_lines(const Profile *profile)
 static int compare_candidates(const void *left, const void *right, void *column)
 {
     const struct candidate *one = left, *other = right;
-    return compare_descending(one->samples[*(unsigned *)column],
-                              other->samples[*(unsigned *)column]);
+    return compare_descending(one->weights[*(unsigned *)column],
+                              other->weights[*(unsigned *)column]);
 }
 
 static void want_hottest(GArray *candidates, unsigned column, guint most)
@@ -52,7 +52,7 @@ static void want_hottest(GArray *candidates, unsigned column, guint most)
     g_array_sort_with_data(candidates, compare_candidates, &column);
     for (guint i = 0; i < MIN(candidates->len, most); i++) {
         struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
-        candidate->is_wanted |= candidate->samples[column] > 0;
+        candidate->is_wanted |= candidate->weights[column] > 0;
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "code/module.h"
+#include "views/amounts.h"
 
 /*
  * Glue that a runtime generated for itself, and that no tier compiled from the program. Code that
@@ -50,14 +51,29 @@ char *short_title(const Profile *profile)
                ?: g_strdup(profile_title(profile));
 }
 
+static const char *why_no_samples(const Profile *profile)
+{
+    if (profile->measure == MEASURE_LIVE && profile->allocations->len > 0)
+        return "No sampled block is still live";
+    if (profile->filter)
+        return "No samples match";
+    return profile->measure == MEASURE_TIME ? "There are no samples in this recording"
+                                            : "There are no allocation samples in this recording";
+}
+
 char *profile_summary(const Profile *profile)
 {
-    if (profile->samples->len == 0)
-        return g_strdup(profile->filter ? "No samples match"
-                                        : "There are no samples in this recording");
-    return g_strdup_printf("%u samples of %s time at %u Hz over %.1f s", profile->samples->len,
-                           profile->wall ? "wall" : "CPU", profile->frequency,
-                           (double)(profile->end_time - profile->start_time) / SECOND);
+    guint count = profile->samples->len;
+    double seconds = (double)(profile->end_time - profile->start_time) / SECOND;
+    if (count == 0)
+        return g_strdup(why_no_samples(profile));
+    if (profile->measure == MEASURE_TIME)
+        return g_strdup_printf("%u samples of %s time at %u Hz over %.1f s", count,
+                               profile->wall ? "wall" : "CPU", profile->frequency, seconds);
+    return g_strdup_printf(
+        "%s %s %.1f s, from %u sample%s", amount_in_bytes((double)profile_weight(profile)).text,
+        profile->measure == MEASURE_LIVE ? "of native memory still live after" : "allocated in",
+        seconds, count, count == 1 ? "" : "s");
 }
 
 char *thread_label(const struct thread *thread)

@@ -34,13 +34,13 @@ static void count_samples(const Profile *profile, GHashTable *functions, struct 
     g_autoptr(Numbering) files = numbering_new();
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
-        uint64_t samples = totals->by_stack[i];
-        for (uint32_t depth = 0; samples > 0 && depth < stack->depth; depth++) {
+        uint64_t weight = totals->by_stack[i];
+        for (uint32_t depth = 0; weight > 0 && depth < stack->depth; depth++) {
             if (!g_hash_table_contains(functions,
                                        profile_function_of(profile, stack->frames[depth])->name))
                 continue;
             const struct frame *frame = PROFILE_AT(profile, frames, frame, stack->frames[depth]);
-            struct counter visit = {frame, depth + 1 == stack->depth ? samples : 0, samples, stack};
+            struct counter visit = {frame, depth + 1 == stack->depth ? weight : 0, weight, stack};
             uint32_t file = number_of(files, GPOINTER_TO_SIZE(frame->file));
             uint32_t listing = count(listings, pair_of(frame->function, file), &visit);
             count(lines, pair_of(listing, frame->line), &visit);

@@ -50,8 +50,8 @@ GHashTable *method_totals(const Profile *profile)
                 continue;
             struct counter *counter =
                 &g_array_index(counters, struct counter, numbers[stack->frames[depth]] - 1);
-            counter->counts.self += depth + 1 == stack->depth ? row->samples : 0;
-            counter->counts.total += counter->last_stack == i + 1 ? 0 : row->samples;
+            counter->counts.self += depth + 1 == stack->depth ? row->weight : 0;
+            counter->counts.total += counter->last_stack == i + 1 ? 0 : row->weight;
             counter->last_stack = i + 1;
         }
     }

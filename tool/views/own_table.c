@@ -1,5 +1,6 @@
 #include "views/own_table.h"
 
+#include "views/amounts.h"
 #include "views/columns.h"
 #include "views/totals.h"
 
@@ -32,9 +33,9 @@ static void print_split(const OwnTotals *totals, int width, FILE *out)
             if (!is_shown[i] && (most < 0 || totals->activities[i] > totals->activities[most]))
                 most = i;
         is_shown[most] = true;
-        if (is_worth_a_row(totals->activities[most], totals->samples))
+        if (is_worth_a_row(totals->activities[most], totals->weight))
             g_string_append_printf(text, "%s %.0f%% %s", place ? "," : "",
-                                   share(totals->activities[most], totals->samples) + 0.001,
+                                   share(totals->activities[most], totals->weight) + 0.001,
                                    activity_name(most));
     }
     print_fitted(out, text->str, width);
@@ -43,7 +44,7 @@ static void print_split(const OwnTotals *totals, int width, FILE *out)
 
 static GPtrArray *known_lines(const OwnTotals *totals)
 {
-    GPtrArray *rows = own_rows(totals->lines, totals->samples);
+    GPtrArray *rows = own_rows(totals->lines, totals->weight);
     for (guint i = rows->len; i-- > 0;)
         if (((struct own_row *)rows->pdata[i])->line == 0)
             g_ptr_array_remove_index(rows, i);
@@ -53,6 +54,25 @@ static GPtrArray *known_lines(const OwnTotals *totals)
 static int column_width(enum activity activity)
 {
     return MAX((int)strlen(activity_name(activity)), (int)strlen("100.0%"));
+}
+
+static struct amount amount(const struct table *self, uint64_t weight)
+{
+    return amount_among(self->totals->measure, weight, self->totals->weight);
+}
+
+/* Bytes have their share beside them. Without a row, it gives the columns' names. */
+static GString *start_row(const struct table *self, const struct own_row *row, bool has_total)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%7s ", row ? amount(self, row->self).text : "self");
+    if (self->totals->measure != MEASURE_TIME && row)
+        g_string_append_printf(text, "%6.1f%% ", share(row->self, self->totals->weight));
+    else if (self->totals->measure != MEASURE_TIME)
+        g_string_append(text, "  share ");
+    if (has_total)
+        g_string_append_printf(text, "%7s ", row ? amount(self, row->total).text : "total");
+    return g_string_append_c(text, ' ');
 }
 
 /* The room for a row's name, between its own shares and those of the activities. */
@@ -73,18 +93,18 @@ static void finish_row(const struct table *self, GString *text, const char *name
     for (enum activity i = 0; i < ACTIVITY_COUNT; i++) {
         if (!self->columns[i])
             continue;
-        if (row && is_worth_a_row(row->activities[i], self->totals->samples))
+        if (row && is_worth_a_row(row->activities[i], self->totals->weight))
             g_string_append_printf(text, " %*.1f%%", column_width(i) - 1,
-                                   share(row->activities[i], self->totals->samples));
+                                   share(row->activities[i], self->totals->weight));
         else
             g_string_append_printf(text, " %*s", column_width(i), row ? "" : activity_name(i));
     }
     fprintf(self->out, "%s\n", g_strchomp(text->str));
 }
 
-static void print_heading(const struct table *self, const char *start, const char *name)
+static void print_heading(const struct table *self, bool has_total, const char *name)
 {
-    g_autoptr(GString) text = g_string_new(start);
+    g_autoptr(GString) text = start_row(self, NULL, has_total);
     finish_row(self, text, name, NULL);
 }
 
@@ -105,14 +125,12 @@ static struct own_row rest_of(const OwnTotals *totals)
 
 static bool has_large_rest(const OwnTotals *totals)
 {
-    return share(rest_of(totals).self, totals->samples) >= LEAST_REST_PERCENT;
+    return share(rest_of(totals).self, totals->weight) >= LEAST_REST_PERCENT;
 }
 
 static void print_function_of(const struct table *self, const struct own_row *row, const char *name)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%6.1f%% %6.1f%%  ", share(row->self, self->totals->samples),
-                    share(row->total, self->totals->samples));
+    g_autoptr(GString) text = start_row(self, row, true);
     int room = room_after(self, text);
     g_autofree char *with_file = g_strdup_printf("%s  (%s)", name, file_name(row->file) ?: "");
     g_autofree char *fitted = function_fitted(name, room);
@@ -122,9 +140,14 @@ static void print_function_of(const struct table *self, const struct own_row *ro
 static void print_functions(const struct table *self, const GPtrArray *rows, int count)
 {
     bool stands_in = self->totals->stands_in;
-    print_title(self->out, stands_in ? "The application's functions, with the work below them"
-                                     : "Your functions, with the work below them");
-    print_heading(self, "   self   total  ", "function");
+    static const char *const endings[MEASURE_COUNT] = {"the work below them",
+                                                       "what was allocated below them",
+                                                       "what is left of their allocations"};
+    g_autofree char *title =
+        g_strdup_printf("%s functions, with %s", stands_in ? "The application's" : "Your",
+                        endings[self->totals->measure]);
+    print_title(self->out, title);
+    print_heading(self, true, "function");
     for (int i = 0; i < count; i++)
         print_function_of(self, rows->pdata[i], ((struct own_row *)rows->pdata[i])->name);
     struct own_row rest = rest_of(self->totals);
@@ -134,7 +157,7 @@ static void print_functions(const struct table *self, const GPtrArray *rows, int
 }
 
 /* The library function that has much of a line's time, or NULL. */
-static const char *main_callee(const struct own_row *row, size_t *samples)
+static const char *main_callee(const struct own_row *row, size_t *weight)
 {
     const char *best = NULL;
     size_t most = 0;
@@ -147,7 +170,7 @@ static const char *main_callee(const struct own_row *row, size_t *samples)
             most = GPOINTER_TO_SIZE(count);
             best = name;
         }
-    *samples = most;
+    *weight = most;
     return best && share(most, row->self) >= LEAST_CALLEE_PERCENT && best[strspn(best, OPERATORS)]
                ? best
                : NULL;
@@ -155,15 +178,15 @@ static const char *main_callee(const struct own_row *row, size_t *samples)
 
 static void print_source(const struct table *self, const struct own_row *row)
 {
-    size_t samples;
-    const char *callee = main_callee(row, &samples);
+    size_t weight;
+    const char *callee = main_callee(row, &weight);
     if (!row->text && !callee)
         return;
     int room = self->width - fprintf(self->out, "%*s", SOURCE_INDENT, "");
     g_autofree char *name =
         function_fitted(callee ?: "", row->text ? CALLEE_WIDTH : 2 * CALLEE_WIDTH - NARROWEST_NAME);
-    g_autofree char *remark = g_strdup_printf("%s(%.1f%% in %s)", row->text ? "  " : "",
-                                              share(samples, self->totals->samples), name);
+    g_autofree char *remark =
+        g_strdup_printf("%s(%s in %s)", row->text ? "  " : "", amount(self, weight).text, name);
     room -= callee ? text_width(remark) : 0;
     fputs(styled(self->out, STYLE_BLUE), self->out);
     print_fitted(self->out, row->text ?: "", MAX(room, NARROWEST_NAME));
@@ -172,8 +195,7 @@ static void print_source(const struct table *self, const struct own_row *row)
 
 static void print_line(const struct table *self, const struct own_row *row)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%6.1f%%  ", share(row->self, self->totals->samples));
+    g_autoptr(GString) text = start_row(self, row, false);
     int room = room_after(self, text);
     g_autofree char *place = g_strdup_printf("%s:%u", file_name(row->file) ?: "?", row->line);
     int left = room - text_width(place) - (int)strlen(" in ");
@@ -193,17 +215,17 @@ static void choose_columns(struct table *self, const GPtrArray *functions, int c
 {
     struct own_row rest = rest_of(self->totals);
     for (enum activity i = ACTIVITY_CODE + 1; i < ACTIVITY_COUNT; i++)
-        self->columns[i] = share(rest.activities[i], self->totals->samples) >= LEAST_REST_PERCENT;
+        self->columns[i] = share(rest.activities[i], self->totals->weight) >= LEAST_REST_PERCENT;
     for (int row = 0; row < count; row++)
         for (enum activity i = ACTIVITY_CODE + 1; i < ACTIVITY_COUNT; i++)
             self->columns[i] |= share(((struct own_row *)functions->pdata[row])->activities[i],
-                                      self->totals->samples) >= LEAST_COLUMN_PERCENT;
+                                      self->totals->weight) >= LEAST_COLUMN_PERCENT;
 }
 
 int own_table_print(const OwnTotals *totals, int width, int height, FILE *out)
 {
     print_split(totals, width, out);
-    g_autoptr(GPtrArray) functions = own_rows(totals->functions, totals->samples);
+    g_autoptr(GPtrArray) functions = own_rows(totals->functions, totals->weight);
     g_autoptr(GPtrArray) lines = known_lines(totals);
     if (functions->len == 0)
         return 1;
@@ -227,7 +249,7 @@ int own_table_print(const OwnTotals *totals, int width, int height, FILE *out)
     if (line_count == 0)
         return used;
     print_title(out, totals->stands_in ? "Its hottest lines" : "Your hottest lines");
-    print_heading(&self, "   self  ", "line");
+    print_heading(&self, false, "line");
     for (guint i = 0; i < line_count; i++)
         print_line(&self, lines->pdata[i]);
     return used;

@@ -49,7 +49,7 @@ static struct own_row *find_row(GHashTable *rows, const struct function *functio
 }
 
 struct tally {
-    uint32_t total;
+    uint64_t total;
     uint32_t last_stack; /* plus one, since recursion must not count twice */
 };
 
@@ -83,15 +83,15 @@ static struct own_row *line_row(const struct adder *self, uint32_t index)
                                   frame->line);
 }
 
-static void charge(struct own_row *row, enum activity activity, uint64_t samples)
+static void charge(struct own_row *row, enum activity activity, uint64_t weight)
 {
-    row->self += samples;
-    row->activities[activity] += samples;
+    row->self += weight;
+    row->activities[activity] += weight;
 }
 
 /* The first function below the user's that they could know by name. */
 static void note_callee(struct own_row *row, const Profile *profile,
-                        const struct profile_stack *stack, uint32_t depth, uint64_t samples)
+                        const struct profile_stack *stack, uint32_t depth, uint64_t weight)
 {
     while (++depth < stack->depth) {
         const struct function *callee = profile_function_of(profile, stack->frames[depth]);
@@ -103,30 +103,30 @@ static void note_callee(struct own_row *row, const Profile *profile,
         row->callees = row->callees ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(row->callees, callee->name));
         g_hash_table_insert(row->callees, g_strdup(callee->name),
-                            GSIZE_TO_POINTER(before + samples));
+                            GSIZE_TO_POINTER(before + weight));
         return;
     }
 }
 
-static void add_stack(const struct adder *self, uint32_t index, uint64_t samples)
+static void add_stack(const struct adder *self, uint32_t index, uint64_t weight)
 {
     const struct profile_stack *stack = PROFILE_AT(self->profile, stacks, profile_stack, index);
-    self->totals->activities[stack->activity] += samples;
+    self->totals->activities[stack->activity] += weight;
     bool is_innermost = true;
     for (uint32_t depth = stack->depth; depth-- > 0;) {
         uint32_t frame = stack->frames[depth];
         struct tally *tally = self->wholes[frame] ? &self->tallies[self->wholes[frame] - 1] : NULL;
         if (!tally || tally->last_stack == index + 1)
             continue;
-        *tally = (struct tally){tally->total + samples, index + 1};
+        *tally = (struct tally){tally->total + weight, index + 1};
         if (is_innermost) {
-            charge(function_row(self, self->wholes[frame] - 1), stack->activity, samples);
-            charge(line_row(self, frame), stack->activity, samples);
-            note_callee(line_row(self, frame), self->profile, stack, depth, samples);
+            charge(function_row(self, self->wholes[frame] - 1), stack->activity, weight);
+            charge(line_row(self, frame), stack->activity, weight);
+            note_callee(line_row(self, frame), self->profile, stack, depth, weight);
         }
         is_innermost = false;
     }
-    self->totals->outside[stack->activity] += is_innermost ? samples : 0;
+    self->totals->outside[stack->activity] += is_innermost ? weight : 0;
 }
 
 void own_totals_add(OwnTotals *totals, const Profile *profile)
@@ -141,16 +141,19 @@ void own_totals_add(OwnTotals *totals, const Profile *profile)
     }
     struct adder self = {totals, profile, by_function, by_frame, wholes, tallies};
     g_autofree uint64_t *by_stack = g_new0(uint64_t, profile->stacks->len);
-    for (guint i = 0; i < profile->samples->len; i++)
-        by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
+    for (guint i = 0; i < profile->samples->len; i++) {
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+        by_stack[sample->stack] += sample->weight;
+    }
     for (guint i = 0; i < profile->stacks->len; i++)
         if (by_stack[i] > 0)
             add_stack(&self, i, by_stack[i]);
     for (guint i = 0; i < profile->functions->len; i++)
         if (tallies[i].total > 0)
             function_row(&self, i)->total += tallies[i].total;
-    totals->stands_in = profile->own_stands_in && (totals->stands_in || totals->samples == 0);
-    totals->samples += profile->samples->len;
+    totals->stands_in = profile->own_stands_in && (totals->stands_in || totals->weight == 0);
+    totals->weight += profile_weight(profile);
+    totals->measure = profile->measure;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -164,13 +167,13 @@ static int compare_rows(const void *left, const void *right)
                                     ?: compare_ascending(one->line, other->line);
 }
 
-GPtrArray *own_rows(GHashTable *rows, uint64_t of_samples)
+GPtrArray *own_rows(GHashTable *rows, uint64_t of_weight)
 {
     GPtrArray *sorted = g_ptr_array_new();
     GHashTableIter all;
     g_hash_table_iter_init(&all, rows);
     for (void *row; g_hash_table_iter_next(&all, NULL, &row);)
-        if (!of_samples || is_worth_a_row(((struct own_row *)row)->self, of_samples))
+        if (!of_weight || is_worth_a_row(((struct own_row *)row)->self, of_weight))
             g_ptr_array_add(sorted, row);
     g_ptr_array_sort(sorted, compare_rows);
     return sorted;
@@ -178,7 +181,7 @@ GPtrArray *own_rows(GHashTable *rows, uint64_t of_samples)
 
 void own_totals_read_source(OwnTotals *totals, const Profile *profile, char **folders, guint count)
 {
-    g_autoptr(GPtrArray) rows = own_rows(totals->lines, totals->samples);
+    g_autoptr(GPtrArray) rows = own_rows(totals->lines, totals->weight);
     g_autoptr(GPtrArray) source = NULL;
     const char *source_file = NULL;
     for (guint i = 0; i < rows->len && count > 0; i++) {

@@ -1,6 +1,9 @@
 #include <jansson.h>
+#include <math.h>
 
 #include "base/clock.h"
+#include "profile/measure.h"
+#include "views/allocation_totals.h"
 #include "views/method_totals.h"
 #include "views/own_totals.h"
 #include "views/report.h"
@@ -84,16 +87,41 @@ static json_t *functions_json(const Profile *profile, const Totals *totals)
     return array;
 }
 
-static json_t *threads_json(const Totals *totals)
+/* NULL for time, whose weight is the number of its samples. */
+static json_t *bytes_json(const Profile *profile, uint64_t weight)
+{
+    return profile->measure == MEASURE_TIME ? NULL : json_integer((json_int_t)weight);
+}
+
+static json_t *allocations_json(const Profile *profile, const Totals *totals)
+{
+    g_autoptr(GArray) rows = type_totals(profile);
+    json_t *types = profile->measure == MEASURE_TIME ? NULL : json_array();
+    for (guint i = 0; i < rows->len; i++) {
+        const struct type_total *row = &g_array_index(rows, struct type_total, i);
+        json_array_append_new(types,
+                              json_pack("{ss sI sI}", "name", row->name, "bytes",
+                                        (json_int_t)row->bytes, "objects", llround(row->objects)));
+    }
+    struct allocation_rate rate = allocation_rate(profile);
+    return json_pack("{ss so* s{sI sI sI sf} so*}", "measure", measure_name(profile->measure),
+                     "bytes", bytes_json(profile, totals->weight), "allocated", "interval",
+                     (json_int_t)profile->alloc_interval, "samples", (json_int_t)rate.samples,
+                     "bytes", (json_int_t)rate.bytes, "bytes_per_second",
+                     round(rate.bytes_per_second), "types", types);
+}
+
+static json_t *threads_json(const Profile *profile, const Totals *totals)
 {
     json_t *array = json_array();
     for (guint i = 0; i < totals->threads->len; i++) {
         const struct thread_total *row = &g_array_index(totals->threads, struct thread_total, i);
         json_array_append_new(
-            array, json_pack("{sI sI ss ss sI sI}", "pid", (json_int_t)row->thread->pid, "tid",
-                             (json_int_t)row->thread->tid, "name", row->thread->name, "process",
-                             row->thread->process_name, "samples", (json_int_t)row->samples,
-                             "whole", (json_int_t)row->whole));
+            array,
+            json_pack("{sI sI ss ss sI sI so*}", "pid", (json_int_t)row->thread->pid, "tid",
+                      (json_int_t)row->thread->tid, "name", row->thread->name, "process",
+                      row->thread->process_name, "samples", (json_int_t)row->samples, "whole",
+                      (json_int_t)row->whole, "bytes", bytes_json(profile, row->weight)));
     }
     return array;
 }
@@ -183,9 +211,11 @@ void report_json(const Profile *profile, bool by_thread, const GArray *listings,
         json_pack("{sI sI sI so so}", "samples", (json_int_t)totals->samples, "whole",
                   (json_int_t)totals->whole, "inferred", (json_int_t)totals->inferred, "incomplete",
                   reasons_json(totals->incomplete), "lost", reasons_json(profile->losses)));
+    if (profile_has_measure(profile, MEASURE_ALLOCATED))
+        json_object_update_new(report, allocations_json(profile, totals));
     json_object_update_new(report, own_json(profile));
     json_object_set_new(report, "functions", functions_json(profile, totals));
-    json_object_set_new(report, "threads", threads_json(totals));
+    json_object_set_new(report, "threads", threads_json(profile, totals));
     json_object_set_new(report, "spans", spans_json(profile, by_thread));
     json_object_set_new(report, "instants", instants_json(profile, by_thread));
     if (listings)

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "views/amounts.h"
 #include "views/columns.h"
 #include "views/method_totals.h"
 #include "views/report.h"
@@ -51,13 +52,19 @@ static void print_context(const GPtrArray *source, uint64_t from, uint64_t to, F
         fprintf(out, "%17s %6" PRIu64 "  %s\n", "", line, text_at(source, line));
 }
 
-static void print_line(const struct listing *listing, const struct line_total *row,
-                       const GPtrArray *source, FILE *out)
+static void print_amounts(enum measure measure, uint64_t self, uint64_t total, FILE *out)
+{
+    fprintf(out, "%8s %8s ", self ? amount_of(measure, self).text : "",
+            amount_of(measure, total).text);
+}
+
+static void print_line(enum measure measure, const struct listing *listing,
+                       const struct line_total *row, const GPtrArray *source, FILE *out)
 {
     const char *text = text_at(source, row->line);
     bool is_hot = share(row->total, listing->total) >= HOT_PERCENT;
-    fprintf(out, "%s%8.0" PRIu64 " %8" PRIu64 " ", is_hot ? styled(out, STYLE_BOLD) : "", row->self,
-            row->total);
+    fputs(is_hot ? styled(out, STYLE_BOLD) : "", out);
+    print_amounts(measure, row->self, row->total, out);
     if (row->line)
         fprintf(out, "%6u%s%s", row->line, text ? "  " : "", text ? text : "");
     else
@@ -68,9 +75,11 @@ static void print_line(const struct listing *listing, const struct line_total *r
 static void print_listing(const Profile *profile, const struct listing *listing,
                           const struct source_options *options, FILE *out)
 {
-    fprintf(out, "%s%s%s: %" PRIu64 " samples (%.1f%%), %" PRIu64 " of them its own\n",
-            styled(out, STYLE_BOLD), listing->function, styled(out, STYLE_PLAIN), listing->total,
-            share(listing->total, profile->samples->len), listing->self);
+    fprintf(out, "%s%s%s: %s (%.1f%%), %s of them its own\n", styled(out, STYLE_BOLD),
+            listing->function, styled(out, STYLE_PLAIN),
+            amount_with_unit(profile->measure, listing->total).text,
+            share(listing->total, profile_weight(profile)),
+            amount_of(profile->measure, listing->self).text);
     g_autoptr(GPtrArray) source = open_source(profile, listing, options, out);
     if (!listing->file)
         return;
@@ -86,18 +95,19 @@ static void print_listing(const Profile *profile, const struct listing *listing,
             from = next;
         }
         print_context(source, from, row->line, out);
-        print_line(listing, row, source, out);
+        print_line(profile->measure, listing, row, source, out);
         next = row->line ? row->line + UINT64_C(1) : 0;
     }
     print_context(source, next, next + CONTEXT, out);
 }
 
-static void print_methods(const GArray *methods, FILE *out)
+static void print_methods(enum measure measure, const GArray *methods, FILE *out)
 {
     fprintf(out, "\n%8s %8s  %s\n", "self", "total", "method");
     for (guint i = 0; i < methods->len; i++) {
         const struct method_total *row = &g_array_index(methods, struct method_total, i);
-        fprintf(out, "%8.0" PRIu64 " %8" PRIu64 "  %s\n", row->self, row->total, row->signature);
+        print_amounts(measure, row->self, row->total, out);
+        fprintf(out, " %s\n", row->signature);
     }
 }
 
@@ -110,7 +120,7 @@ void report_lines(const Profile *profile, const GArray *listings,
         fputs(i ? "\n" : "", out);
         print_listing(profile, listing, options, out);
         if (g_hash_table_contains(methods, listing->function))
-            print_methods(g_hash_table_lookup(methods, listing->function), out);
+            print_methods(profile->measure, g_hash_table_lookup(methods, listing->function), out);
         g_hash_table_remove(methods, listing->function);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "views/allocation_table.h"
 #include "views/call_tree.h"
 #include "views/columns.h"
 #include "views/function_rows.h"
@@ -48,15 +49,15 @@ static void print_heading(const Profile *profile, const Totals *totals, FILE *ou
 static bool has_mostly_waited(const Profile *profile)
 {
     uint64_t duration = profile->end_time - profile->start_time;
-    return !profile->wall && !profile->filter && !profile->warning && profile->frequency > 0 &&
-           duration >= SECOND / 4 &&
+    return profile->measure == MEASURE_TIME && !profile->wall && !profile->filter &&
+           !profile->warning && profile->frequency > 0 && duration >= SECOND / 4 &&
            profile->samples->len * (SECOND / profile->frequency) < duration / 2;
 }
 
 static void print_own_code(const Profile *profile, char **folders, FILE *out)
 {
     int height = FIRST_SCREEN - 2 - (*profile->command != '\0') - (profile->filter != NULL) -
-                 has_mostly_waited(profile);
+                 has_mostly_waited(profile) - (profile->allocations->len > 0);
     g_autoptr(OwnTotals) own = own_totals_new();
     own_totals_add(own, profile);
     own_totals_read_source(own, profile, folders, OWN_TABLE_MOST_LINES);
@@ -64,21 +65,26 @@ static void print_own_code(const Profile *profile, char **folders, FILE *out)
 }
 
 /* The user's functions have a row however many come before them. */
-static void print_functions(const Profile *profile, const Totals *totals, const char *title,
-                            const GArray *functions, bool by_self, FILE *out)
+static void print_functions(const Profile *profile, const Totals *totals, const GArray *functions,
+                            bool by_self, FILE *out)
 {
+    g_autofree char *title =
+        g_strdup_printf("Hottest functions by %s %s%s", by_self ? "self" : "total",
+                        profile->measure == MEASURE_TIME ? "time" : "bytes",
+                        by_self ? "" : ", less those that only call one other");
     print_title(out, title);
     print_function_heading(out, page_width(out));
     for (guint i = 0, shown = 0; i < functions->len && shown < 2 * SHOWN_FUNCTIONS; i++) {
         const struct function_total *row = &g_array_index(functions, struct function_total, i);
-        if (i > 0 && !is_worth_a_row(by_self ? row->self : row->total, totals->samples))
+        if (i > 0 && !is_worth_a_row(by_self ? row->self : row->total, totals->weight))
             break;
         if (i >= SHOWN_FUNCTIONS && (!row->function->is_own || profile->own_stands_in))
             continue;
         shown++;
         g_autofree char *home = function_home(profile, row->function);
-        print_function_row(out, page_width(out), share(row->self, totals->samples),
-                           share(row->total, totals->samples), row->function->name, home);
+        print_function_row(
+            out, page_width(out), amount_among(profile->measure, row->self, totals->weight),
+            amount_among(profile->measure, row->total, totals->weight), row->function->name, home);
     }
 }
 
@@ -94,14 +100,14 @@ struct election {
     uint64_t lead;
 };
 
-static void vote(struct election *election, uint32_t callee, uint64_t samples)
+static void vote(struct election *election, uint32_t callee, uint64_t weight)
 {
     if (callee == election->callee)
-        election->lead += samples;
-    else if (samples <= election->lead)
-        election->lead -= samples;
+        election->lead += weight;
+    else if (weight <= election->lead)
+        election->lead -= weight;
     else
-        *election = (struct election){callee, samples - election->lead};
+        *election = (struct election){callee, weight - election->lead};
 }
 
 /*
@@ -123,8 +129,7 @@ static GArray *by_total(const Profile *profile, const Totals *totals)
         const struct function_total *row =
             &g_array_index(totals->functions, struct function_total, i);
         if (elections[row->function - first].lead * 100 < row->total * 98 ||
-            row->self * 100 >= totals->samples ||
-            (row->function->is_own && !profile->own_stands_in))
+            row->self * 100 >= totals->weight || (row->function->is_own && !profile->own_stands_in))
             g_array_append_val(functions, *row);
     }
     g_array_sort(functions, compare_totals);
@@ -132,20 +137,20 @@ static GArray *by_total(const Profile *profile, const Totals *totals)
 }
 
 /* A build runs hundreds of processes, so those of one name share a row. */
-static void print_processes(const Totals *totals, FILE *out)
+static void print_processes(enum measure measure, const Totals *totals, FILE *out)
 {
     g_autoptr(GArray) rows = process_totals(totals);
     const struct process_total *all = (const struct process_total *)rows->data;
     if (rows->len == 1 && all->count == 1)
         return;
     print_title(out, "Processes");
-    fprintf(out, "%9s %7s %7s  name\n", "samples", "share", "count");
+    fprintf(out, "%9s %7s %7s  name\n", measure_unit(measure), "share", "count");
     guint i = 0;
     for (; i < MIN(rows->len, SHOWN_PROCESSES) &&
-           (i == 0 || is_worth_a_row(all[i].samples, totals->samples));
+           (i == 0 || is_worth_a_row(all[i].weight, totals->weight));
          i++) {
-        int used = fprintf(out, "%9" PRIu64 " %6.1f%% %7u  ", all[i].samples,
-                           share(all[i].samples, totals->samples), all[i].count);
+        int used = fprintf(out, "%9s %6.1f%% %7u  ", amount_of(measure, all[i].weight).text,
+                           share(all[i].weight, totals->weight), all[i].count);
         print_fitted(out, all[i].name, page_width(out) - used);
         fputc('\n', out);
     }
@@ -153,23 +158,23 @@ static void print_processes(const Totals *totals, FILE *out)
         fprintf(out, "  ... and %u more\n", rows->len - i);
 }
 
-static void print_threads(const Totals *totals, FILE *out)
+static void print_threads(enum measure measure, const Totals *totals, FILE *out)
 {
     const struct thread_total *rows = (const struct thread_total *)totals->threads->data;
     guint count = 0;
     int name_width = THREAD_NAME_WIDTH;
     for (; count < MIN(totals->threads->len, SHOWN_THREADS) &&
-           (count == 0 || is_worth_a_row(rows[count].samples, totals->samples));
+           (count == 0 || is_worth_a_row(rows[count].weight, totals->weight));
          count++)
         name_width = CLAMP(text_width(rows[count].thread->name), name_width,
                            page_width(out) - WIDTH_BESIDE_THREAD_NAME);
     print_title(out, "Threads");
-    fprintf(out, "%9s %7s %7s %8s  %-*s %s\n", "samples", "share", "whole", "tid", name_width,
-            "name", "hottest");
+    fprintf(out, "%9s %7s %7s %8s  %-*s %s\n", measure_unit(measure), "share", "whole", "tid",
+            name_width, "name", "hottest");
     for (guint i = 0; i < count; i++) {
         const struct thread_total *row = &rows[i];
-        int used = fprintf(out, "%9" PRIu64 " %6.1f%% %6.1f%% %8" PRIu64 "  ", row->samples,
-                           share(row->samples, totals->samples),
+        int used = fprintf(out, "%9s %6.1f%% %6.1f%% %8" PRIu64 "  ",
+                           amount_of(measure, row->weight).text, share(row->weight, totals->weight),
                            percent_down(row->whole, row->samples), row->thread->tid);
         print_padded(out, row->thread->name, name_width);
         fputc(' ', out);
@@ -198,17 +203,16 @@ void report_text(const Profile *profile, bool by_thread, char **source_folders, 
     print_heading(profile, totals, out);
     if (has_mostly_waited(profile))
         fputs("It mostly waited, which `unspool record --wall` would show.\n", out);
+    print_allocation_rate(profile, out);
     if (totals->samples > 0) {
         print_own_code(profile, source_folders, out);
+        print_types(profile, out);
         g_autoptr(GArray) with_total = by_total(profile, totals);
-        print_functions(profile, totals, "Hottest functions by self time", totals->functions, true,
-                        out);
-        print_functions(profile, totals,
-                        "Hottest functions by total time, less those that only call one other",
-                        with_total, false, out);
+        print_functions(profile, totals, totals->functions, true, out);
+        print_functions(profile, totals, with_total, false, out);
         print_call_tree(profile, totals, out);
-        print_processes(totals, out);
-        print_threads(totals, out);
+        print_processes(profile->measure, totals, out);
+        print_threads(profile->measure, totals, out);
     }
     print_spans(profile, by_thread, out);
     print_instants(profile, by_thread, out);

@@ -14,8 +14,8 @@ static int compare_functions(const void *left, const void *right)
 
 static int compare_threads(const void *one, const void *other)
 {
-    return compare_descending(((const struct thread_total *)one)->samples,
-                              ((const struct thread_total *)other)->samples);
+    return compare_descending(((const struct thread_total *)one)->weight,
+                              ((const struct thread_total *)other)->weight);
 }
 
 static int compare_losses(const void *one, const void *other)
@@ -55,18 +55,20 @@ struct stack_summary {
 
 /* `counts` has a zero for each function, and is left so. */
 static void add_up_thread(const Profile *profile, const GPtrArray *samples,
-                          const struct stack_summary *stacks, uint32_t *counts,
+                          const struct stack_summary *stacks, uint64_t *counts,
                           struct thread_total *row)
 {
     g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    uint32_t best = 0;
+    uint64_t best = 0;
     for (guint i = 0; i < samples->len; i++) {
-        struct stack_summary stack =
-            stacks[((const struct profile_sample *)samples->pdata[i])->stack];
+        const struct profile_sample *sample = samples->pdata[i];
+        struct stack_summary stack = stacks[sample->stack];
         uint32_t leaf = stack.leaf;
         row->whole += stack.is_whole;
-        if (counts[leaf]++ == 0)
+        row->weight += sample->weight;
+        if (counts[leaf] == 0)
             g_array_append_val(seen, leaf);
+        counts[leaf] += sample->weight;
         if (counts[leaf] > best) {
             best = counts[leaf];
             row->hottest = PROFILE_AT(profile, functions, function, leaf);
@@ -84,7 +86,7 @@ static GArray *add_up_threads(const Profile *profile)
         stacks[i] = (struct stack_summary){function_at(profile, stack, stack->depth - 1),
                                            !stack->incomplete};
     }
-    g_autofree uint32_t *counts = g_new0(uint32_t, profile->functions->len);
+    g_autofree uint64_t *counts = g_new0(uint64_t, profile->functions->len);
     g_autoptr(GPtrArray) by_thread = SPLIT_BY_THREAD(profile, samples, profile_sample);
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_total));
     for (guint i = 0; i < profile->threads->len; i++) {
@@ -120,16 +122,21 @@ Totals *totals_new(const Profile *profile)
     Totals *totals = g_new(Totals, 1);
     *totals = (Totals){.samples = profile->samples->len,
                        .by_stack = g_new0(uint64_t, profile->stacks->len)};
-    for (guint i = 0; i < profile->samples->len; i++)
-        totals->by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
+    g_autofree uint64_t *counts = g_new0(uint64_t, profile->stacks->len);
+    for (guint i = 0; i < profile->samples->len; i++) {
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+        totals->by_stack[sample->stack] += sample->weight;
+        counts[sample->stack]++;
+    }
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
-        totals->whole += stack->incomplete ? 0 : totals->by_stack[i];
-        totals->inferred += stack->inferred ? totals->by_stack[i] : 0;
+        totals->whole += stack->incomplete ? 0 : counts[i];
+        totals->inferred += stack->inferred ? counts[i] : 0;
+        totals->weight += totals->by_stack[i];
     }
     totals->functions = add_up_functions(profile, totals->by_stack);
     totals->threads = add_up_threads(profile);
-    totals->incomplete = add_up_reasons(profile, totals->by_stack);
+    totals->incomplete = add_up_reasons(profile, counts);
     return totals;
 }
 
@@ -144,8 +151,8 @@ void totals_free(Totals *totals)
 
 static int compare_processes(const void *one, const void *other)
 {
-    return compare_descending(((const struct process_total *)one)->samples,
-                              ((const struct process_total *)other)->samples);
+    return compare_descending(((const struct process_total *)one)->weight,
+                              ((const struct process_total *)other)->weight);
 }
 
 GArray *process_totals(const Totals *totals)
@@ -159,7 +166,7 @@ GArray *process_totals(const Totals *totals)
         if (numbering_add(names, GPOINTER_TO_SIZE(own->thread->process_name), &number))
             g_array_append_val(rows, ((struct process_total){own->thread->process_name}));
         struct process_total *row = &g_array_index(rows, struct process_total, number);
-        row->samples += own->samples;
+        row->weight += own->weight;
         row->count += numbering_add(pids, own->thread->pid, &unused);
     }
     g_array_sort(rows, compare_processes);
@@ -176,6 +183,7 @@ GArray *stack_totals(const Profile *profile, bool by_thread)
         if (numbering_add(pairs, pair_of(thread, sample->stack), &row))
             g_array_append_val(rows, ((struct stack_total){thread, sample->stack}));
         g_array_index(rows, struct stack_total, row).samples++;
+        g_array_index(rows, struct stack_total, row).weight += sample->weight;
     }
     return rows;
 }

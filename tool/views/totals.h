@@ -1,4 +1,4 @@
-/* A profile's samples, added up by stack, function and thread. */
+/* The weights of a profile's samples, added up by stack, function and thread. */
 #pragma once
 
 #include "profile/profile.h"
@@ -10,12 +10,14 @@ struct function_total {
 
 struct thread_total {
     const struct thread *thread;
-    uint64_t samples, whole;
+    uint64_t samples, whole; /* numbers of samples */
+    uint64_t weight;
     const struct function *hottest;
 };
 
 typedef struct totals {
-    uint64_t samples, whole, inferred;
+    uint64_t samples, whole, inferred; /* numbers of samples, as are those of `incomplete` */
+    uint64_t weight;
     uint64_t *by_stack;
     GArray *functions;  /* those with samples, most self time first */
     GArray *threads;    /* those with samples, busiest first */
@@ -29,7 +31,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_free)
 /* The processes of one name. */
 struct process_total {
     const char *name;
-    uint64_t samples;
+    uint64_t weight;
     unsigned count;
 };
 
@@ -39,7 +41,7 @@ GArray *process_totals(const Totals *totals);
 /* The samples of one thread that have one stack. */
 struct stack_total {
     uint32_t thread, stack;
-    uint64_t samples;
+    uint64_t samples, weight;
 };
 
 /* An array of struct stack_total. Unless `by_thread`, all samples count as the first thread's. */
