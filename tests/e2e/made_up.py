@@ -50,7 +50,7 @@ class MadeUp:
         self.facts = {"version": 1, "engine": "perf", "command": command, "frequency": frequency}
         self.records = [words(0x0016547846040010)]
         self.packets, self.frames, self.stacks = [], {}, {}
-        self.now = START
+        self.start = self.now = START
         strings = [(17, message((1, 1), (2, "opt/shop"))), (16, message((1, 1), (2, b"\xab\xcd")))]
         self.packet((12, message(*strings, (19, message((1, 1), (2, 1), (7, 1))))))
 
@@ -116,7 +116,7 @@ class MadeUp:
 
     def write(self, path="unspool.fxt"):
         self.blob("unspool.samples", 3, b"".join(self.packets))
-        facts = {**self.facts, "start": START, "end": self.now, "finished": True}
+        facts = {**self.facts, "start": self.start, "end": self.now, "finished": True}
         self.blob("unspool.facts", 1, json.dumps(facts).encode() + b"\n")
         Path(path).write_bytes(b"".join(self.records))
         return path
@@ -175,6 +175,15 @@ def leaky():
         made.allocate([serve, leak], 50_000, size=50, block=block, tid=2)
     made.span("request", START + 400 * MS, START + 499 * MS)
     return made
+
+
+def odd_blocks():
+    """Of what no recorder writes, only the 700 bytes of `kept` are live, among 1000 allocated."""
+    made = MadeUp().sample("main", 3).release(1).release(77)
+    made.allocate("main early", 100, block=1, size=2**64 - 1, type="T")
+    made.allocate("main twice", 100, count=2, block=2).release(2).release(2)
+    made.allocate("main kept", 700, block=2**64 - 1, size=1).release(0)
+    return made.allocate("main empty", 0, block=3).allocate("main huge", 2**64 - 1, 2, block=4)
 
 
 # Each tries to escape from one of the formats.

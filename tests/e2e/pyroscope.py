@@ -69,11 +69,13 @@ class Upload:
             each[1][0]: [names[fields_of(line)[1][0]] for line in each[4]]
             for each in map(fields_of, profile[4])
         }
-        self.stacks, self.labels = Counter(), set()
+        self.stacks, self.labels, self.values = Counter(), set(), defaultdict(Counter)
         for sample in map(fields_of, profile[2]):
             outermost = list(numbers(sample[1]))[-MAX_DEPTH:]
             stack = [name for place in outermost for name in places[place]]
             self.stacks[tuple(reversed(stack))] += next(numbers(sample[2]))
+            for (kind, _), value in zip(self.types, numbers(sample[2])):
+                self.values[kind][";".join(reversed(stack))] += value
             self.labels |= {text[fields_of(label)[1][0]] for label in sample[3]}
 
 

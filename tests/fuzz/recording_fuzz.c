@@ -1,5 +1,7 @@
 /* The loader of recordings, and the views of whatever it accepts. */
 #include "fuzz.h"
+#include "profile/carry.h"
+#include "profile/filter.h"
 #include "views/export.h"
 #include "views/report.h"
 
@@ -13,6 +15,7 @@ static void check_model(const Profile *profile)
         const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
         g_assert_true(sample->stack < profile->stacks->len &&
                       sample->thread < profile->threads->len);
+        g_assert_true(sample->weight > 0);
         g_assert_true(sample->time >= profile->start_time && sample->time <= profile->end_time);
     }
     for (guint i = 0; i < profile->spans->len; i++) {
@@ -26,6 +29,14 @@ void fuzz(const uint8_t *bytes, size_t size)
     g_autoptr(Profile) profile = profile_load(fuzz_file(bytes, size), NULL);
     if (!profile)
         return;
+    if (profile->has_blocks) {
+        g_autoptr(Profile) before = profile_load(fuzz_file(bytes, size), NULL);
+        profile_carry_blocks(profile, before, 1);
+    }
+    Filter filter = FILTER_INIT;
+    filter.measure =
+        profile->has_allocations ? profile->allocations->len % MEASURE_COUNT : MEASURE_TIME;
+    g_ptr_array_unref(profile_filter(profile, &filter));
     check_model(profile);
 
     /* One view for each input, which lets the loader have most of the time. */

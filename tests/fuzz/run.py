@@ -38,6 +38,10 @@ def write_recordings(folder):
     write_traces(folder)
     record = [PLAIN_BUILD / "unspool", "record", "-F", "100", "-o", folder / "samples"]
     output_of(*record, "--", PROGRAMS / "known_jit", "gdb", "0.05", "100", "handler")
+    sys.path.append(str(HERE.parent / "e2e"))
+    import made_up
+
+    made_up.odd_blocks().write(folder / "allocations")
 
 
 def copy_script(folder):

@@ -21,7 +21,7 @@ static const Option options[] = {
     {"-o", "--output", "OUT", "Draw a flame graph too, in .svg or .html", INTO(flags.output)},
     {NULL, "--threshold", "PERCENT", "Exit with 1 if a function grew by more",
      INTO(flags.threshold)},
-    {NULL, "--absolute", NULL, "Compare times, for runs of the same work", SETS(flags.absolute)},
+    {NULL, "--absolute", NULL, "Compare amounts, for runs of the same work", SETS(flags.absolute)},
     {NULL, "--json", NULL, "Print JSON, with every function", SETS(flags.json)},
     {0},
 };
@@ -91,7 +91,7 @@ static int run(int count, char **paths)
     g_autoptr(Profile) new = old ? load(paths[1]) : NULL;
     if (!new)
         return EXIT_TROUBLE;
-    if (old->wall != new->wall)
+    if (old->measure == MEASURE_TIME && old->wall != new->wall)
         say("warning: only one of the recordings was made with --wall");
     g_autoptr(Diff) diff = diff_new(old, new, flags.absolute);
     (flags.json ? diff_print_json : diff_print_text)(diff, stdout);

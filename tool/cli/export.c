@@ -49,7 +49,10 @@ static int run(int count, char **operands)
         return EXIT_FAILURE;
 
     if (profile->samples->len == 0 && !profile->filter)
-        say("there are no samples in this recording");
+        say("there are no %ssamples in this recording", profile->measure == MEASURE_TIME ? ""
+                                                        : profile->measure == MEASURE_LIVE
+                                                            ? "live "
+                                                            : "allocation ");
     FILE *out = export_open(flags.output);
     if (out)
         format->write(profile, &(struct export_options){flags.by_thread}, out);

@@ -1,19 +1,25 @@
 #include "top/top.h"
 
 #include "base/clock.h"
-#include "cli/verb.h"
+#include "cli/alloc_interval.h"
+#include "cli/recordings.h"
+#include "profile/measure.h"
 
 static struct {
     int pid;
     double seconds;
     gboolean wall;
-    char *order;
+    char *order, *alloc, *measure;
 } flags = {.seconds = MAX_SECONDS, .order = "self"};
 
 static const Option options[] = {
     {"-p", "--pid", "PID", "The process to watch", INTO(flags.pid)},
     {"-d", "--duration", "SECONDS", "Stop after this long", INTO(flags.seconds)},
     {NULL, "--wall", NULL, "Sample blocked threads too", SETS(flags.wall)},
+    {NULL, "--alloc", "[=BYTES]", "Show allocations, a sample for each BYTES (512K)",
+     INTO(flags.alloc)},
+    {NULL, "--measure", MEASURE_CHOICES, "What to count first; bytes imply --alloc",
+     INTO(flags.measure)},
     {NULL, "--sort", "self|total|name", "The first order (self)", INTO(flags.order)},
     {0},
 };
@@ -29,6 +35,16 @@ static int run(int count, char **operands G_GNUC_UNUSED)
         return cli_misuse("--sort must be self, total or name");
     if (!(flags.seconds > 0 && flags.seconds <= MAX_SECONDS))
         return cli_misuse("-d must be a positive number of seconds");
+    enum measure measure = flags.alloc ? MEASURE_ALLOCATED : MEASURE_TIME;
+    if (flags.measure && !cli_parse_measure(flags.measure, &measure))
+        return EXIT_USAGE;
+    g_autoptr(GError) error = NULL;
+    uint64_t alloc_interval;
+    if (!parse_alloc_interval(flags.alloc
+                                  ?: measure == MEASURE_TIME ? NULL
+                                                             : "",
+                              &alloc_interval, &error))
+        return cli_misuse("%s", error->message);
 
     struct record_options request = {
         .files.period = SECOND,
@@ -36,10 +52,11 @@ static int run(int count, char **operands G_GNUC_UNUSED)
         .frequency = DEFAULT_FREQUENCY,
         .duration = (uint64_t)(flags.seconds * SECOND) + 1,
         .wall = flags.wall,
+        .alloc_interval = alloc_interval,
         .pids = &flags.pid,
         .pid_count = 1,
     };
-    return top(request, order) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return top(request, order, measure) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct verb top_verb = {
@@ -49,7 +66,8 @@ const struct verb top_verb = {
     .description =
         "Shows your hottest functions and lines and then all functions, renewed each\n"
         "second. The keys `s`, `t` and `n` sort by self, total and name, `a` counts all\n"
-        "since the start, and `q` quits. In a pipe it prints one screen each second.",
+        "since the start, `m` changes the measure under `--alloc`, and `q` quits. In a\n"
+        "pipe it prints one screen each second.",
     .example = "unspool top -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},

@@ -64,16 +64,21 @@ static void keep_first_releases(GArray *array)
     g_array_set_size(array, kept);
 }
 
+const struct release *profile_find_release(const Profile *profile, uint64_t block)
+{
+    const GArray *all = profile->releases;
+    return all->len ? bsearch(&(struct release){block}, all->data, all->len, sizeof(struct release),
+                              compare_blocks)
+                    : NULL;
+}
+
 void profile_match_releases(Profile *profile)
 {
-    GArray *releases = profile->releases;
-    keep_first_releases(releases);
-    for (guint i = 0; releases->len > 0 && i < profile->allocations->len; i++) {
+    keep_first_releases(profile->releases);
+    for (guint i = 0; i < profile->allocations->len; i++) {
         struct profile_allocation *allocation =
             PROFILE_AT(profile, allocations, profile_allocation, i);
-        const struct release *release =
-            bsearch(&(struct release){allocation->block}, releases->data, releases->len,
-                    sizeof *release, compare_blocks);
+        const struct release *release = profile_find_release(profile, allocation->block);
         if (release)
             allocation->released = MAX(release->time, allocation->sample.time);
     }

@@ -22,8 +22,12 @@ void profile_set_measure(Profile *profile, enum measure measure);
 /* Gives each allocation the time of its block's first release. */
 void profile_match_releases(Profile *profile);
 
+/* The first release of that block, or NULL. */
+const struct release *profile_find_release(const Profile *profile, uint64_t block);
+
 static inline bool allocation_counts_as(const struct profile_allocation *allocation,
                                         enum measure measure)
 {
-    return measure != MEASURE_LIVE || (allocation->block && allocation->released == NEVER);
+    return measure == MEASURE_LIVE ? allocation->block && allocation->released == NEVER
+                                   : !allocation->is_carried;
 }

@@ -81,6 +81,7 @@ struct profile_allocation {
     const char *type;  /* or NULL */
     uint64_t block;    /* 0 if its release was not watched */
     uint64_t released; /* when, or NEVER */
+    bool is_carried;   /* from an earlier period (carry.h), and so only live */
 };
 
 struct release {

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/loss.h"
+#include "profile/measure.h"
+#include "profile/own_code.h"
 #include "views/columns.h"
 #include "views/function_rows.h"
 #include "views/labels.h"
@@ -45,16 +47,35 @@ static void sums_clear(struct function_totals *sums)
     own_totals_free(sums->own);
 }
 
-void function_table_init(struct function_table *table, enum function_table_order order)
+static void sums_reset(struct function_totals *sums)
 {
-    *table = (struct function_table){sums_new(), sums_new(), .order = order};
+    sums_clear(sums);
+    *sums = sums_new();
+}
+
+void function_table_init(struct function_table *table, enum function_table_order order,
+                         enum measure measure, bool has_allocations)
+{
+    *table = (struct function_table){.order = order, measure, .has_allocations = has_allocations};
+    for (enum measure each = 0; each < MEASURE_COUNT; each++) {
+        table->latest[each] = sums_new();
+        table->all[each] = sums_new();
+    }
 }
 
 void function_table_clear(struct function_table *table)
 {
-    sums_clear(&table->latest);
-    sums_clear(&table->all);
+    for (enum measure each = 0; each < MEASURE_COUNT; each++) {
+        sums_clear(&table->latest[each]);
+        sums_clear(&table->all[each]);
+    }
     g_free(table->title);
+}
+
+static bool is_loss_of(enum measure measure, const char *reason)
+{
+    return measure == MEASURE_TIME ? loss_unit_of(reason) == UNIT_SAMPLES
+                                   : g_str_equal(reason, loss_reason(LOST_ALLOCATIONS));
 }
 
 static void sums_add(struct function_totals *sums, const Profile *period, const Totals *totals)
@@ -65,7 +86,7 @@ static void sums_add(struct function_totals *sums, const Profile *period, const 
     sums->whole += totals->whole;
     sums->duration += period->end_time - period->start_time;
     for (guint i = 0; i < period->losses->len; i++)
-        if (loss_unit_of(PROFILE_AT(period, losses, loss, i)->reason) == UNIT_SAMPLES)
+        if (is_loss_of(period->measure, PROFILE_AT(period, losses, loss, i)->reason))
             sums->lost += PROFILE_AT(period, losses, loss, i)->count;
     for (guint i = 0; i < totals->functions->len; i++) {
         const struct function_total *counts =
@@ -86,13 +107,24 @@ static void sums_add(struct function_totals *sums, const Profile *period, const 
     }
 }
 
-void function_table_add(struct function_table *table, const Profile *period)
+static void add_measure(struct function_table *table, Profile *period, enum measure measure)
 {
+    if (measure != period->measure) {
+        profile_set_measure(period, measure);
+        profile_find_own_code(period);
+    }
     g_autoptr(Totals) totals = totals_new(period);
-    sums_clear(&table->latest);
-    table->latest = sums_new();
-    sums_add(&table->latest, period, totals);
-    sums_add(&table->all, period, totals);
+    sums_reset(&table->latest[measure]);
+    sums_add(&table->latest[measure], period, totals);
+    if (measure != MEASURE_LIVE) /* whose latest period holds all that is left of the others */
+        sums_add(&table->all[measure], period, totals);
+}
+
+void function_table_add(struct function_table *table, Profile *period)
+{
+    for (enum measure each = 0; each < (table->has_allocations ? MEASURE_COUNT : 1); each++)
+        add_measure(table, period, each);
+    table->has_blocks |= period->has_blocks;
     if (!table->title)
         table->title = short_title(period);
 }
@@ -114,19 +146,43 @@ static void print_line(const char *text, int width, FILE *out)
     fputc('\n', out);
 }
 
+static char *describe_amount(const struct function_table *table,
+                             const struct function_totals *totals)
+{
+    const char *stretch = table->shows_all ? "all" : "the last";
+    double seconds = (double)totals->duration / SECOND;
+    struct amount amount = amount_with_unit(table->measure, totals->own->weight);
+    if (table->measure == MEASURE_TIME)
+        return g_strdup_printf("%s in %s %.1f s", amount.text, stretch, seconds);
+    if (table->measure == MEASURE_LIVE)
+        return g_strdup_printf("%s still live, %" PRIu64 " samples", amount.text, totals->samples);
+    return g_strdup_printf("%s allocated in %s %.1f s, %" PRIu64 " samples", amount.text, stretch,
+                           seconds, totals->samples);
+}
+
+static const char *why_no_samples(const struct function_table *table)
+{
+    if (table->measure == MEASURE_TIME)
+        return "No samples: it is idle. --wall shows where it waits.";
+    if (table->measure == MEASURE_ALLOCATED)
+        return "No allocation samples. A smaller --alloc=BYTES takes more.";
+    return table->has_blocks
+               ? "No sampled block is still live."
+               : "No native memory has been sampled. A collected heap counts only as allocated.";
+}
+
 int function_table_print(const struct function_table *table, int width, int height, FILE *out)
 {
-    const struct function_totals *totals = table->shows_all ? &table->all : &table->latest;
-    g_autofree char *summary = g_strdup_printf(
-        "%" PRIu64 " samples in %s %.1f s, %.1f%% whole, %" PRIu64 " lost; by %s", totals->samples,
-        table->shows_all ? "all" : "the last", (double)totals->duration / SECOND,
-        percent_down(totals->whole, totals->samples), totals->lost,
-        function_table_order_names[table->order]);
+    bool shows_all = table->shows_all && table->measure != MEASURE_LIVE;
+    const struct function_totals *totals =
+        &(shows_all ? table->all : table->latest)[table->measure];
+    g_autofree char *amount = describe_amount(table, totals);
+    g_autofree char *summary =
+        g_strdup_printf("%s, %.1f%% whole, %" PRIu64 " lost; by %s", amount,
+                        percent_down(totals->whole, totals->samples), totals->lost,
+                        function_table_order_names[table->order]);
     print_line(table->title ? table->title : "Waiting for the first samples...", width, out);
-    print_line(totals->samples ? summary
-               : table->title  ? "No samples: it is idle. --wall shows where it waits."
-                               : "",
-               width, out);
+    print_line(totals->samples ? summary : table->title ? why_no_samples(table) : "", width, out);
     int heading = HEADING_LINES;
     if (totals->samples && table->order == BY_SELF && height >= LEAST_HEIGHT_WITH_OWN)
         heading += own_table_print(totals->own, width, MIN(height * 2 / 3, MOST_OWN_HEIGHT), out);

@@ -21,15 +21,19 @@ struct function_totals {
 };
 
 struct function_table {
-    struct function_totals latest, all;
+    struct function_totals latest[MEASURE_COUNT], all[MEASURE_COUNT];
     char *title;
     enum function_table_order order;
-    bool shows_all;
+    enum measure measure;
+    bool shows_all, has_allocations, has_blocks;
 };
 
-void function_table_init(struct function_table *table, enum function_table_order order);
+void function_table_init(struct function_table *table, enum function_table_order order,
+                         enum measure measure, bool has_allocations);
 void function_table_clear(struct function_table *table);
-void function_table_add(struct function_table *table, const Profile *period);
+
+/* Changes the period's measure. */
+void function_table_add(struct function_table *table, Profile *period);
 
 /* Returns which line, from 0, names the columns of the table of all functions. */
 int function_table_print(const struct function_table *table, int width, int height, FILE *out);

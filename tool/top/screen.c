@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define KEYS "s self  t total  n name  a last period or all  q quit"
+#define KEYS(more) "s self  t total  n name  a last period or all  " more "q quit"
 
 bool screen_open(void)
 {
@@ -38,7 +38,7 @@ void screen_draw(const struct function_table *table)
         mvaddstr(row, 0, strsep(&rest, "\n"));
     free(text);
     mvchgat(heading, 0, -1, A_REVERSE, 0, NULL);
-    mvaddnstr(LINES - 1, 0, KEYS, COLS - 1);
+    mvaddnstr(LINES - 1, 0, table->has_allocations ? KEYS("m measure  ") : KEYS(""), COLS - 1);
     refresh();
 }
 
@@ -50,6 +50,8 @@ bool screen_read_keys(struct function_table *table, bool *has_changed)
             if (key == function_table_order_names[order][0])
                 table->order = order;
         table->shows_all ^= key == 'a';
+        if (key == 'm' && table->has_allocations)
+            table->measure = (table->measure + 1) % MEASURE_COUNT;
         if (key == 'q')
             return false;
     }

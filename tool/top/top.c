@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "profile/carry.h"
 #include "top/screen.h"
 #include "views/columns.h"
 
@@ -20,6 +21,8 @@ enum {
 struct top {
     struct viewer viewer;
     struct function_table table;
+    pid_t pid;
+    Profile *last_period; /* for its live blocks; or NULL */
     GAsyncQueue *periods; /* descriptors, plus one */
     GThread *thread;
     GMutex screen_lock;
@@ -40,7 +43,11 @@ static void show_periods(struct top *self)
             continue;
         if (!self->has_screen && self->table.title)
             putchar('\n');
+        profile_carry_blocks(period, self->last_period, self->pid);
         function_table_add(&self->table, period);
+        g_clear_pointer(&self->last_period, profile_free);
+        if (period->has_blocks)
+            self->last_period = g_steal_pointer(&period);
         if (!self->has_screen)
             print_table(self);
         self->has_changed = true;
@@ -111,14 +118,16 @@ static void end(struct viewer *viewer)
         print_table(self);
 }
 
-bool top(struct record_options options, enum function_table_order order)
+bool top(struct record_options options, enum function_table_order order, enum measure measure)
 {
-    struct top self = {{begin, suspend, end}, .periods = g_async_queue_new()};
-    function_table_init(&self.table, order);
+    struct top self = {
+        {begin, suspend, end}, .pid = options.pids[0], .periods = g_async_queue_new()};
+    function_table_init(&self.table, order, measure, options.alloc_interval > 0);
     options.files.consumer = (struct file_consumer){take_period, &self};
     options.viewer = &self.viewer;
     bool has_succeeded = record(&options) == 0;
     function_table_clear(&self.table);
+    g_clear_pointer(&self.last_period, profile_free);
     g_async_queue_unref(self.periods);
     return has_succeeded;
 }

@@ -5,4 +5,4 @@
 #include "top/function_table.h"
 
 /* False after it has said why. */
-bool top(struct record_options options, enum function_table_order order);
+bool top(struct record_options options, enum function_table_order order, enum measure measure);

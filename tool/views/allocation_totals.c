@@ -6,9 +6,13 @@
 
 struct allocation_rate allocation_rate(const Profile *profile)
 {
-    struct allocation_rate rate = {profile->allocations->len};
-    for (guint i = 0; i < profile->allocations->len; i++)
-        rate.bytes += PROFILE_AT(profile, allocations, profile_allocation, i)->sample.weight;
+    struct allocation_rate rate = {0};
+    for (guint i = 0; i < profile->allocations->len; i++) {
+        const struct profile_allocation *allocation =
+            PROFILE_AT(profile, allocations, profile_allocation, i);
+        rate.samples += !allocation->is_carried;
+        rate.bytes += allocation->is_carried ? 0 : allocation->sample.weight;
+    }
     uint64_t duration = profile->end_time - profile->start_time;
     rate.bytes_per_second = duration ? (double)rate.bytes * SECOND / (double)duration : 0;
     return rate;

@@ -2,6 +2,8 @@
  * Each sample is taken as an independent draw, so a function's count is binomial, or Poisson when
  * times are compared. A profile has thousands of functions, of which dozens would pass a test at
  * the usual 5% by chance, so the chance of a false alarm is shared out among them (Bonferroni).
+ * Bytes are judged by how many samples they came from, each taken to have the function's mean
+ * weight.
  */
 #include "views/diff.h"
 
@@ -53,12 +55,12 @@ static void use_stable_names(Profile *profile, GHashTable *shared)
             GPOINTER_TO_UINT(g_hash_table_lookup(firsts, profile_function_of(profile, i)->name));
 }
 
-static void add_side(Diff *diff, enum side side, GHashTable *rows)
+static void add_side(Diff *diff, enum side side, bool only_counts, GHashTable *rows)
 {
-    g_autoptr(Totals) totals = totals_new(diff->profiles[side]);
-    for (guint i = 0; i < totals->functions->len; i++) {
-        const struct function_total *total =
-            &g_array_index(totals->functions, struct function_total, i);
+    g_autofree uint64_t *by_stack = add_up_stacks(diff->profiles[side], only_counts);
+    g_autoptr(GArray) functions = add_up_functions(diff->profiles[side], by_stack);
+    for (guint i = 0; i < functions->len; i++) {
+        const struct function_total *total = &g_array_index(functions, struct function_total, i);
         const char *name = total->function->name;
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(rows, name));
         if (!number) {
@@ -67,30 +69,39 @@ static void add_side(Diff *diff, enum side side, GHashTable *rows)
         }
         struct function_change *row =
             &g_array_index(diff->functions, struct function_change, number - 1);
-        row->self.samples[side] = total->self;
-        row->total.samples[side] = total->total;
+        (only_counts ? row->self.samples : row->self.weights)[side] = total->self;
+        (only_counts ? row->total.samples : row->total.weights)[side] = total->total;
     }
+}
+
+/* In percent, what one sample is worth. Without any, it is what the run's others are worth. */
+static double step_of(const Diff *diff, const struct change *change, enum side side)
+{
+    double mean = change->samples[side]
+                      ? (double)change->weights[side] / (double)change->samples[side]
+                      : (double)diff->weights[side] / diff->profiles[side]->samples->len;
+    return mean * diff->percent_per_weight[side];
 }
 
 /* How often chance alone would part the two counts this far, by the normal approximation. */
 static double chance_of(const Diff *diff, const struct change *change)
 {
     double both = (double)(change->samples[OLD] + change->samples[NEW]);
-    double old_step = diff->percent_per_sample[OLD], new_step = diff->percent_per_sample[NEW];
+    double old_step = step_of(diff, change, OLD), new_step = step_of(diff, change, NEW);
     double variance = both * old_step * new_step;
     if (!diff->is_absolute)
-        variance *= 1 - both / ((double)diff->profiles[OLD]->samples->len +
-                                diff->profiles[NEW]->samples->len);
+        variance *= 1 - both / (100 / old_step + 100 / new_step);
     /* Counts are whole numbers; without this, a few samples in a short run would be proof. */
     double distance = fabs(growth_of(change)) - (old_step + new_step);
     return distance > 0 && variance > 0 ? erfc(distance / sqrt(2 * variance)) : 1;
 }
 
-struct change diff_judge(const Diff *diff, const uint64_t samples[SIDES])
+struct change diff_judge(const Diff *diff, const uint64_t samples[SIDES],
+                         const uint64_t weights[SIDES])
 {
-    struct change change = {{samples[OLD], samples[NEW]}};
+    struct change change = {{samples[OLD], samples[NEW]}, {weights[OLD], weights[NEW]}};
     for (enum side side = OLD; side < SIDES; side++)
-        change.percent[side] = (double)samples[side] * diff->percent_per_sample[side];
+        change.percent[side] = (double)weights[side] * diff->percent_per_weight[side];
     change.is_noise = samples[OLD] + samples[NEW] < FEWEST_SAMPLES ||
                       chance_of(diff, &change) > diff->noise_level;
     return change;
@@ -105,8 +116,8 @@ static void judge_functions(Diff *diff)
                  (rows[i].total.samples[OLD] + rows[i].total.samples[NEW] >= FEWEST_SAMPLES);
     diff->noise_level = FALSE_ALARMS / tests;
     for (guint i = 0; i < diff->functions->len; i++) {
-        rows[i].self = diff_judge(diff, rows[i].self.samples);
-        rows[i].total = diff_judge(diff, rows[i].total.samples);
+        rows[i].self = diff_judge(diff, rows[i].self.samples, rows[i].self.weights);
+        rows[i].total = diff_judge(diff, rows[i].total.samples, rows[i].total.weights);
     }
 }
 
@@ -117,17 +128,23 @@ Diff *diff_new(Profile *old, Profile *new, bool is_absolute)
     add_shared_names(new, shared);
     use_stable_names(old, shared);
     use_stable_names(new, shared);
-    double old_step = 100.0 / old->samples->len;
-    double new_step = is_absolute ? old_step * MAX(old->frequency, 1) / MAX(new->frequency, 1)
-                                  : 100.0 / new->samples->len;
+    uint64_t old_weight = profile_weight(old), new_weight = profile_weight(new);
+    double old_step = 100.0 / (double)old_weight, new_step = 100.0 / (double)new_weight;
+    if (is_absolute)
+        new_step = old->measure == MEASURE_TIME
+                       ? old_step * MAX(old->frequency, 1) / MAX(new->frequency, 1)
+                       : old_step;
     Diff *diff = g_new(Diff, 1);
     *diff = (Diff){{old, new},
                    is_absolute,
+                   {old_weight, new_weight},
                    {old_step, new_step},
                    .functions = g_array_new(FALSE, FALSE, sizeof(struct function_change))};
     g_autoptr(GHashTable) rows = g_hash_table_new(g_str_hash, g_str_equal);
-    add_side(diff, OLD, rows);
-    add_side(diff, NEW, rows);
+    for (enum side side = OLD; side < SIDES; side++) {
+        add_side(diff, side, false, rows);
+        add_side(diff, side, true, rows);
+    }
     judge_functions(diff);
     return diff;
 }

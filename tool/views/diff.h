@@ -12,8 +12,8 @@ enum side {
 };
 
 struct change {
-    uint64_t samples[SIDES];
-    double percent[SIDES]; /* of its own run; if absolute, of the old run's time */
+    uint64_t samples[SIDES], weights[SIDES];
+    double percent[SIDES]; /* of its own run; if absolute, of the old run's */
     bool is_noise;
 };
 
@@ -25,20 +25,22 @@ struct function_change {
 typedef struct diff {
     const Profile *profiles[SIDES];
     bool is_absolute;
-    double percent_per_sample[SIDES];
+    uint64_t weights[SIDES];
+    double percent_per_weight[SIDES];
     double noise_level; /* a change that chance makes more often than this is noise */
     GArray *functions;  /* of struct function_change */
 } Diff;
 
 /*
- * Both profiles must have samples, and must outlive the diff. Their functions are renamed, so that
- * names which differ from run to run match.
+ * Both profiles must have samples, of one measure, and must outlive the diff. Their functions are
+ * renamed, so that names which differ from run to run match.
  */
 Diff *diff_new(Profile *old, Profile *new, bool is_absolute);
 void diff_free(Diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
-struct change diff_judge(const Diff *diff, const uint64_t samples[SIDES]);
+struct change diff_judge(const Diff *diff, const uint64_t samples[SIDES],
+                         const uint64_t weights[SIDES]);
 
 /* In percentage points. */
 static inline double growth_of(const struct change *change)

@@ -1,8 +1,9 @@
 /* A diff as a table, as JSON and as a differential flame graph. */
-#include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 
+#include "profile/measure.h"
+#include "views/amounts.h"
 #include "views/columns.h"
 #include "views/diff.h"
 #include "views/flame.h"
@@ -19,7 +20,28 @@ enum verdict {
     NOISE
 };
 
-static const char *const verdict_names[] = {"slower", "faster", "noise"};
+struct words {
+    const char *verdicts[NOISE + 1], *titles[NOISE];
+    const char *own_basis, *absolute_basis;
+};
+
+static bool is_of_time(const Diff *diff)
+{
+    return diff->profiles[OLD]->measure == MEASURE_TIME;
+}
+
+static const struct words *words_of(const Diff *diff)
+{
+    static const struct words of_time = {{"slower", "faster", "noise"},
+                                         {"Slower", "Faster"},
+                                         "Percentages are of each run's own samples",
+                                         "Percentages are of the old run's time"};
+    static const struct words of_bytes = {{"more", "less", "noise"},
+                                          {"More", "Less"},
+                                          "Percentages are of each run's own bytes",
+                                          "Percentages are of the old run's bytes"};
+    return is_of_time(diff) ? &of_time : &of_bytes;
+}
 
 static enum verdict verdict_of(const struct change *change)
 {
@@ -48,19 +70,22 @@ static GArray *sorted_rows(const Diff *diff)
     return rows;
 }
 
-static int print_change(const struct change *change, FILE *out)
+static int print_change(const Diff *diff, const struct change *change, FILE *out)
 {
     static const char *const styles[] = {STYLE_RED, STYLE_BLUE, STYLE_FAINT};
-    int used = fprintf(out, "%6.1f%% %6.1f%% ", change->percent[OLD], change->percent[NEW]);
+    int used = 0;
+    for (enum side side = OLD; side < SIDES; side++)
+        used += is_of_time(diff)
+                    ? fprintf(out, "%6.1f%% ", change->percent[side])
+                    : fprintf(out, "%7s ", amount_in_bytes((double)change->weights[side]).text);
     fputs(styled(out, styles[verdict_of(change)]), out);
     used += fprintf(out, "%+6.1f%c  ", growth_of(change), change->is_noise ? '~' : ' ');
     fputs(styled(out, STYLE_PLAIN), out);
     return used;
 }
 
-static guint print_section(const GArray *rows, enum verdict verdict, FILE *out)
+static guint print_section(const Diff *diff, const GArray *rows, enum verdict verdict, FILE *out)
 {
-    static const char *const titles[] = {"Slower", "Faster", "Largest of the rest"};
     guint count = 0, limit = verdict == NOISE ? SHOWN_NOISE : SHOWN_CHANGES;
     for (guint i = 0; i < rows->len; i++) {
         const struct function_change *row = &g_array_index(rows, struct function_change, i);
@@ -68,13 +93,14 @@ static guint print_section(const GArray *rows, enum verdict verdict, FILE *out)
             ++count > limit)
             continue;
         if (count == 1) {
-            print_title(out, titles[verdict]);
+            print_title(out,
+                        verdict == NOISE ? "Largest of the rest" : words_of(diff)->titles[verdict]);
             fputs("   ------- self -------     ------ total -------\n"
                   "    old     new change       old     new change   function\n",
                   out);
         }
-        int used = print_change(&row->self, out);
-        used += print_change(&row->total, out);
+        int used = print_change(diff, &row->self, out);
+        used += print_change(diff, &row->total, out);
         print_function(out, row->name, page_width(out) - used);
         fputc('\n', out);
     }
@@ -85,8 +111,7 @@ static guint print_section(const GArray *rows, enum verdict verdict, FILE *out)
 
 static const char *basis_of(const Diff *diff)
 {
-    return diff->is_absolute ? "Percentages are of the old run's time"
-                             : "Percentages are of each run's own samples";
+    return diff->is_absolute ? words_of(diff)->absolute_basis : words_of(diff)->own_basis;
 }
 
 void diff_print_text(const Diff *diff, FILE *out)
@@ -97,19 +122,32 @@ void diff_print_text(const Diff *diff, FILE *out)
     }
     fprintf(out, "%s; ~ is within sampling noise.\n", basis_of(diff));
     g_autoptr(GArray) rows = sorted_rows(diff);
-    guint changes = print_section(rows, SLOWER, out);
-    changes += print_section(rows, FASTER, out);
+    guint changes = print_section(diff, rows, SLOWER, out);
+    changes += print_section(diff, rows, FASTER, out);
     if (changes == 0)
         fputs("\nNothing changed by more than sampling noise.\n", out);
-    print_section(rows, NOISE, out);
+    print_section(diff, rows, NOISE, out);
 }
 
-static json_t *change_json(const struct change *change)
+static json_t *counts_json(const Diff *diff, const uint64_t samples[SIDES],
+                           const uint64_t weights[SIDES])
 {
-    return json_pack("{sI sI sf sf sf ss}", "old_samples", (json_int_t)change->samples[OLD],
-                     "new_samples", (json_int_t)change->samples[NEW], "old_percent",
-                     change->percent[OLD], "new_percent", change->percent[NEW], "change",
-                     growth_of(change), "verdict", verdict_names[verdict_of(change)]);
+    json_t *object = json_pack("{sI sI}", "old_samples", (json_int_t)samples[OLD], "new_samples",
+                               (json_int_t)samples[NEW]);
+    if (!is_of_time(diff))
+        json_object_update_new(object, json_pack("{sI sI}", "old_bytes", (json_int_t)weights[OLD],
+                                                 "new_bytes", (json_int_t)weights[NEW]));
+    return object;
+}
+
+static json_t *change_json(const Diff *diff, const struct change *change)
+{
+    json_t *object = counts_json(diff, change->samples, change->weights);
+    json_object_update_new(object, json_pack("{sf sf sf ss}", "old_percent", change->percent[OLD],
+                                             "new_percent", change->percent[NEW], "change",
+                                             growth_of(change), "verdict",
+                                             words_of(diff)->verdicts[verdict_of(change)]));
+    return object;
 }
 
 void diff_print_json(const Diff *diff, FILE *out)
@@ -119,13 +157,15 @@ void diff_print_json(const Diff *diff, FILE *out)
     for (guint i = 0; i < rows->len; i++) {
         const struct function_change *row = &g_array_index(rows, struct function_change, i);
         json_array_append_new(functions, json_pack("{ss so so}", "name", row->name, "self",
-                                                   change_json(&row->self), "total",
-                                                   change_json(&row->total)));
+                                                   change_json(diff, &row->self), "total",
+                                                   change_json(diff, &row->total)));
     }
-    json_auto_t *report =
-        json_pack("{sI sI sb so}", "old_samples", (json_int_t)diff->profiles[OLD]->samples->len,
-                  "new_samples", (json_int_t)diff->profiles[NEW]->samples->len, "absolute",
-                  diff->is_absolute, "functions", functions);
+    uint64_t samples[SIDES] = {diff->profiles[OLD]->samples->len,
+                               diff->profiles[NEW]->samples->len};
+    json_auto_t *report = counts_json(diff, samples, diff->weights);
+    const char *measure = is_of_time(diff) ? NULL : measure_name(diff->profiles[OLD]->measure);
+    json_object_update_new(report, json_pack("{ss* sb so}", "measure", measure, "absolute",
+                                             diff->is_absolute, "functions", functions));
     json_dumpf(report, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', out);
 }
@@ -135,12 +175,15 @@ static const char *const fills[][3] = {{"#fbd0c6", "#f6a494", "#ee7560"},
                                        {"#c9e0f7", "#9ac5f0", "#69a7e6"},
                                        {"#e2e4e8", "#e2e4e8", "#e2e4e8"}};
 
-static const char *describe(const struct flame_box *box, GString *tooltip, const void *diff)
+static const char *describe(const struct flame_box *box, GString *tooltip, const void *context)
 {
-    struct change change = diff_judge(diff, box->samples);
-    g_string_append_printf(tooltip, " (%.2f%% to %.2f%%, %" PRIu64 " to %" PRIu64 " samples: %s)",
-                           change.percent[OLD], change.percent[NEW], change.samples[OLD],
-                           change.samples[NEW], verdict_names[verdict_of(&change)]);
+    const Diff *diff = context;
+    enum measure measure = diff->profiles[OLD]->measure;
+    struct change change = diff_judge(diff, box->samples, box->weights);
+    g_string_append_printf(tooltip, " (%.2f%% to %.2f%%, %s to %s: %s)", change.percent[OLD],
+                           change.percent[NEW], amount_of(measure, change.weights[OLD]).text,
+                           amount_with_unit(measure, change.weights[NEW]).text,
+                           words_of(diff)->verdicts[verdict_of(&change)]);
     double less = MIN(change.percent[OLD], change.percent[NEW]),
            more = less + fabs(growth_of(&change));
     return fills[verdict_of(&change)][(more > 1.2 * less) + (more > 2 * less)];
@@ -149,17 +192,19 @@ static const char *describe(const struct flame_box *box, GString *tooltip, const
 /* Widths are the mean of the two runs, so that what has vanished is seen too. */
 void diff_print_svg(const Diff *diff, FILE *out)
 {
-    const struct flame_legend legend[] = {{"slower", fills[SLOWER][1]},
-                                          {"faster", fills[FASTER][1]},
+    const struct flame_legend legend[] = {{words_of(diff)->verdicts[SLOWER], fills[SLOWER][1]},
+                                          {words_of(diff)->verdicts[FASTER], fills[FASTER][1]},
                                           {"within sampling noise", fills[NOISE][1]},
                                           {NULL}};
-    g_autofree char *subtitle = g_strdup_printf(
-        "From %u samples to %u. %s; widths are the mean of the two.",
-        diff->profiles[OLD]->samples->len, diff->profiles[NEW]->samples->len, basis_of(diff));
+    enum measure measure = diff->profiles[OLD]->measure;
+    g_autofree char *subtitle =
+        g_strdup_printf("From %s to %s. %s; widths are the mean of the two.",
+                        amount_with_unit(measure, diff->weights[OLD]).text,
+                        amount_of(measure, diff->weights[NEW]).text, basis_of(diff));
     g_autofree char *title = short_title(diff->profiles[NEW]);
     flame_print(
         &(struct flame_graph){{diff->profiles[OLD], diff->profiles[NEW]},
-                              {diff->percent_per_sample[OLD], diff->percent_per_sample[NEW]},
+                              {diff->percent_per_weight[OLD], diff->percent_per_weight[NEW]},
                               false,
                               title,
                               subtitle,

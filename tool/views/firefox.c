@@ -67,12 +67,16 @@ static json_t *milliseconds(const Profile *profile, uint64_t time)
 static json_t *sample_table(struct thread_writer *self, const GPtrArray *samples)
 {
     json_t *table = table_new("stack time");
+    json_t *weights = self->profile->measure == MEASURE_TIME ? NULL : json_array();
     for (guint i = 0; i < samples->len; i++) {
         const struct profile_sample *sample = samples->pdata[i];
         ADD_ROW(table, json_integer(call_paths_add(self->paths, sample->stack) - 1),
                 milliseconds(self->profile, sample->time));
+        if (weights)
+            json_array_append_new(weights, json_integer((json_int_t)sample->weight));
     }
-    json_object_update_new(table, json_pack("{sn ss}", "weight", "weightType", "samples"));
+    json_object_update_new(table, json_pack("{so? ss}", "weight", weights, "weightType",
+                                            weights ? "bytes" : "samples"));
     return table;
 }
 

@@ -25,7 +25,7 @@ enum {
 struct trail {
     const struct profile_stack *stack;
     const char *thread; /* its label, if threads are the first level */
-    uint64_t samples;
+    uint64_t samples, weight;
     unsigned side;
 };
 
@@ -69,16 +69,15 @@ static void add_trails(const struct flame_graph *graph, unsigned side, GArray *t
         g_autofree char *thread =
             graph->by_thread ? thread_label(PROFILE_AT(profile, threads, thread, row->thread))
                              : NULL;
-        g_array_append_val(trails,
-                           ((struct trail){PROFILE_AT(profile, stacks, profile_stack, row->stack),
-                                           g_intern_string(thread), row->samples, side}));
+        g_array_append_val(
+            trails, ((struct trail){PROFILE_AT(profile, stacks, profile_stack, row->stack),
+                                    g_intern_string(thread), row->samples, row->weight, side}));
     }
 }
 
 static double weight_of(const struct flame_graph *graph, const struct flame_box *box)
 {
-    return (double)box->samples[0] * graph->weights[0] +
-           (double)box->samples[1] * graph->weights[1];
+    return (double)box->weights[0] * graph->scales[0] + (double)box->weights[1] * graph->scales[1];
 }
 
 static void descend(const struct flame_graph *graph, struct group *parent, struct trail *trail,
@@ -101,7 +100,8 @@ static void descend(const struct flame_graph *graph, struct group *parent, struc
         g_hash_table_insert(children, (void *)name, child = group_new(name, parent));
     child->is_own |= is_own;
     child->box.samples[trail->side] += trail->samples;
-    child->by_category[category] += trail->samples;
+    child->box.weights[trail->side] += trail->weight;
+    child->by_category[category] += trail->weight;
     if (child->by_category[category] > child->by_category[child->box.category])
         child->box.category = category;
     if (depth + 1 < (int)trail->stack->depth)
@@ -261,6 +261,7 @@ void flame_print(const struct flame_graph *graph, FILE *out)
     for (unsigned side = 0; side < FLAME_SIDES && graph->sides[side]; side++) {
         add_trails(graph, side, trails);
         root->box.samples[side] = graph->sides[side]->samples->len;
+        root->box.weights[side] = profile_weight(graph->sides[side]);
     }
     for (guint i = 0; i < trails->len; i++)
         g_ptr_array_add(root->trails, &g_array_index(trails, struct trail, i));

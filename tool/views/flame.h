@@ -13,7 +13,7 @@ enum {
 struct flame_box {
     const char *name;
     unsigned category;
-    uint64_t samples[FLAME_SIDES];
+    uint64_t samples[FLAME_SIDES], weights[FLAME_SIDES];
 };
 
 struct flame_legend {
@@ -22,7 +22,7 @@ struct flame_legend {
 
 struct flame_graph {
     const Profile *sides[FLAME_SIDES]; /* the second may be NULL */
-    double weights[FLAME_SIDES];       /* the width that one sample of each is given */
+    double scales[FLAME_SIDES];        /* the width that a weight of 1 in each is given */
     bool by_thread;
     const char *title, *subtitle;
     const struct flame_legend *legend; /* ends with a NULL label */

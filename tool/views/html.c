@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "base/progress_bar.h"
+#include "profile/measure.h"
 #include "views/call_paths.h"
 #include "views/diff.h"
 #include "views/export.h"
@@ -100,13 +101,16 @@ static uint32_t frame_number(const struct page *page, enum side side, uint32_t f
 /* A sample's part is its activity; or in a diff, which has no times or threads, its side. */
 static json_t *samples_json(struct page *page)
 {
-    GByteArray *columns[4] = {0};
+    GByteArray *columns[4] = {0}, *weights[1] = {0};
     for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
         const Profile *profile = page->paths[side]->profile;
+        GArray *samples = page->diff ? profile->samples : profile->time_samples;
         uint64_t now = profile->start_time;
-        for (guint i = 0; i < profile->samples->len; i++) {
-            progress_bar_show("writing", i, profile->samples->len);
-            const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+        for (guint i = 0; i < samples->len; i++) {
+            progress_bar_show("writing", i, samples->len);
+            const struct profile_sample *sample = &g_array_index(samples, struct profile_sample, i);
+            if (page->diff && profile->measure != MEASURE_TIME)
+                ADD_ROW(weights, sample->weight);
             uint32_t node =
                 node_number(page, side, call_paths_add(page->paths[side], sample->stack));
             if (page->diff)
@@ -118,7 +122,36 @@ static json_t *samples_json(struct page *page)
         }
     }
     progress_bar_clear();
-    return table_json(columns, "step thread node part");
+    json_t *table = table_json(columns, "step thread node part");
+    json_object_update_new(table, table_json(weights, "weight"));
+    return table;
+}
+
+/* As in page/measure.js: 0 if its release was not watched, 1 if there was none, or 2 and its age.
+ */
+static uint64_t fate_of(const Profile *profile, const struct profile_allocation *allocation)
+{
+    if (!allocation->block || allocation->released == NEVER)
+        return allocation->block != 0;
+    return 2 + MIN(allocation->released, profile->end_time) - allocation->sample.time;
+}
+
+/* The page finds which are live, since that depends on the range that is chosen there. */
+static json_t *allocations_json(struct page *page)
+{
+    const Profile *profile = page->profile;
+    GByteArray *columns[6] = {0};
+    uint64_t now = profile->start_time;
+    for (guint i = 0; !page->diff && i < profile->allocations->len; i++) {
+        const struct profile_allocation *allocation =
+            PROFILE_AT(profile, allocations, profile_allocation, i);
+        const struct profile_sample *sample = &allocation->sample;
+        ADD_ROW(columns, step_to(&now, sample->time), number_of(page->threads, sample->thread),
+                call_paths_add(page->paths[OLD], sample->stack),
+                PROFILE_AT(profile, stacks, profile_stack, sample->stack)->activity, sample->weight,
+                fate_of(profile, allocation));
+    }
+    return table_json(columns, "step thread node part weight fate");
 }
 
 static json_t *nodes_json(const struct page *page)
@@ -197,16 +230,30 @@ static json_t *threads_json(const struct page *page)
     return array;
 }
 
-static json_t *source_json(struct page *page)
+/* Adds what depends on the measure: a summary for each that the page offers, and its hot lines. */
+static void add_measures(struct page *page, json_t *data)
 {
     GByteArray *columns[3] = {0};
-    g_autoptr(GArray) lines = page->diff ? NULL : hot_source_lines(page->profile);
-    for (guint i = 0; lines && i < lines->len; i++) {
-        const struct hot_source_line *line = &g_array_index(lines, struct hot_source_line, i);
-        ADD_ROW(columns, string_number(page, line->file), line->line,
-                string_number(page, line->text));
+    json_t *summaries = json_object();
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        if (page->diff ? measure != page->profile->measure
+                       : !profile_has_measure(page->profile, measure))
+            continue;
+        g_autoptr(GArray) samples = profile_samples_of(page->profile, measure);
+        Profile profile = *page->profile; /* which borrows all else */
+        profile.samples = samples;
+        profile.measure = measure;
+        g_autofree char *summary = profile_summary(&profile);
+        json_object_set_new(summaries, measure_name(measure), json_string(summary));
+        g_autoptr(GArray) lines = page->diff ? NULL : hot_source_lines(&profile);
+        for (guint i = 0; lines && i < lines->len; i++) {
+            const struct hot_source_line *line = &g_array_index(lines, struct hot_source_line, i);
+            ADD_ROW(columns, string_number(page, line->file), line->line,
+                    string_number(page, line->text));
+        }
     }
-    return table_json(columns, "file line text");
+    json_object_set_new(data, "summaries", summaries);
+    json_object_set_new(data, "source", table_json(columns, "file line text"));
 }
 
 /* What a reader must know before trusting the picture. */
@@ -229,7 +276,8 @@ static json_t *notes_json(const struct page *page)
                 notes, json_sprintf("%s%" PRIu64 " lost: %s", whose, loss->count, loss->reason));
         }
     }
-    if (page->diff && page->diff->profiles[OLD]->wall != page->diff->profiles[NEW]->wall)
+    if (page->diff && page->profile->measure == MEASURE_TIME &&
+        page->diff->profiles[OLD]->wall != page->diff->profiles[NEW]->wall)
         json_array_append_new(notes, json_string("Only one of the two was made with --wall"));
     return notes;
 }
@@ -251,28 +299,29 @@ static json_t *diff_json(const Diff *diff)
     if (!diff)
         return json_null();
     return json_pack("{sb s[ff] sf}", "isAbsolute", diff->is_absolute, "steps",
-                     diff->percent_per_sample[OLD], diff->percent_per_sample[NEW], "deviations",
+                     diff->percent_per_weight[OLD], diff->percent_per_weight[NEW], "deviations",
                      deviations_for(diff->noise_level));
 }
 
 static json_t *page_json(struct page *page, const char *recording_url)
 {
     const Profile *profile = page->profile;
-    g_autofree char *summary = profile_summary(profile);
     g_autofree char *title = short_title(profile);
-    json_t *data = json_pack(
-        "{ss ss ss so sI sI ss? sb so}", "title", title, "command", profile->command, "summary",
-        summary, "notes", notes_json(page), "frequency", (json_int_t)profile->frequency, "duration",
-        (json_int_t)(profile->end_time - profile->start_time), "recordingUrl", recording_url,
-        "ownStandsIn", profile->own_stands_in, "diff", diff_json(page->diff));
+    json_t *data = json_pack("{ss ss ss so sI sI ss? sb so}", "title", title, "command",
+                             profile->command, "measure", measure_name(profile->measure), "notes",
+                             notes_json(page), "frequency", (json_int_t)profile->frequency,
+                             "duration", (json_int_t)(profile->end_time - profile->start_time),
+                             "recordingUrl", recording_url, "ownStandsIn", profile->own_stands_in,
+                             "diff", diff_json(page->diff));
     /* In this order, since each numbers what those after it list. */
     json_object_set_new(data, "samples", samples_json(page));
+    json_object_set_new(data, "allocations", allocations_json(page));
     json_object_set_new(data, "spans", spans_json(page));
     json_object_set_new(data, "nodes", nodes_json(page));
     json_object_set_new(data, "frames", frames_json(page));
     json_object_set_new(data, "functions", functions_json(page));
     json_object_set_new(data, "threads", threads_json(page));
-    json_object_set_new(data, "source", source_json(page));
+    add_measures(page, data);
     json_t *strings = json_array();
     for (guint i = 0; i < page->strings->keys->len; i++)
         json_array_append_new(strings, json_string(GSIZE_TO_POINTER(key_of(page->strings, i))));

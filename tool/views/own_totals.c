@@ -140,11 +140,7 @@ void own_totals_add(OwnTotals *totals, const Profile *profile)
         wholes[i] = function->is_own ? function->whole + 1 : 0;
     }
     struct adder self = {totals, profile, by_function, by_frame, wholes, tallies};
-    g_autofree uint64_t *by_stack = g_new0(uint64_t, profile->stacks->len);
-    for (guint i = 0; i < profile->samples->len; i++) {
-        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
-        by_stack[sample->stack] += sample->weight;
-    }
+    g_autofree uint64_t *by_stack = add_up_stacks(profile, false);
     for (guint i = 0; i < profile->stacks->len; i++)
         if (by_stack[i] > 0)
             add_stack(&self, i, by_stack[i]);

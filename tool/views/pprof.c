@@ -5,10 +5,13 @@
 #include "views/pprof.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <zlib.h>
 
 #include "base/clock.h"
 #include "base/progress_bar.h"
+#include "profile/measure.h"
+#include "views/allocation_totals.h"
 #include "views/export.h"
 #include "views/labels.h"
 #include "views/numbering.h"
@@ -17,8 +20,33 @@
 
 #define TOO_DEEP INCOMPLETE_PREFIX "too deep for the server]"
 
+enum {
+    MOST_VALUES = 4
+};
+
+struct column {
+    const char *type, *unit;
+};
+
+/* What a profile's values are. */
+struct header {
+    struct column columns[MOST_VALUES], period_type;
+    size_t column_count;
+    int64_t period;
+    const char *first_shown; /* or NULL for the last column */
+};
+
+/* The samples of one thread that have one stack and type. */
+struct row {
+    uint32_t thread, stack;
+    const char *type; /* or NULL */
+    uint64_t samples;
+    int64_t values[MOST_VALUES];
+};
+
 struct encoder {
     const Profile *profile;
+    const struct header *header;
     GByteArray *bytes;
     GHashTable *strings; /* to an index plus one */
     Numbering *functions, *locations;
@@ -72,7 +100,7 @@ static uint64_t function_id(struct encoder *self, const struct frame *frame)
 static uint64_t location_id(struct encoder *self, const uint32_t *frames, uint32_t count)
 {
     uint32_t number;
-    if (!numbering_add(self->locations, pair_of(frames[0], count), &number))
+    if (!numbering_add(self->locations, pair_of(frames[count - 1], count), &number))
         return number + 1;
     g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
     g_autofree Pprof__Line **innermost_first = g_new(Pprof__Line *, count);
@@ -131,7 +159,7 @@ static Pprof__Label label(struct encoder *self, const char *key, const char *val
     return label;
 }
 
-static void add_sample(struct encoder *self, const struct stack_total *row, int64_t period)
+static void add_sample(struct encoder *self, const struct row *row)
 {
     const struct profile_stack *stack =
         PROFILE_AT(self->profile, stacks, profile_stack, row->stack);
@@ -152,17 +180,19 @@ static void add_sample(struct encoder *self, const struct stack_total *row, int6
     const struct thread *thread = PROFILE_AT(self->profile, threads, thread, row->thread);
     g_autofree char *tid = g_strdup_printf("%" PRIu64, thread->tid);
     g_autofree char *pid = g_strdup_printf("%" PRIu64, thread->pid);
-    Pprof__Label labels[4] = {label(self, "process", thread->process_name)};
+    Pprof__Label labels[5] = {label(self, "process", thread->process_name)};
     sample.n_label = 1;
     if (!self->is_for_server) {
         labels[sample.n_label++] = label(self, "pid", pid);
         labels[sample.n_label++] = label(self, "thread", thread->name);
         labels[sample.n_label++] = label(self, "tid", tid);
     }
+    if (row->type)
+        labels[sample.n_label++] = label(self, "type", row->type);
     sample.location_id = locations;
-    sample.n_value = 2;
-    sample.value = (int64_t[]){(int64_t)row->samples, (int64_t)row->samples * period};
-    sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2], &labels[3]};
+    sample.n_value = self->header->column_count;
+    sample.value = (int64_t *)row->values;
+    sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2], &labels[3], &labels[4]};
     EMIT(self, sample, &sample);
 }
 
@@ -190,24 +220,27 @@ static void add_mappings(struct encoder *self, bool programs)
     }
 }
 
-static Pprof__ValueType value_type(struct encoder *self, const char *type, const char *unit)
+static Pprof__ValueType value_type(struct encoder *self, struct column column)
 {
     Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
-    value.type = string_index(self, type);
-    value.unit = string_index(self, unit);
+    value.type = string_index(self, column.type);
+    value.unit = string_index(self, column.unit);
     return value;
 }
 
-static void add_header(struct encoder *self, int64_t period, uint64_t date)
+static void add_header(struct encoder *self, uint64_t date)
 {
     string_index(self, "");
-    Pprof__ValueType count = value_type(self, "samples", "count");
-    Pprof__ValueType time = value_type(self, self->profile->wall ? "wall" : "cpu", "nanoseconds");
+    Pprof__ValueType types[MOST_VALUES];
+    for (size_t i = 0; i < self->header->column_count; i++)
+        types[i] = value_type(self, self->header->columns[i]);
+    Pprof__ValueType period_type = value_type(self, self->header->period_type);
     Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.n_sample_type = 2;
-    header.sample_type = (Pprof__ValueType *[]){&count, &time};
-    header.period_type = &time;
-    header.period = period;
+    header.n_sample_type = self->header->column_count;
+    header.sample_type = (Pprof__ValueType *[]){&types[0], &types[1], &types[2], &types[3]};
+    header.default_sample_type = string_index(self, self->header->first_shown ?: "");
+    header.period_type = &period_type;
+    header.period = self->header->period;
     header.time_nanos = (int64_t)date;
     header.duration_nanos = (int64_t)(self->profile->end_time - self->profile->start_time);
     header.n_comment = !self->is_for_server;
@@ -233,26 +266,92 @@ static GBytes *gzip(const GByteArray *plain)
     return g_bytes_new_take(packed, stream.total_out);
 }
 
+static GArray *time_rows(const Profile *profile, struct header *header)
+{
+    struct column time = {profile->wall ? "wall" : "cpu", "nanoseconds"};
+    int64_t period = profile->frequency ? (int64_t)(SECOND / profile->frequency) : 0;
+    *header = (struct header){{{"samples", "count"}, time}, time, 2, period};
+    g_autoptr(GArray) totals = stack_totals(profile, true);
+    GArray *rows = g_array_sized_new(FALSE, FALSE, sizeof(struct row), totals->len);
+    for (guint i = 0; i < totals->len; i++) {
+        const struct stack_total *total = &g_array_index(totals, struct stack_total, i);
+        struct row row = {total->thread,
+                          total->stack,
+                          NULL,
+                          total->samples,
+                          {(int64_t)total->weight, (int64_t)total->weight * period}};
+        g_array_append_val(rows, row);
+    }
+    return rows;
+}
+
+/* The two measures of bytes are one profile, whose columns are those of other heap profilers. */
+static GArray *allocation_rows(const Profile *profile, bool by_type, struct header *header)
+{
+    *header = (struct header){{{"alloc_objects", "count"},
+                               {"alloc_space", "bytes"},
+                               {"inuse_objects", "count"},
+                               {"inuse_space", "bytes"}},
+                              {"space", "bytes"},
+                              4,
+                              (int64_t)profile->alloc_interval,
+                              profile->measure == MEASURE_LIVE ? "inuse_space" : "alloc_space"};
+    g_autoptr(Numbering) places = numbering_new();
+    g_autoptr(Numbering) types = numbering_new();
+    g_autoptr(Numbering) keys = numbering_new();
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    g_autoptr(GArray) objects = g_array_new(FALSE, TRUE, sizeof(double[2])); /* not yet rounded */
+    for (guint i = 0; i < profile->allocations->len; i++) {
+        const struct profile_allocation *allocation =
+            PROFILE_AT(profile, allocations, profile_allocation, i);
+        const struct profile_sample *sample = &allocation->sample;
+        const char *type = by_type ? allocation->type : NULL;
+        uint32_t place = number_of(places, pair_of(sample->thread, sample->stack)), number;
+        if (numbering_add(keys, pair_of(place, number_of(types, GPOINTER_TO_SIZE(type))),
+                          &number)) {
+            g_array_append_val(rows, ((struct row){sample->thread, sample->stack, type}));
+            g_array_set_size(objects, rows->len);
+        }
+        struct row *row = &g_array_index(rows, struct row, number);
+        row->samples += !allocation->is_carried;
+        for (size_t pair = 0; pair < 2; pair++) {
+            if (!allocation_counts_as(allocation, pair ? MEASURE_LIVE : MEASURE_ALLOCATED))
+                continue;
+            double *count = &g_array_index(objects, double, 2 * (size_t)number + pair);
+            row->values[2 * pair] = llround(*count += objects_of(allocation));
+            row->values[2 * pair + 1] += (int64_t)sample->weight;
+        }
+    }
+    return rows;
+}
+
+static GArray *rows_of(const Profile *profile, bool is_for_server, struct header *header)
+{
+    return profile->measure == MEASURE_TIME ? time_rows(profile, header)
+                                            : allocation_rows(profile, !is_for_server, header);
+}
+
 /* Encodes the rows from `*next` on: all of them if there are no limits. */
-static struct pprof_part encode(const Profile *profile, const GArray *rows, guint *next,
-                                const struct pprof_limits *limits, uint64_t date)
+static struct pprof_part encode(const Profile *profile, const struct header *header,
+                                const GArray *rows, guint *next, const struct pprof_limits *limits,
+                                uint64_t date)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(Numbering) functions = numbering_new();
     g_autoptr(Numbering) locations = numbering_new();
     g_autofree uint64_t *ends = g_new0(uint64_t, profile->modules->len);
-    struct encoder self = {profile,   bytes, strings,        functions,
-                           locations, ends,  limits != NULL, limits ? limits->depth : UINT_MAX};
+    struct encoder self = {profile, header,         bytes,
+                           strings, functions,      locations,
+                           ends,    limits != NULL, limits ? limits->depth : UINT_MAX};
 
-    int64_t period = profile->frequency ? (int64_t)(SECOND / profile->frequency) : 0;
-    add_header(&self, period, date);
+    add_header(&self, date);
     uint64_t samples = 0;
     for (guint count = 1; *next < rows->len; count++) {
         if (!limits)
             progress_bar_show("writing", *next, rows->len);
-        const struct stack_total *row = &g_array_index(rows, struct stack_total, (*next)++);
-        add_sample(&self, row, period);
+        const struct row *row = &g_array_index(rows, struct row, (*next)++);
+        add_sample(&self, row);
         samples += row->samples;
         if (limits && (count == limits->stacks || bytes->len >= limits->bytes))
             break;
@@ -264,10 +363,11 @@ static struct pprof_part encode(const Profile *profile, const GArray *rows, guin
 
 GArray *pprof_encode_parts(const Profile *profile, const struct pprof_limits *limits, uint64_t date)
 {
-    g_autoptr(GArray) rows = stack_totals(profile, true);
+    struct header header;
+    g_autoptr(GArray) rows = rows_of(profile, true, &header);
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct pprof_part));
     for (guint next = 0; next < rows->len; date += MILLISECOND) {
-        struct pprof_part part = encode(profile, rows, &next, limits, date);
+        struct pprof_part part = encode(profile, &header, rows, &next, limits, date);
         g_array_append_val(parts, part);
     }
     return parts;
@@ -276,9 +376,10 @@ GArray *pprof_encode_parts(const Profile *profile, const struct pprof_limits *li
 void export_pprof(const Profile *profile, const struct export_options *options G_GNUC_UNUSED,
                   FILE *out)
 {
-    g_autoptr(GArray) rows = stack_totals(profile, true);
+    struct header header;
+    g_autoptr(GArray) rows = rows_of(profile, false, &header);
     uint64_t date = profile_date(profile, profile->start_time);
-    g_autoptr(GBytes) bytes = encode(profile, rows, &(guint){0}, NULL, date).body;
+    g_autoptr(GBytes) bytes = encode(profile, &header, rows, &(guint){0}, NULL, date).body;
     progress_bar_clear();
     fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), out);
 }

@@ -2,6 +2,7 @@
  * A sampled profile for each thread, in order of time. The format spells out every sample's stack,
  * so the file is printed as it goes, and each stack's text is made once.
  */
+#include <inttypes.h>
 #include <jansson.h>
 
 #include "base/progress_bar.h"
@@ -53,12 +54,14 @@ static void print_members(json_t *object, FILE *out)
     json_decref(object);
 }
 
-static void print_thread(struct writer *self, const struct thread *thread, const GPtrArray *samples)
+static void print_thread(struct writer *self, const struct thread_total *row,
+                         const GPtrArray *samples)
 {
-    g_autofree char *name = thread_label(thread);
+    g_autofree char *name = thread_label(row->thread);
     fputc('{', self->out);
-    print_members(json_pack("{ss ss ss si sI}", "type", "sampled", "name", name, "unit", "none",
-                            "startValue", 0, "endValue", (json_int_t)samples->len),
+    print_members(json_pack("{ss ss ss si sI}", "type", "sampled", "name", name, "unit",
+                            self->profile->measure == MEASURE_TIME ? "none" : "bytes", "startValue",
+                            0, "endValue", (json_int_t)row->weight),
                   self->out);
     fputs(",\"samples\":[", self->out);
     for (guint i = 0; i < samples->len; i++) {
@@ -66,9 +69,10 @@ static void print_thread(struct writer *self, const struct thread *thread, const
         fprintf(self->out, "%s[%s]", i ? "," : "", stack_text(self, sample->stack));
         progress_bar_show("writing", self->written++, self->profile->samples->len);
     }
-    fputs("],\"weights\":[1", self->out);
-    for (guint i = 1; i < samples->len; i++)
-        fputs(",1", self->out);
+    fputs("],\"weights\":[", self->out);
+    for (guint i = 0; i < samples->len; i++)
+        fprintf(self->out, "%s%" PRIu64, i ? "," : "",
+                ((const struct profile_sample *)samples->pdata[i])->weight);
     fputs("]}", self->out);
 }
 
@@ -85,10 +89,10 @@ void export_speedscope(const Profile *profile, const struct export_options *opti
     g_autoptr(Totals) totals = totals_new(profile);
     g_autoptr(GPtrArray) samples = SPLIT_BY_THREAD(profile, samples, profile_sample);
     for (guint i = 0; i < totals->threads->len; i++) {
-        const struct thread *thread = g_array_index(totals->threads, struct thread_total, i).thread;
+        const struct thread_total *row = &g_array_index(totals->threads, struct thread_total, i);
         fputs(i ? "," : "", out);
-        print_thread(&self, thread,
-                     samples->pdata[thread - PROFILE_AT(profile, threads, thread, 0)]);
+        print_thread(&self, row,
+                     samples->pdata[row->thread - PROFILE_AT(profile, threads, thread, 0)]);
     }
     progress_bar_clear();
     fputs("],", out);

@@ -1,6 +1,5 @@
 /* One profile as a still flame graph, coloured by the kind of code. */
-#include <inttypes.h>
-
+#include "views/amounts.h"
 #include "views/export.h"
 #include "views/flame.h"
 #include "views/labels.h"
@@ -16,11 +15,17 @@ static const char *const shades[CATEGORY_COUNT][3] = {
     [CATEGORY_INCOMPLETE] = {"#f2958d", "#f2958d", "#f2958d"},
 };
 
+struct whole {
+    enum measure measure;
+    uint64_t weight;
+};
+
 static const char *describe(const struct flame_box *box, GString *tooltip, const void *context)
 {
-    const Profile *profile = context;
-    g_string_append_printf(tooltip, " (%" PRIu64 " samples, %.2f%%)", box->samples[0],
-                           share(box->samples[0], profile->samples->len));
+    const struct whole *whole = context;
+    g_string_append_printf(tooltip, " (%s, %.2f%%)",
+                           amount_with_unit(whole->measure, box->weights[0]).text,
+                           share(box->weights[0], whole->weight));
     return shades[box->category][g_str_hash(box->name) % G_N_ELEMENTS(shades[0])];
 }
 
@@ -32,8 +37,9 @@ void export_svg(const Profile *profile, const struct export_options *options, FI
     g_autofree char *title = short_title(profile);
     g_autofree char *summary = profile_summary(profile);
     g_autofree char *subtitle = g_strjoin(", filtered by ", summary, profile->filter, NULL);
+    struct whole whole = {profile->measure, profile_weight(profile)};
     flame_print(
         &(struct flame_graph){
-            {profile}, {1}, options->by_thread, title, subtitle, legend, describe, profile},
+            {profile}, {1}, options->by_thread, title, subtitle, legend, describe, &whole},
         out);
 }

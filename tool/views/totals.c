@@ -24,7 +24,17 @@ static int compare_losses(const void *one, const void *other)
                               ((const struct loss *)other)->count);
 }
 
-static GArray *add_up_functions(const Profile *profile, const uint64_t *by_stack)
+uint64_t *add_up_stacks(const Profile *profile, bool only_counts)
+{
+    uint64_t *by_stack = g_new0(uint64_t, profile->stacks->len);
+    for (guint i = 0; i < profile->samples->len; i++) {
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+        by_stack[sample->stack] += only_counts ? 1 : sample->weight;
+    }
+    return by_stack;
+}
+
+GArray *add_up_functions(const Profile *profile, const uint64_t *by_stack)
 {
     g_autofree struct function_total *all = g_new0(struct function_total, profile->functions->len);
     g_autofree uint32_t *last_stack = g_new0(uint32_t, profile->functions->len);
@@ -120,14 +130,8 @@ static GArray *add_up_reasons(const Profile *profile, const uint64_t *by_stack)
 Totals *totals_new(const Profile *profile)
 {
     Totals *totals = g_new(Totals, 1);
-    *totals = (Totals){.samples = profile->samples->len,
-                       .by_stack = g_new0(uint64_t, profile->stacks->len)};
-    g_autofree uint64_t *counts = g_new0(uint64_t, profile->stacks->len);
-    for (guint i = 0; i < profile->samples->len; i++) {
-        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
-        totals->by_stack[sample->stack] += sample->weight;
-        counts[sample->stack]++;
-    }
+    *totals = (Totals){.samples = profile->samples->len, .by_stack = add_up_stacks(profile, false)};
+    g_autofree uint64_t *counts = add_up_stacks(profile, true);
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
         totals->whole += stack->incomplete ? 0 : counts[i];

@@ -28,6 +28,12 @@ Totals *totals_new(const Profile *profile);
 void totals_free(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_free)
 
+/* For each stack, the weight of its samples; or with `only_counts`, how many they are. */
+uint64_t *add_up_stacks(const Profile *profile, bool only_counts);
+
+/* As Totals has them, from either of those. */
+GArray *add_up_functions(const Profile *profile, const uint64_t *by_stack);
+
 /* The processes of one name. */
 struct process_total {
     const char *name;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "output/push/backlog.h"
 #include "output/push/libcurl.h"
+#include "profile/carry.h"
 
 #define FIRST_DELAY SECOND
 #define LONGEST_DELAY (64 * SECOND)
@@ -35,6 +36,7 @@ struct pusher {
 
     /* The thread's. */
     struct backlog backlog;
+    Profile *last_period; /* for its live blocks; or NULL */
     uint64_t delay, retry_at;
     char *trouble; /* with the last request, or NULL */
 };
@@ -75,6 +77,7 @@ void pusher_free(Pusher *self)
     curl.slist_free_all(self->headers);
     pyroscope_free(self->server);
     g_async_queue_unref(self->inbox);
+    g_clear_pointer(&self->last_period, profile_free);
     g_free(self->trouble);
     g_free(self);
 }
@@ -84,12 +87,17 @@ static void make_request(Pusher *self, int fd)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autoptr(Profile) profile = profile_load_samples(path, NULL);
     close(fd);
-    if (!profile)
+    if (!profile) {
         g_atomic_int_inc(&self->unread);
-    if (!profile || profile->samples->len == 0)
         return;
+    }
+    profile_carry_blocks(profile, self->last_period, 0);
+    g_clear_pointer(&self->last_period, profile_free);
     g_autoptr(GArray) parts = pyroscope_parts(profile);
-    backlog_add(&self->backlog, pyroscope_url(self->server, profile), parts);
+    if (parts->len > 0)
+        backlog_add(&self->backlog, pyroscope_url(self->server, profile), parts);
+    if (profile->has_blocks)
+        self->last_period = g_steal_pointer(&profile);
 }
 
 static void begin_sending(Pusher *self)

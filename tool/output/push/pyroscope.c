@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/small_file.h"
+#include "profile/measure.h"
 
 #define SERVICE_LABEL "service_name"
 #define LABEL_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
@@ -149,12 +150,18 @@ static gboolean append_label(void *name, void *value, void *text)
     return FALSE;
 }
 
-GArray *pyroscope_parts(const Profile *profile)
+GArray *pyroscope_parts(Profile *profile)
 {
     /* Half of the burst leaves room for a last stack, and for the tenant's other recorders. */
     static const struct pprof_limits limits = {PYROSCOPE_BURST / 2, .stacks = 16000, .depth = 1000};
     uint64_t length = MIN(profile->end_time - profile->start_time, EARLIEST_DATE);
-    return pprof_encode_parts(profile, &limits, profile_date(profile, profile->end_time - length));
+    uint64_t date = profile_date(profile, profile->end_time - length);
+    profile_set_measure(profile, MEASURE_TIME);
+    GArray *parts = pprof_encode_parts(profile, &limits, date);
+    profile_set_measure(profile, MEASURE_ALLOCATED);
+    g_autoptr(GArray) memory =
+        pprof_encode_parts(profile, &limits, date + parts->len * MILLISECOND);
+    return g_array_append_vals(parts, memory->data, memory->len);
 }
 
 char *pyroscope_url(const struct pyroscope *server, const Profile *profile)

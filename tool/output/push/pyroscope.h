@@ -29,8 +29,8 @@ struct pyroscope {
 struct pyroscope *pyroscope_new(const struct push_options *options, GError **error);
 void pyroscope_free(struct pyroscope *server);
 
-/* The bodies to POST for a profile that has samples, as an array of struct pprof_part. */
-GArray *pyroscope_parts(const Profile *profile);
+/* The bodies to POST, as an array of struct pprof_part: those of time, and then those of memory. */
+GArray *pyroscope_parts(Profile *profile);
 
 /* Where to POST them. */
 char *pyroscope_url(const struct pyroscope *server, const Profile *profile);

@@ -60,7 +60,7 @@ export class Box {
   static ofCalls(tree, isBottomUp, func, method) {
     const isMerged = (/** @type {number} */ node) =>
       tree.func[node] === func && (!method || tree.method[node] === method);
-    const counts = tree.addUp(new Counts(tree.func.length, tree.recording.weights), isMerged);
+    const counts = tree.addUp(new Counts(tree.func.length, tree.recording), isMerged);
     const box = new Box({ tree, isBottomUp, counts, isMerged }, func, null);
     for (let node = 1; node < tree.func.length; node++) if (isMerged(node)) box.add(node, node);
     return box;

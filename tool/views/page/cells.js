@@ -2,7 +2,7 @@
 import { formatGrowth, judge } from './change.js';
 import { sumUp } from './counts.js';
 import { describeAmounts } from './describe.js';
-import { element, formatShare } from './look.js';
+import { element, formatBytes, formatShare } from './look.js';
 import { activityColor } from './palette.js';
 
 /** @import { Choices, Choose } from './choices.js' */
@@ -18,7 +18,7 @@ export function cell(className, ...children) {
 }
 
 /**
- * A share, over a bar in the colours of its activities; or in a diff, a change.
+ * A share or bytes, over a bar in the colours of its activities; or in a diff, a change.
  * @param {Tree} tree
  * @param {number[]} parts
  */
@@ -32,7 +32,9 @@ export function amountCell({ recording, total }, parts) {
     made.style.backgroundImage = `linear-gradient(to left, ${stops})`;
     return made;
   }
-  const made = cell('number', formatShare(sumUp(parts), total.all[0]));
+  const all = sumUp(parts);
+  const text = recording.measure.isBytes ? formatBytes(all) : formatShare(all, total.all[0]);
+  const made = cell('number', text);
   let end = 0;
   const stops = parts.flatMap((samples, activity) =>
     samples ? [`${activityColor(activity)} 0 ${(end += (100 * samples) / total.all[0])}%`] : [],

@@ -7,14 +7,20 @@ const FEWEST_SAMPLES = 10;
 
 /**
  * @param {Recording} recording of a diff
- * @param {number[]} samples old and new
+ * @param {number[]} parts the old and new weights, and then their numbers of samples
  */
-export function judge({ diff, samples: { time } }, [older, newer]) {
-  const { steps, isAbsolute, deviations } = /** @type {Diff} */ (diff);
-  const percents = [older * steps[0], newer * steps[1]];
+export function judge({ diff, measure }, [older, newer, ...counts]) {
+  const { steps: scales, isAbsolute, deviations } = /** @type {Diff} */ (diff);
+  const percents = [older * scales[0], newer * scales[1]];
+  const mean = (/** @type {number} */ side) =>
+    counts[side]
+      ? [older, newer][side] / counts[side]
+      : measure.weightByPart[side] / measure.samplesByPart[side];
+  const steps = scales.map((scale, side) => scale * mean(side));
   const growth = percents[1] - percents[0];
-  const both = older + newer;
-  const variance = both * steps[0] * steps[1] * (isAbsolute ? 1 : 1 - both / time.length);
+  const both = counts[0] + counts[1];
+  const rest = isAbsolute ? 1 : 1 - both / (100 / steps[0] + 100 / steps[1]);
+  const variance = both * steps[0] * steps[1] * rest;
   const distance = Math.abs(growth) - steps[0] - steps[1];
   const isNoise =
     both < FEWEST_SAMPLES || variance <= 0 || distance < deviations * Math.sqrt(variance);

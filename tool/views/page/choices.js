@@ -13,14 +13,15 @@ import { ACTIVITIES, CATEGORIES, INCOMPLETE, OTHER } from './recording.js';
 export const SHORTEST_WINDOW = 100;
 
 /** @param {Recording} recording */
-export function firstChoices({ duration, samples, spans }) {
+export function firstChoices({ duration, measures, firstMeasure, spans }) {
   return {
+    measure: firstMeasure,
     bottomUp: false,
     fold: true,
     ownOnly: false,
     byActivity: false,
     summary: true,
-    spanList: samples.time.length === 0 && spans.start.length > 0,
+    spanList: measures.every(({ samples }) => samples.time.length === 0) && spans.start.length > 0,
     /** Names of categories, with commas between. */
     hide: '',
     /** "PID" or "PID.TID". */
@@ -82,7 +83,7 @@ export function formatChoices(choices, recording) {
  */
 export function parseChoices(text, recording) {
   const given = new URLSearchParams(text);
-  const { duration, threads, spans, strings, names, methods, samplesByPart, diff } = recording;
+  const { duration, threads, spans, strings, names, methods, diff } = recording;
   const entries = Object.entries(firstChoices(recording)).map(([key, usual]) => {
     const value = given.get(key);
     if (value === null || typeof usual === 'string') return [key, value ?? usual];
@@ -90,6 +91,8 @@ export function parseChoices(text, recording) {
     return [key, /^\d+$/.test(value) && !diff ? Math.min(Number(value), duration) : usual];
   });
   const choices = /** @type {Choices} */ (Object.fromEntries(entries));
+  const { name, samplesByPart } = recording.measureNamed(choices.measure);
+  choices.measure = name;
   if (choices.from >= choices.to) [choices.from, choices.to] = [0, duration];
   if (choices.right - choices.left < SHORTEST_WINDOW) [choices.left, choices.right] = [0, duration];
   if (!threads.some((thread) => isThreadChosen(thread, choices.thread))) choices.thread = '';

@@ -1,12 +1,20 @@
 // The buttons, menus and keys. They only ask for changes, and are then told what to show, so that
 // they cannot disagree with the graph.
 import { threadId } from './choices.js';
-import { byId, formatShare, formatTime } from './look.js';
+import { sumUp } from './counts.js';
+import { byId, element, formatShare, formatTime } from './look.js';
 
 /** @import { Choices, Choose } from './choices.js' */
 /** @import { Recording } from './recording.js' */
 
 const MOST_SPAN_NAMES = 500;
+
+/** @type {Record<string, string[]>} */
+const MEASURE_LABELS = {
+  time: ['Time', 'Where the time went'],
+  allocated: ['Allocated', 'Bytes that were allocated'],
+  live: ['Live', 'Native memory that was allocated in the range, and not freed by its end'],
+};
 
 const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
 const threadMenu = /** @type {HTMLSelectElement} */ (byId('thread'));
@@ -30,13 +38,15 @@ const SWITCHES = [
 ];
 
 /** @param {Recording} recording */
-function fillThreadMenu({ threads, samples, samplesByThread, threadOrder }) {
+function fillThreadMenu({ threads, measure: { weightByThread, threadOrder } }) {
+  const all = sumUp([...weightByThread]);
+  threadMenu.length = 1;
   const processes = new Map(threads.map(({ pid, process }) => [pid, process]));
   for (const [pid, name] of processes.size > 1 ? processes : []) {
     threadMenu.add(new Option(`Process ${name} (${pid})`, String(pid)));
   }
   for (const thread of threadOrder) {
-    const share = formatShare(samplesByThread[thread], samples.time.length);
+    const share = formatShare(weightByThread[thread], all);
     threadMenu.add(new Option(`${threads[thread].label}, ${share}`, threadId(threads[thread])));
   }
   threadMenu.hidden = threads.length === 0;
@@ -77,6 +87,14 @@ export class Controls {
     this.choices = choices;
     this.choose = choose;
     fillThreadMenu(recording);
+    this.measureButtons = recording.measures.map(({ name }) => {
+      const [label, title] = MEASURE_LABELS[name];
+      const button = Object.assign(element('button', label), { id: `measure-${name}`, title });
+      button.addEventListener('click', () => this.chooseMeasure(name));
+      return button;
+    });
+    byId('measures').append(...this.measureButtons);
+    byId('measures').hidden = recording.measures.length < 2;
     fillSpanMenu(recording);
     byId('own-only').hidden = byId('show-own').hidden = !recording.isOwn.includes(1);
     byId('colors').hidden = byId('timeline').hidden = recording.diff !== null;
@@ -103,7 +121,10 @@ export class Controls {
 
   /** @param {Choices} choices */
   show(choices) {
+    if (choices.measure !== this.choices.measure) fillThreadMenu(this.recording);
     const { from, to, focus, method, bottomUp, spanList } = (this.choices = choices);
+    for (const button of this.measureButtons)
+      button.ariaPressed = String(button.id === `measure-${choices.measure}`);
     for (const [id, key, value] of SWITCHES)
       byId(id).ariaPressed = String(choices[key] === (value ?? true));
     select(threadMenu, choices.thread, `Process ${choices.thread}`);
@@ -119,6 +140,16 @@ export class Controls {
     byId('clear-focus').hidden = !focus;
     const name = method.includes(focus) ? method : `${focus} ${method}`.trim();
     byId('clear-focus').textContent = `${bottomUp ? 'Callers' : 'Callees'} of ${name}`;
+  }
+
+  /** @param {string} measure */
+  chooseMeasure(measure) {
+    if (measure !== this.choices.measure) this.choose({ measure, activity: '', zoom: '' });
+  }
+
+  nextMeasure() {
+    const { measures, measure } = this.recording;
+    return measures[(measures.indexOf(measure) + 1) % measures.length].name;
   }
 
   clearRange() {
@@ -151,6 +182,7 @@ export class Controls {
       t: 'top-down',
       b: 'bottom-up',
       o: 'own-only',
+      m: `measure-${this.nextMeasure()}`,
       n: 'next-match',
       N: 'previous-match',
       0: 'reset-timeline',

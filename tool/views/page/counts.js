@@ -1,16 +1,19 @@
-// Samples, counted for each of a row of things and split into the recording's parts.
+// Samples' scales, added up for each of a row of things and split into the recording's parts.
+
+/** @import { Recording } from './recording.js' */
 
 export class Counts {
   /**
    * @param {number} size
-   * @param {number[]} weights of a sample of each part
+   * @param {Recording} recording
    */
-  constructor(size, weights) {
-    this.weights = weights;
-    this.width = weights.length;
-    /** The weighted sum of the parts. */
+  constructor(size, { scales, measures }) {
+    this.scales = scales;
+    this.width = scales.length;
+    /** The scaled sum of the parts. */
     this.all = new Float64Array(size);
-    this.parts = new Int32Array(size * this.width);
+    const hasBytes = measures.some(({ isBytes }) => isBytes);
+    this.parts = new (hasBytes ? Float64Array : Int32Array)(size * this.width);
   }
 
   clear() {
@@ -27,10 +30,11 @@ export class Counts {
   /**
    * @param {number} index
    * @param {number} part
+   * @param {number} weight
    */
-  addSample(index, part) {
-    this.all[index] += this.weights[part];
-    this.parts[index * this.width + part]++;
+  addSample(index, part, weight) {
+    this.all[index] += this.scales[part] * weight;
+    this.parts[index * this.width + part] += weight;
   }
 
   /**
@@ -49,7 +53,7 @@ export class Counts {
   /** @param {number[]} indexes */
   sumOf(indexes) {
     const { width, parts } = this;
-    const sum = this.weights.map(() => 0);
+    const sum = this.scales.map(() => 0);
     for (const index of indexes)
       for (let part = 0; part < width; part++) sum[part] += parts[index * width + part];
     return sum;

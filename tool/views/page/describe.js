@@ -1,7 +1,7 @@
 // What tooltips say.
 import { formatGrowth, judge } from './change.js';
 import { sumUp } from './counts.js';
-import { formatSamples, formatShare, formatTime } from './look.js';
+import { formatShare, formatTime, formatWeight } from './look.js';
 import { ACTIVITIES, CATEGORIES, WAIT } from './recording.js';
 
 /** @import { Box } from './box.js' */
@@ -26,10 +26,10 @@ export function describeShare({ recording, total }, parts) {
  * @param {Recording} recording
  * @param {number[]} parts
  */
-export function describeSamples({ diff }, parts) {
+export function describeSamples({ diff, measure }, parts) {
   return diff
-    ? `${parts[0].toLocaleString('en')} \u2192 ${formatSamples(parts[1])}`
-    : formatSamples(sumUp(parts));
+    ? `${formatWeight(measure, parts[0], true)} \u2192 ${formatWeight(measure, parts[1])}`
+    : formatWeight(measure, sumUp(parts));
 }
 
 /**
@@ -40,9 +40,12 @@ function describeAmount(tree, parts) {
   const { recording } = tree;
   if (sumUp(parts) === 0) return 'none';
   const words = [describeShare(tree, parts), describeSamples(recording, parts)];
-  if (!recording.diff) return [...words, formatTime(sumUp(parts) * recording.period)].join(' · ');
+  const { isBytes } = recording.measure;
+  if (!recording.diff && !isBytes) words.push(formatTime(sumUp(parts) * recording.period));
+  if (!recording.diff) return words.join(' · ');
   const change = judge(recording, parts);
-  const verdict = change.isNoise ? 'within noise' : change.growth > 0 ? 'slower' : 'faster';
+  const { grew, shrank } = recording.measure.words;
+  const verdict = change.isNoise ? 'within noise' : change.growth > 0 ? grew : shrank;
   return [...words, `${formatGrowth(change)} points, ${verdict}`].join(' · ');
 }
 

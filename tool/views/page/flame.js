@@ -2,7 +2,7 @@
 import { describeBox, describeSamples } from './describe.js';
 import { paintFlame } from './flame_picture.js';
 import { Layout, ROW } from './layout.js';
-import { byId, formatSamples, showTooltip } from './look.js';
+import { byId, formatWeight, showTooltip } from './look.js';
 import { Surface } from './surface.js';
 import { boxesDownTo, formatZoom } from './zoom.js';
 
@@ -71,11 +71,12 @@ export class Flame {
     [this.root, this.zoomed, this.mayFold, this.isByActivity] = [root, zoomed, fold, byActivity];
     this.layOut();
     if (hasMoved) this.scrollTo(zoomed);
+    const { measure } = root.recording;
     const all = root.graph.tree.total.all[0];
     byId('selected').textContent =
       zoomed.samples === all || root.recording.diff
         ? describeSamples(root.recording, zoomed.parts)
-        : `${zoomed.samples.toLocaleString('en')} of ${formatSamples(all)}`;
+        : `${formatWeight(measure, zoomed.samples, true)} of ${formatWeight(measure, all)}`;
   }
 
   layOut() {

@@ -9,19 +9,30 @@ import { INCOMPLETE } from './recording.js';
 
 /** @param {Recording} recording */
 function summarize(recording) {
-  const { summary, nodes, frames, samples, samplesByPart, diff } = recording;
+  const { nodes, frames, samples, diff } = recording;
+  const { summary, isBytes, weightByPart } = recording.measure;
   if (diff) {
-    const basis = diff.isAbsolute ? 'the old run\u2019s time' : 'each run\u2019s own samples';
-    return `${describeSamples(recording, samplesByPart)}; percentages are of ${basis}`;
+    const [amount, own] = isBytes ? ['bytes', 'bytes'] : ['time', 'samples'];
+    const basis = diff.isAbsolute ? `the old run\u2019s ${amount}` : `each run\u2019s own ${own}`;
+    const amounts = describeSamples(recording, [...weightByPart]);
+    return `${amounts}; percentages are of ${basis}`;
   }
   const isIncomplete = new Uint8Array(nodes.frame.length);
   for (let node = 1; node < isIncomplete.length; node++) {
     isIncomplete[node] =
       isIncomplete[nodes.parent[node]] || Number(frames.category[nodes.frame[node]] === INCOMPLETE);
   }
-  const all = samples.node.length;
-  const whole = samples.node.reduce((count, node) => count + 1 - isIncomplete[node], 0);
+  const { node: leaves, released } = samples;
+  const counted = released ? leaves.filter((_, i) => released[i] === Infinity) : leaves;
+  const all = counted.length;
+  const whole = counted.reduce((count, node) => count + 1 - isIncomplete[node], 0);
   return all ? `${summary}, ${(Math.floor((1000 * whole) / all) / 10).toFixed(1)}% whole` : summary;
+}
+
+/** @param {Recording} recording */
+export function showSummary(recording) {
+  const summary = summarize(recording);
+  Object.assign(byId('summary'), { textContent: summary, title: summary });
 }
 
 /** @param {string[]} notes */
@@ -35,10 +46,8 @@ function showNotes(notes) {
  */
 export function setUpHeader(recording, onTheme) {
   const { title, command, notes, url, diff } = recording;
-  const summary = summarize(recording);
   document.title = `${title} · unspool${diff ? ' diff' : ''}`;
   Object.assign(byId('title'), { textContent: title, title: command });
-  Object.assign(byId('summary'), { textContent: summary, title: summary });
   showNotes(notes);
   byId('perfetto').hidden = !url;
   byId('perfetto').addEventListener('click', () =>

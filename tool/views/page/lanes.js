@@ -1,4 +1,5 @@
 // What the timeline has to show: a lane for each thread's samples, and one for each depth of spans.
+import { sumUp } from './counts.js';
 import { ACTIVITIES, WAIT, lowerBound } from './recording.js';
 
 /** @import { Recording } from './recording.js' */
@@ -39,8 +40,8 @@ function spanLanes({ spans, threads }) {
  */
 export function makeLanes(recording) {
   const ofSpans = spanLanes(recording);
-  return recording.threadOrder.flatMap((thread) =>
-    recording.samplesByThread[thread] > 0
+  return recording.measure.threadOrder.flatMap((thread) =>
+    recording.measure.samplesByThread[thread] > 0
       ? [{ thread, spans: [], ends: [] }, ...ofSpans[thread]]
       : ofSpans[thread],
   );
@@ -48,7 +49,7 @@ export function makeLanes(recording) {
 
 /**
  * What threads did in equal slices of time. A band has, for each slice and then each activity, how
- * many threads' worth of it there was.
+ * many threads' worth of it there was; or its bytes, as a share of the most that any thread has.
  */
 export class Bands {
   /**
@@ -57,26 +58,21 @@ export class Bands {
    * @param {number} most how many slices there is room for
    * @param {import('./tree.js').SampleFilter} filter
    */
-  constructor({ samples, period }, [from, to], most, filter) {
+  constructor({ samples, period, measure }, [from, to], most, filter) {
     const kinds = ACTIVITIES.length;
     // A whole number of periods, or steady work would look striped.
     const periods = Math.ceil((to - from) / most / period);
     this.slice = periods * period;
     this.from = Math.floor(from / this.slice) * this.slice;
     this.count = Math.ceil((to - this.from) / this.slice);
-    /** @type {Map<number, Float32Array>} */
+    /** @type {Map<number, Float64Array>} */
     this.byThread = new Map();
-    const end = lowerBound(samples.time, this.from + this.count * this.slice);
-    for (let i = lowerBound(samples.time, this.from); i < end; i++) {
-      if (filter.inside && !filter.inside[i]) continue;
-      let band = this.byThread.get(samples.thread[i]);
-      if (!band)
-        this.byThread.set(samples.thread[i], (band = new Float32Array(this.count * kinds)));
-      band[Math.floor((samples.time[i] - this.from) / this.slice) * kinds + samples.part[i]]++;
-    }
+    this.addSamples(samples, filter);
+    /** What a height of 1 stands for. */
+    this.unit = measure.isBytes ? this.largestSlice() : periods;
 
     /** The sum of the chosen threads. */
-    this.chosen = new Float32Array(this.count * kinds);
+    this.chosen = new Float64Array(this.count * kinds);
     this.peak = this.runningPeak = 0;
     for (let start = 0; start < this.chosen.length; start += kinds) {
       let all = 0;
@@ -85,7 +81,7 @@ export class Bands {
         let count = 0;
         for (let i = start; i < start + kinds; i++) count += band[i];
         for (let i = start; count > 0 && i < start + kinds; i++) {
-          band[i] /= Math.max(count, periods);
+          band[i] /= Math.max(count, this.unit);
           if (!filter.threads[thread]) continue;
           this.chosen[i] += band[i];
           all += band[i];
@@ -94,5 +90,39 @@ export class Bands {
       this.peak = Math.max(this.peak, all);
       this.runningPeak = Math.max(this.runningPeak, all - this.chosen[start + WAIT]);
     }
+  }
+
+  /**
+   * A block is in each slice at whose end it is live.
+   * @param {import('./measure.js').Samples} samples
+   * @param {import('./tree.js').SampleFilter} filter
+   */
+  addSamples({ time, thread, part, weight, released }, { inside }) {
+    const kinds = ACTIVITIES.length;
+    const sliceAt = (/** @type {number} */ when) =>
+      Math.max(0, Math.floor((when - this.from) / this.slice));
+    const end = lowerBound(time, this.from + this.count * this.slice);
+    for (let i = released ? 0 : lowerBound(time, this.from); i < end; i++) {
+      if (inside && !inside[i]) continue;
+      let band = this.byThread.get(thread[i]);
+      if (!band) this.byThread.set(thread[i], (band = new Float64Array(this.count * kinds)));
+      const amount = weight ? weight[i] : 1;
+      band[sliceAt(time[i]) * kinds + part[i]] += amount;
+      const last = released ? sliceAt(released[i]) : Infinity;
+      if (last < this.count) band[last * kinds + part[i]] -= amount;
+    }
+    for (const band of released ? this.byThread.values() : [])
+      for (let i = kinds; i < band.length; i++) band[i] += band[i - kinds];
+  }
+
+  largestSlice() {
+    let largest = 1;
+    for (const band of this.byThread.values()) {
+      for (let start = 0; start < band.length; start += ACTIVITIES.length) {
+        const slice = band.subarray(start, start + ACTIVITIES.length);
+        largest = Math.max(largest, sumUp([...slice]));
+      }
+    }
+    return largest;
   }
 }

@@ -34,8 +34,9 @@ export class Legends {
       });
     byId('legend').append(...this.kinds.map(({ button }) => button));
 
+    const measures = recording.diff ? [] : recording.measures;
     this.activities = [...ACTIVITIES.entries()]
-      .filter(([activity]) => !recording.diff && recording.samplesByPart[activity] > 0)
+      .filter(([activity]) => measures.some(({ samplesByPart }) => samplesByPart[activity] > 0))
       .map(([activity, name]) => {
         const [mark, share, part] = [swatch(''), element('b'), element('span')];
         const button = element('button', mark, `${name} `, share);
@@ -68,6 +69,7 @@ export class Legends {
     byId('waiting-legend').hidden = !recording.hasWaiting || choices.byActivity;
     for (const { activity, mark, share, part, button } of this.activities) {
       const isChosen = choices.activity === ACTIVITIES[activity];
+      button.hidden = part.hidden = recording.measure.samplesByPart[activity] === 0;
       mark.style.background = part.style.background = activityColor(activity);
       share.textContent = formatShare(byPart[activity], sumUp(byPart));
       part.style.flexGrow = String(byPart[activity]);
@@ -76,9 +78,9 @@ export class Legends {
     }
     const colors = [-1, -0.5, -0.1, 0, 0.1, 0.5, 1].map(changeColor);
     byId('change-legend').replaceChildren(
-      `faster \u2212${changeScale}`,
+      `${recording.measure.words.shrank} \u2212${changeScale}`,
       element('span', ...colors.map(swatch)),
-      `+${changeScale} slower`,
+      `+${changeScale} ${recording.measure.words.grew}`,
     );
   }
 }

@@ -4,6 +4,7 @@ export const FONT = '12px system-ui, sans-serif';
 export const SMALL_FONT = '11px system-ui, sans-serif';
 
 const UNITS = ['ns', 'µs', 'ms', 's'];
+const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB', 'PB', 'EB'];
 
 /** @param {string} id */
 export function byId(id) {
@@ -37,9 +38,24 @@ export function formatShare(part, whole) {
   return `${(part < whole ? Math.min(percent, 99.9) : percent).toFixed(1)}%`;
 }
 
-/** @param {number} count */
-export function formatSamples(count) {
-  return `${count.toLocaleString('en')} sample${count === 1 ? '' : 's'}`;
+/**
+ * As in views/amounts.c.
+ * @param {number} bytes
+ */
+export function formatBytes(bytes) {
+  const unit = BYTE_UNITS.findIndex((_, each) => bytes < 999.5 * 1000 ** each);
+  const size = bytes / 1000 ** unit;
+  return `${size.toFixed(unit && Number(size < 99.95) + Number(size < 9.995))} ${BYTE_UNITS[unit]}`;
+}
+
+/**
+ * @param {{isBytes: boolean}} measure
+ * @param {number} weight
+ * @param {boolean} isFirst of two, which share the word "samples"
+ */
+export function formatWeight({ isBytes }, weight, isFirst = false) {
+  if (isBytes) return formatBytes(weight);
+  return weight.toLocaleString('en') + (isFirst ? '' : weight === 1 ? ' sample' : ' samples');
 }
 
 /**

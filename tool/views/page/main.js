@@ -8,7 +8,7 @@ import { sumUp } from './counts.js';
 import { describeSamples, describeShare } from './describe.js';
 import { Flame } from './flame.js';
 import { FunctionTable } from './functions.js';
-import { setUpHeader } from './header.js';
+import { setUpHeader, showSummary } from './header.js';
 import { Legends } from './legends.js';
 import { byId } from './look.js';
 import { OwnCode } from './own_code.js';
@@ -23,7 +23,7 @@ import { carryZoom, findZoom, formatZoom } from './zoom.js';
 /** @import { SampleFilter } from './tree.js' */
 
 /** @type {(keyof Choices)[]} */
-const FILTERS = ['from', 'to', 'thread', 'span', 'activity'];
+const FILTERS = ['measure', 'from', 'to', 'thread', 'span', 'activity'];
 
 class App {
   /** @param {Recording} recording */
@@ -31,6 +31,7 @@ class App {
     this.recording = recording;
     this.address = new Address(() => this.show(parseChoices(this.address.text, recording)));
     const choices = (this.choices = parseChoices(this.address.text, recording));
+    recording.measure = recording.measureNamed(choices.measure);
     /** @type {SampleFilter} */
     this.filter = { from: 0, to: 0, threads: [], inside: null, activity: -1 };
     this.tree = new Tree(recording, hiddenCategories(choices), choices.ownOnly);
@@ -75,10 +76,12 @@ class App {
       keys.some((key) => choices[key] !== before[key]);
     const changed = (/** @type {(keyof Choices)[]} */ ...keys) => isAfresh || differs(...keys);
     this.choices = choices;
+    recording.measure = recording.measureNamed(choices.measure);
+    if (changed('measure')) showSummary(recording);
     this.controls.show(choices);
     byId('own').hidden = !this.own || !choices.summary;
 
-    if (changed(...FILTERS)) this.setFilter(changed('span'));
+    if (changed(...FILTERS)) this.setFilter(changed('measure', 'span'));
     if (differs('hide', 'ownOnly'))
       this.tree = new Tree(recording, hiddenCategories(choices), choices.ownOnly);
     const isRecounted = changed(...FILTERS, 'hide', 'ownOnly');
@@ -100,7 +103,7 @@ class App {
       this.own?.show(choices);
     if (choices.spanList) this.spans.show(choices);
     this.legends.show(this.tree, choices, flame.changeScale);
-    this.timeline?.show(choices, changed('thread', 'span', 'activity', 'left', 'right'));
+    this.timeline?.show(choices, changed('measure', 'thread', 'span', 'activity', 'left', 'right'));
     flame.show(this.root, findZoom(this.root, choices.zoom), choices);
   }
 
@@ -114,14 +117,15 @@ class App {
   }
 
   makeRoot() {
-    const { names, methods, samples, summary } = this.recording;
+    const { names, methods, samples, measure } = this.recording;
     const { bottomUp, focus, method } = this.choices;
     const func = names.indexOf(focus);
     this.root = focus
       ? Box.ofCalls(this.tree, bottomUp, func, methods.get(func)?.get(method) ?? 0)
       : Box.ofAll(this.tree, bottomUp);
     byId('empty').hidden = this.root.samples > 0;
-    byId('empty').textContent = `${samples.time.length ? 'No samples match' : summary}.`;
+    const why = samples.released ? 'No live blocks match' : 'No samples match';
+    byId('empty').textContent = `${samples.time.length ? why : measure.summary}.`;
   }
 
   showMatches() {

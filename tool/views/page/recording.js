@@ -1,4 +1,7 @@
 // The data that views/html.c writes, as columns of numbers.
+import { Measure, blocksOf } from './measure.js';
+
+/** @import { Samples } from './measure.js' */
 
 /** In the order of views/labels.h. */
 export const CATEGORIES = ['other', 'native', 'kernel', 'interpreted', 'JIT', 'incomplete'];
@@ -51,6 +54,21 @@ function decodeTimes(text) {
 }
 
 /**
+ * @param {Record<string, string>} table
+ * @returns {Samples}
+ */
+function decodeSamples({ step, thread, node, part, weight }) {
+  return {
+    time: decodeTimes(step),
+    thread: decodeIndexes(thread),
+    node: decodeIndexes(node),
+    part: decodeIndexes(part),
+    weight: weight ? decodeColumn(weight, Float64Array) : null,
+    released: null,
+  };
+}
+
+/**
  * The first index whose value is not below `value`.
  * @param {ArrayLike<number>} sorted
  * @param {number} value
@@ -72,7 +90,6 @@ export class Recording {
     const data = JSON.parse(json);
     /** @type {string} */ this.title = data.title;
     /** @type {string} */ this.command = data.command;
-    /** @type {string} */ this.summary = data.summary;
     /** @type {string[]} */ this.notes = data.notes;
     /** @type {string[]} */ this.strings = data.strings;
     /** @type {Thread[]} */ this.threads = data.threads;
@@ -82,25 +99,24 @@ export class Recording {
     this.duration = data.duration + 1;
     this.period = 1e9 / (data.frequency || 1);
 
-    const { samples, nodes, frames, functions, spans, source } = data;
-    this.samples = {
-      time: decodeTimes(samples.step),
-      thread: decodeIndexes(samples.thread),
-      node: decodeIndexes(samples.node),
-      /** Its activity; or in a diff, 0 if it is old and 1 if it is new. */
-      part: decodeIndexes(samples.part),
-    };
-    /** The width that a sample of each part is given. A diff's are the mean of its two runs. */
-    this.weights = this.diff?.steps.map((step) => step / 2) ?? ACTIVITIES.map(() => 1);
-    this.samplesByPart = this.weights.map(() => 0);
-    for (const part of this.samples.part) this.samplesByPart[part]++;
-    this.hasWaiting = this.samplesByPart[WAIT] > 0;
-    this.samplesByThread = new Int32Array(this.threads.length);
-    for (const thread of this.samples.thread) this.samplesByThread[thread]++;
-    /** Busiest first. */
-    this.threadOrder = [...this.threads.keys()].sort(
-      (a, b) => this.samplesByThread[b] - this.samplesByThread[a],
-    );
+    const { samples, allocations, nodes, frames, functions, spans, source } = data;
+    /**
+     * The width that a weight of 1 in each part is given. A diff's are the mean of its two runs,
+     * and it has two more parts, of no width, for their numbers of samples.
+     */
+    this.scales = this.diff
+      ? [...this.diff.steps.map((step) => step / 2), 0, 0]
+      : ACTIVITIES.map(() => 1);
+    const allocated = decodeSamples(allocations);
+    this.measures = Object.entries(data.summaries).map(([name, summary]) => {
+      let own = name === 'time' || this.diff ? decodeSamples(samples) : allocated;
+      if (name === 'live' && !this.diff)
+        own = blocksOf(own, decodeColumn(allocations.fate, Float64Array));
+      return new Measure(name, summary, own, this.scales.length, this.threads.length);
+    });
+    /** @type {string} */ this.firstMeasure = data.measure;
+    /** The one that is shown. */
+    this.measure = this.measureNamed(data.measure);
 
     // Two roots of our own come last, for the samples that a view leaves without any frame.
     const texts = (/** @type {string} */ column) =>
@@ -158,6 +174,20 @@ export class Recording {
       isAsync: decodeIndexes(spans.isAsync),
       ending: decodeIndexes(spans.ending),
     };
+  }
+
+  /** @param {string} name which need not be of any */
+  measureNamed(name) {
+    const named = (/** @type {string} */ text) => this.measures.find((each) => each.name === text);
+    return /** @type {Measure} */ (named(name) ?? named(this.firstMeasure));
+  }
+
+  get samples() {
+    return this.measure.samples;
+  }
+
+  get hasWaiting() {
+    return this.measure.samplesByPart[WAIT] > 0;
   }
 
   /**

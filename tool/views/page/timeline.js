@@ -2,12 +2,13 @@
 import { SHORTEST_WINDOW, threadId } from './choices.js';
 import { describeSpan } from './describe.js';
 import { Bands, makeLanes } from './lanes.js';
-import { byId, formatShare, showTooltip } from './look.js';
+import { byId, formatBytes, formatShare, showTooltip } from './look.js';
 import { ACTIVITIES, lowerBound } from './recording.js';
 import { Surface } from './surface.js';
 import { AXIS, GRAPH, GUTTER, LANE, paintLanes, paintOverview } from './timeline_picture.js';
 
 /** @import { Choices, Choose } from './choices.js' */
+/** @import { Lane } from './lanes.js' */
 /** @import { Recording } from './recording.js' */
 /** @import { SampleFilter } from './tree.js' */
 
@@ -25,11 +26,10 @@ export class Timeline {
     this.filter = filter;
     this.choices = choices;
     this.choose = choose;
-    this.lanes = makeLanes(recording);
+    /** @type {Lane[]} */ this.lanes = [];
     this.overview = new Surface(byId('overview'), () => paintOverview(this));
-    this.overview.setHeight(AXIS + (recording.samples.time.length ? GRAPH : 0) + 3);
     this.details = new Surface(byId('lanes'), () => paintLanes(this));
-    this.details.setHeight(this.lanes.length && this.lanes.length * LANE + 3);
+    this.layOut();
     this.bands = this.countBands();
 
     const host = byId('timeline');
@@ -46,11 +46,18 @@ export class Timeline {
     byId('reset-timeline').addEventListener('click', () => this.zoomTo(0, Infinity));
   }
 
+  layOut() {
+    this.lanes = makeLanes(this.recording);
+    this.overview.setHeight(AXIS + (this.recording.samples.time.length ? GRAPH : 0) + 3);
+    this.details.setHeight(this.lanes.length && this.lanes.length * LANE + 3);
+  }
+
   /**
    * @param {Choices} choices
    * @param {boolean} isStale whether more has changed than the range
    */
   show(choices, isStale) {
+    if (choices.measure !== this.choices.measure) this.layOut();
     this.choices = choices;
     const range = byId('range');
     const xOf = this.scale();
@@ -60,13 +67,25 @@ export class Timeline {
     byId('reset-timeline').hidden = choices.right - choices.left >= this.recording.duration;
     if (!isStale) return;
     this.bands = this.countBands();
-    const peak = this.bands.runningPeak.toFixed(1);
     byId('peak').hidden = this.recording.samples.time.length === 0;
-    byId('peak').textContent =
-      `peak of ${peak === '1.0' ? '1 thread' : `${peak} threads`}` +
-      (this.recording.hasWaiting ? ' running' : '');
+    byId('peak').textContent = `peak of ${this.describePeak()}`;
     this.overview.redraw();
     this.details.redraw();
+  }
+
+  /** @param {number} height in a band */
+  describeBytes(height) {
+    const { unit, slice } = this.bands;
+    return this.recording.samples.released
+      ? formatBytes(height * unit)
+      : `${formatBytes((height * unit * 1e9) / slice)}/s`;
+  }
+
+  describePeak() {
+    if (this.recording.measure.isBytes) return this.describeBytes(this.bands.peak);
+    const peak = this.bands.runningPeak.toFixed(1);
+    const threads = peak === '1.0' ? '1 thread' : `${peak} threads`;
+    return this.recording.hasWaiting ? `${threads} running` : threads;
   }
 
   countBands() {
@@ -123,7 +142,9 @@ export class Timeline {
     const start = Math.floor((time - from) / slice) * ACTIVITIES.length;
     const rows = ACTIVITIES.flatMap((name, activity) => {
       const share = byThread.get(thread)?.[start + activity];
-      return share ? [[name, formatShare(share, 1)]] : [];
+      if (!share) return [];
+      const { isBytes } = this.recording.measure;
+      return [[name, isBytes ? this.describeBytes(share) : formatShare(share, 1)]];
     });
     return rows.length > 0 ? { title: this.recording.threads[thread].label, rows } : null;
   }

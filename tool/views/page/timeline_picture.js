@@ -32,7 +32,7 @@ function paintAxis(timeline) {
  * Stacks each slice's activities. Those that the filter leaves out are faint.
  * @param {Timeline} timeline
  * @param {Surface} surface
- * @param {Float32Array} band
+ * @param {Float64Array} band
  * @param {number} bottom
  * @param {number} unit the height of one thread
  */
@@ -65,7 +65,8 @@ export function paintOverview(timeline) {
   paintAxis(timeline);
   if (timeline.recording.samples.time.length === 0) return;
   const { chosen, peak } = timeline.bands;
-  paintBand(timeline, overview, chosen, AXIS + GRAPH, GRAPH / Math.max(1, peak));
+  const tallest = timeline.recording.measure.isBytes ? peak || 1 : Math.max(1, peak);
+  paintBand(timeline, overview, chosen, AXIS + GRAPH, GRAPH / tallest);
 }
 
 /**

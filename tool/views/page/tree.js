@@ -23,8 +23,8 @@ class Tally {
    */
   constructor({ parent, firstChild, nextSibling, recording }, keys, size) {
     this.keys = keys;
-    this.self = new Counts(size, recording.weights);
-    this.total = new Counts(size, recording.weights);
+    this.self = new Counts(size, recording);
+    this.total = new Counts(size, recording);
     this.isOutermost = new Uint8Array(keys.length);
     const active = new Int32Array(size);
     for (let node = firstChild[0]; node;) {
@@ -73,13 +73,13 @@ export class Tree {
     const marker = isOwnOnly && !hidden.size ? recording.unownedNode : recording.hiddenNode;
     this.shown = this.shown.map((node) => node || marker);
 
-    this.self = new Counts(size, recording.weights);
-    this.total = new Counts(size, recording.weights);
+    this.self = new Counts(size, recording);
+    this.total = new Counts(size, recording);
     this.functions = new Tally(this, this.func, recording.names.length);
     this.methods = new Tally(this, this.method, recording.signatures.length);
     this.byCategory = new Float64Array(recording.names.length * CATEGORIES.length);
-    /** The samples of each part that pass every filter but that of activity. */
-    this.byPart = recording.weights.map(() => 0);
+    /** The weight of each part that passes every filter but that of activity. */
+    this.byPart = recording.scales.map(() => 0);
   }
 
   /** @param {number} frame */
@@ -114,14 +114,17 @@ export class Tree {
   /** @param {SampleFilter} filter */
   count({ from, to, threads, inside, activity }) {
     const { samples, nodes, frames, diff, signatures } = this.recording;
-    const { time, thread, node: leaf, part } = samples;
+    const { time, thread, node: leaf, part, weight, released } = samples;
     const { self, total, shown, byPart, byCategory, func } = this;
     self.clear();
     byPart.fill(0);
     for (let i = lowerBound(time, from), end = lowerBound(time, to); i < end; i++) {
       if (!diff && (!threads[thread[i]] || (inside && !inside[i]))) continue;
-      byPart[part[i]]++;
-      if (activity < 0 || part[i] === activity) self.addSample(shown[leaf[i]], part[i]);
+      if (released && released[i] < to) continue;
+      const amount = weight ? weight[i] : 1;
+      byPart[part[i]] += amount;
+      if (activity < 0 || part[i] === activity) self.addSample(shown[leaf[i]], part[i], amount);
+      if (diff) self.addSample(shown[leaf[i]], part[i] + 2, 1);
     }
     this.addUp(total, () => false);
     this.functions.count(this);
