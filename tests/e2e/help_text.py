@@ -14,6 +14,6 @@ def verbs():
 def options(verb):
     """Each spelling of each option, to its argument or ""."""
     argument = r"[A-Z][^a-z ]*(?:\.d)?|\w+(?:\|\w+)+"
-    label = rf"^  (-[\w-]+)(?:, (--[\w-]+))?(?: ({argument}))?(?: |$)"
+    label = rf"^  (-[\w-]+)(?:, (--[\w-]+))?(?: ({argument})|\[=\w+\])?(?: |$)"
     found = re.findall(label, run(UNSPOOL, verb, "--help").stdout, re.M)
     return {name: argument for *names, argument in found for name in names if name}
