@@ -7,12 +7,11 @@ export class Counts {
    * @param {number} size
    * @param {Recording} recording
    */
-  constructor(size, { scales, measures }) {
+  constructor(size, { scales, hasBytes }) {
     this.scales = scales;
     this.width = scales.length;
     /** The scaled sum of the parts. */
     this.all = new Float64Array(size);
-    const hasBytes = measures.some(({ isBytes }) => isBytes);
     this.parts = new (hasBytes ? Float64Array : Int32Array)(size * this.width);
   }
 

@@ -48,6 +48,7 @@ export function setUpHeader(recording, onTheme) {
   const { title, command, notes, url, diff } = recording;
   document.title = `${title} · unspool${diff ? ' diff' : ''}`;
   Object.assign(byId('title'), { textContent: title, title: command });
+  document.body.classList.toggle('bytes', recording.hasBytes);
   showNotes(notes);
   byId('perfetto').hidden = !url;
   byId('perfetto').addEventListener('click', () =>

@@ -72,9 +72,11 @@ export class OwnCode {
     const threads = recording.threads.map(() => true);
     this.count({ from: 0, to: recording.duration, threads, inside: null, activity: -1 });
     const busy = this.funcs.filter((func) => self.all[func] > 0);
-    const rows = Math.min(MOST_ROWS_IN_VIEW, Math.max(2, busy.length, this.lines.length));
+    const hasOthers = recording.measures.length > 1;
+    const wanted = hasOthers ? Infinity : Math.max(2, busy.length, this.lines.length);
+    const rows = Math.min(MOST_ROWS_IN_VIEW, wanted);
     byId('own').style.setProperty('--rows', String(rows));
-    byId('own-line-list').hidden = this.lines.length === 0;
+    byId('own-line-list').hidden = this.lines.length === 0 && !hasOthers;
     if (recording.ownStandsIn) byId('own-title').textContent = 'Application\u2019s functions';
   }
 

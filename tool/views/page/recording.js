@@ -114,6 +114,7 @@ export class Recording {
         own = blocksOf(own, decodeColumn(allocations.fate, Float64Array));
       return new Measure(name, summary, own, this.scales.length, this.threads.length);
     });
+    this.hasBytes = this.measures.some(({ isBytes }) => isBytes);
     /** @type {string} */ this.firstMeasure = data.measure;
     /** The one that is shown. */
     this.measure = this.measureNamed(data.measure);
