@@ -19,6 +19,7 @@
 enum {
     PACKET_TAG = 0x0a, /* field 1, with a length */
     MAX_PACKET = 16 << 20,
+    SCRATCH_SIZE = 4096,
     MAX_INLINED = 256,
     MAX_DEPTH = 1 << 20,
     INLINED_FOR_EACH_PLACE = 16, /* on average, beyond the first so many: */
@@ -38,6 +39,13 @@ struct place {
     uint32_t first_frame, frame_count;
 };
 
+/* Nearly every packet is unpacked within this, which saves a tenth of the time of loading. */
+struct scratch {
+    size_t used;
+    bool has_spilled; /* into the heap */
+    _Alignas(uint64_t) uint8_t bytes[SCRATCH_SIZE];
+};
+
 struct packets {
     Profile *profile;
     uint32_t (*find_thread)(void *context, uint64_t pid, uint64_t tid);
@@ -52,6 +60,7 @@ struct packets {
     /* From the file's ids to strings, or to an index plus one. */
     GHashTable *names, *paths, *build_ids, *modules, *place_ids, *stacks;
     GPtrArray *places_by_address; /* a table for each module */
+    struct scratch scratch;
 };
 
 struct packets *packets_new(Profile *profile, uint32_t (*find_thread)(void *, uint64_t, uint64_t),
@@ -279,6 +288,36 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
     return true;
 }
 
+static void *scratch_take(void *context, size_t size)
+{
+    struct scratch *scratch = context;
+    if (size >= sizeof scratch->bytes - scratch->used) {
+        scratch->has_spilled = true;
+        return malloc(size);
+    }
+    void *start = scratch->bytes + scratch->used;
+    scratch->used += (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+    return start;
+}
+
+static void scratch_give_back(void *context, void *start)
+{
+    if ((uintptr_t)start - (uintptr_t)context >= sizeof(struct scratch))
+        free(start);
+}
+
+static bool unpack_packet(struct packets *self, const uint8_t *bytes, size_t size)
+{
+    struct scratch *scratch = &self->scratch;
+    scratch->used = scratch->has_spilled = 0;
+    ProtobufCAllocator allocator = {scratch_take, scratch_give_back, scratch};
+    Perfetto__TracePacket *packet = perfetto__trace_packet__unpack(&allocator, size, bytes);
+    bool sound = packet && add_packet(self, packet);
+    if (scratch->has_spilled)
+        perfetto__trace_packet__free_unpacked(packet, &allocator);
+    return sound;
+}
+
 bool packets_feed(struct packets *self, const void *bytes, size_t size)
 {
     GByteArray *pending = g_byte_array_append(self->pending, bytes, size);
@@ -292,9 +331,7 @@ bool packets_feed(struct packets *self, const void *bytes, size_t size)
         const uint8_t *start = cursor_take(&rest, length);
         if (!sound || rest.has_failed) /* the rest of it may be yet to come */
             break;
-        Perfetto__TracePacket *packet = perfetto__trace_packet__unpack(NULL, length, start);
-        sound = packet && add_packet(self, packet);
-        perfetto__trace_packet__free_unpacked(packet, NULL);
+        sound = unpack_packet(self, start, length);
         done = pending->len - rest.left;
     }
     g_byte_array_remove_range(pending, 0, done);
