@@ -101,7 +101,9 @@ static uint32_t frame_number(const struct page *page, enum side side, uint32_t f
 /* A sample's part is its activity; or in a diff, which has no times or threads, its side. */
 static json_t *samples_json(struct page *page)
 {
-    GByteArray *columns[4] = {0}, *weights[1] = {0};
+    GByteArray *columns[5] = {0};
+    /* The column of weights stays empty for time. */
+    size_t count = page->diff && page->profile->measure != MEASURE_TIME ? 5 : 4;
     for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
         const Profile *profile = page->paths[side]->profile;
         GArray *samples = page->diff ? profile->samples : profile->time_samples;
@@ -109,22 +111,22 @@ static json_t *samples_json(struct page *page)
         for (guint i = 0; i < samples->len; i++) {
             progress_bar_show("writing", i, samples->len);
             const struct profile_sample *sample = &g_array_index(samples, struct profile_sample, i);
-            if (page->diff && profile->measure != MEASURE_TIME)
-                ADD_ROW(weights, sample->weight);
             uint32_t node =
                 node_number(page, side, call_paths_add(page->paths[side], sample->stack));
             if (page->diff)
-                ADD_ROW(columns, 0, 0, node, side);
+                add_row(columns, (uint64_t[]){0, 0, node, side, sample->weight}, count);
             else
-                ADD_ROW(columns, step_to(&now, sample->time),
-                        number_of(page->threads, sample->thread), node,
-                        PROFILE_AT(profile, stacks, profile_stack, sample->stack)->activity);
+                add_row(columns,
+                        (uint64_t[]){
+                            step_to(&now, sample->time), number_of(page->threads, sample->thread),
+                            node,
+                            PROFILE_AT(profile, stacks, profile_stack, sample->stack)->activity,
+                            sample->weight},
+                        count);
         }
     }
     progress_bar_clear();
-    json_t *table = table_json(columns, "step thread node part");
-    json_object_update_new(table, table_json(weights, "weight"));
-    return table;
+    return table_json(columns, "step thread node part weight");
 }
 
 /* As in page/measure.js: 0 if its release was not watched, 1 if there was none, or 2 and its age.
