@@ -28,7 +28,7 @@ char *text_printable(const char *text, gssize length)
 
 double percent_down(uint64_t part, uint64_t whole)
 {
-    uint64_t tenths = whole ? part * 1000 / whole : 0;
+    uint64_t tenths = whole ? (uint64_t)((unsigned __int128)part * 1000 / whole) : 0;
     return (double)tenths / 10;
 }
 
