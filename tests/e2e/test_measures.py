@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from browser import chromium, node_package
-from harness import PROGRAMS, UNSPOOL, run, tool
-from made_up import HOSTILE, MS, START, MadeUp, leaky, odd_blocks, shop
+from harness import PROGRAMS, UNSPOOL, run, started, tool
+from made_up import HOSTILE, MARKER, MS, START, Frame, MadeUp, leaky, odd_blocks, shop
 from pyroscope import serving
 from reading_page import box_at, rows, table, travel
 
@@ -95,6 +95,19 @@ def test_the_report_has_own_lines_and_types_in_bytes():
         {"name": "String", "bytes": 100 * MB, "objects": MB},
     ]
     assert report("--measure", "live")["types"] == []
+
+
+def test_the_share_that_is_whole_is_of_the_bytes():
+    cut = [Frame("[incomplete: no rule]", MARKER), "main"]
+    MadeUp().allocate("main", MB, count=9).allocate(cut, 27 * MB).write()
+    text = run(UNSPOOL, "report", "--measure", "allocated").stdout
+    assert "25.0% of bytes have whole stacks" in text and "27.0 MB  no rule" in text
+    found = report("--measure", "allocated")
+    assert (found["whole_bytes"], found["whole"], found["incomplete"]) == (
+        9 * MB,
+        9,
+        {"no rule": 1},
+    )
 
 
 def test_a_measure_that_was_not_recorded_is_refused():
@@ -190,6 +203,18 @@ def test_a_diff_judges_bytes_by_their_samples():
     assert re.search(r"More\n.*\n.*\n 400 MB  800 MB  \+49.9 .* grown", text)
 
 
+def test_top_takes_a_measure():
+    def top(*options, status=0):
+        return run(UNSPOOL, "top", "-p", sleeper.pid, "-d", 0.1, *options, status=status)
+
+    with started("sh", "-c", "echo ready; read line") as sleeper:
+        sleeper.stdout.readline()
+        assert "No allocation samples" in top("--alloc=1G").stdout
+        assert "No native memory" in top("--measure", "live").stdout
+        assert "time, allocated or live" in top("--measure", "heap", status=2).stderr
+        assert "--alloc takes a size" in top("--alloc=0", status=2).stderr
+
+
 def period(number):
     made = MadeUp()
     made.stack_id("main leak")  # which so have the same addresses in each
@@ -219,7 +244,7 @@ def test_pyroscope_gets_memory_in_use_across_periods():
         .allocate("main leak", 100, block=1, **here)
         .allocate("main cache", 30, block=2, **here)
         .allocate("child", 5, block=3, **ended),
-        period(1).allocate("main garbage", 7).allocate("main leak", 100, block=4, **here),
+        period(1).allocate("main garbage", 7, **ended).allocate("main leak", 100, block=4, **here),
         period(2).release(2),
         period(3).sample("main"),
         period(5).allocate("main late", 1, block=5, **here),
@@ -234,7 +259,7 @@ def test_pyroscope_gets_memory_in_use_across_periods():
     ]
     assert [+each.values["inuse_space"] for each in memory] == [
         {"main;leak": 100, "main;cache": 30, "child": 5},
-        {"main;leak": 200, "main;cache": 30},
+        {"main;leak": 200, "main;cache": 30, "child": 5},
         {"main;leak": 200},
         {"main;leak": 200},
         {"main;late": 1},

@@ -14,7 +14,7 @@
 struct carrier {
     Profile *to;
     const Profile *from;
-    uint64_t spared_pid;
+    GHashTable *spared_pids;
 
     /* For each index in `from`, that in `to` plus one; or 0 if it has not been copied. */
     uint32_t *modules, *functions, *frames, *stacks, *threads;
@@ -135,7 +135,8 @@ static bool carry_thread(const struct carrier *self, uint32_t *index)
         struct thread thread = *PROFILE_AT(self->from, threads, thread, *index);
         thread.name = carry_text(self, thread.name);
         thread.process_name = carry_text(self, thread.process_name);
-        *number = thread.pid != self->spared_pid && has_ended(thread.pid)
+        *number = !g_hash_table_contains(self->spared_pids, GSIZE_TO_POINTER(thread.pid)) &&
+                          has_ended(thread.pid)
                       ? LEFT_BEHIND
                       : add_once(self, self->to->threads, &thread, &thread, sizeof thread);
     }
@@ -184,6 +185,11 @@ void profile_carry_blocks(Profile *period, const Profile *before, uint64_t spare
                             GUINT_TO_POINTER(i + 1));
         g_hash_table_add(names, (void *)function->name);
     }
-    carry_allocations(&(struct carrier){period, before, spared_pid, modules, functions, frames,
+    g_autoptr(GHashTable) spared_pids = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(spared_pids, GSIZE_TO_POINTER(spared_pid));
+    for (guint i = 0; i < period->threads->len; i++)
+        g_hash_table_add(spared_pids,
+                         GSIZE_TO_POINTER(PROFILE_AT(period, threads, thread, i)->pid));
+    carry_allocations(&(struct carrier){period, before, spared_pids, modules, functions, frames,
                                         stacks, threads, by_qualified_name, names, copies});
 }

@@ -57,6 +57,7 @@ void function_table_init(struct function_table *table, enum function_table_order
                          enum measure measure, bool has_allocations)
 {
     *table = (struct function_table){.order = order, measure, .has_allocations = has_allocations};
+    table->notices = g_ptr_array_new_with_free_func(g_free);
     for (enum measure each = 0; each < MEASURE_COUNT; each++) {
         table->latest[each] = sums_new();
         table->all[each] = sums_new();
@@ -69,6 +70,7 @@ void function_table_clear(struct function_table *table)
         sums_clear(&table->latest[each]);
         sums_clear(&table->all[each]);
     }
+    g_ptr_array_unref(table->notices);
     g_free(table->title);
 }
 
@@ -83,7 +85,7 @@ static void sums_add(struct function_totals *sums, const Profile *period, const 
     own_totals_add(sums->own, period);
     own_totals_read_source(sums->own, period, NULL, OWN_TABLE_MOST_LINES);
     sums->samples += totals->samples;
-    sums->whole += totals->whole;
+    sums->whole_weight += totals->whole_weight;
     sums->duration += period->end_time - period->start_time;
     for (guint i = 0; i < period->losses->len; i++)
         if (is_loss_of(period->measure, PROFILE_AT(period, losses, loss, i)->reason))
@@ -124,6 +126,9 @@ void function_table_add(struct function_table *table, Profile *period)
 {
     for (enum measure each = 0; each < (table->has_allocations ? MEASURE_COUNT : 1); each++)
         add_measure(table, period, each);
+    g_ptr_array_set_size(table->notices, 0);
+    for (guint i = 0; i < period->notices->len; i++)
+        g_ptr_array_add(table->notices, g_strdup(period->notices->pdata[i]));
     table->has_blocks |= period->has_blocks;
     if (!table->title)
         table->title = short_title(period);
@@ -154,10 +159,11 @@ static char *describe_amount(const struct function_table *table,
     struct amount amount = amount_with_unit(table->measure, totals->own->weight);
     if (table->measure == MEASURE_TIME)
         return g_strdup_printf("%s in %s %.1f s", amount.text, stretch, seconds);
+    g_autofree char *samples =
+        g_strdup_printf("%" PRIu64 " sample%s", totals->samples, totals->samples == 1 ? "" : "s");
     if (table->measure == MEASURE_LIVE)
-        return g_strdup_printf("%s still live, %" PRIu64 " samples", amount.text, totals->samples);
-    return g_strdup_printf("%s allocated in %s %.1f s, %" PRIu64 " samples", amount.text, stretch,
-                           seconds, totals->samples);
+        return g_strdup_printf("%s still live, %s", amount.text, samples);
+    return g_strdup_printf("%s allocated in %s %.1f s, %s", amount.text, stretch, seconds, samples);
 }
 
 static const char *why_no_samples(const struct function_table *table)
@@ -179,7 +185,7 @@ int function_table_print(const struct function_table *table, int width, int heig
     g_autofree char *amount = describe_amount(table, totals);
     g_autofree char *summary =
         g_strdup_printf("%s, %.1f%% whole, %" PRIu64 " lost; by %s", amount,
-                        percent_down(totals->whole, totals->samples), totals->lost,
+                        percent_down(totals->whole_weight, totals->own->weight), totals->lost,
                         function_table_order_names[table->order]);
     print_line(table->title ? table->title : "Waiting for the first samples...", width, out);
     print_line(totals->samples ? summary : table->title ? why_no_samples(table) : "", width, out);
@@ -198,5 +204,7 @@ int function_table_print(const struct function_table *table, int width, int heig
                            amount_among(totals->own->measure, row->total, totals->own->weight),
                            row->name, row->module);
     }
+    for (guint i = 0; !rows && table->measure != MEASURE_TIME && i < table->notices->len; i++)
+        print_wrapped(out, table->notices->pdata[i], fprintf(out, "  -"));
     return heading - 1;
 }

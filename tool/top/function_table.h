@@ -17,12 +17,13 @@ extern const char *const function_table_order_names[ORDER_COUNT];
 struct function_totals {
     GHashTable *rows; /* by qualified name */
     OwnTotals *own;
-    uint64_t samples, whole, lost, duration;
+    uint64_t samples, whole_weight, lost, duration;
 };
 
 struct function_table {
     struct function_totals latest[MEASURE_COUNT], all[MEASURE_COUNT];
     char *title;
+    GPtrArray *notices; /* the recorder's, which may say why allocations are missing */
     enum function_table_order order;
     enum measure measure;
     bool shows_all, has_allocations, has_blocks;

@@ -104,8 +104,9 @@ static json_t *allocations_json(const Profile *profile, const Totals *totals)
                                         (json_int_t)row->bytes, "objects", llround(row->objects)));
     }
     struct allocation_rate rate = allocation_rate(profile);
-    return json_pack("{ss so* s{sI sI sI sf} so*}", "measure", measure_name(profile->measure),
-                     "bytes", bytes_json(profile, totals->weight), "allocated", "interval",
+    return json_pack("{ss so* so* s{sI sI sI sf} so*}", "measure", measure_name(profile->measure),
+                     "bytes", bytes_json(profile, totals->weight), "whole_bytes",
+                     bytes_json(profile, totals->whole_weight), "allocated", "interval",
                      (json_int_t)profile->alloc_interval, "samples", (json_int_t)rate.samples,
                      "bytes", (json_int_t)rate.bytes, "bytes_per_second",
                      round(rate.bytes_per_second), "types", types);

@@ -37,11 +37,11 @@ static void print_heading(const Profile *profile, const Totals *totals, FILE *ou
     if (totals->samples == 0)
         return;
     print_fitted(out, profile->engine, THREAD_NAME_WIDTH);
-    fprintf(out, " engine)\n%.1f%% of stacks are whole",
-            percent_down(totals->whole, totals->samples));
-    if (share(totals->inferred, totals->samples) >= 0.05)
+    fprintf(out, " engine)\n%.1f%% of %s", percent_down(totals->whole_weight, totals->weight),
+            profile->measure == MEASURE_TIME ? "stacks are whole" : "bytes have whole stacks");
+    if (share(totals->inferred_weight, totals->weight) >= 0.05)
         fprintf(out, "; %.1f%% needed a rule inferred from instructions",
-                share(totals->inferred, totals->samples));
+                share(totals->inferred_weight, totals->weight));
     fputc('\n', out);
 }
 
@@ -175,7 +175,7 @@ static void print_threads(enum measure measure, const Totals *totals, FILE *out)
         const struct thread_total *row = &rows[i];
         int used = fprintf(out, "%9s %6.1f%% %6.1f%% %8" PRIu64 "  ",
                            amount_of(measure, row->weight).text, share(row->weight, totals->weight),
-                           percent_down(row->whole, row->samples), row->thread->tid);
+                           percent_down(row->whole_weight, row->weight), row->thread->tid);
         print_padded(out, row->thread->name, name_width);
         fputc(' ', out);
         print_function(out, row->hottest->name, page_width(out) - used - name_width - 1);
@@ -185,14 +185,14 @@ static void print_threads(enum measure measure, const Totals *totals, FILE *out)
         fprintf(out, "  ... and %u more\n", totals->threads->len - count);
 }
 
-static void print_reasons(const char *title, const GArray *reasons, FILE *out)
+static void print_reasons(const char *title, enum measure measure, const GArray *reasons, FILE *out)
 {
     if (reasons->len > 0)
         print_title(out, title);
     for (guint i = 0; i < reasons->len; i++) {
         const struct loss *loss = &g_array_index(reasons, struct loss, i);
         print_fitted(out, loss->reason,
-                     page_width(out) - fprintf(out, "%9" PRIu64 "  ", loss->count));
+                     page_width(out) - fprintf(out, "%9s  ", amount_of(measure, loss->count).text));
         fputc('\n', out);
     }
 }
@@ -216,8 +216,8 @@ void report_text(const Profile *profile, bool by_thread, char **source_folders, 
     }
     print_spans(profile, by_thread, out);
     print_instants(profile, by_thread, out);
-    print_reasons("Why stacks are incomplete", totals->incomplete, out);
-    print_reasons("Lost", profile->losses, out);
+    print_reasons("Why stacks are incomplete", profile->measure, totals->incomplete_weights, out);
+    print_reasons("Lost", MEASURE_TIME, profile->losses, out);
     if (profile->notices->len > 0)
         print_title(out, "The recorder said");
     for (guint i = 0; i < profile->notices->len; i++)

@@ -76,6 +76,7 @@ static void add_up_thread(const Profile *profile, const GPtrArray *samples,
         uint32_t leaf = stack.leaf;
         row->whole += stack.is_whole;
         row->weight += sample->weight;
+        row->whole_weight += stack.is_whole ? sample->weight : 0;
         if (counts[leaf] == 0)
             g_array_append_val(seen, leaf);
         counts[leaf] += sample->weight;
@@ -137,10 +138,13 @@ Totals *totals_new(const Profile *profile)
         totals->whole += stack->incomplete ? 0 : counts[i];
         totals->inferred += stack->inferred ? counts[i] : 0;
         totals->weight += totals->by_stack[i];
+        totals->whole_weight += stack->incomplete ? 0 : totals->by_stack[i];
+        totals->inferred_weight += stack->inferred ? totals->by_stack[i] : 0;
     }
     totals->functions = add_up_functions(profile, totals->by_stack);
     totals->threads = add_up_threads(profile);
     totals->incomplete = add_up_reasons(profile, counts);
+    totals->incomplete_weights = add_up_reasons(profile, totals->by_stack);
     return totals;
 }
 
@@ -150,6 +154,7 @@ void totals_free(Totals *totals)
     g_array_unref(totals->functions);
     g_array_unref(totals->threads);
     g_array_unref(totals->incomplete);
+    g_array_unref(totals->incomplete_weights);
     g_free(totals);
 }
 

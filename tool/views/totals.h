@@ -11,17 +11,17 @@ struct function_total {
 struct thread_total {
     const struct thread *thread;
     uint64_t samples, whole; /* numbers of samples */
-    uint64_t weight;
+    uint64_t weight, whole_weight;
     const struct function *hottest;
 };
 
 typedef struct totals {
-    uint64_t samples, whole, inferred; /* numbers of samples, as are those of `incomplete` */
-    uint64_t weight;
+    uint64_t samples, whole, inferred; /* numbers of samples */
+    uint64_t weight, whole_weight, inferred_weight;
     uint64_t *by_stack;
-    GArray *functions;  /* those with samples, most self time first */
-    GArray *threads;    /* those with samples, busiest first */
-    GArray *incomplete; /* of struct loss, commonest first */
+    GArray *functions;                       /* those with samples, most self time first */
+    GArray *threads;                         /* those with samples, busiest first */
+    GArray *incomplete, *incomplete_weights; /* of struct loss, largest first */
 } Totals;
 
 Totals *totals_new(const Profile *profile);

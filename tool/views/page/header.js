@@ -22,10 +22,14 @@ function summarize(recording) {
     isIncomplete[node] =
       isIncomplete[nodes.parent[node]] || Number(frames.category[nodes.frame[node]] === INCOMPLETE);
   }
-  const { node: leaves, released } = samples;
-  const counted = released ? leaves.filter((_, i) => released[i] === Infinity) : leaves;
-  const all = counted.length;
-  const whole = counted.reduce((count, node) => count + 1 - isIncomplete[node], 0);
+  const { node: leaf, weight, released } = samples;
+  let [all, whole] = [0, 0];
+  for (let i = 0; i < leaf.length; i++) {
+    if (released && released[i] < Infinity) continue;
+    const amount = weight ? weight[i] : 1;
+    all += amount;
+    if (!isIncomplete[leaf[i]]) whole += amount;
+  }
   return all ? `${summary}, ${(Math.floor((1000 * whole) / all) / 10).toFixed(1)}% whole` : summary;
 }
 
