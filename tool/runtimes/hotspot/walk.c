@@ -217,6 +217,13 @@ static enum outcome walk_frames(struct walker *self, site_key key)
     return outcome;
 }
 
+/* A process's last samples are unwound after it has gone, when its code can no longer be read. */
+static bool is_code_gone(const struct hotspot *jvm)
+{
+    uint8_t byte;
+    return !PROCESS_READ(hotspot_process(&jvm->vm), jvm->code_range.start, &byte);
+}
+
 enum outcome hotspot_walk(struct hotspot *jvm, const struct snapshot *snapshot, site_key key,
                           struct frame_state *frame, struct walk *walk)
 {
@@ -224,5 +231,6 @@ enum outcome hotspot_walk(struct hotspot *jvm, const struct snapshot *snapshot, 
         jvm, snapshot->tid, {snapshot->time, snapshot_is_live(snapshot)}, frame, walk};
     enum outcome outcome = walk_frames(&walker, key);
     walk->lacked_register |= outcome == OUTCOME_UNKNOWN_REGISTER;
-    return outcome;
+    bool blames_code = outcome == OUTCOME_BAD_RETURN_ADDRESS || outcome == OUTCOME_UNKNOWN_CODE;
+    return blames_code && is_code_gone(jvm) ? OUTCOME_CODE_CHANGED : outcome;
 }
