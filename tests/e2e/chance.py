@@ -1,17 +1,27 @@
 """Samples are random, so among a thousand tests one or two miss a count or a share by chance.
 
-A test is run once more if all that it missed was a bound on a number, or on the labels of its
-incomplete stacks. A wrong frame, text or status is an inequality of another kind, and is final.
+A test is run once more if all that it missed was a bound on a number (`pytest.approx` is one), or
+on the labels of its incomplete stacks. A wrong frame, text or status is an inequality of another
+kind, and is final.
 """
 
 import operator
 
 import pytest
+from _pytest.python_api import ApproxBase
 from _pytest.runner import runtestprotocol
 
 BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+OTHERS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "is": operator.is_,
+    "is not": operator.is_not,
+    "in": lambda item, items: item in items,
+    "not in": lambda item, items: item not in items,
+}
 
-misses = []  # for each comparison of the assertion that failed, whether it is a missed bound
+misses = []  # for each false comparison of the assertion that failed, whether it is a bound
 repeated = []
 
 
@@ -20,11 +30,9 @@ class Labels(frozenset):
 
 
 def pytest_assertrepr_compare(op, left, right):
-    if op in BOUNDS and isinstance(left, (int, float, Labels)):
-        if not BOUNDS[op](left, right):
-            misses.append(True)
-    else:
-        misses.append(False)
+    if not (BOUNDS | OTHERS)[op](left, right):  # pytest also explains those that held
+        is_bound = op in BOUNDS and isinstance(left, (int, float, Labels))
+        misses.append(is_bound or isinstance(right, ApproxBase))
 
 
 @pytest.hookimpl(tryfirst=True)
