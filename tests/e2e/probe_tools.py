@@ -1,6 +1,7 @@
 """Drives tests/programs/probe_host.c, and the real consumers of its probes."""
 
 import contextlib
+import fcntl
 import json
 import re
 import struct
@@ -123,8 +124,11 @@ def library_built_with(name, *options):
     """The folder of a build of the library alone, by the project's own build files."""
     folder = BUILD / "variants" / name
     settings = ["-DUNSPOOL_BUILD_TOOL=OFF", "-DUNSPOOL_WERROR=ON", "-DCMAKE_BUILD_TYPE=Debug"]
-    run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *settings, *options)
-    run("cmake", "--build", folder, timeout=600)
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another worker may be building it
+        run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *settings, *options)
+        run("cmake", "--build", folder, timeout=600)
     return folder / "lib"
 
 

@@ -17,11 +17,13 @@ class Recording:
         self.samples = self.report["samples"]
         self.stacks = Counter()  # as far as the program's own frames go, whatever the engine
         self.stacks_with_kernel = Counter()
+        self.stacks_as_shown = Counter()  # as exports have them, with namesakes told apart
         # Whether a namesake was sampled is often chance, so stacks have bare names.
         bare = {row["name"]: row["bare_name"] for row in self.report["functions"]}
         for line in run(UNSPOOL, "export", path, "--format", "folded").stdout.splitlines():
             frames, count = line.rsplit(" ", 1)
             stack = tuple(bare.get(frame, frame) for frame in frames.split(";"))
+            self.stacks_as_shown[tuple(frames.split(";"))] += int(count)
             self.stacks_with_kernel[stack] += int(count)
             self.stacks[tuple(";".join(stack).split(";[kernel];")[0].split(";"))] += int(count)
 
@@ -39,6 +41,19 @@ class Recording:
         known = (stack if is_whole(stack) else stack[1:] for stack in self.stacks)
         return {call for stack in known for call in zip(stack, stack[1:])}
 
+    def callers(self, function):
+        """None is among them if a whole stack begins with it."""
+        callers = {caller for caller, callee in self.calls() if callee == function}
+        return callers | {None for stack in self.stacks if stack[0] == function}
+
+    def cut_for(self, reason):
+        return self.report["incomplete"].get(reason, 0)
+
+    def assert_bpf_sufficed(self):
+        """A recorder that is kept from running cuts stacks, and then pauses, so this is a bound."""
+        first, *helpers = self.report["engine"].split("+")
+        assert first == "bpf" and len(helpers) < 1
+
     def assert_cut_only_for(self, *reasons):
         """Time that is known from a clock alone had no stack to be cut."""
         unwalked = {"thread ended between samples", "not caught running"}
@@ -51,17 +66,16 @@ class Recording:
         late = json.loads(run(UNSPOOL, "report", self.path, "--json", "--from", seconds).stdout)
         assert late["whole"] >= share * late["samples"] > 100, late["incomplete"]
 
-    def assert_callers(self, function, is_right):
+    def assert_callers(self, function, is_right, at_least=100):
         """Every whole stack that has the function is right, and 99% of its stacks are whole."""
         whole = self.count(lambda stack: function in stack and is_whole(stack))
         assert [s for s in self.whole_stacks() if function in s and not is_right(s)] == []
-        assert self.count(is_right) == whole > 100
-        assert whole >= 0.99 * self.total(function)
+        assert whole >= max(at_least, 0.99 * self.total(function)), self.report["incomplete"]
 
     def assert_whole(self, share, at_least=100, unless=None):
         """`unless` is the reason of time that no walk was tried for, and which is left out."""
         assert self.samples >= at_least
-        walked = self.samples - self.report["incomplete"].get(unless, 0)
+        walked = self.samples - self.cut_for(unless)
         incomplete = Counter()
         for stack, count in self.stacks.items():
             incomplete[stack[:2]] += 0 if is_whole(stack) else count
@@ -116,7 +130,8 @@ def cpu_ticks(pid):
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline
+        if time.monotonic() > deadline:  # not a bound that chance can miss
+            raise TimeoutError(f"waited for {seconds} seconds")
         time.sleep(0.01)
     return result
 

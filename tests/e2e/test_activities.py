@@ -169,7 +169,7 @@ def test_overloads_are_one_function_with_signatures():
 def test_javas_overloads():
     functions = record("--", *java(17), 0.3).report["functions"]
     (row,) = [row for row in functions if row["name"] == "Garbage.link"]
-    assert [each["signature"] for each in row["methods"]] == [
+    assert sorted(each["signature"] for each in row["methods"]) == [
         "Garbage.link(String)",
         "Garbage.link(int)",
     ]

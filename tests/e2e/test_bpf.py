@@ -38,7 +38,7 @@ def test_a_large_stack_that_keeps_changing():
 def test_pages_that_were_absent_are_copied_once_they_hold_frames():
     recording = record_unpaused("--", CASES, "holes", 0.5)
     recording.assert_whole(0.995)
-    depths = {stack.count("descend") for stack in recording.stacks if stack[-1] == "brief_leaf"}
+    depths = {s.count("descend") for s in recording.whole_stacks() if s[-1] == "brief_leaf"}
     assert depths == {1, 120}
 
 
@@ -53,7 +53,7 @@ def test_a_stack_whose_top_is_unknown_is_copied_further_once_that_proves_needed(
     recording = record("--", CASES, "coroutine", 0.6)
     recording.assert_whole_after(0.3, "stack copy too short")
     assert_none_wrong(recording, {"leaf": ("large_frame", "leaf")}, root="__start_context")
-    assert recording.report["engine"] == "bpf"
+    recording.assert_bpf_sufficed()
 
 
 @pytest.mark.variants
@@ -71,7 +71,7 @@ def test_auto_does_not_pause_for_code_whose_fingerprints_it_can_copy():
         until(lambda: "rwxp" in Path(f"/proc/{program.pid}/maps").read_text())
         recording = record("-d", 1, "-p", program.pid)
     recording.assert_whole_after(0.5, "code changed")
-    assert recording.report["engine"] == "bpf"
+    recording.assert_bpf_sufficed()
 
 
 def test_auto_pauses_for_code_that_is_always_new():
@@ -137,7 +137,7 @@ def test_wall_has_the_stack_of_a_thread_that_was_asleep_before():
 
 def test_wall_accounts_for_threads_that_switch_all_the_time():
     recording = record_unpaused("--wall", "--", CASES, "rally", 0.2)
-    unseen = recording.report["incomplete"].get("too many switches", 0)
+    unseen = recording.cut_for("too many switches")
     assert recording.report["whole"] >= 0.99 * (recording.samples - unseen)
     assert 280 < recording.total("rest") < recording.total("rally")
     difference = abs(recording.total("rally") - recording.total("answer"))
@@ -193,7 +193,7 @@ def test_no_sampling_program_is_loaded_on_a_kernel_that_it_could_lock_up():
 
 def test_a_recording_does_not_show_where_the_kernel_is_loaded():
     recording = record_unpaused("--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500")
-    assert any("vfs_read" in stack for stack in recording.stacks_with_kernel)
+    assert sum("vfs_read" in stack for stack in recording.stacks_with_kernel) > 0
     kernel = "from stack_profile_frame f join stack_profile_mapping m on f.mapping = m.id"
     query = f"select min(rel_pc), max(rel_pc), count(*) {kernel} where m.name like '%[kernel]'"
     [[lowest, highest, count]] = perfetto("unspool.fxt", query)

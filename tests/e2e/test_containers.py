@@ -100,7 +100,7 @@ def test_several_processes_until_the_last_ends(engine):
         first, second, third = (stack.enter_context(started(KNOWN, "alternate", 60)) for _ in "123")
         arguments = ["--engine", engine, "-p", first.pid, "-p", f"{second.pid},{first.pid}"]
         recorder = stack.enter_context(started(UNSPOOL, "record", *arguments))
-        wait_until(has_samples)
+        wait_until(lambda: has_samples() and len(Recording().report["threads"]) == 2)
         first.kill()
         with pytest.raises(subprocess.TimeoutExpired):
             recorder.wait(0.3)
@@ -173,9 +173,9 @@ def test_replaced_files_give_their_old_names_or_none(prefix):
         os.rename(*as_user(PROGRAMS / "restless"), program)
         recording = record("-p", target.pid, "-d", 0.3, prefix=prefix, unspool=unspool)
     recording.assert_whole(0.98, at_least=20, unless="time in the kernel")
-    [caller] = {stack[stack.index("leaf_a") - 1] for stack in recording.stacks if "leaf_a" in stack}
+    [caller] = recording.callers("leaf_a")
     assert caller == "plugin_a" or caller.startswith("[libknown_plugin_a.so+0x")
-    assert recording.total("main") == recording.report["whole"]
+    assert all("main" in stack for stack in recording.whole_stacks())
 
 
 def test_a_program_that_is_overwritten_as_it_ends():
@@ -185,9 +185,10 @@ def test_a_program_that_is_overwritten_as_it_ends():
         (t for t in recording.report["threads"] if t["name"] == "p"), key=lambda t: t["tid"]
     )
     folded = run(UNSPOOL, "export", "--format", "folded", "--by-thread").stdout.splitlines()
-    assert not [
-        line for line in folded if line.startswith(f"p-{first['tid']};") and "_exec" in line
-    ]
+    of_first = [line for line in folded if line.startswith(f"p-{first['tid']};")]
+    assert [
+        line for line in of_first if re.search(r";(before_exec|after_exec|exec_from)", line)
+    ] == []
     assert recording.total("after_exec") > 300
 
 
@@ -219,8 +220,7 @@ def test_pausing_counts_the_brief_lives_that_it_misses_in_each_period():
             wait_until(lambda: len(files()) > 4)
             recorder.terminate()
             recorder.wait()
-    reasons = {reason for period in periods()[:-1] for reason in period.report["incomplete"]}
-    assert "thread ended between samples" in reasons
+    assert sum(period.cut_for("thread ended between samples") for period in periods()[:-1]) > 0
 
 
 def test_a_target_under_a_debugger():

@@ -57,7 +57,7 @@ def test_a_callback_through_the_c_library(python):
 def test_root_stops_no_thread(python, options):
     need_root()
     recording = record(*options, "--", python, WORKLOADS / "reprint.py", 12)
-    assert recording.report["engine"] == "bpf"
+    recording.assert_bpf_sufficed()
     assert recording.total("_Unparser.visit") > 10
     recording.assert_whole(0.95)
 
@@ -84,7 +84,7 @@ def test_a_program_that_has_used_up_the_first_thread_keys():
     run("cc", "-xc", "-", "-l:libpython3.11.so.1.0", "-o", "embedded", input=main)
     command = ["./embedded", WORKLOADS / "chain.py", 0.4]
     recording = record("--", *command, env={**os.environ, "PYTHONHOME": "/usr"})
-    assert recording.report["engine"] == "bpf"
+    recording.assert_bpf_sufficed()
     assert recording.count(lambda stack: is_whole(stack) and has_run(stack, *CHAIN)) > 200
 
 
@@ -99,8 +99,8 @@ def down(n): return down(n - 1) if n > 1 else bottom()
 sys.setrecursionlimit(10**6)
 down({depth})"""
     recording = record("-F", 300, "--", python, "-c", script)
-    at_bottom = recording.count(lambda stack: is_whole(stack) and "bottom" in stack)
-    assert at_bottom == recording.count(lambda s: "bottom" in s and s.count("down") == depth) > 40
+    assert {s.count("down") for s in recording.whole_stacks() if "bottom" in s} <= {depth}
+    assert recording.count(lambda stack: is_whole(stack) and "bottom" in stack) > 40
 
 
 @pytest.mark.variants
@@ -155,7 +155,7 @@ def test_every_kind_of_call_matches_the_traceback(python, engine):
     with started(python, WORKLOADS / "parked.py") as process:
         expected = json.loads(process.stdout.readline())
         recording = record(*engine, "--wall", "-d", 0.3, "-p", process.pid)
-    assert recording.report["whole"] == recording.samples
+    recording.assert_whole(1)
     recorded = recorded_python_stacks()
     assert len(expected) == 10
     for thread, stack in expected.items():
@@ -165,17 +165,17 @@ def test_every_kind_of_call_matches_the_traceback(python, engine):
 @pytest.mark.variants
 def test_no_frame_is_from_another_moment(python, engine):
     recording = record(*engine, "-F", 4000, "--", python, WORKLOADS / "restless.py", 0.4)
-    recording.assert_cut_only_for("runtime between frames", "interpreter frames not copied")
     for own, other in [("red", "tan"), ("tan", "red")]:
         calls = ("work", own, f"{own}_made", f"{own}_items", f"{own}_leaf")
         allowed = {calls[:depth] for depth in range(2, 6)} | {calls[:3] + calls[4:]}
-        assert recording.total(f"{own}_leaf") > 0
         for stack in recording.stacks:
             if own in stack or any(frame.startswith(f"{own}_") for frame in stack):
                 names = (f for f in stack if f == "work" or f.split("_")[0] in (own, other))
                 known = tuple(names)
                 ends = allowed if is_whole(stack) else {each[-len(known) :] for each in allowed}
                 assert known in ends
+    assert recording.total("red_leaf") > 0 and recording.total("tan_leaf") > 0
+    recording.assert_cut_only_for("runtime between frames", "interpreter frames not copied")
 
 
 @pytest.mark.variants
@@ -184,8 +184,7 @@ def test_a_thread_in_two_interpreters(python, engine):
     module = "_interpreters" if "3.13" in python else "_xxsubinterpreters"
     outer = f"import {module} as s\ndef without(): s.run_string(s.create(), {inner!r})"
     recording = record(*engine, "--", python, "-c", f"{outer}\nwithout()")
-    both = recording.count(lambda stack: in_order(stack, "_start", "without", "within"))
-    assert both == recording.total("within") > 20
+    recording.assert_callers("within", lambda s: in_order(s, "_start", "without", "within"), 20)
 
 
 def test_a_copied_stack_is_labelled_and_has_no_python_frames():

@@ -68,9 +68,7 @@ def test_generic_methods_have_the_names_of_the_assembly_that_defines_them(versio
     recording = feature(version, "generic")
     sort = ("Shop.Features.Main", "System.Collections.Generic.List`1.Sort")
     count = ("Shop.Features.Main", "Shop.Shelf`1+Row.Count", SPIN)
-    recording.assert_callers(
-        SPIN, lambda s: SPIN in s and (has_run(s, *sort) or has_run(s, *count))
-    )
+    recording.assert_callers(SPIN, lambda s: has_run(s, *sort) or has_run(s, *count))
     assert recording.total(sort[1]) > 20 and recording.total(count[1]) > 20
 
 
@@ -91,7 +89,8 @@ def test_a_dynamic_method_does_not_get_the_name_of_one_that_had_its_address(vers
         call for call in recording.calls() if call[0].startswith("Calls") and "Shop" in call[1]
     }
     right = {(f"Calls{name}", f"Shop.Features.{name}") for name in ("Even", "Odd")}
-    assert calls == right or (engine == "perf" and calls < right)
+    assert calls <= right
+    assert len(calls) >= (0 if engine == "perf" else 2)
 
 
 def test_an_assembly_that_was_loaded_from_memory(version):

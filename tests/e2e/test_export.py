@@ -93,7 +93,7 @@ def test_everyone_agrees_on_a_real_recording(scratch):
     for profile in speedscope["profiles"]:
         for stack, weight in zip(profile["samples"], profile["weights"], strict=True):
             stacks[tuple(names[frame] for frame in stack)] += weight
-    assert stacks == recording.stacks_with_kernel
+    assert stacks == recording.stacks_as_shown
 
 
 @pytest.mark.full

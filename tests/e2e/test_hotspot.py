@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from captures import jdk_tool
-from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started
+from harness import AS_USER, NAMED, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started
 from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -46,11 +46,7 @@ def library():
 
 
 def assert_share(recording, innermost, is_right):
-    """Of the samples in a function, 99% are whole, and every whole one is right."""
-    stacks = {stack: count for stack, count in recording.stacks.items() if innermost in stack}
-    assert [stack for stack in stacks if is_whole(stack) and not is_right(stack)] == []
-    whole = sum(count for stack, count in stacks.items() if is_whole(stack))
-    assert whole >= max(20, 0.99 * sum(stacks.values())), stacks
+    recording.assert_callers(innermost, is_right, at_least=20)
 
 
 @pytest.mark.variants
@@ -144,13 +140,24 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
     calls = recording.calls()
     for callee, caller in callers.items():
         seen = {parent for parent, child in calls if re.fullmatch(callee, child)}
-        assert seen and all(re.fullmatch(caller, parent) for parent in seen), (callee, seen)
+        assert all(re.fullmatch(caller, parent) for parent in seen), (callee, seen)
+        assert len(seen) > 0, callee
     recording.assert_cut_only_for("runtime between frames", "code changed", "no unwind rule")
     # However early the first look at the JVM came, Java code is known as soon as there is any.
     in_java = [s for s in recording.stacks if any("InterpreterRuntime" in frame for frame in s)]
-    assert in_java and not any(frame.startswith("[jit+") for s in in_java for frame in s)
+    assert len(in_java) > 0 and not any(frame.startswith("[jit+") for s in in_java for frame in s)
     unexplained = [s for s in recording.stacks if s[0] == "[incomplete: bad return address]"]
     assert not any("exception" in stack[1] for stack in unexplained)
+
+
+@pytest.mark.full
+def test_samples_that_outlive_the_jvm_blame_no_return_address(java):
+    script = """"$@" | { grep -q ' Stacks source'; sleep 0.05; kill -STOP $RECORDER; cat; }
+                kill -CONT $RECORDER"""
+    command = ["sh", "-c", script, "sh", *java, "-Xint", "-verbose:class", "Stacks", "calls", 0.05]
+    recording = record("-F", 4000, "--", *command, prefix=NAMED)
+    assert not {"bad return address", "unknown code"} & recording.report["incomplete"].keys()
+    assert recording.cut_for("code changed") > 0
 
 
 @pytest.mark.variants
@@ -159,7 +166,7 @@ def test_reused_addresses_never_give_an_old_name(java, engine):
     recording = record("--engine", engine, "--", *java, "-Xmx16m", "Stacks", "churn", 0.8)
     assert int(recording.result.stdout) >= 10  # classes were unloaded
     for caller, callee in [("Stacks.red", "Stacks$Red.run"), ("Stacks.tan", "Stacks$Tan.run")]:
-        assert {parent for parent, child in recording.calls() if child == callee} == {caller}
+        assert recording.callers(callee) <= {caller} and len(recording.callers(callee)) > 0
         if engine == "pause":
             assert_share(recording, callee, lambda stack: has_run(stack, caller, callee))
 
@@ -175,10 +182,8 @@ def test_a_virtual_thread_has_its_frames_from_the_heap(java, mode):
 
     assert_share(recording, "Stacks.spin", is_right)
     # A native method is not mistaken for a yield, in which frames are briefly in two places.
-    in_native = [
-        stack for stack in recording.stacks if "java.lang.ProcessHandleImpl$Info.info0" in stack
-    ]
-    assert all(map(is_whole, in_native))
+    native = "java.lang.ProcessHandleImpl$Info.info0"
+    assert recording.count(lambda stack: native in stack and not is_whole(stack)) < 1
 
 
 def set_jvm_variable(pid, symbol, value):

@@ -166,7 +166,8 @@ def test_many_functions_that_keep_being_replaced(way, engine, launched):
     for kind in "ab":
         right = ("main", f"jit_{kind}", f"leaf_{kind}")
         callers = {s[-3:] for s in recording.stacks if s[-1] == right[-1] and is_whole(s)}
-        assert right in callers and not any(s[1].startswith("jit_") for s in callers - {right})
+        assert not any(s[1].startswith("jit_") for s in callers - {right})
+        assert recording.count(lambda s: is_whole(s) and s[-3:] == right) > 0
     if launched and way == "gdb":
         return  # how soon a new list is read depends on the machine, so bench/crowd.py measures it
     named = recording.count(lambda s: is_whole(s) and s[-2:-1] in [("jit_a",), ("jit_b",)])

@@ -17,9 +17,8 @@ pytestmark = pytest.mark.usefixtures("scratch")
 
 def named_rightly(recording):
     """The share of the samples in `leaf` that have a right chain. None may have a wrong one."""
-    for stack in recording.stacks:
-        for chain in CHAINS:
-            assert chain[1] not in stack or has_run(stack, *chain[:2]), stack
+    for caller, name, _ in CHAINS:
+        assert recording.callers(name) <= {caller}
     right = recording.count(lambda stack: any(has_run(stack, *chain) for chain in CHAINS))
     assert recording.total("leaf") > 100
     return right / recording.total("leaf")
@@ -40,7 +39,7 @@ def test_times_decide_between_functions_at_one_address(kind):
 def test_without_times_a_doubtful_sample_is_labelled(kind, file):
     recording = record("--engine", "perf", "--", JIT, kind, file, 0.5)
     named_rightly(recording)
-    assert recording.report["incomplete"]["code changed"] > 0
+    assert recording.cut_for("code changed") > 0
     paused = record("--engine", "pause", "--", JIT, kind, file, 0.3)
     assert named_rightly(paused) > 0.9
 

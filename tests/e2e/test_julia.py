@@ -34,7 +34,7 @@ def assert_named(recording, workload):
         for function in ("mycmp", "gemm!"):
             stacks = [stack for stack in recording.whole_stacks() if function in stack]
             stacks = [stack for stack in stacks if "level6" in stack]
-            assert stacks and all(has_run(stack, *LEVELS) for stack in stacks)
+            assert all(has_run(stack, *LEVELS) for stack in stacks) and len(stacks) > 0
         assert recording.count(lambda stack: has_run(stack, "mycmp", "inner_inlined")) > 0
     elif workload == "gc_threads":
         assert (

@@ -114,7 +114,7 @@ def test_a_stack_of_100000_frames(engine):
     program = [PROGRAMS / "known_stacks", "recurse", 0.2, 100000]
     recording = record("--engine", engine, "-F", 99, "--", *program, prefix=caps())
     deep = [stack for stack in recording.stacks if "leaf_a" in stack]
-    assert deep and all(not is_whole(stack) and len(stack) <= 65537 for stack in deep)
+    assert all(not is_whole(stack) and len(stack) <= 65537 for stack in deep) and len(deep) > 0
 
 
 def test_scopes_that_nest_too_deeply_lose_the_innermost():

@@ -31,10 +31,12 @@ def test_stacks_of_a_hung_program_with_lines():
 
 
 def test_stacks_of_each_thread_when_the_main_one_has_gone():
-    with started(KNOWN, "family", 0.5) as program:
+    with started(PROGRAMS / "sdt_host", "thread-serves") as program:
+        print(file=program.stdin, flush=True)
+        program.stdout.readline()
         wait_until(lambda: ") Z" in Path(f"/proc/{program.pid}/stat").read_text())
         result = run(UNSPOOL, "stacks", "-p", program.pid)
-    assert result.stdout.count("Thread ") == 1 and "run_thread" in result.stdout
+    assert result.stdout.count("Thread ") == 1 and " serve" in result.stdout
     assert "\033" not in result.stdout and result.stderr == ""
 
 
@@ -89,17 +91,19 @@ def test_top_sorts_and_survives_a_resize(scratch):
     def screen():
         return tmux("capture-pane", "-p")
 
+    def is_by_name(shown):
+        names = functions_in(shown)
+        return "by name" in shown and names == sorted(names) and len(names) > 3
+
     with started(KNOWN, "recurse", 60, 3) as program:
         command = f"{UNSPOOL} top -p {program.pid}; echo status $?; sleep 60"
         tmux("new-session", "-d", "-x", 100, "-y", 30, command)
         try:
             wait_until(lambda: functions_in(screen())[:1] == ["leaf_a"])
-            own, rest = screen().split("module")
-            assert "Your functions" in own and "known_stacks.c:" in own
-            assert "known_stacks" in rest.splitlines()[1]
+            tables = r"(?s)Your functions.*known_stacks\.c:.*module[^\n]*\n[^\n]*known_stacks"
+            wait_until(lambda: re.search(tables, screen()))  # lines come later than names
             tmux("send-keys", "n")
-            names = wait_until(lambda: "by name" in (shown := screen()) and functions_in(shown))
-            assert names == sorted(names) and len(names) > 3
+            wait_until(lambda: is_by_name(screen()))
             tmux("resize-window", "-x", 45, "-y", 8)
             wait_until(
                 lambda: "module" not in (shown := screen()) and len(functions_in(shown)) == 3

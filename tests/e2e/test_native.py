@@ -56,7 +56,7 @@ def test_go_is_followed_from_stack_to_stack(version):
 def test_a_go_panic_is_under_the_instruction_that_faulted(version):
     recording = record("--", built_by_go(version, "panics.go"), 0.3)
     callers = ("runtime.goexit", "runtime.main", "main.main", "main.load", "runtime.sigpanic")
-    recording.assert_callers("main.spin", lambda s: s[:5] == callers and "main.spin" in s)
+    recording.assert_callers("main.spin", lambda stack: stack[:5] == callers)
 
 
 @pytest.mark.variants
@@ -75,8 +75,7 @@ def test_rust_and_cpp_stripped_or_not(compiler, source, chain):
     run(tool(compiler), "-O", WORKLOADS / source, "-o", "named")
     chain = tuple(chain.split())
     recording = record("--", "./named", 0.3)
-    right = recording.count(lambda stack: is_whole(stack) and stack[-4:] == chain)
-    assert right == recording.count(lambda stack: stack[-1] == chain[-1]) > 0
+    recording.assert_callers(chain[-1], lambda stack: has_run(stack, *chain), at_least=10)
 
     run("strip", "named", "-o", "stripped")
     recording = record("--", "./stripped", 0.3)

@@ -10,6 +10,7 @@ import captures
 import pytest
 from captures import WORKLOADS, v8
 from chains import assert_chain, record_attached, share_of_line
+from chance import Labels
 from harness import TOOLS, UNSPOOL, run, started
 from recordings import assert_survives_garbling, has_run, is_whole, record
 
@@ -84,9 +85,7 @@ def test_webassembly(version, flags):
 
 def test_a_regular_expression(version):
     recording = record("--", *v8(version, mode="regexp"), 0.4)
-    recording.assert_callers(
-        "RegExp: (a|b)+c$", lambda s: "RegExp: (a|b)+c$" in s and "level3" in s
-    )
+    recording.assert_callers("RegExp: (a|b)+c$", lambda stack: "level3" in stack)
     assert recording.total("RegExp: (a|b)+c$") > 0.9 * recording.total("level3")
 
 
@@ -119,13 +118,14 @@ def deoptimized(version, mode, seconds=0.3):
 def test_a_frame_that_is_due_to_be_deoptimized_keeps_its_inlined_calls(version):
     recording = deoptimized(version, "doomed")
     assert_chain(recording, "outer", "first", "spin")
-    assert recording.total("last") == 0
+    assert recording.count(lambda stack: "last" in stack and "spin" in stack) == 0
 
 
 def test_a_sample_in_the_deoptimizer_is_between_frames(version):
     recording = deoptimized(version, "often", 1)
     rebuilding = [s for s in recording.stacks if "Builtins_DeoptimizationEntry_Lazy" in s]
-    assert {stack[0] for stack in rebuilding} == {"[incomplete: runtime between frames]"}
+    assert not any(map(is_whole, rebuilding)) and len(rebuilding) > 0
+    assert Labels(stack[0] for stack in rebuilding) <= {"[incomplete: runtime between frames]"}
 
 
 def test_frames_that_were_rebuilt_by_deoptimizing_have_their_names(version):

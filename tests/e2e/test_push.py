@@ -62,7 +62,8 @@ def test_each_period_arrives_as_it_is_in_its_file():
         said = push(server.url + "/", "--engine", "perf", *options, seconds=0.5)
     recordings = [recording for recording in periods() if recording.samples]
     assert account(said) == [len(recordings), len(recordings), 0] and len(recordings) > 1
-    assert [each.stacks for each in server.accepted] == [each.stacks for each in recordings]
+    sent = [upload.stacks for upload in server.accepted]
+    assert sent == [recording.stacks_as_shown for recording in recordings]
     for upload in server.accepted:
         assert (upload.path, upload.query["format"]) == ("/ingest", "pprof")
         assert upload.query["name"] == f"known_stacks{{host={os.uname()[1]},region=västra 1&2}}"

@@ -90,7 +90,7 @@ def test_processes_that_end_between_samples_are_counted(engine):
     script = "for i in $(seq 600); do /bin/true; done; times"
     recording = record("--engine", engine, "-F", 499, "--", "bash", "-c", script)
     periods = 499 * sum(map(float, re.findall(r"0m([\d.]+)s", recording.result.stdout)))
-    assert recording.report["incomplete"]["thread ended between samples"] > periods / 4
+    assert recording.cut_for("thread ended between samples") > periods / 4
     assert recording.samples == pytest.approx(periods, rel=0.3)
 
 

@@ -30,10 +30,10 @@ def assert_chain(stacks, root, source, calls, leaf, leaf_texts, is_shown=lambda 
     callers = [(name, line_of(source, text)) for name, text in calls.items()]
     right = [[*callers, (leaf, line_of(source, text))] for text in leaf_texts]
     in_leaf = [stack for stack in stacks if leaf in dict(stack)]
-    assert len(in_leaf) >= 3
     for stack in in_leaf:
         assert re.fullmatch(root, stack[0][0])
         assert [frame for frame in stack if is_shown(frame[0])] in right
+    assert len(in_leaf) >= 3
 
 
 @pytest.mark.variants
@@ -41,7 +41,7 @@ def assert_chain(stacks, root, source, calls, leaf, leaf_texts, is_shown=lambda 
 def test_cpython(version):
     calls = {"<module>": "main(float(", "main": "qsort((ctypes"}
     calls |= {f"level{n}": f"return level{n + 1}()" for n in (1, 2, 3)}
-    leaf_texts = ["    x = 1", "for i in range", "x = (x * 31", "return x"]
+    leaf_texts = ["def level4", "    x = 1", "for i in range", "x = (x * 31", "return x"]
     stacks = replayed(captures.cpython(version))
     # The interpreter has a `main` too.
     stacks = [
@@ -59,7 +59,8 @@ def test_hotspot(version, mode):
     calls |= {f"Chain.level{n}": f"return level{n + 1}(" for n in (1, 2, 3)}
     stacks = replayed(captures.hotspot(version, mode))
     shown = re.compile(r"Chain\.").match
-    assert_chain(stacks, "_*clone3?", "Chain.java", calls, "Chain.level4", ["i < 100_"], shown)
+    leaf_texts = ["i < 100_", "return x;"]
+    assert_chain(stacks, "_*clone3?", "Chain.java", calls, "Chain.level4", leaf_texts, shown)
 
 
 @pytest.mark.variants
@@ -67,12 +68,16 @@ def test_hotspot(version, mode):
 def test_go(version):
     calls = {"main.main.func1": "sink += level1"}
     calls |= {f"main.level{n}": f"return level{n + 1}(" for n in (1, 2, 3)}
-    leaf_texts = ["i < n; i++", "x = inlined("]
+    leaf_texts = ["func level4", "i < n; i++", "x = inlined(", "\treturn x"]
     stacks = replayed(captures.go(version))
     shown = re.compile(r"main\.(?!inlined)").match
     assert_chain(stacks, "runtime.goexit", "chain.go", calls, "main.level4", leaf_texts, shown)
     for stack in stacks:
-        assert "main.inlined" not in dict(stack) or stack[-2][1] == line_of("chain.go", "x = inl")
+        for caller, (name, _) in zip(stack, stack[1:]):  # a signal's handler may be above them
+            assert name != "main.inlined" or caller == (
+                "main.level4",
+                line_of("chain.go", "x = inl"),
+            )
 
 
 @pytest.mark.variants

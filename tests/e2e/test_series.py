@@ -127,9 +127,8 @@ def test_bad_requests(arguments, words):
 
 
 def test_time_that_is_known_from_the_clock_alone_is_in_the_file_of_their_time():
+    """/proc rounds a shell's children down by up to 20 ms, which only its end makes known."""
     script = "for i in $(seq 500); do /bin/true; done; sleep 0.6"
     run(UNSPOOL, "record", "--engine", "perf", "--every", 0.3, "-F", 499, "bash", "-c", script)
-    lost = [
-        period.report["incomplete"].get("thread ended between samples", 0) for period in periods()
-    ]
-    assert sum(lost) > 30 and lost[-1] == 0
+    *earlier, last = [period.cut_for("thread ended between samples") for period in periods()]
+    assert sum(earlier) > 30 and last < 0.03 * 499

@@ -53,7 +53,7 @@ def test_every_thread_is_sampled_when_descriptors_are_few(user, mode):
         user.prefix = [tool("prlimit"), "--nofile=256", *user.prefix]
         recording = user.record(*mode, "-F", 99, "-d", 1, "-p", program.pid)
     assert recording.total("work") > 20
-    assert not mode or len(recording.report["threads"]) == 252
+    assert 252 * len(mode) <= len(recording.report["threads"]) <= 252
 
 
 def test_too_few_descriptors_are_refused_at_once(user, mode):

@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+from chance import Labels
 from harness import PROGRAMS, UNSPOOL, BUILD, perfetto, perfetto_errors, run, started, tool
 from recordings import has_run, is_whole, record, record_as_user
 
@@ -25,16 +26,20 @@ def without_jit_addresses(stack):
 
 
 def assert_none_wrong(recording, chains, root="_start"):
-    """An incomplete stack must be right as far as it goes. Each leaf must have been seen."""
+    """An incomplete stack must be right as far as it goes. Generated code without its name is not
+    wrong, but is a miss, as is a leaf that was not seen."""
+    nameless = []
     for leaf, chain in chains.items():
-        stacks = [without_jit_addresses(stack) for stack in recording.stacks if stack[-1] == leaf]
-        assert stacks
-        for stack in stacks:
-            if is_whole(stack):
-                assert stack[0] == root and stack[-len(chain) :] == chain
-            else:
-                known = stack[1:][-len(chain) :]
-                assert known == chain[-len(known) :]
+        unnamed = tuple("[jit]" if name.startswith("jit_") else name for name in chain)
+        for stack in (without_jit_addresses(s) for s in recording.stacks if s[-1] == leaf):
+            known = (stack if is_whole(stack) else stack[1:])[-len(chain) :]
+            depth = len(chain if is_whole(stack) else known)
+            assert stack[0] == root or not is_whole(stack)
+            assert known in (chain[-depth:], unnamed[-depth:])
+            nameless += [stack] * (known != chain[-depth:])
+    assert len(nameless) < 1, nameless
+    for leaf in chains:
+        assert recording.count(lambda stack: stack[-1] == leaf) > 0, leaf
 
 
 @pytest.mark.variants
@@ -49,7 +54,7 @@ def test_large_stacks_that_keep_changing(kilobytes, denied):
 
 def test_a_cut_copy_is_labelled_and_not_finished_from_another_moment():
     recording = record("--engine", "perf", "--", KNOWN, "alternate", 0.3, 3072)
-    assert recording.report["incomplete"]["stack copy too short"] > 0.9 * recording.samples
+    assert recording.cut_for("stack copy too short") > 0.9 * recording.samples
     assert_none_wrong(recording, ALTERNATE)
     assert "--engine pause" in recording.result.stderr
 
@@ -114,25 +119,23 @@ def test_the_first_sightings_of_code_that_takes_turns_prove_nothing(engine):
 @pytest.mark.parametrize("turns", [1, 30, 3000])
 def test_copied_stacks_never_take_the_name_of_later_code(turns):
     recording = record("--engine", "perf", "--", JIT, "linked", 1, turns)
-    nameless = [stack for stack in recording.stacks if "[jit]" in without_jit_addresses(stack)]
-    in_leaves = sum(recording.stacks.pop(s) for s in nameless if s[-1].startswith("leaf_"))
     assert_none_wrong(
         recording, {f"leaf_{x}": ("take_turns", f"jit_{x}", f"leaf_{x}") for x in "ab"}
     )
-    assert "code changed" in recording.report["incomplete"]
-    assert in_leaves < 1  # no name is not a wrong one, but is a miss
+    assert recording.cut_for("code changed") > 0
 
 
 def test_code_that_is_gone_by_its_unwinding_is_said_to_have_changed():
     recording = record("--engine", "perf", "--", JIT, "unmapped", 0.3, 30)
     cut = [stack for stack in recording.stacks if stack[1:] in (("leaf_a",), ("leaf_b",))]
-    assert {stack[0] for stack in cut} == {"[incomplete: code changed]"}
+    assert not any(map(is_whole, cut)) and len(cut) > 0
+    assert Labels(stack[0] for stack in cut) <= {"[incomplete: code changed]"}
 
 
 def test_the_loader_starts_at_one_named_root():
     recording = record("-F", 10000, "--", "sh", "-c", "for i in $(seq 50); do env true; done")
     loading = [stack for stack in recording.whole_stacks() if "_dl_start" in stack]
-    assert {stack[0] for stack in loading} == {"_start"}
+    assert {stack[0] for stack in loading} <= {"_start"} and len(loading) > 0
 
 
 @pytest.mark.variants

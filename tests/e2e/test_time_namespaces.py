@@ -10,7 +10,8 @@ import pytest
 from bpf_tools import bpf  # noqa: F401
 from harness import PROGRAMS, UNSPOOL, need_root, perfetto, run, started, tool
 from probe_tools import HOST
-from recordings import Recording, has_run, is_whole, record, wait_until
+from recordings import Recording, is_whole, record, wait_until
+from test_jit_logs import named_rightly
 from timeline import TRACED, attached, conversing, events_in, spans_in
 
 SECOND = 10**9
@@ -116,10 +117,7 @@ def test_samples_and_dates(engine, ours):
 def test_times_in_a_jitdump_tell_functions_apart(kind, ours, theirs):
     command = [*shifted(theirs), PROGRAMS / "logging_jit", kind, "jit-%d.dump", 0.3]
     recording = record("--engine", "perf", "--", *command, prefix=shifted(ours))
-    chains = [("call_first", "first one", "leaf"), ("call_second", "second one", "leaf")]
-    assert not any(c[1] in s and not has_run(s, *c[:2]) for c in chains for s in recording.stacks)
-    right = recording.count(lambda stack: any(has_run(stack, *chain) for chain in chains))
-    assert right > 0.9 * recording.total("leaf") > 50
+    assert named_rightly(recording) > 0.9
 
 
 @EACH_PLACE

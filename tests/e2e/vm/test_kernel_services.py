@@ -21,7 +21,7 @@ def inside(cgroup):
 @pytest.mark.parametrize("engine", [pytest.param("bpf", marks=pytest.mark.ci), "perf", "pause"])
 def test_a_cgroup_with_a_process_that_joins_later_until_it_is_removed(engine):
     service, worker = CGROUPS / engine, CGROUPS / engine / "worker"
-    worker.mkdir(parents=True)
+    worker.mkdir(parents=True, exist_ok=True)
     record = [UNSPOOL, "record", *RATE, "--engine", engine, "--cgroup", f"/{engine}"]
     with started(*inside(service), KNOWN, "alternate", 600) as first, started("sleep", 600):
         until((service / "cgroup.procs").read_text)
@@ -43,7 +43,8 @@ def test_a_cgroup_with_a_process_that_joins_later_until_it_is_removed(engine):
 def systemctl():
     """Talks to a systemd that is the first process of its namespaces, and knows only ./units."""
     systemd = shutil.which("/lib/systemd/systemd") or tool("systemd")
-    for folder in ("units", "state", "bin", CGROUPS / "container"):
+    container = CGROUPS / Path.cwd().name  # a test that is repeated needs a new one
+    for folder in ("units", "state", "bin", container):
         Path(folder).mkdir()
     for target in ("sysinit", "basic", "default"):
         Path(f"units/{target}.target").write_text("[Unit]\nDescription=nothing\n")
@@ -54,7 +55,7 @@ def systemctl():
         export container=test
         exec env SYSTEMD_UNIT_PATH=$PWD/units SYSTEMD_GENERATOR_PATH=/none {systemd}"""
     namespaces = ["unshare", "--pid", "--cgroup", "--mount-proc", "--kill-child"]
-    with started(*inside(CGROUPS / "container"), *namespaces, "sh", "-c", script) as outer:
+    with started(*inside(container), *namespaces, "sh", "-c", script) as outer:
         children = Path(f"/proc/{outer.pid}/task/{outer.pid}/children")
         until(children.read_text)
         enter = ["nsenter", "--all", "--target", children.read_text().strip(), "systemctl"]
