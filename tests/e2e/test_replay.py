@@ -6,6 +6,7 @@ import captures
 import pytest
 from captures import REPLAY, WORKLOADS, capture
 from harness import run
+from recordings import is_whole
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -30,10 +31,14 @@ def assert_chain(stacks, root, source, calls, leaf, leaf_texts, is_shown=lambda 
     callers = [(name, line_of(source, text)) for name, text in calls.items()]
     right = [[*callers, (leaf, line_of(source, text))] for text in leaf_texts]
     in_leaf = [stack for stack in stacks if leaf in dict(stack)]
+    cut = [stack for stack in in_leaf if not is_whole([name for name, _ in stack])]
     for stack in in_leaf:
-        assert re.fullmatch(root, stack[0][0])
-        assert [frame for frame in stack if is_shown(frame[0])] in right
-    assert len(in_leaf) >= 3
+        shown = [frame for frame in stack if is_shown(frame[0])]
+        if stack in cut:
+            assert shown in [chain[-len(shown) :] for chain in right]
+        else:
+            assert re.fullmatch(root, stack[0][0]) and shown in right
+    assert len(cut) < 1 and len(in_leaf) >= 3
 
 
 @pytest.mark.variants

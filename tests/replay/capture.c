@@ -177,6 +177,8 @@ struct capture *capture_load(const char *path)
 
 void print_stack(const struct stack *stack, FILE *out)
 {
+    if (stack->outcome != OUTCOME_OK)
+        fprintf(out, "[incomplete: %s] 0\n", outcome_reason(stack->outcome));
     for (size_t i = stack->depth; i-- > 0;) {
         struct module *module = stack->frames[i].module;
         uint64_t address = stack->frames[i].address;
