@@ -62,6 +62,7 @@ def test_root_stops_no_thread(python, options):
     recording.assert_whole(0.95)
 
 
+@pytest.mark.variants
 def test_a_script_that_ends_before_the_recorder_hears_of_it(python):
     need_root()
     script = "def brief():\n  for i in range(10**5): pass\nbrief()"

@@ -8,8 +8,10 @@ import macos
 import pytest
 from harness import BUILD, ROOT, UNSPOOL, run, tool
 
+pytestmark = pytest.mark.variants
 
-@pytest.fixture(scope="module", params=macos.ARCHITECTURES.values())
+
+@pytest.fixture(scope="module", params=reversed(macos.ARCHITECTURES.values()))
 def installed(request, tmp_path_factory):
     """Where it was installed, and the command that compiles for it."""
     folder = tmp_path_factory.mktemp("macos")

@@ -17,6 +17,7 @@ def assert_whole_transfers(output):
     assert len(rows) == 13 and [row for row in rows if row[1:] != ["0", "0"]] == []
 
 
+@pytest.mark.variants
 def test_large_writes_of_an_interpreter_arrive(user, mode):
     [script] = as_user(ROOT / "tests/workloads/big_writes.py")
     command = [*user.unspool, "record", *mode, "--", "/usr/bin/python3", "-u", script]
@@ -66,6 +67,7 @@ def test_a_reader_sees_the_end_when_the_command_closes_its_output(user):
         assert recorder.stdout.read() == "" and recorder.poll() is None
 
 
+@pytest.mark.variants
 def test_a_polling_thread_of_io_uring_goes_to_sleep(user, mode):
     recording = user.record(*mode, "--", *as_user(PROGRAMS / "polled_ring"))
     if recording.result.stdout == "none\n":

@@ -76,17 +76,26 @@ def test_an_ordinary_user_launches_a_callback_through_c(java, library):
     assert sorted(os.listdir()) == ["libjava_callback.so", "unspool", "unspool.fxt"]
 
 
+def shares_of_loops(version, classes, *flags):
+    command = [jdk_tool("java", version), *flags, "-cp", classes, "Loops", 1.5]
+    recording = record("-F", 4000, "--", *command)
+    methods = [".shift", ".multiply", ".both", ".hash", "$Matrix.trace", ".count"]
+    return [recording.total(f"Loops{name}") / recording.total("Loops.main") for name in methods]
+
+
 @pytest.mark.variants
+def test_each_inlined_loop_has_time_of_its_own(version, classes):
+    assert min(shares_of_loops(version, classes, "-XX:+UseSerialGC")) > 0.04
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("collector", ["-XX:+UseG1GC", "-XX:+UseSerialGC"])
 def test_inlined_loops_have_the_shares_that_the_jvms_own_records_give(version, classes, collector):
-    def shares(*flags):
-        command = [jdk_tool("java", version), collector, *flags, "-cp", classes, "Loops", 1.5]
-        recording = record("-F", 4000, "--", *command)
-        methods = [".shift", ".multiply", ".both", ".hash", "$Matrix.trace", ".count"]
-        return [recording.total(f"Loops{name}") / recording.total("Loops.main") for name in methods]
-
-    recorded = shares("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
-    assert min(recorded) > 0.04 and shares() == pytest.approx(recorded, abs=0.04)
+    """These are two runs, whose true shares differ by some points on a busy machine."""
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+    recorded = shares_of_loops(version, classes, collector, *flags)
+    assert min(recorded) > 0.04
+    assert shares_of_loops(version, classes, collector) == pytest.approx(recorded, abs=0.04)
 
 
 def java_frames_in_perfetto(function):
@@ -171,6 +180,7 @@ def test_reused_addresses_never_give_an_old_name(java, engine):
             assert_share(recording, callee, lambda stack: has_run(stack, caller, callee))
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("version", [25])
 @pytest.mark.parametrize("mode", ["-Xmixed", "-Xint"])
 def test_a_virtual_thread_has_its_frames_from_the_heap(java, mode):
@@ -195,6 +205,7 @@ def set_jvm_variable(pid, symbol, value):
         memory.write(value.to_bytes(4, sys.byteorder))
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("version", [17])
 @pytest.mark.parametrize(
     "symbol, notice",
@@ -213,6 +224,7 @@ def test_a_jvm_that_is_not_understood_gives_a_notice_and_no_names(java, symbol, 
     assert not any("Chain" in frame for stack in recording.stacks for frame in stack)
 
 
+@pytest.mark.variants
 def test_damaged_tables_do_no_harm(java):
     """If the description of its structures were damaged, the JVM would be refused at once."""
     recording = assert_survives_garbling(*java, "Stacks", "calls", after=8000)

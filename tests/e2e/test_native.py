@@ -52,7 +52,8 @@ def test_go_is_followed_from_stack_to_stack(version):
     assert any(stack[0] == "runtime.goexit" for stack in switched)
 
 
-@pytest.mark.parametrize("version", GO)
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["current", "1.19"])
 def test_a_go_panic_is_under_the_instruction_that_faulted(version):
     recording = record("--", built_by_go(version, "panics.go"), 0.3)
     callers = ("runtime.goexit", "runtime.main", "main.main", "main.load", "runtime.sigpanic")

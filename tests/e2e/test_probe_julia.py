@@ -56,6 +56,7 @@ def test_a_package_that_ran_its_probes_while_precompiling(julia, scratch, monkey
         assert traced(shop.pid, "shop:numbers", printed) == "-1 2 1 233 1 16"
 
 
+@pytest.mark.variants
 def test_without_the_library(julia, monkeypatch):
     monkeypatch.setenv("UNSPOOL_LIBRARY", "/absent")
     script = "using Unspool; @probe a b 1; print(Unspool.available(), @query a b Int)"

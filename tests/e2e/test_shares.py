@@ -62,7 +62,8 @@ def test_too_few_descriptors_are_refused_at_once(user, mode):
     assert re.fullmatch(".*ulimit -n.*\n", said)
 
 
-@pytest.mark.parametrize("name", ["perf", "no-perf"])
+@pytest.mark.variants
+@pytest.mark.parametrize("name", ["no-perf", "perf"])
 def test_an_ordinary_users_kernel_time(name, scratch):
     """Beside other tests only some hundreds of stops are fair, so chance alone moves a share by two
     points. The tests above, which run alone, hold it to three."""

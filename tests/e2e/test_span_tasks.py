@@ -58,14 +58,8 @@ def assert_follows_tasks(spans):
     assert not any(row["unfinished"] or row["end_lost"] for row in chosen["spans"])
 
 
-@pytest.mark.parametrize(
-    "version",
-    [
-        pytest.param("3.12", marks=pytest.mark.full),
-        "3.11",
-        pytest.param("3.13", marks=pytest.mark.full),
-    ],
-)
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["3.13", "3.12", "3.11"])
 def test_asyncio(user, version):
     user.record("--", *python(version))
     assert_follows_tasks(2 * ROUNDS)

@@ -120,6 +120,7 @@ def test_times_in_a_jitdump_tell_functions_apart(kind, ours, theirs):
     assert named_rightly(recording) > 0.9
 
 
+@pytest.mark.variants
 @EACH_PLACE
 def test_announced_code(ours, theirs):
     command = [*shifted(theirs), PROGRAMS / "crowded_jit", "library", 6000, 0.3]
