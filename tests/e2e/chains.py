@@ -1,7 +1,7 @@
 """Checks on a program that runs a known chain of calls."""
 
 from harness import AS_USER, UNSPOOL, run, started
-from recordings import cpu_ticks, has_run, is_whole, wait_until
+from recordings import await_work, has_run, is_whole
 
 
 def assert_chain(recording, *chain):
@@ -14,8 +14,7 @@ def record_attached(user, command, *options):
     """The command takes a number of seconds, and says when it is ready."""
     with started(*(AS_USER if user.prefix else []), *command, 60) as process:
         assert process.stdout.readline() == "ready\n"
-        warm = cpu_ticks(process.pid) + 20
-        wait_until(lambda: cpu_ticks(process.pid) > warm)
+        await_work(process.pid, 20)
         recording = user.record(*options, "-d", 1, "-p", process.pid)
         process.terminate()
         process.wait()

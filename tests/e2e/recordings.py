@@ -127,6 +127,11 @@ def cpu_ticks(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11])
 
 
+def await_work(pid, ticks):
+    goal = cpu_ticks(pid) + ticks
+    wait_until(lambda: cpu_ticks(pid) > goal)
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

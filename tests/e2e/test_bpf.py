@@ -1,16 +1,18 @@
 """The bpf engine. With ptrace forbidden, no thread can have been stopped."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
 from bpf_tools import WITH_CAPABILITIES, bpf  # noqa: F401
 from harness import AS_USER, PROGRAMS, UNSPOOL, perfetto, run, started, tool
 from probe_tools import until
-from recordings import as_user, has_run, record, record_as_user
+from recordings import Recording, as_user, await_work, has_run, record, record_as_user
 from test_julia import assert_named, julia, wait_until_ready
 from test_record import state_of
 from test_stacks import ALTERNATE, JIT, KNOWN, assert_none_wrong
+from timeline import attached
 
 CASES = PROGRAMS / "bpf_cases"
 WITHOUT_PAUSES = [PROGRAMS / "deny", "ptrace"]
@@ -69,8 +71,13 @@ def test_code_replaced_at_one_address_is_told_apart(turns, handler):
 def test_auto_does_not_pause_for_code_whose_fingerprints_it_can_copy():
     with started(JIT, "linked", 60, 3000, "handler") as program:
         until(lambda: "rwxp" in Path(f"/proc/{program.pid}/maps").read_text())
-        recording = record("-d", 1, "-p", program.pid)
-    recording.assert_whole_after(0.5, "code changed")
+        began = time.monotonic()
+        with attached(program.pid, trace="unspool.fxt"):
+            await_work(program.pid, 60)  # in which each of its two functions has a turn
+            learning = time.monotonic() - began
+            await_work(program.pid, 50)
+    recording = Recording()
+    recording.assert_whole_after(learning, "code changed")
     recording.assert_bpf_sufficed()
 
 
