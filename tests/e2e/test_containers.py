@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, need_root, run, started, tool
-from recordings import Recording, as_user, has_run, has_samples, record, wait_until
+from recordings import Recording, as_user, await_work, has_run, has_samples, record, wait_until
 from series import files, periods
 
 KNOWN = PROGRAMS / "known_stacks"
@@ -227,6 +227,7 @@ def test_a_target_under_a_debugger():
     gdb = [tool("gdb"), "-nx", "-batch", "-ex", "run", "--args", KNOWN, "alternate", 60, 200]
     with started(*gdb) as debugger:
         pid = process_named("known_stacks", debugger.pid)
+        await_work(pid, 1)  # gdb holds it at first
         refused = run(UNSPOOL, "record", "--engine", "pause", "-p", pid, status=125)
         assert f"debugger or tracer {debugger.pid}" in refused.stderr
         for mode in ([], ["--wall"]):

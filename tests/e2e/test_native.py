@@ -92,6 +92,6 @@ def test_rust_and_cpp_stripped_or_not(compiler, source, chain):
 def test_the_assembly_of_tls_ciphers(cipher):
     speed = [tool("openssl"), "speed", "-seconds", 1, "-bytes", 16384, "-evp", cipher]
     recording = record("--", *speed)
-    recording.assert_whole(0.99)
+    recording.assert_whole(0.99, at_least=20)  # its second is by the wall clock
     ciphering = recording.count(lambda s: "__libc_start_main" in s and "EVP_EncryptUpdate" in s)
     assert ciphering > 0.8 * recording.samples

@@ -57,7 +57,7 @@ def test_short_bursts_are_not_charged_to_the_sleep_before_them():
 @EACH_ENGINE
 def test_wall_samples_blocked_threads(engine):
     recording = record_as_user("--wall", "--engine", engine, program=["/bin/sleep", 0.5])
-    recording.assert_whole(0.98)
+    recording.assert_whole(0.98, unless="waiting for a CPU")
     assert recording.total("clock_nanosleep") == pytest.approx(500, rel=0.2)
 
 

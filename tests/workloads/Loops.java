@@ -46,7 +46,7 @@ public class Loops {
         long end = System.nanoTime() + (long) (Double.parseDouble(arguments[0]) * 1e9);
         Matrix matrix = new Matrix();
         String text = "abcde".repeat(200);
-        while (System.nanoTime() < end) {
+        for (long turn = 0; System.nanoTime() < end || turn < 200_000; turn++) {
             sink += both(sink + 1);
             sink += hash(NUMBERS);
             sink += matrix.trace();

@@ -24,9 +24,11 @@ end
     end
 end
 
+cpu_seconds() = ccall(:clock, Clong, ()) / 1e6
+
 function main()
-    x, values, stop = 1.0, rand(10_000), time() + 1
-    while time() < stop
+    x, values, stop = 1.0, rand(10_000), cpu_seconds() + 1
+    while cpu_seconds() < stop
         x = Wave.solve(Flow.solve(Heat.solve(x, 30_000), 30_000), 30_000)
         Heat.solve(Float32[1], 30_000)
         shift!(values)
