@@ -130,12 +130,12 @@ static bool ask_runtimes(const struct address_space *space, struct code_site *se
 }
 
 /* The richest source to know the address names it, and the richest to have a rule gives that. */
-static void ask_sources(struct address_space *space, struct code_site *self)
+static void ask_sources(struct address_space *space, struct code_site *self, bool may_search)
 {
     uint64_t address = key_address(self->site.key);
     for (guint i = 0; i < source_set_useful(&space->sources) && !self->described; i++) {
         struct source *source = source_set_at(&space->sources, i);
-        if (source->type->search && !range_map_find(&source->map, address))
+        if (may_search && source->type->search && !range_map_find(&source->map, address))
             source->type->search(source, address);
         struct code *code = range_map_find(&source->map, address);
         if (code && !self->named)
@@ -164,7 +164,7 @@ static bool find_code(struct address_space *space, struct code_site *self)
         self->named = code_ref(matched);
         self->described = code_ref(matched);
     } else if (mapping && mapping->module->kind == FRAME_JIT) {
-        ask_sources(space, self);
+        ask_sources(space, self, true);
     }
     if (!self->named && (!mapping || mapping->module->kind == FRAME_JIT)) {
         /* Unless the kernel is telling us of new mappings, this may be one. */
@@ -173,9 +173,9 @@ static bool find_code(struct address_space *space, struct code_site *self)
         address_space_refresh(space);
         source_set_poll_in_walk(&space->sources);
         mapping = range_map_find(&space->mappings, address);
-        if (mapping && mapping->module->kind == FRAME_JIT &&
-            (!was_mapped || space->sources.open->len != sources))
-            ask_sources(space, self);
+        /* That poll may also have met code that was registered only after the search. */
+        if (mapping && mapping->module->kind == FRAME_JIT)
+            ask_sources(space, self, !was_mapped || space->sources.open->len != sources);
     }
     if (self->named || !mapping)
         return self->named;
