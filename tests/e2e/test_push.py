@@ -59,7 +59,7 @@ def test_each_period_arrives_as_it_is_in_its_file():
     began = time.time()
     with serving() as server:
         options = ["--every", 0.2, "--label", "region=västra 1&2", "--push-tenant", "team"]
-        said = push(server.url + "/", "--engine", "perf", *options, seconds=0.5)
+        said = push(server.url + "/", "--engine", "perf", "--keep", 999, *options, seconds=0.5)
     recordings = [recording for recording in periods() if recording.samples]
     assert account(said) == [len(recordings), len(recordings), 0] and len(recordings) > 1
     sent = [upload.stacks for upload in server.accepted]

@@ -29,7 +29,8 @@ def await_more_files(count):
 def test_every_sample_is_in_one_file_with_its_own_names(engine):
     """Two generated functions take turns at one address, so a stale id would mix them up."""
     program = [PROGRAMS / "known_jit", "gdb", 0.8, 1000]
-    said = run(UNSPOOL, "record", "--engine", engine, "--every", 0.25, "--", *program).stderr
+    options = ["--engine", engine, "--every", 0.25, "--keep", 999]
+    said = run(UNSPOOL, "record", *options, "--", *program).stderr
     recordings = periods()
     assert len(recordings) >= 3 and str(files()[-1]) in said
     assert sum(recording.samples for recording in recordings) == samples_taken(said)
