@@ -5,7 +5,7 @@
 #include <sys/random.h>
 
 #include "base/rate_limit.h"
-#include "spans/inbox.h"
+#include "process/inbox.h"
 #include "spans/pool_reader.h"
 #include "spans/trace_attach.h"
 

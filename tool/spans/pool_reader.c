@@ -1,18 +1,16 @@
 #include "spans/pool_reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "spans/liveness.h"
+#include "process/inbox.h"
+#include "process/liveness.h"
+#include "process/thread_ids.h"
 #include "spans/pairs.h"
-#include "spans/thread_ids.h"
 #include "sys/clock.h"
 #include "sys/sys.h"
 #include "trace/drain.h"
@@ -45,23 +43,13 @@ static bool cannot_map(GError **error)
     return FAIL(error, errno, "cannot map its trace buffer: %s", g_strerror(errno));
 }
 
-/* Accepts only memory that cannot raise SIGBUS, and only a file that is harmless to open. */
 static bool map_pool(struct pool_reader *reader, int fd, GError **error)
 {
     struct stat status;
-    struct statfs filesystem;
-    if (fstatfs(fd, &filesystem) != 0 || filesystem.f_type != TMPFS_MAGIC ||
-        fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return refuse(error);
-
-    /* Opened anew, so that the program's lock does not live on in our descriptor. */
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    reader->fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    if (reader->fd < 0)
+    reader->fd = inbox_reopen_memory(fd, &status);
+    if (reader->fd < 0 && errno != EINVAL)
         return cannot_map(error);
-    int seals = fcntl(reader->fd, F_GET_SEALS);
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(reader->fd, &status) != 0 ||
-        (uint64_t)status.st_size < POOL_MIN_SIZE)
+    if (reader->fd < 0 || (uint64_t)status.st_size < POOL_MIN_SIZE)
         return refuse(error);
     if ((uint64_t)status.st_size > POOL_MAX_SIZE)
         return FAIL(error, EFBIG, "its trace buffer is larger than 4 GB");
@@ -148,7 +136,7 @@ static bool start_draining(struct pool_reader *reader, const struct timebase *ti
     };
     /* The timebase turns the counter into our own clock. */
     transcriber.clock_lead = transcriber.uses_counter ? our_clock_lead : find_clock_lead(reader);
-    liveness_take(reader->view.header);
+    liveness_take(reader->view.header, &reader->view.header->status);
     return usp_drain_init(&reader->drain, &transcriber) == 0 || cannot_map(error);
 }
 

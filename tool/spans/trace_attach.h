@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "spans/inbox.h"
+#include "process/inbox.h"
 #include "trace/handshake.h"
 
 /* What all of a recorder's attempts share: the invitation, and who hears the answers. */

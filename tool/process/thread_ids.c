@@ -1,4 +1,4 @@
-#include "spans/thread_ids.h"
+#include "process/thread_ids.h"
 
 #include "process/process.h"
 

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 struct inbox;
@@ -22,3 +23,9 @@ bool inbox_receive(struct inbox *inbox, inbox_handler *handler, void *context);
 
 /* Handles what has arrived, after making sure that every later sender gets an error. */
 void inbox_close(struct inbox *inbox, inbox_handler *handler, void *context);
+
+/*
+ * Opens anew what a program has sent, so that its lock does not live on in our descriptor. Fails
+ * with EINVAL unless that is memory which cannot raise SIGBUS, in a file that is harmless to open.
+ */
+int inbox_reopen_memory(int fd, struct stat *status);

@@ -1,7 +1,10 @@
-#include "spans/inbox.h"
+#include "process/inbox.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "sys/handover_linux.h"
@@ -111,4 +114,18 @@ void inbox_close(struct inbox *inbox, inbox_handler *handler, void *context)
     inbox->closing = true;
     shutdown(inbox->listener, SHUT_RD);
     inbox_receive(inbox, handler, context);
+}
+
+int inbox_reopen_memory(int fd, struct stat *status)
+{
+    struct statfs filesystem;
+    bool is_memory = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC;
+    int seals = is_memory ? fcntl(fd, F_GET_SEALS) : -1;
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, status) != 0 ||
+        !S_ISREG(status->st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 }

@@ -4,21 +4,23 @@
  * robust pthread_mutex_t would keep the link where the program can change it, so each pool is
  * mapped just after a private page, and the link is at the start of that.
  */
-#include "spans/liveness.h"
+#include "process/liveness.h"
 
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "trace/layout.h"
+
 static __thread struct robust_list_head liveness_list;
 
-static struct robust_list *link_of(struct pool_header *header)
+static struct robust_list *link_of(void *memory)
 {
-    return (struct robust_list *)((char *)header - getpagesize());
+    return (struct robust_list *)((char *)memory - getpagesize());
 }
 
-struct pool_header *liveness_map(int fd, size_t size)
+void *liveness_map(int fd, size_t size)
 {
     char *page = mmap(NULL, getpagesize() + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
@@ -31,9 +33,9 @@ struct pool_header *liveness_map(int fd, size_t size)
     return NULL;
 }
 
-void liveness_unmap(struct pool_header *header, size_t size)
+void liveness_unmap(void *memory, size_t size)
 {
-    struct robust_list *link = link_of(header), *before = &liveness_list.list;
+    struct robust_list *link = link_of(memory), *before = &liveness_list.list;
     if (link->next) {
         while (before->next != link)
             before = before->next;
@@ -42,16 +44,16 @@ void liveness_unmap(struct pool_header *header, size_t size)
     munmap(link, getpagesize() + size);
 }
 
-void liveness_take(struct pool_header *header)
+void liveness_take(void *memory, _Atomic uint32_t *status)
 {
     if (!liveness_list.list.next) {
-        liveness_list = (struct robust_list_head){
-            {&liveness_list.list}, getpagesize() + (long)offsetof(struct pool_header, status)};
+        liveness_list = (struct robust_list_head){{&liveness_list.list},
+                                                  (char *)status - (char *)link_of(memory)};
         syscall(SYS_set_robust_list, &liveness_list, sizeof liveness_list);
     }
-    struct robust_list *link = link_of(header);
+    struct robust_list *link = link_of(memory);
     link->next = liveness_list.list.next;
     atomic_signal_fence(memory_order_seq_cst);
     liveness_list.list.next = link;
-    atomic_compare_exchange_strong(&header->status, &(uint32_t){POOL_OPEN}, gettid());
+    atomic_compare_exchange_strong(status, &(uint32_t){POOL_OPEN}, gettid());
 }
