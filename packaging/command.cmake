@@ -1,4 +1,5 @@
 install(TARGETS unspool-command)
+install(TARGETS unspool-malloc DESTINATION ${CMAKE_INSTALL_LIBDIR}/unspool)
 
 set(dtrace ${CMAKE_CURRENT_BINARY_DIR}/dtrace)
 file(RELATIVE_PATH dtrace_to_bin ${CMAKE_INSTALL_FULL_LIBEXECDIR}/unspool

@@ -8,11 +8,12 @@ pkg_check_modules(LOADED REQUIRED libcurl libmicrohttpd)
 # Everything but the verbs, so that unit tests and benchmarks can link it.
 find_sources(sources */*.c */*/*.c)
 list(FILTER sources EXCLUDE REGEX "^cli/|\\.bpf\\.c$")
-add_library(unspool-core STATIC ${sources})
+add_library(unspool-core STATIC ${sources} ../lib/alloc/preload.c)
 target_include_directories(unspool-core PUBLIC . ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(unspool-core SYSTEM PRIVATE ${LOADED_INCLUDE_DIRS})
 target_link_libraries(unspool-core PUBLIC unspool-static PkgConfig::LINKED ${IBERTY} ${ZYDIS} m)
 include(bpf.cmake)
+include(malloc.cmake)
 include(page.cmake)
 include(protobuf.cmake)
 

@@ -10,7 +10,7 @@ LAYERS = [
     ["lib/sys"],
     ["lib/fxt", "lib/jit"],
     ["lib/trace"],
-    ["lib/probe"],
+    ["lib/probe", "lib/alloc"],
     ["lib/compat", "tool/base"],
     ["tool/arch", "tool/profile", "tool/dscript"],
     ["tool/unwind"],

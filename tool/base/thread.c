@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -24,6 +25,19 @@ GThread *thread_start(const char *name, GThreadFunc run, void *context)
     GThread *thread = g_thread_new(name, run, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return thread;
+}
+
+bool thread_start_detached(const char *name, GThreadFunc run, void *context)
+{
+    sigset_t previous = block_signals();
+    GThread *thread = g_thread_try_new(name, run, context, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (!thread) {
+        errno = EAGAIN;
+        return false;
+    }
+    g_thread_unref(thread);
+    return true;
 }
 
 void thread_be_patient(void)

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 GThread *thread_start(const char *name, GThreadFunc run, void *context);
+
+/* One that nobody joins. Returns false and sets errno if it cannot be had. */
+bool thread_start_detached(const char *name, GThreadFunc run, void *context);
 
 /* For a thread that is in no hurry: from now on, its waking never interrupts the program. */
 void thread_be_patient(void);

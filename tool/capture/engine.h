@@ -14,8 +14,9 @@ struct capture_plan {
     unsigned frequency;
     bool wall;
     struct sink *sink;
-    struct supervisor *supervisor; /* needed only by an engine that is started */
-    uint64_t alloc_interval;       /* in bytes, or 0 */
+    struct supervisor *supervisor;               /* needed only by an engine that is started */
+    uint64_t alloc_interval;                     /* in bytes, or 0 */
+    const struct malloc_sampler *malloc_sampler; /* or NULL */
 };
 
 struct engine;

@@ -117,6 +117,18 @@ struct stack *stack_new_in_kernel(const struct stack *stack)
     return take_references(copy);
 }
 
+struct stack *stack_new_with_leaf(const struct stack *stack, const struct module *left_out,
+                                  struct location leaf)
+{
+    struct stack *copy = allocate(stack->depth + 1);
+    *copy = (struct stack){.outcome = stack->outcome, stack->inferred, .task = stack->task};
+    copy->frames[copy->depth++] = leaf;
+    for (size_t i = 0; i < stack->depth; i++)
+        if (stack->frames[i].module != left_out)
+            copy->frames[copy->depth++] = stack->frames[i];
+    return take_references(copy);
+}
+
 static guint hash_stack(const void *stack)
 {
     return ((const struct stack *)stack)->hash;

@@ -55,6 +55,10 @@ struct stack *stack_new_preempted(const struct stack *running);
 /* A copy, for a thread that was stopped in a system call. */
 struct stack *stack_new_in_kernel(const struct stack *stack);
 
+/* A copy without the frames of one module, which may be NULL, and with a new innermost frame. */
+struct stack *stack_new_with_leaf(const struct stack *stack, const struct module *left_out,
+                                  struct location leaf);
+
 /* Gives equal stacks one value, for as long as they keep coming. */
 struct stack_table;
 

@@ -9,6 +9,7 @@ enum {
 static const struct code_pattern native_origins[] = {
     {ORIGIN_RUNTIME, .name = "^_start$|@plt$"},
     {ORIGIN_RUNTIME, "^\\[", .name = "^\\["},
+    {ORIGIN_RUNTIME, "^\\[allocator]$|libunspool-malloc\\.so$"},
     {ORIGIN_STANDARD, "/(lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|c\\+\\+(abi)?)|ld)[-.]|^\\[vdso"},
     {ORIGIN_STANDARD, .file = "^/usr/include/|/include/c\\+\\+/|/lib/(gcc|clang)/|^/rustc/"},
     {ORIGIN_STANDARD, .name = "^<?(std|core|alloc|__gnu_cxx)::"},

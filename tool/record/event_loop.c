@@ -35,7 +35,7 @@ void event_loop_open(struct event_loop *events, int exits, struct supervisor *su
     sigset_t handled = choose_signals(supervisor->command->pid), before;
     sigprocmask(SIG_BLOCK, &handled, &before);
     *events = (struct event_loop){signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC), before,
-                                  supervisor, exits};
+                                  supervisor, exits, -1};
 }
 
 static void read_signals(struct event_loop *events)
@@ -77,7 +77,8 @@ void event_loop_wait(struct event_loop *events, int fd, uint64_t deadline)
     struct pollfd sources[] = {{events->signals, POLLIN},
                                {events->has_exits ? -1 : events->exits, POLLIN},
                                {supervisor->socket, POLLIN},
-                               {fd, POLLIN}};
+                               {fd, POLLIN},
+                               {events->callers, POLLIN}};
     uint64_t now = clock_now(), wait = deadline > now ? deadline - now : 0;
     struct timespec timeout = {(time_t)(wait / SECOND), (long)(wait % SECOND)};
     ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL);

@@ -10,6 +10,7 @@ struct event_loop {
     sigset_t blocked_before;
     struct supervisor *supervisor;
     int exits;            /* not ours */
+    int callers;          /* another that is not ours, or -1 */
     bool has_exits;       /* until it is cleared */
     int ending_signal;    /* the last that asked us to end, until it is cleared */
     bool was_interrupted; /* ever, by SIGINT */

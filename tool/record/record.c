@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/text.h"
+#include "capture/malloc/sampler.h"
 #include "record/launched.h"
 #include "record/pipeline.h"
 #include "record/progress.h"
@@ -34,6 +35,7 @@ struct recorder {
     struct archive *archive;
     struct pipeline *pipeline;
     struct engine *engine;
+    struct malloc_sampler *malloc_sampler;
     struct writer_thread *writer_thread;
     struct timeline *timeline;
     uint64_t started_at, ended_at;
@@ -77,10 +79,15 @@ static json_t *last_facts(const struct recorder *self, uint64_t time)
 static bool set_up(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
-    struct capture_plan plan = {
-        self->target,           &self->launch.command,         options->frequency,
-        options->wall,          pipeline_sink(self->pipeline), &self->launch.supervisor,
-        options->alloc_interval};
+    struct capture_plan plan = {self->target,
+                                &self->launch.command,
+                                options->frequency,
+                                options->wall,
+                                pipeline_sink(self->pipeline),
+                                &self->launch.supervisor,
+                                options->alloc_interval,
+                                self->malloc_sampler};
+    malloc_sampler_connect(self->malloc_sampler, plan.sink);
     self->engine = options->engine->open(&plan, error);
     int fd = self->engine ? archive_open(self->archive, error) : -1;
     if (fd < 0)
@@ -144,6 +151,7 @@ static void count_unwritten(struct recorder *self)
 static uint64_t begin_period(struct recorder *self)
 {
     self->engine->ops->account(self->engine);
+    malloc_sampler_drain(self->malloc_sampler);
     uint64_t now = clock_now();
     send_facts(self, last_facts(self, now));
     writer_thread_add(
@@ -160,11 +168,19 @@ static bool has_quit(const struct recorder *self)
     return self->options->viewer && self->options->viewer->has_quit;
 }
 
+static void report_mallocs(struct recorder *self)
+{
+    for (char *notice; (notice = malloc_sampler_take_notice(self->malloc_sampler)); g_free(notice))
+        stats_notice(pipeline_stats(self->pipeline), "%s", notice);
+}
+
 /* Returns false once the file cannot be written, or is not wanted. */
 static bool keep_up(struct recorder *self, uint64_t now)
 {
     struct stats *stats = pipeline_stats(self->pipeline);
     timeline_report(self->timeline, stats);
+    malloc_sampler_drain(self->malloc_sampler);
+    report_mallocs(self);
     count_unwritten(self);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
     if (stats->has_new_losses)
@@ -191,12 +207,24 @@ static void suspend(struct recorder *self)
         viewer->suspend(viewer, false);
 }
 
+/* Meanwhile, threads that have allocated may be unwound. */
+static void wait_for_work(struct recorder *self, uint64_t deadline)
+{
+    self->events.callers = malloc_sampler_fd(self->malloc_sampler);
+    malloc_sampler_lend_sink(self->malloc_sampler);
+    event_loop_wait(&self->events, self->engine->fd, deadline);
+    malloc_sampler_reclaim_sink(self->malloc_sampler);
+    self->events.callers = -1;
+}
+
 static void sample(struct recorder *self)
 {
     uint64_t end = self->options->duration ? self->started_at + self->options->duration : NEVER;
     uint64_t send_due = self->started_at + SEND_INTERVAL, period = self->options->files.period;
     uint64_t period_end = period ? self->started_at + period : NEVER;
     while (!self->events.ending_signal && !self->launch.command.has_exited) {
+        /* In this order, so that the engine has told of an exec before its first allocation. */
+        uint64_t next_caller = malloc_sampler_admit(self->malloc_sampler);
         uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
         if (now >= send_due || self->events.has_exits) {
             send_due = now + SEND_INTERVAL;
@@ -209,12 +237,13 @@ static void sample(struct recorder *self)
             break;
         if (now >= period_end)
             period_end = begin_period(self);
-        event_loop_wait(&self->events, self->engine->fd,
-                        MIN(MIN(next, send_due), MIN(period_end, end)));
+        wait_for_work(self, MIN(MIN(MIN(next, next_caller), send_due), MIN(period_end, end)));
         if (self->events.should_suspend)
             suspend(self);
     }
     self->engine->ops->stop(self->engine);
+    malloc_sampler_stop(self->malloc_sampler);
+    report_mallocs(self);
     self->ended_at = clock_now();
     progress_clear();
 }
@@ -310,9 +339,13 @@ static int run(struct recorder *self)
 static bool find_targets(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
-    if (!descriptors_check_limit(error) ||
-        !launch_prepare(&self->launch, options->command, timeline_environ(self->timeline),
-                        options->sets_up, error))
+    if (!descriptors_check_limit(error))
+        return false;
+    GStrv environment = timeline_environ(self->timeline);
+    if (options->command && options->alloc_interval)
+        self->malloc_sampler =
+            malloc_sampler_new(options->alloc_interval, options->command[0], &environment);
+    if (!launch_prepare(&self->launch, options->command, environment, options->sets_up, error))
         return false;
     descriptors_raise_limit();
     if (options->command)
@@ -336,6 +369,7 @@ int record(const struct record_options *options)
     g_autoptr(GError) error = NULL;
     if (!find_targets(&self, &error)) {
         say("%s", error->message);
+        malloc_sampler_free(self.malloc_sampler);
         targets_clear(&self.targets);
         launch_clear(&self.launch);
         return EXIT_OWN_FAILURE;
@@ -345,6 +379,7 @@ int record(const struct record_options *options)
     self.archive = archive_new(&options->files);
     int status = run(&self);
     g_clear_pointer(&self.engine, engine_free);
+    malloc_sampler_free(self.malloc_sampler);
     pipeline_free(self.pipeline);
     archive_free(self.archive);
     g_free(self.description);

@@ -1,0 +1,174 @@
+/*
+ * A sample costs a microsecond or two if its stack is remembered, and some tens if the thread must
+ * wait for the recorder. Each kind has a budget, and is thinned to fit it.
+ */
+#include "alloc/sampler.h"
+
+#include <dlfcn.h>
+
+#include "alloc/position.h"
+#include "alloc/recorder.h"
+#include "sys/clock.h"
+#include "sys/linux.h"
+
+enum {
+    /* At the usual interval, a budget is one part in this many of the time. */
+    PARTS = 50,
+    USUAL_INTERVAL = 512 << 10,
+    EVENT_NANOSECONDS = 2000,     /* with its release, and mostly the recorder's */
+    LONGEST_CHARGE = 1000 * 1000, /* a longer wait says nothing of the next */
+};
+
+THREAD_LOCAL size_t usp_countdown;
+
+static THREAD_LOCAL struct {
+    struct windows bytes; /* of length 0 until the first allocation */
+    size_t granted;       /* where the countdown began */
+    struct thinner events, waits;
+} thread;
+
+void usp_sampler_restart_thread(void)
+{
+    usp_countdown = thread.granted = thread.bytes.length = 0;
+}
+
+/* Whoever asks for a shorter interval is willing to pay for it. */
+static uint64_t price_of(uint64_t cost)
+{
+    uint64_t interval = usp_preload.interval;
+    return cost * PARTS * (interval < USUAL_INTERVAL ? interval : USUAL_INTERVAL) / USUAL_INTERVAL;
+}
+
+static void start_thread(void)
+{
+    usp_countdown = SIZE_MAX / 2; /* in case the clock is another library's, and allocates */
+    uint64_t now = usp_sys_now(), seed = now ^ usp_sys_tid() << 40;
+    usp_windows_init(&thread.bytes, usp_preload.interval, seed);
+    usp_thinner_init(&thread.events, now, seed * 3);
+    usp_thinner_init(&thread.waits, now, seed * 5);
+    usp_countdown = thread.granted = 0;
+}
+
+/* What an allocation stands for, or 0. One that fills a window stands for just itself. */
+static uint64_t weigh(size_t size)
+{
+    if (!thread.bytes.length)
+        start_thread();
+    uint64_t interval = thread.bytes.length;
+    /* A signal handler that allocates may have come between any two of these steps. */
+    usp_windows_advance(&thread.bytes, (thread.granted - usp_countdown) % interval);
+    uint64_t bytes = size >= interval ? size : usp_windows_advance(&thread.bytes, size) * interval;
+    usp_countdown = thread.granted = windows_room(&thread.bytes) % interval;
+    return bytes;
+}
+
+static void ask_for_stack(struct channel *channel, const struct occasion *occasion,
+                          struct channel_event *event)
+{
+    struct question *question =
+        usp_recorder_ask(channel, event->tid, event->entry, occasion->position);
+    if (question) {
+        event->stack = question->stack;
+        usp_memos_add(&usp_session.memos, occasion, question);
+        recorder_give_back(question);
+    }
+    uint64_t now = usp_sys_now(), cost = now - occasion->time;
+    thinner_skip(&thread.events, cost);
+    thinner_skip(&thread.waits, cost);
+    usp_budget_spend(&usp_session.waits, now,
+                     price_of(cost < LONGEST_CHARGE ? cost : LONGEST_CHARGE));
+}
+
+/* Fills in the thread and the stack, or makes the bytes 0. Walks start from this frame. */
+__attribute__((noinline)) static void find_stack(struct channel *channel, uintptr_t caller,
+                                                 struct channel_event *event)
+{
+    struct occasion occasion = {position_here(), caller, event->time};
+    event->stack = usp_memos_recall(&usp_session.memos, &occasion, channel->first_stack);
+    if (!event->stack)
+        event->bytes = usp_thin(&thread.waits, &usp_session.waits, event->time, event->bytes);
+    if (!event->bytes)
+        return;
+    event->tid = usp_sys_tid();
+    if (!event->stack)
+        ask_for_stack(channel, &occasion, event);
+}
+
+static void tell_allocation(struct channel *channel, struct channel_event *event,
+                            const void *address)
+{
+    usp_sample_release(address); /* of an earlier block, freed in a way that we do not see */
+    event->block = usp_blocks_add(&usp_session.blocks, address);
+    if (!event->block)
+        usp_recorder_omit(channel, OMITS_RELEASES, "");
+    if (usp_recorder_tell(channel, event))
+        return;
+    channel->lost++;
+    if (event->block)
+        usp_blocks_remove(&usp_session.blocks, event->block);
+}
+
+void *usp_sample_allocation(void *address, size_t size, enum entry entry, uintptr_t caller)
+{
+    struct channel *channel = session_channel();
+    if (!channel)
+        usp_countdown = SIZE_MAX / 2;
+    uint64_t bytes = channel && address ? weigh(size) : 0;
+    if (!bytes)
+        return address;
+    uint64_t now = usp_sys_now();
+    bytes = usp_thin(&thread.events, &usp_session.events, now, bytes);
+    if (!bytes)
+        return address;
+    usp_budget_spend(&usp_session.events, now, price_of(EVENT_NANOSECONDS));
+    struct channel_event event = {now, bytes, size, .entry = entry};
+    find_stack(channel, caller, &event);
+    if (event.bytes)
+        tell_allocation(channel, &event, address);
+    return address;
+}
+
+static void release(uint32_t block)
+{
+    struct channel *channel = session_channel();
+    if (channel &&
+        !usp_recorder_tell(
+            channel, &(struct channel_event){usp_sys_now(), .block = block, .entry = ENTRY_FREE}))
+        usp_recorder_omit(channel, OMITS_RELEASES, "");
+    usp_blocks_remove(&usp_session.blocks, block);
+}
+
+void usp_sample_release(const void *address)
+{
+    uint32_t block = usp_blocks_find(&usp_session.blocks, address);
+    if (block)
+        release(block);
+}
+
+uint32_t usp_sample_detach(const void *address)
+{
+    uint32_t block = usp_blocks_find(&usp_session.blocks, address);
+    if (block)
+        blocks_move(&usp_session.blocks, block, NULL);
+    return block;
+}
+
+void usp_sample_settle(uint32_t detached, const void *address, bool is_released)
+{
+    if (detached && is_released)
+        release(detached);
+    else if (detached)
+        blocks_move(&usp_session.blocks, detached, address);
+}
+
+/* Other code may then be loaded at the addresses that the memos hold. */
+EXPORTED int dlclose(void *handle)
+{
+    static __typeof__(dlclose) *next;
+    next = next ?: FIND_NEXT(dlclose);
+    usp_session.memos.unloading++;
+    int result = next(handle);
+    usp_session.memos.generation++;
+    usp_session.memos.unloading--;
+    return result;
+}

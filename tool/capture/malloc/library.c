@@ -1,0 +1,95 @@
+#include "capture/malloc/library.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <glib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "sys/linux.h"
+
+#define NAME "libunspool-malloc.so"
+
+__asm__(".pushsection .rodata\n"
+        "malloc_image: .incbin \"" IMAGE_FILE "\"\n"
+        "malloc_image_end:\n"
+        ".popsection");
+extern const char malloc_image[], malloc_image_end[];
+
+/* As it is installed, or in a build folder. A path with a space or a colon would be split. */
+static char *find_file(void)
+{
+    static const char *const places[] = {BIN_TO_LIB "/unspool/" NAME, "lib/unspool/" NAME};
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = program ? g_path_get_dirname(program) : NULL;
+    for (size_t i = 0; folder && i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = g_canonicalize_filename(places[i], folder);
+        if (!strpbrk(path, " :$") && access(path, R_OK) == 0)
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
+/* A file is better than our copy, which only our own user's processes can reach. */
+char *malloc_library_path(int *fd)
+{
+    char *path = find_file();
+    *fd = -1;
+    if (path)
+        return path;
+    int memory = usp_sys_memory_file(NAME);
+    int error = memory;
+    if (memory >= 0)
+        error = usp_sys_append(*fd = memory, malloc_image,
+                               (uintptr_t)malloc_image_end - (uintptr_t)malloc_image);
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+    errno = error ? -error : ENOENT;
+    return error || !self ? NULL : g_strdup_printf("/proc/%s/fd/%d", self, memory);
+}
+
+struct usp_file_id malloc_library_loader(void)
+{
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    uintptr_t bias = 0;
+    for (size_t i = 0; i < getauxval(AT_PHNUM); i++) {
+        if (segments[i].p_type == PT_PHDR)
+            bias = (uintptr_t)segments - segments[i].p_vaddr;
+        else if (segments[i].p_type == PT_INTERP)
+            return usp_preload_identify((const char *)(bias + segments[i].p_vaddr));
+    }
+    return (struct usp_file_id){0};
+}
+
+char *malloc_library_explain(enum omission omission, const char *program)
+{
+    static const char *const reasons[OMISSION_COUNT] = {
+        [OMITS_STATIC] = "it is linked statically",
+        [OMITS_FOREIGN] = "it is not a 64-bit program",
+        [OMITS_OTHER_LIBC] = "it uses another C library than unspool does",
+        [OMITS_PRIVILEGED] = "it is setuid, or gains privileges in another way",
+        [OMITS_SANITIZED] = "it runs under a sanitizer",
+        [OMITS_UNREADABLE] = "its file cannot be read",
+        [OMITS_NO_LIBRARY] = "it could not read " NAME "; install unspool where it can",
+        [OMITS_OTHER_NETWORK] = "it is in another network namespace",
+        [OMITS_UNSURE] = "it was started from another folder, or with a very large environment",
+    };
+    switch (omission) {
+    case OMITS_SHELL:
+        return g_strdup_printf("malloc is not sampled in what %s runs with system() or popen(); "
+                               "time is",
+                               program);
+    case OMITS_OWN_MALLOC:
+        return g_strdup_printf("malloc is not sampled in %s, which has its own built in; time is",
+                               program);
+    case OMITS_OWN_NEW:
+        return g_strdup_printf("C++'s new is not sampled in %s, whose allocator does not pass it "
+                               "to malloc",
+                               program);
+    case OMITS_RELEASES:
+        return g_strdup("some blocks could not be followed until they were freed, so `--measure "
+                        "live` is inexact; give --alloc more BYTES");
+    default:
+        return g_strdup_printf("malloc is not sampled in %s or what it starts, though time is: %s",
+                               program, reasons[omission]);
+    }
+}
