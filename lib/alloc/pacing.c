@@ -1,16 +1,18 @@
 #include "alloc/pacing.h"
 
-#include <stdbool.h>
-
 #include "sys/clock.h"
 
-#define CERTAIN (UINT64_C(1) << 32)
 #define LONGEST_SAVING (USP_SECOND / 2) /* of a budget that is not used */
-#define MAX_STRIDE (UINT64_C(1) << 50)
+#define SHORTEST_LIFETIME (USP_SECOND / 50)
 
 enum {
     /* A debt is repaid over this many samples, so that one slow sample leaves no long gap. */
-    INSTALMENTS = 32
+    INSTALMENTS = 32,
+    /*
+     * Whatever the debt, no window is longer than this part of all bytes so far. A short program
+     * so gets enough samples, and a long one few more, as their number grows with the logarithm.
+     */
+    FEWEST_WINDOWS = 160,
 };
 
 /* SplitMix64. */
@@ -41,45 +43,51 @@ unsigned usp_windows_advance(struct windows *windows, uint64_t amount)
     return hits;
 }
 
-void usp_budget_spend(struct budget *budget, uint64_t now, uint64_t price)
+void usp_budget_spend(struct budget *budget, uint64_t now, uint64_t price, uint64_t bytes)
 {
     uint64_t paid = budget->paid_until;
     if (paid + LONGEST_SAVING < now)
         atomic_compare_exchange_strong(&budget->paid_until, &paid, now - LONGEST_SAVING);
     budget->paid_until += price;
+    budget->bytes += bytes;
 }
 
 void usp_thinner_init(struct thinner *thinner, uint64_t now, uint64_t seed)
 {
-    *thinner = (struct thinner){.planned_at = now};
-    usp_windows_init(&thinner->chances, CERTAIN, seed);
+    *thinner = (struct thinner){.opened_at = now, .window.random = seed};
 }
 
-/* The deeper the debt, the further apart the samples, until they cost just what is earned. */
-static void plan(struct thinner *thinner, const struct budget *budget, uint64_t now)
+/* The deeper the debt, the longer the window, until samples cost just what is earned. */
+static void open_window(struct thinner *thinner, const struct budget *budget, uint64_t now)
 {
-    uint64_t paid = atomic_load_explicit(&budget->paid_until, memory_order_relaxed);
-    thinner->spacing = paid > now ? (paid - now) / INSTALMENTS : 0;
-    unsigned __int128 stride = (unsigned __int128)thinner->bytes_since * thinner->spacing /
-                               ((now - thinner->planned_at) | 1);
-    thinner->stride = stride < MAX_STRIDE ? (uint64_t)stride : MAX_STRIDE;
-    thinner->planned_at = now;
+    uint64_t paid = budget->paid_until, longest = budget->bytes / FEWEST_WINDOWS;
+    uint64_t duration = paid > now ? (paid - now) / INSTALMENTS : 0;
+    unsigned __int128 length =
+        (unsigned __int128)thinner->bytes_since * duration / ((now - thinner->opened_at) | 1);
+    usp_windows_init(&thinner->window, length < longest ? (uint64_t)length : longest,
+                     thinner->window.random);
+    thinner->opened_at = now;
+    thinner->lifetime = 2 * duration + SHORTEST_LIFETIME;
     thinner->bytes_since = 0;
-    /* The debt tells whether the old window's place has passed, so going on there would be biased.
-     */
-    usp_windows_init(&thinner->chances, CERTAIN, thinner->chances.random);
 }
 
 uint64_t usp_thin(struct thinner *thinner, const struct budget *budget, uint64_t now,
                   uint64_t bytes)
 {
-    bool is_outdated = now - thinner->planned_at >= 2 * thinner->spacing;
-    if (is_outdated || thinner->bytes_since >= thinner->stride)
-        plan(thinner, budget, now);
+    struct windows *window = &thinner->window;
+    /* One that was made for a far higher rate is given up. Its bytes have had their chance. */
+    if (window->passed == 0 || now - thinner->opened_at > thinner->lifetime)
+        open_window(thinner, budget, now);
     thinner->bytes_since += bytes;
-    uint64_t stride = thinner->stride;
-    if (bytes >= stride)
-        return bytes;
-    uint64_t chance = (uint64_t)((unsigned __int128)bytes * CERTAIN / stride);
-    return usp_windows_advance(&thinner->chances, chance) * stride;
+    uint64_t weight = 0;
+    while (bytes < window->length) {
+        uint64_t length = window->length, rest = length - window->passed;
+        weight += usp_windows_advance(window, bytes < rest ? bytes : rest) * length;
+        if (bytes <= rest)
+            return weight;
+        bytes -= rest;
+        open_window(thinner, budget, now);
+        thinner->bytes_since = bytes;
+    }
+    return weight + bytes;
 }

@@ -33,16 +33,16 @@ static inline uint64_t windows_room(const struct windows *windows)
 /* What a process spends on one kind of work. All of its threads share it. */
 struct budget {
     _Atomic uint64_t paid_until; /* when it will have earned what it has spent */
+    _Atomic uint64_t bytes;      /* that its samples have stood for */
 };
 
 /* `price` is the time in which the process earns the cost of what it has just done. */
-void usp_budget_spend(struct budget *budget, uint64_t now, uint64_t price);
+void usp_budget_spend(struct budget *budget, uint64_t now, uint64_t price, uint64_t bytes);
 
 /* A thread's samples on their way to such work. */
 struct thinner {
-    struct windows chances;
-    uint64_t stride; /* the bytes that one which is kept stands for */
-    uint64_t planned_at, spacing, bytes_since;
+    struct windows window; /* each has a length of its own */
+    uint64_t opened_at, lifetime, bytes_since;
 };
 
 void usp_thinner_init(struct thinner *thinner, uint64_t now, uint64_t seed);
@@ -50,7 +50,7 @@ void usp_thinner_init(struct thinner *thinner, uint64_t now, uint64_t seed);
 /* Leaves out time that the thread has spent on a sample, which says nothing of the program. */
 static inline void thinner_skip(struct thinner *thinner, uint64_t time)
 {
-    thinner->planned_at += time;
+    thinner->opened_at += time;
 }
 
 /* What a sample stands for from here on, or 0 if it is dropped. */

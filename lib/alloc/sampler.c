@@ -76,7 +76,7 @@ static void ask_for_stack(struct channel *channel, const struct occasion *occasi
     thinner_skip(&thread.events, cost);
     thinner_skip(&thread.waits, cost);
     usp_budget_spend(&usp_session.waits, now,
-                     price_of(cost < LONGEST_CHARGE ? cost : LONGEST_CHARGE));
+                     price_of(cost < LONGEST_CHARGE ? cost : LONGEST_CHARGE), event->bytes);
 }
 
 /* Fills in the thread and the stack, or makes the bytes 0. Walks start from this frame. */
@@ -120,7 +120,7 @@ void *usp_sample_allocation(void *address, size_t size, enum entry entry, uintpt
     bytes = usp_thin(&thread.events, &usp_session.events, now, bytes);
     if (!bytes)
         return address;
-    usp_budget_spend(&usp_session.events, now, price_of(EVENT_NANOSECONDS));
+    usp_budget_spend(&usp_session.events, now, price_of(EVENT_NANOSECONDS), bytes);
     struct channel_event event = {now, bytes, size, .entry = entry};
     find_stack(channel, caller, &event);
     if (event.bytes)
