@@ -79,14 +79,15 @@ static bool is_in_own_file(const Profile *profile, uint32_t index)
 }
 
 /*
- * NULL for code that several modules have: the C library's, which the loader and the vDSO share in;
- * stubs; and C++ whose name says enough.
+ * NULL for code that several modules have: the C library's, which the loader, the vDSO and
+ * --alloc share in; stubs; and C++ whose name says enough.
  */
 static const char *module_of(const Profile *profile, const struct frame *frame, const char *name)
 {
     const char *path = PROFILE_AT(profile, modules, profile_module, frame->module)->path;
     bool is_common = frame->kind == FRAME_MARKER || strstr(path, "/libc.so") ||
                      strstr(path, "/ld-linux") || g_str_equal(path, "[vdso]") ||
+                     g_str_equal(path, "[allocator]") || strstr(path, "libunspool-malloc.so") ||
                      g_str_equal(name, ENTRY_STUB) || g_str_has_suffix(name, "@plt") ||
                      (strstr(name, "::") && !strstr(name, "(anonymous namespace)"));
     return is_common ? NULL : path;
