@@ -49,6 +49,7 @@ test_program(sanitized FLAGS -fsanitize=address LINKS -fsanitize=address)
 # Allocations.
 test_program(mallocs FLAGS ${known} -fno-builtin -Wno-use-after-free -Wno-unknown-warning-option)
 test_program(news FROM news.cpp FLAGS ${known})
+test_program(bad_guest)
 
 # The command as -DUNSPOOL_BPF=OFF makes it. With the stand-ins first, the linker has no need of
 # the rest, and this costs one link instead of a second build.

@@ -289,6 +289,18 @@ static void children(size_t megabytes)
     CHECK(execl("/no/such/file", "none", NULL) == -1 && errno == ENOENT);
 }
 
+/* The two take turns at one address. Each is in a file of its own name. */
+static void plugins(size_t rounds)
+{
+    for (size_t i = 0; i < 2 * rounds; i++) {
+        const char *path = i % 2 ? "./other" : "./first";
+        void *plugin = dlopen(path, RTLD_NOW);
+        CHECK(plugin);
+        ((void (*)(void))dlsym(plugin, path + 2))();
+        dlclose(plugin);
+    }
+}
+
 /* Does a round for each line of its input. */
 static void on_demand(size_t megabytes)
 {
@@ -305,7 +317,8 @@ int main(int count, char **words)
         void (*run)(size_t amount);
     } ways[] = {{"kinds", kinds},       {"twins", twins},         {"deep", deep},
                 {"leak", leak},         {"lifetimes", lifetimes}, {"manners", manners},
-                {"children", children}, {"drip", drip},           {"on-demand", on_demand}};
+                {"children", children}, {"drip", drip},           {"on-demand", on_demand},
+                {"plugins", plugins}};
     for (size_t i = 0; count == 3 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(words[1], ways[i].name) == 0) {
             ways[i].run(strtoul(words[2], NULL, 10));

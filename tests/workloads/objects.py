@@ -1,4 +1,4 @@
-"""allocate.py count|run MEGABYTES FUNCTION...: each allocates about that much.
+"""objects.py count|run MEGABYTES FUNCTION...: each allocates about that much.
 
 With "count", tracemalloc measures one call of each, and the bytes of all calls are printed.
 """
