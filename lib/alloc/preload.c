@@ -90,9 +90,13 @@ static const void *loaded_at(const struct image *image, uint64_t address, uint64
 /* A sanitizer must be the first to define malloc(). Its runtime is a library, or is linked in. */
 static bool names_sanitizer(const char *text, size_t size)
 {
-    static const char *const signs[] = {"libasan.",   "libtsan.",    "liblsan.",
-                                        "libhwasan.", "libclang_rt", "__interceptor_malloc",
-                                        "__asan_init"};
+    static const char *const signs[] = {"libasan.",
+                                        "libtsan.",
+                                        "liblsan.",
+                                        "libhwasan.",
+                                        "libclang_rt",
+                                        "__interceptor_malloc",
+                                        "__sanitizer_symbolize_code"};
     for (size_t i = 0; text && i < sizeof signs / sizeof *signs; i++)
         if (memmem(text, size, signs[i], strlen(signs[i])))
             return true;

@@ -203,7 +203,7 @@ ODD = {
     "setuid": (setuid, "setuid"),
     "own": (own_malloc, "its own built in"),
     "asan": (lambda: build("cc", "-fsanitize=address"), "sanitizer"),
-    "linked-in asan": (lambda: build("cc", "-fsanitize=address", "-static-libasan"), "sanitizer"),
+    "linked-in lsan": (lambda: build("cc", "-fsanitize=leak", "-static-liblsan"), "sanitizer"),
 }
 
 
