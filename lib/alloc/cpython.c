@@ -2,8 +2,12 @@
  * CPython's small objects come from pymalloc's arenas, and so never reach malloc(). Its allocators
  * are wrapped through the hooks that tracemalloc uses, before it starts. What pymalloc passes on
  * is left for malloc() to count.
+ *
+ * Wrapping its free() too would double our cost. Instead a sampled object is moved, before anyone
+ * has seen it, to a block of malloc()'s, which pymalloc in the end passes to the real free().
  */
 #include "alloc/sampler.h"
+#include "sys/manners.h"
 
 #define OPTIONAL __attribute__((weak))
 
@@ -36,9 +40,29 @@ static bool is_small(size_t size)
     return size - 1 < LARGEST_SMALL;
 }
 
+/* pymalloc leaves a large block with malloc(), however it shrinks. Neither step is counted. */
+static void *move_out(void *context, void *object, size_t size)
+{
+    USP_KEEP_ERRNO;
+    size_t countdown = usp_countdown;
+    usp_countdown = SIZE_MAX / 2;
+    void *large = pymalloc.realloc(context, object, LARGEST_SMALL + 1);
+    void *moved = large ? pymalloc.realloc(context, large, size) : NULL;
+    usp_countdown = countdown;
+    return moved ?: large ?: object;
+}
+
+static void *sample_object(void *context, void *object, size_t size, enum entry entry)
+{
+    uint64_t bytes = usp_sample_weigh(object, size);
+    if (bytes)
+        usp_sample_take(object = move_out(context, object, size), size, bytes, entry, 0);
+    return object;
+}
+
 OUT_OF_LINE void *sample_object_malloc(void *context, size_t size)
 {
-    return usp_sample_allocation(pymalloc.malloc(context, size), size, ENTRY_OBJECT_MALLOC, CALLER);
+    return sample_object(context, pymalloc.malloc(context, size), size, ENTRY_OBJECT_MALLOC);
 }
 
 static void *object_malloc(void *context, size_t size)
@@ -53,35 +77,18 @@ static void *object_calloc(void *context, size_t count, size_t size)
     size_t total = product_of(count, size);
     if (!is_small(total) || sampler_passes(total))
         return pymalloc.calloc(context, count, size);
-    return usp_sample_allocation(pymalloc.calloc(context, count, size), total, ENTRY_OBJECT_CALLOC,
-                                 CALLER);
+    return sample_object(context, pymalloc.calloc(context, count, size), total,
+                         ENTRY_OBJECT_CALLOC);
 }
 
-/* A block that was ever large stays with realloc(), which then moves the countdown. */
+/* If the block is malloc()'s, realloc() counts it, and so moves the countdown. */
 static void *object_realloc(void *context, void *old, size_t size)
 {
-    uint32_t detached = sampler_may_watch(old) ? usp_sample_detach(old) : 0;
     size_t before = usp_countdown;
-    void *address = pymalloc.realloc(context, old, size);
-    if (detached)
-        usp_sample_settle(detached, old, address);
+    void *object = pymalloc.realloc(context, old, size);
     if (!is_small(size) || usp_countdown != before || sampler_passes(size))
-        return address;
-    return usp_sample_allocation(address, size, ENTRY_OBJECT_REALLOC, CALLER);
-}
-
-OUT_OF_LINE void sample_object_free(void *context, void *address)
-{
-    usp_sample_release(address);
-    pymalloc.free(context, address);
-}
-
-static void object_free(void *context, void *address)
-{
-    if (sampler_may_watch(address))
-        sample_object_free(context, address);
-    else
-        pymalloc.free(context, address);
+        return object;
+    return sample_object(context, object, size, ENTRY_OBJECT_REALLOC);
 }
 
 void usp_cpython_start(void)
@@ -96,7 +103,7 @@ void usp_cpython_start(void)
     /* A build without pymalloc, one for debugging or a free-threaded one. */
     if (pymalloc.malloc == raw.malloc || pymalloc.malloc != mem.malloc || pymalloc.context)
         return;
-    struct allocator ours = {NULL, object_malloc, object_calloc, object_realloc, object_free};
+    struct allocator ours = {NULL, object_malloc, object_calloc, object_realloc, pymalloc.free};
     PyMem_SetAllocator(DOMAIN_MEM, &ours);
     PyMem_SetAllocator(DOMAIN_OBJECT, &ours);
 }

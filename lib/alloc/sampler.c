@@ -13,7 +13,7 @@
 
 enum {
     /* At the usual interval, a budget is one part in this many of the time. */
-    PARTS = 50,
+    PARTS = 64,
     USUAL_INTERVAL = 512 << 10,
     EVENT_NANOSECONDS = 2000,     /* with its release, and mostly the recorder's */
     LONGEST_CHARGE = 1000 * 1000, /* a longer wait says nothing of the next */
@@ -49,9 +49,14 @@ static void start_thread(void)
     usp_countdown = thread.granted = 0;
 }
 
-/* What an allocation stands for, or 0. One that fills a window stands for just itself. */
-static uint64_t weigh(size_t size)
+/* One that fills a window stands for just itself. */
+uint64_t usp_sample_weigh(const void *address, size_t size)
 {
+    bool is_on = session_channel();
+    if (!is_on)
+        usp_countdown = SIZE_MAX / 2;
+    if (!is_on || !address)
+        return 0;
     if (!thread.bytes.length)
         start_thread();
     uint64_t interval = thread.bytes.length;
@@ -108,23 +113,25 @@ static void tell_allocation(struct channel *channel, struct channel_event *event
         usp_blocks_remove(&usp_session.blocks, event->block);
 }
 
-void *usp_sample_allocation(void *address, size_t size, enum entry entry, uintptr_t caller)
+void usp_sample_take(const void *address, size_t size, uint64_t bytes, enum entry entry,
+                     uintptr_t caller)
 {
     struct channel *channel = session_channel();
-    if (!channel)
-        usp_countdown = SIZE_MAX / 2;
-    uint64_t bytes = channel && address ? weigh(size) : 0;
-    if (!bytes)
-        return address;
     uint64_t now = usp_sys_now();
-    bytes = usp_thin(&thread.events, &usp_session.events, now, bytes);
-    if (!bytes)
-        return address;
+    if (!channel || !(bytes = usp_thin(&thread.events, &usp_session.events, now, bytes)))
+        return;
     usp_budget_spend(&usp_session.events, now, price_of(EVENT_NANOSECONDS), bytes);
     struct channel_event event = {now, bytes, size, .entry = entry};
     find_stack(channel, caller, &event);
     if (event.bytes)
         tell_allocation(channel, &event, address);
+}
+
+void *usp_sample_allocation(void *address, size_t size, enum entry entry, uintptr_t caller)
+{
+    uint64_t bytes = usp_sample_weigh(address, size);
+    if (bytes)
+        usp_sample_take(address, size, bytes, entry, caller);
     return address;
 }
 

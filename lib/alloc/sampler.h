@@ -25,6 +25,11 @@ static USP_ALWAYS_INLINE bool sampler_passes(size_t size)
 /* Returns `address`, which is NULL if the allocation has failed. */
 void *usp_sample_allocation(void *address, size_t size, enum entry entry, uintptr_t caller);
 
+/* Its two steps. The first returns the bytes that the allocation stands for, or 0 if none. */
+uint64_t usp_sample_weigh(const void *address, size_t size);
+void usp_sample_take(const void *address, size_t size, uint64_t bytes, enum entry entry,
+                     uintptr_t caller);
+
 /* If true, the block must go to usp_sample_release() before it is freed. */
 static USP_ALWAYS_INLINE bool sampler_may_watch(const void *address)
 {

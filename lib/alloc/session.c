@@ -93,6 +93,8 @@ __attribute__((constructor)) static void start(int count, char **words, char **e
     usp_exec_start();
     if (usp_session.channel) {
         usp_malloc_start(count > 0 ? words[0] : "");
-        usp_cpython_start();
+        /* With another free(), its objects would seem to leak. */
+        if (!usp_session.channel->omissions[OMITS_OWN_MALLOC].is_set)
+            usp_cpython_start();
     }
 }
