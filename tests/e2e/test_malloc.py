@@ -79,6 +79,18 @@ def test_two_ways_to_one_place_are_told_apart(engine, mode):
     assert_counts(recording.result.stdout, stacks())
 
 
+def test_waiting_for_the_recorder_is_no_wait_of_the_program(user):
+    """Each of its samples needs the recorder, so it does little else."""
+    recording = user.record("--alloc=16K", "--wall", "--", *as_user(MALLOCS), "deep", 30)
+    asleep = sum(
+        count
+        for stack, count in recording.stacks_with_kernel.items()
+        if "usp_recorder_ask" in stack and "[waiting for a CPU]" not in stack
+    )
+    assert asleep < 0.5 * recording.samples
+    assert not any("libunspool-malloc" in frame for stack in recording.stacks for frame in stack)
+
+
 def test_thinned_samples_keep_the_total_and_any_depth():
     recording = record("--alloc", "--", MALLOCS, "deep", 2000)
     found = stacks()

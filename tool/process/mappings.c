@@ -54,9 +54,18 @@ static int open_if_same(int handle, const struct mapping *mapping, bool is_its_o
     return -1;
 }
 
+static _Atomic int offered_file = -1;
+
+void mapping_offer_file(int fd)
+{
+    offered_file = fd;
+}
+
 int mapping_open(const struct process *process, int root, const struct mapping *mapping)
 {
     int fd = open_if_same(root_resolve(root, mapping->path), mapping, root != OUR_ROOT);
+    if (fd < 0 && g_str_has_prefix(mapping->path, "/memfd:"))
+        fd = open_if_same(fcntl(offered_file, F_DUPFD_CLOEXEC, 0), mapping, false);
     if (fd >= 0)
         return fd;
 

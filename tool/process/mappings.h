@@ -16,3 +16,6 @@ GArray *process_mappings(const struct process *process);
 
 /* Opens the very file that is mapped, if it is a regular file that can still be reached; or -1. */
 int mapping_open(const struct process *process, int root, const struct mapping *mapping);
+
+/* Has that try a descriptor of ours too, for a file that has no name. -1 takes it back. */
+void mapping_offer_file(int fd);

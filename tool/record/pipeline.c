@@ -1,6 +1,7 @@
 #include "record/pipeline.h"
 
 #include "base/rate_limit.h"
+#include "capture/malloc/stand_ins.h"
 #include "code/source_set.h"
 #include "jit/sources.h"
 
@@ -22,6 +23,7 @@ struct pipeline {
     struct rate_limit namings;
     struct stats stats;
     struct recipe first_recipe;
+    struct stand_ins *stand_ins; /* or NULL */
 };
 
 static void free_thread(void *element)
@@ -124,6 +126,14 @@ static void count(struct sink *sink, const struct sample *sample)
     update_name(self, sample);
     stack_ref(sample->stack);
     writer_thread_add(self->writer_thread, message);
+}
+
+static void count_or_replace(struct sink *sink, const struct sample *sample)
+{
+    g_autoptr(Stack) stack = stand_ins_choose(((struct pipeline *)sink)->stand_ins, sample);
+    count(sink, stack ? &(struct sample){SAMPLE_HELD, sample->time, sample->thread, stack,
+                                         sample->weight, UNKNOWN_CPU, true, .is_waiting = true}
+                      : sample);
 }
 
 static void allocated(struct sink *sink, const struct allocation *allocation)
@@ -231,6 +241,7 @@ void pipeline_free(struct pipeline *self)
     g_hash_table_unref(self->processes);
     unwinder_free(self->unwinder);
     stats_clear(&self->stats);
+    g_clear_pointer(&self->stand_ins, stand_ins_free);
     g_free(self);
 }
 
@@ -247,6 +258,12 @@ void pipeline_inform(struct pipeline *self, struct timeline *timeline)
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)
 {
     self->uncounted = tids;
+}
+
+void pipeline_spread_malloc_waits(struct pipeline *self)
+{
+    self->stand_ins = stand_ins_new();
+    self->sink.count = count_or_replace;
 }
 
 void pipeline_next_file(struct pipeline *self)

@@ -20,6 +20,9 @@ void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 /* Keeps only the first sample of each of these threads, and takes it out of the set. */
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids);
 
+/* For --wall, while malloc is sampled. See capture/malloc/stand_ins.h. */
+void pipeline_spread_malloc_waits(struct pipeline *self);
+
 /* Call it once the writing thread has been told to begin another file. */
 void pipeline_next_file(struct pipeline *self);
 

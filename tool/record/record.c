@@ -88,6 +88,8 @@ static bool set_up(struct recorder *self, GError **error)
                                 options->alloc_interval,
                                 self->malloc_sampler};
     malloc_sampler_connect(self->malloc_sampler, plan.sink);
+    if (self->malloc_sampler && options->wall)
+        pipeline_spread_malloc_waits(self->pipeline);
     self->engine = options->engine->open(&plan, error);
     int fd = self->engine ? archive_open(self->archive, error) : -1;
     if (fd < 0)

@@ -8,8 +8,6 @@
 
 #include "sys/linux.h"
 
-#define NAME "libunspool-malloc.so"
-
 __asm__(".pushsection .rodata\n"
         "malloc_image: .incbin \"" IMAGE_FILE "\"\n"
         "malloc_image_end:\n"
@@ -19,7 +17,8 @@ extern const char malloc_image[], malloc_image_end[];
 /* As it is installed, or in a build folder. A path with a space or a colon would be split. */
 static char *find_file(void)
 {
-    static const char *const places[] = {BIN_TO_LIB "/unspool/" NAME, "lib/unspool/" NAME};
+    static const char *const places[] = {BIN_TO_LIB "/unspool/" MALLOC_LIBRARY,
+                                         "lib/unspool/" MALLOC_LIBRARY};
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = program ? g_path_get_dirname(program) : NULL;
     for (size_t i = 0; folder && i < G_N_ELEMENTS(places); i++) {
@@ -37,7 +36,7 @@ char *malloc_library_path(int *fd)
     *fd = -1;
     if (path)
         return path;
-    int memory = usp_sys_memory_file(NAME);
+    int memory = usp_sys_memory_file(MALLOC_LIBRARY);
     int error = memory;
     if (memory >= 0)
         error = usp_sys_append(*fd = memory, malloc_image,
@@ -69,7 +68,7 @@ char *malloc_library_explain(enum omission omission, const char *program)
         [OMITS_PRIVILEGED] = "it is setuid, or gains privileges in another way",
         [OMITS_SANITIZED] = "it runs under a sanitizer",
         [OMITS_UNREADABLE] = "its file cannot be read",
-        [OMITS_NO_LIBRARY] = "it could not read " NAME "; install unspool where it can",
+        [OMITS_NO_LIBRARY] = "it could not read " MALLOC_LIBRARY "; install unspool where it can",
         [OMITS_OTHER_NETWORK] = "it is in another network namespace",
         [OMITS_UNSURE] = "it was started from another folder, or with a very large environment",
     };

@@ -3,6 +3,8 @@
 
 #include "alloc/preload.h"
 
+#define MALLOC_LIBRARY "libunspool-malloc.so"
+
 /*
  * A path that LD_PRELOAD can hold, or NULL with errno set. `fd` is set to -1, or to a descriptor
  * that must stay open for as long as the path is used.

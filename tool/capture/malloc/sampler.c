@@ -58,6 +58,7 @@ struct malloc_sampler *malloc_sampler_new(uint64_t interval, const char *program
     self->guests = g_hash_table_new(NULL, NULL);
     host_lock(&self->host);
     g_autofree char *library = malloc_library_path(&self->library);
+    mapping_offer_file(self->library);
     struct preload preload = {.interval = interval, malloc_library_loader(), library};
     struct invitation *invitation = &preload.invitation;
     if (library && getrandom(invitation, sizeof *invitation, 0) == sizeof *invitation)
@@ -78,6 +79,7 @@ void malloc_sampler_free(struct malloc_sampler *self)
         g_cond_wait(&self->host.thread_has_ended, &self->host.lock);
     g_mutex_unlock(&self->host.lock);
     g_clear_pointer(&self->inbox, inbox_free);
+    mapping_offer_file(-1);
     if (self->library >= 0)
         close(self->library);
     for (enum omission omission = 0; omission < OMISSION_COUNT; omission++)
