@@ -27,6 +27,10 @@ static struct {
     __typeof__(execve) *execve, *execvpe;
     __typeof__(fexecve) *fexecve;
     __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
+    __typeof__(posix_spawn_file_actions_addchdir_np) *add_chdir;
+    __typeof__(posix_spawn_file_actions_addfchdir_np) *add_fchdir;
+    __typeof__(system) *system;
+    __typeof__(popen) *popen;
 } next;
 
 static struct usp_file_id first_network;
@@ -49,9 +53,15 @@ struct call {
     const posix_spawnattr_t *attributes;
 };
 
-/* Ahead of time, since dlsym() takes a lock. */
+/* Ahead of time, since dlsym() takes a lock; unless another library has started before us. */
 void usp_exec_start(void)
 {
+    if (next.execve)
+        return;
+    next.add_chdir = FIND_NEXT(posix_spawn_file_actions_addchdir_np);
+    next.add_fchdir = FIND_NEXT(posix_spawn_file_actions_addfchdir_np);
+    next.system = FIND_NEXT(system);
+    next.popen = FIND_NEXT(popen);
     next.execvpe = FIND_NEXT(execvpe);
     next.fexecve = FIND_NEXT(fexecve);
     next.posix_spawn = FIND_NEXT(posix_spawn);
@@ -102,6 +112,10 @@ __attribute__((noinline)) static bool should_preload(struct channel *channel,
                                                      const struct call *call,
                                                      char *const *environment, bool is_too_large)
 {
+    if (usp_session_is_sandboxed()) {
+        usp_recorder_omit(channel, OMITS_SANDBOXED, call->path);
+        return false;
+    }
     char buffer[PATH_MAX];
     const char *file = file_of(call, buffer);
     enum omission omission = file && *file != '/' && call->actions && spawns_elsewhere
@@ -115,8 +129,7 @@ __attribute__((noinline)) static bool should_preload(struct channel *channel,
 
 static int start_program(struct call call, char *const *environment)
 {
-    if (!next.execve)
-        usp_exec_start();
+    usp_exec_start();
     struct channel *channel = session_channel();
     if (!channel || !call.path)
         return make_call(&call, environment);
@@ -222,18 +235,21 @@ EXPORTED int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t *ac
                                                   const char *path)
 {
     spawns_elsewhere = true;
-    return FIND_NEXT(posix_spawn_file_actions_addchdir_np)(actions, path);
+    usp_exec_start();
+    return next.add_chdir(actions, path);
 }
 
 EXPORTED int posix_spawn_file_actions_addfchdir_np(posix_spawn_file_actions_t *actions, int fd)
 {
     spawns_elsewhere = true;
-    return FIND_NEXT(posix_spawn_file_actions_addfchdir_np)(actions, fd);
+    usp_exec_start();
+    return next.add_fchdir(actions, fd);
 }
 
 /* These two start their shell by a way inside libc, and with `environ`, which threads share. */
 static void omit_shell(void)
 {
+    usp_exec_start();
     struct channel *channel = session_channel();
     if (channel)
         usp_recorder_omit(channel, OMITS_SHELL, program_invocation_name);
@@ -242,11 +258,11 @@ static void omit_shell(void)
 EXPORTED int system(const char *command)
 {
     omit_shell();
-    return FIND_NEXT(system)(command);
+    return next.system(command);
 }
 
 EXPORTED FILE *popen(const char *command, const char *modes)
 {
     omit_shell();
-    return FIND_NEXT(popen)(command, modes);
+    return next.popen(command, modes);
 }

@@ -4,17 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "alloc/recorder.h"
 #include "alloc/sampler.h"
+#include "sys/linux.h"
 #include "sys/manners.h"
 #include "sys/posix.h"
+
+#define DISARMED "UNSPOOL_LD" /* as long as "LD_PRELOAD" */
 
 struct session usp_session;
 struct preload usp_preload;
 const char *usp_preload_entry;
 
-static bool parent_has_recorder;
+static THREAD_LOCAL bool child_should_join;
+static unsigned long first_filters;
 
 static bool has_prefix(const char *text, const char *prefix)
 {
@@ -32,6 +37,8 @@ static const char *take_entries(char **environment)
     const char *entry = *environment;
     if (!entry || !has_prefix(environment[1], "LD_PRELOAD="))
         return NULL;
+    /* /proc goes on showing it, and what is started from there must not get it unchecked. */
+    memcpy(environment[1], DISARMED, sizeof DISARMED - 1);
     while ((*environment = environment[2]))
         environment++;
     environment[1] = (char *)AT_IGNORE;
@@ -58,6 +65,23 @@ static bool parse_entry(const char *entry)
     return usp_preload.interval > 0;
 }
 
+/* Before Linux 5.9 only the mode is shown. */
+static unsigned long count_filters(void)
+{
+    USP_KEEP_ERRNO;
+    if (USP_SYSCALL(prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) == 0)
+        return 0;
+    char status[3072];
+    usp_sys_read_text("/proc/thread-self/status", status, sizeof status);
+    const char *line = strstr(status, "\nSeccomp_filters:");
+    return line ? strtoul(strchr(line, ':') + 1, NULL, 10) : 1;
+}
+
+bool usp_session_is_sandboxed(void)
+{
+    return count_filters() > first_filters;
+}
+
 static void join(void)
 {
     usp_session.channel = usp_recorder_join(usp_preload.invitation);
@@ -66,13 +90,16 @@ static void join(void)
 
 static void before_fork(void)
 {
-    parent_has_recorder = session_channel();
+    struct channel *channel = session_channel();
+    child_should_join = channel && !usp_session_is_sandboxed();
+    if (channel && !child_should_join)
+        usp_recorder_omit(channel, OMITS_SANDBOXED, program_invocation_name);
 }
 
 /* At once, while it has one thread and has yet to enter any sandbox. */
 static void join_as_child(void)
 {
-    if (parent_has_recorder)
+    if (child_should_join)
         join();
 }
 
@@ -88,6 +115,7 @@ __attribute__((constructor)) static void start(int count, char **words, char **e
         USP_SYSCALL(madvise, &usp_session, sizeof usp_session, MADV_WIPEONFORK) == 0 &&
         pthread_atfork(before_fork, NULL, join_as_child) == 0) {
         USP_SYSCALL(madvise, &usp_session, sizeof usp_session, MADV_NOHUGEPAGE);
+        first_filters = count_filters();
         join();
     }
     usp_exec_start();

@@ -34,6 +34,9 @@ static inline struct channel *session_channel(void)
     return channel && status_is_open(&channel->status) ? channel : NULL;
 }
 
+/* Whether this thread has added a seccomp filter, which might kill a child for joining. */
+bool usp_session_is_sandboxed(void);
+
 /* The parts of the library that must be made ready before the program runs. */
 void usp_malloc_start(const char *program);
 void usp_cpython_start(void);

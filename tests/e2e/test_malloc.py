@@ -169,6 +169,9 @@ def test_the_environment_is_as_it_was(preload):
         result = record("--alloc", "--", *command, env=environment).result
         shown = [line for line in result.stdout.splitlines() if not line.startswith("UNSPOOL_REC")]
         assert shown == run(*command, env=environment).stdout.splitlines()
+    first = record("--alloc", "--", "cat", "/proc/self/environ", env=environment).result.stdout
+    kept = [entry for entry in first.split("\0")[:-1] if not entry.startswith("UNSPOOL_")]
+    assert kept == [f"{name}={value}" for name, value in environment.items()]
 
 
 @pytest.mark.variants
@@ -215,7 +218,7 @@ ODD = {
     "setuid": (setuid, "setuid"),
     "own": (own_malloc, "its own built in"),
     "asan": (lambda: build("cc", "-fsanitize=address"), "sanitizer"),
-    "linked-in lsan": (lambda: build("cc", "-fsanitize=leak", "-static-liblsan"), "sanitizer"),
+    "linked-in asan": (lambda: build("cc", "-fsanitize=address", "-static-libasan"), "sanitizer"),
 }
 
 
@@ -237,6 +240,12 @@ def test_a_child_that_cannot_read_the_library_gets_no_error():
     recording = record("--alloc", "--", *AS_USER, mallocs, "drip", MB, unspool=unspool)
     (notice,) = notices(recording)
     assert "could not read" in notice and "ld.so" not in recording.result.stderr
+
+
+def test_a_sandbox_is_not_entered():
+    """This one would only refuse our calls. Another might kill for them."""
+    (notice,) = notices(record("--alloc", "--", PROGRAMS / "deny", "socket", MALLOCS, "drip", MB))
+    assert "mallocs" in notice and "seccomp" in notice
 
 
 def test_other_namespaces():

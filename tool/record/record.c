@@ -326,6 +326,7 @@ static int run(struct recorder *self)
         launch_end(&self->launch, &self->events,
                    duration && self->ended_at - self->started_at >= duration);
     }
+    malloc_sampler_stop(self->malloc_sampler); /* if sampling never began */
     timeline_stop(self->timeline);
     timeline_report(self->timeline, pipeline_stats(self->pipeline));
     bool could_not_run = error && self->launch.command.has_exited;

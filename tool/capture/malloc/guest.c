@@ -17,6 +17,7 @@
 #define MAX_BYTES (UINT64_C(1) << 52)
 
 enum {
+    MAX_GUESTS = 2048,  /* our threads count against the same limits as the program's */
     MAX_THREADS = 4096, /* that are remembered */
     KEPT_STACKS = 2048,
     MAX_STACK_BYTES = 16 << 20,
@@ -233,6 +234,15 @@ static bool open_channel(struct guest *guest, int fd)
     return guest->channel->magic == CHANNEL_MAGIC;
 }
 
+static bool start_serving(struct guest *guest)
+{
+    errno = EUSERS;
+    bool has_started =
+        guest->host->threads < MAX_GUESTS && thread_start_detached("malloc", serve, guest);
+    guest->host->threads += has_started;
+    return has_started;
+}
+
 struct guest *guest_new(struct host *host, pid_t pid, int fd)
 {
     struct guest *guest = g_new(struct guest, 1);
@@ -242,8 +252,7 @@ struct guest *guest_new(struct host *host, pid_t pid, int fd)
                             .threads = g_hash_table_new(NULL, NULL),
                             .blocks = g_hash_table_new(NULL, NULL),
                             .first_stack = 1};
-    if (open_channel(guest, fd) && thread_start_detached("malloc", serve, guest)) {
-        host->threads++;
+    if (open_channel(guest, fd) && start_serving(guest)) {
         uint64_t inner_pid = guest->channel->pid;
         if (inner_pid != (uint64_t)pid)
             guest->thread_ids = thread_ids_new(pid, inner_pid);

@@ -34,7 +34,8 @@ char *malloc_library_path(int *fd)
 {
     char *path = find_file();
     *fd = -1;
-    if (path)
+    errno = ENOENT;
+    if (path || getauxval(AT_SECURE)) /* with file capabilities, our /proc is closed to all */
         return path;
     int memory = usp_sys_memory_file(MALLOC_LIBRARY);
     int error = memory;
@@ -70,6 +71,7 @@ char *malloc_library_explain(enum omission omission, const char *program)
         [OMITS_UNREADABLE] = "its file cannot be read",
         [OMITS_NO_LIBRARY] = "it could not read " MALLOC_LIBRARY "; install unspool where it can",
         [OMITS_OTHER_NETWORK] = "it is in another network namespace",
+        [OMITS_SANDBOXED] = "it is under a seccomp filter that unspool is not",
         [OMITS_UNSURE] = "it was started from another folder, or with a very large environment",
     };
     switch (omission) {

@@ -170,16 +170,23 @@ void malloc_sampler_stop(struct malloc_sampler *self)
         return;
     inbox_close(self->inbox, admit, self);
     g_hash_table_foreach_remove(self->guests, dismiss_guest, NULL);
+    g_clear_pointer(&self->inbox, inbox_free);
+}
+
+static const char *explain_failure(int failure)
+{
+    return failure == EPROTO   ? MALLOC_LIBRARY " is of another version"
+           : failure == ENOENT ? MALLOC_LIBRARY " is not installed"
+           : failure == EUSERS ? "there were too many at once"
+                               : g_strerror(failure);
 }
 
 char *malloc_sampler_take_notice(struct malloc_sampler *self)
 {
     if (self && self->failure && !self->has_said_failure) {
         self->has_said_failure = true;
-        return g_strconcat("malloc is not sampled in some processes: ",
-                           self->failure == EPROTO ? "libunspool-malloc.so is of another version"
-                                                   : g_strerror(self->failure),
-                           NULL);
+        return g_strconcat(
+            "malloc is not sampled in some processes: ", explain_failure(self->failure), NULL);
     }
     for (enum omission omission = 0; self && omission < OMISSION_COUNT; omission++) {
         if (self->host.omitted[omission] && !self->has_said[omission]) {
