@@ -200,19 +200,32 @@ static int start_listed(struct call call, const char *first, va_list rest, bool 
     return start_program(call, has_environment ? va_arg(rest, char *const *) : environ);
 }
 
-#define DEFINE_LISTED(name, function, parameter, has_environment)                                  \
-    EXPORTED int name(const char *parameter, const char *arg, ...)                                 \
-    {                                                                                              \
-        va_list rest;                                                                              \
-        va_start(rest, arg);                                                                       \
-        int result = start_listed((struct call){function, parameter}, arg, rest, has_environment); \
-        va_end(rest);                                                                              \
-        return result;                                                                             \
-    }
+EXPORTED int execl(const char *path, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = start_listed((struct call){EXECVE, path}, arg, rest, false);
+    va_end(rest);
+    return result;
+}
 
-DEFINE_LISTED(execl, EXECVE, path, false)
-DEFINE_LISTED(execle, EXECVE, path, true)
-DEFINE_LISTED(execlp, EXECVPE, file, false)
+EXPORTED int execle(const char *path, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = start_listed((struct call){EXECVE, path}, arg, rest, true);
+    va_end(rest);
+    return result;
+}
+
+EXPORTED int execlp(const char *file, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = start_listed((struct call){EXECVPE, file}, arg, rest, false);
+    va_end(rest);
+    return result;
+}
 
 EXPORTED int posix_spawn(pid_t *pid, const char *path,
                          const posix_spawn_file_actions_t *file_actions,

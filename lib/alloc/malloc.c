@@ -44,7 +44,8 @@ static bool find_next(void)
     next.posix_memalign = FIND_NEXT(posix_memalign);
     next.free = FIND_NEXT(free);
     is_finding = false;
-    return has_found = true;
+    has_found = true;
+    return true;
 }
 
 static void first_free(void *address)

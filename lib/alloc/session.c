@@ -38,7 +38,7 @@ static const char *take_entries(char **environment)
     if (!entry || !has_prefix(environment[1], "LD_PRELOAD="))
         return NULL;
     /* /proc goes on showing it, and what is started from there must not get it unchecked. */
-    memcpy(environment[1], DISARMED, sizeof DISARMED - 1);
+    memcpy(environment[1], DISARMED, sizeof DISARMED - 1); /* NOLINT(bugprone-not-null-*) */
     while ((*environment = environment[2]))
         environment++;
     environment[1] = (char *)AT_IGNORE;
@@ -51,7 +51,7 @@ static bool parse_entry(const char *entry)
     static char copy[PATH_MAX + 128];
     if (!entry || strlen(entry) >= sizeof copy)
         return false;
-    usp_preload_entry = memcpy(copy, entry, strlen(entry));
+    usp_preload_entry = memcpy(copy, entry, strlen(entry) + 1);
     uint64_t *fields[] = {&usp_preload.invitation.address, &usp_preload.invitation.secret,
                           &usp_preload.interval, &usp_preload.loader.device,
                           &usp_preload.loader.inode};

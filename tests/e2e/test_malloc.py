@@ -1,4 +1,4 @@
-"""`record --alloc -- COMMAND`, against the programs' own counts, and for what it must not change."""
+"""`record --alloc -- COMMAND`, against the programs' own counts, and what it must not change."""
 
 import os
 import re
@@ -123,6 +123,17 @@ def test_python_agrees_with_tracemalloc(python):
     assert total(stacks("live"), "repeat") == 0
 
 
+def test_pythons_small_objects_are_live_until_they_are_freed():
+    script = """
+import os
+def leak(): return [str(i) + "x" * 100 for i in range(50_000)]
+def churn(): return [bytearray(100) + b"x" for i in range(50_000)]
+kept = leak(); churn(); os._exit(0)"""
+    record("--alloc=16K", "--", DEBIAN, "-c", script)
+    live = stacks("live")
+    assert total(live, "leak") >= 7_000_000 and total(live, "churn") < 100_000
+
+
 def test_a_slow_leak_stands_out(user):
     """At most 25 kB of the churn is live, and 640 samples of the leak are."""
     recording = user.record("--alloc=16K", "--", *as_user(MALLOCS), "leak", 10)
@@ -206,7 +217,8 @@ def setuid():
 
 def own_malloc():
     Path("own.c").write_text(
-        "void *__libc_malloc(unsigned long); void *malloc(unsigned long n) { return __libc_malloc(n); }"
+        "void *__libc_malloc(unsigned long);"
+        "void *malloc(unsigned long size) { return __libc_malloc(size); }"
     )
     build("cc", "own.c")
 

@@ -32,6 +32,7 @@ int main(int count, char **words)
     struct channel *channel = find_channel();
     if (!channel || count != 2)
         return 1;
+    alarm(100); /* in case no answer comes */
     for (long round = strtol(words[1], NULL, 10); round > 0; round--) {
         for (uint64_t *word = (uint64_t *)channel->omissions; word < (uint64_t *)(channel + 1);)
             *word++ = junk();

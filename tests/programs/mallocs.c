@@ -18,6 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose */
 #define KNOWN __attribute__((noinline)) static
 #define CHECK(condition)                                                \
     do {                                                                \
@@ -309,6 +310,8 @@ static void on_demand(size_t megabytes)
     for (char line[16]; fgets(line, sizeof line, stdin);)
         deep(megabytes);
 }
+
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 int main(int count, char **words)
 {

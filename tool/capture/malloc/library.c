@@ -69,7 +69,7 @@ char *malloc_library_explain(enum omission omission, const char *program)
         [OMITS_PRIVILEGED] = "it is setuid, or gains privileges in another way",
         [OMITS_SANITIZED] = "it runs under a sanitizer",
         [OMITS_UNREADABLE] = "its file cannot be read",
-        [OMITS_NO_LIBRARY] = "it could not read " MALLOC_LIBRARY "; install unspool where it can",
+        [OMITS_NO_LIBRARY] = "it could not read unspool's library; install unspool where it can",
         [OMITS_OTHER_NETWORK] = "it is in another network namespace",
         [OMITS_SANDBOXED] = "it is under a seccomp filter that unspool is not",
         [OMITS_UNSURE] = "it was started from another folder, or with a very large environment",
