@@ -26,7 +26,7 @@ FILES = [
 ARRAYS = """
 import numpy
 x = numpy.linspace(0, 1, 10_000)
-for _ in range(30_000):
+for _ in range(100_000):
     y = (x * 2 + 1) * (x - 3)
 """
 RECORDS = """
@@ -57,7 +57,7 @@ def python(name: str, *words: object) -> Job:
 
 def jobs(folder: Path) -> list[Job]:
     return [
-        python("Python, syntax trees", folder / "reprint.py", 25),
+        python("Python, syntax trees", folder / "reprint.py", 80),
         python("NumPy, temporary arrays", "-c", ARRAYS),
         native("Perl, nested hashes", "perl", "-e", RECORDS),
         native("clang, compiling C++", "clang++", "-O2", "-S", "-o-", folder / "jumps.cpp"),

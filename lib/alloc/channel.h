@@ -69,6 +69,7 @@ struct question {
     struct position position;
 
     uint64_t stack;
+    uint64_t nanoseconds; /* that the walk took */
     struct witnesses witnesses;
 };
 

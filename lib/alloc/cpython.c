@@ -7,6 +7,7 @@
  * has seen it, to a block of malloc()'s, which pymalloc in the end passes to the real free().
  */
 #include "alloc/sampler.h"
+#include "sys/handover_linux.h"
 #include "sys/manners.h"
 
 #define OPTIONAL __attribute__((weak))
@@ -18,6 +19,7 @@ enum {
     LARGEST_SMALL = 512,
     FIRST_VERSION = 0x030b,
     LAST_VERSION = 0x030d,
+    HINTED_FRAMES = 3,
 };
 
 /* PyMemAllocatorEx. */
@@ -33,7 +35,37 @@ extern OPTIONAL const unsigned long Py_Version;
 OPTIONAL void PyMem_GetAllocator(int domain, struct allocator *allocator);
 OPTIONAL void PyMem_SetAllocator(int domain, struct allocator *allocator);
 
+OPTIONAL void *PyGILState_GetThisThreadState(void);
+
+/* Offsets, for each version. Were one wrong, a hint would be of no use, and that is all. */
+static const struct layout {
+    uint8_t state_current;
+    int8_t cframe_current; /* or -1 if the state points straight at the frame */
+    uint8_t frame_code, frame_previous;
+} layouts[] = {{56, 8, 32, 48}, {56, 0, 0, 8}, {72, -1, 0, 8}}, *layout;
+
 static struct allocator pymalloc;
+
+static uintptr_t peek(uintptr_t base, size_t offset)
+{
+    const uintptr_t *word = (const uintptr_t *)(base + offset);
+    return base && usp_sys_is_readable(word) ? *word : 0;
+}
+
+uint64_t usp_cpython_hint(void)
+{
+    if (!layout)
+        return 0;
+    uint64_t hint = 0;
+    uintptr_t frame = peek((uintptr_t)PyGILState_GetThisThreadState(), layout->state_current);
+    if (layout->cframe_current >= 0)
+        frame = peek(frame, layout->cframe_current);
+    for (int depth = 0; frame && depth < HINTED_FRAMES; depth++) {
+        hint = hash_pair(hint, peek(frame, layout->frame_code));
+        frame = peek(frame, layout->frame_previous);
+    }
+    return hint;
+}
 
 static bool is_small(size_t size)
 {
@@ -94,7 +126,7 @@ static void *object_realloc(void *context, void *old, size_t size)
 void usp_cpython_start(void)
 {
     if (!&Py_Version || Py_Version >> 16 < FIRST_VERSION || Py_Version >> 16 > LAST_VERSION ||
-        !PyMem_GetAllocator || !PyMem_SetAllocator)
+        !PyMem_GetAllocator || !PyMem_SetAllocator || !PyGILState_GetThisThreadState)
         return;
     struct allocator raw, mem;
     PyMem_GetAllocator(DOMAIN_RAW, &raw);
@@ -103,6 +135,7 @@ void usp_cpython_start(void)
     /* A build without pymalloc, one for debugging or a free-threaded one. */
     if (pymalloc.malloc == raw.malloc || pymalloc.malloc != mem.malloc || pymalloc.context)
         return;
+    layout = &layouts[(Py_Version >> 16) - FIRST_VERSION];
     struct allocator ours = {NULL, object_malloc, object_calloc, object_realloc, pymalloc.free};
     PyMem_SetAllocator(DOMAIN_MEM, &ours);
     PyMem_SetAllocator(DOMAIN_OBJECT, &ours);

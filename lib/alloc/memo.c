@@ -6,13 +6,6 @@
 
 #define LIFETIME USP_SECOND /* for the modules that libc unloads by itself */
 
-static unsigned set_of(const struct occasion *occasion)
-{
-    uint64_t mixed =
-        (occasion->position.sp ^ occasion->caller << 16) * UINT64_C(0x9e3779b97f4a7c15);
-    return (mixed >> 48) % MEMO_SETS;
-}
-
 static bool is_fresh(const struct memos *memos, const struct memo_key *key, uint64_t now)
 {
     return key->generation == memos->generation && now - key->made_at < LIFETIME;
@@ -29,7 +22,7 @@ static bool all_hold(const struct witness *witnesses, uint32_t count)
 uint64_t usp_memos_recall(struct memos *memos, const struct occasion *occasion,
                           uint64_t first_stack)
 {
-    unsigned index = set_of(occasion);
+    unsigned index = occasion_hash(occasion) % MEMO_SETS;
     struct memo_set *set = &memos->sets[index];
     if (memos->unloading || atomic_flag_test_and_set(&set->is_busy))
         return 0;
@@ -56,7 +49,7 @@ static unsigned choose_way(const struct memos *memos, struct memo_set *set, uint
 void usp_memos_add(struct memos *memos, const struct occasion *occasion,
                    const struct question *answered)
 {
-    unsigned index = set_of(occasion);
+    unsigned index = occasion_hash(occasion) % MEMO_SETS;
     struct memo_set *set = &memos->sets[index];
     uint64_t count = answered->witnesses.count;
     if (count == 0 || count > MAX_WITNESSES || atomic_flag_test_and_set(&set->is_busy))

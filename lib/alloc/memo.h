@@ -39,6 +39,17 @@ struct occasion {
     uint64_t time;
 };
 
+static inline uint64_t hash_pair(uint64_t one, uint64_t other)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    return (one * odd ^ other) * odd >> 40;
+}
+
+static inline uint64_t occasion_hash(const struct occasion *occasion)
+{
+    return hash_pair(occasion->position.sp, occasion->caller);
+}
+
 /* The number of its stack, or 0. Numbers below `first_stack` are of no more use. */
 uint64_t usp_memos_recall(struct memos *memos, const struct occasion *occasion,
                           uint64_t first_stack);

@@ -13,6 +13,7 @@ enum {
      * so gets enough samples, and a long one few more, as their number grows with the logarithm.
      */
     FEWEST_WINDOWS = 160,
+    OUTDATED_RATIO = 16,
 };
 
 /* SplitMix64. */
@@ -52,42 +53,38 @@ void usp_budget_spend(struct budget *budget, uint64_t now, uint64_t price, uint6
     budget->bytes += bytes;
 }
 
-void usp_thinner_init(struct thinner *thinner, uint64_t now, uint64_t seed)
-{
-    *thinner = (struct thinner){.opened_at = now, .window.random = seed};
-}
-
-/* The deeper the debt, the longer the window, until samples cost just what is earned. */
-static void open_window(struct thinner *thinner, const struct budget *budget, uint64_t now)
+/* The deeper the debt, the longer the windows, until samples cost just what is earned. */
+static void set_pace(struct pace *pace, const struct budget *budget, uint64_t now)
 {
     uint64_t paid = budget->paid_until, longest = budget->bytes / FEWEST_WINDOWS;
     uint64_t duration = paid > now ? (paid - now) / INSTALMENTS : 0;
     unsigned __int128 length =
-        (unsigned __int128)thinner->bytes_since * duration / ((now - thinner->opened_at) | 1);
-    usp_windows_init(&thinner->window, length < longest ? (uint64_t)length : longest,
-                     thinner->window.random);
-    thinner->opened_at = now;
-    thinner->lifetime = 2 * duration + SHORTEST_LIFETIME;
-    thinner->bytes_since = 0;
+        (unsigned __int128)pace->bytes_since * duration / ((now - pace->set_at) | 1);
+    *pace = (struct pace){length < longest ? (uint64_t)length : longest, now,
+                          2 * duration + SHORTEST_LIFETIME};
 }
 
-uint64_t usp_thin(struct thinner *thinner, const struct budget *budget, uint64_t now,
-                  uint64_t bytes)
+uint64_t usp_pace_advance(struct pace *pace, const struct budget *budget, uint64_t now,
+                          uint64_t bytes)
 {
-    struct windows *window = &thinner->window;
+    if (pace->bytes_since >= pace->length || now - pace->set_at > pace->lifetime)
+        set_pace(pace, budget, now);
+    pace->bytes_since += bytes;
+    return pace->length;
+}
+
+uint64_t usp_thin(struct windows *windows, uint64_t length, uint64_t seed, uint64_t bytes)
+{
+    if (bytes >= length)
+        return bytes;
+    uint64_t weight = 0, rest = windows->length - windows->passed;
     /* One that was made for a far higher rate is given up. Its bytes have had their chance. */
-    if (window->passed == 0 || now - thinner->opened_at > thinner->lifetime)
-        open_window(thinner, budget, now);
-    thinner->bytes_since += bytes;
-    uint64_t weight = 0;
-    while (bytes < window->length) {
-        uint64_t length = window->length, rest = length - window->passed;
-        weight += usp_windows_advance(window, bytes < rest ? bytes : rest) * length;
+    if (windows->passed > 0 && windows->length / OUTDATED_RATIO <= length) {
+        weight = usp_windows_advance(windows, bytes < rest ? bytes : rest) * windows->length;
         if (bytes <= rest)
             return weight;
         bytes -= rest;
-        open_window(thinner, budget, now);
-        thinner->bytes_since = bytes;
     }
-    return weight + bytes;
+    usp_windows_init(windows, length, windows->random ^ seed);
+    return weight + usp_windows_advance(windows, bytes) * length;
 }

@@ -39,20 +39,24 @@ struct budget {
 /* `price` is the time in which the process earns the cost of what it has just done. */
 void usp_budget_spend(struct budget *budget, uint64_t now, uint64_t price, uint64_t bytes);
 
-/* A thread's samples on their way to such work. */
-struct thinner {
-    struct windows window; /* each has a length of its own */
-    uint64_t opened_at, lifetime, bytes_since;
+/* How far apart a thread's samples must be to fit a budget. */
+struct pace {
+    uint64_t length; /* of a window */
+    uint64_t set_at, lifetime, bytes_since;
 };
 
-void usp_thinner_init(struct thinner *thinner, uint64_t now, uint64_t seed);
+/* Takes note of a sample, and returns the length. */
+uint64_t usp_pace_advance(struct pace *pace, const struct budget *budget, uint64_t now,
+                          uint64_t bytes);
 
 /* Leaves out time that the thread has spent on a sample, which says nothing of the program. */
-static inline void thinner_skip(struct thinner *thinner, uint64_t time)
+static inline void pace_skip(struct pace *pace, uint64_t time)
 {
-    thinner->opened_at += time;
+    pace->set_at += time;
 }
 
-/* What a sample stands for from here on, or 0 if it is dropped. */
-uint64_t usp_thin(struct thinner *thinner, const struct budget *budget, uint64_t now,
-                  uint64_t bytes);
+/*
+ * What a sample stands for from here on, or 0 if it is dropped. The windows may be all zeros at
+ * first. Each keeps the length that it began with.
+ */
+uint64_t usp_thin(struct windows *windows, uint64_t length, uint64_t seed, uint64_t bytes);

@@ -15,8 +15,9 @@ enum {
     /* At the usual interval, a budget is one part in this many of the time. */
     PARTS = 64,
     USUAL_INTERVAL = 512 << 10,
-    EVENT_NANOSECONDS = 2000,     /* with its release, and mostly the recorder's */
-    LONGEST_CHARGE = 1000 * 1000, /* a longer wait says nothing of the next */
+    EVENT_NANOSECONDS = 2000,   /* with its release, and mostly the recorder's */
+    WAKING_NANOSECONDS = 50000, /* any more is waiting for a CPU, which it would have anyway */
+    LONGEST_WALK = 1000 * 1000, /* a longer one says nothing of the next */
 };
 
 THREAD_LOCAL size_t usp_countdown;
@@ -24,7 +25,8 @@ THREAD_LOCAL size_t usp_countdown;
 static THREAD_LOCAL struct {
     struct windows bytes; /* of length 0 until the first allocation */
     size_t granted;       /* where the countdown began */
-    struct thinner events, waits;
+    struct pace events, waits;
+    struct windows thinned_events, thinned_waits;
 } thread;
 
 void usp_sampler_restart_thread(void)
@@ -32,11 +34,15 @@ void usp_sampler_restart_thread(void)
     usp_countdown = thread.granted = thread.bytes.length = 0;
 }
 
+static uint64_t least(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
 /* Whoever asks for a shorter interval is willing to pay for it. */
 static uint64_t price_of(uint64_t cost)
 {
-    uint64_t interval = usp_preload.interval;
-    return cost * PARTS * (interval < USUAL_INTERVAL ? interval : USUAL_INTERVAL) / USUAL_INTERVAL;
+    return cost * PARTS * least(usp_preload.interval, USUAL_INTERVAL) / USUAL_INTERVAL;
 }
 
 static void start_thread(void)
@@ -44,8 +50,8 @@ static void start_thread(void)
     usp_countdown = SIZE_MAX / 2; /* in case the clock is another library's, and allocates */
     uint64_t now = usp_sys_now(), seed = now ^ usp_sys_tid() << 40;
     usp_windows_init(&thread.bytes, usp_preload.interval, seed);
-    usp_thinner_init(&thread.events, now, seed * 3);
-    usp_thinner_init(&thread.waits, now, seed * 5);
+    thread.events = thread.waits = (struct pace){.set_at = now};
+    thread.thinned_events = thread.thinned_waits = (struct windows){0};
     usp_countdown = thread.granted = 0;
 }
 
@@ -67,21 +73,41 @@ uint64_t usp_sample_weigh(const void *address, size_t size)
     return bytes;
 }
 
+/*
+ * Samples that look alike are thinned together. Each such group then keeps its share exactly,
+ * however it is mixed with the others. A poor likeness only gains nothing.
+ */
+static uint64_t thin_waits(const struct occasion *occasion, uint64_t bytes)
+{
+    uint64_t length = usp_pace_advance(&thread.waits, &usp_session.waits, occasion->time, bytes);
+    if (bytes >= length)
+        return bytes;
+    uint64_t likeness = usp_cpython_hint() ?: occasion_hash(occasion);
+    struct stratum *stratum = &usp_session.strata[likeness % STRATA];
+    if (atomic_flag_test_and_set(&stratum->is_busy))
+        return usp_thin(&thread.thinned_waits, length, occasion->time, bytes);
+    bytes = usp_thin(&stratum->windows, length, occasion->time, bytes);
+    atomic_flag_clear(&stratum->is_busy);
+    return bytes;
+}
+
 static void ask_for_stack(struct channel *channel, const struct occasion *occasion,
                           struct channel_event *event)
 {
+    uint64_t walk = LONGEST_WALK;
     struct question *question =
         usp_recorder_ask(channel, event->tid, event->entry, occasion->position);
     if (question) {
         event->stack = question->stack;
+        walk = least(walk, question->nanoseconds);
         usp_memos_add(&usp_session.memos, occasion, question);
         recorder_give_back(question);
     }
-    uint64_t now = usp_sys_now(), cost = now - occasion->time;
-    thinner_skip(&thread.events, cost);
-    thinner_skip(&thread.waits, cost);
-    usp_budget_spend(&usp_session.waits, now,
-                     price_of(cost < LONGEST_CHARGE ? cost : LONGEST_CHARGE), event->bytes);
+    uint64_t now = usp_sys_now(), waited = now - occasion->time;
+    pace_skip(&thread.events, waited);
+    pace_skip(&thread.waits, waited);
+    usp_budget_spend(&usp_session.waits, now, price_of(least(waited, walk + WAKING_NANOSECONDS)),
+                     event->bytes);
 }
 
 /* Fills in the thread and the stack, or makes the bytes 0. Walks start from this frame. */
@@ -91,7 +117,7 @@ __attribute__((noinline)) static void find_stack(struct channel *channel, uintpt
     struct occasion occasion = {position_here(), caller, event->time};
     event->stack = usp_memos_recall(&usp_session.memos, &occasion, channel->first_stack);
     if (!event->stack)
-        event->bytes = usp_thin(&thread.waits, &usp_session.waits, event->time, event->bytes);
+        event->bytes = thin_waits(&occasion, event->bytes);
     if (!event->bytes)
         return;
     event->tid = usp_sys_tid();
@@ -118,7 +144,8 @@ void usp_sample_take(const void *address, size_t size, uint64_t bytes, enum entr
 {
     struct channel *channel = session_channel();
     uint64_t now = usp_sys_now();
-    if (!channel || !(bytes = usp_thin(&thread.events, &usp_session.events, now, bytes)))
+    uint64_t length = usp_pace_advance(&thread.events, &usp_session.events, now, bytes);
+    if (!channel || !(bytes = usp_thin(&thread.thinned_events, length, now, bytes)))
         return;
     usp_budget_spend(&usp_session.events, now, price_of(EVENT_NANOSECONDS), bytes);
     struct channel_event event = {now, bytes, size, .entry = entry};

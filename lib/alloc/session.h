@@ -12,11 +12,19 @@
 /* The definition that the program would have called without us. */
 #define FIND_NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
+enum {
+    STRATA = 64
+};
+
 /* The kernel zeroes it in a child, however that is forked, which so has none of our blocks. */
 struct session {
     alignas(1 << 16) struct channel *channel; /* or NULL */
     alignas(64) struct budget events;
     alignas(64) struct budget waits;
+    struct stratum {
+        atomic_flag is_busy; /* no thread waits for it */
+        struct windows windows;
+    } strata[STRATA];
     alignas(64) struct memos memos;
     struct blocks blocks;
 };
@@ -41,3 +49,7 @@ bool usp_session_is_sandboxed(void);
 void usp_malloc_start(const char *program);
 void usp_cpython_start(void);
 void usp_exec_start(void);
+
+/* A number that tends to differ between the functions that this thread may be interpreting; or 0.
+ */
+uint64_t usp_cpython_hint(void);

@@ -79,6 +79,7 @@ def test_two_ways_to_one_place_are_told_apart(engine, mode):
     assert_counts(recording.result.stdout, stacks())
 
 
+@pytest.mark.variants
 def test_waiting_for_the_recorder_is_no_wait_of_the_program(user):
     """Each of its samples needs the recorder, so it does little else."""
     recording = user.record("--alloc=16K", "--wall", "--", *as_user(MALLOCS), "deep", 30)
@@ -123,6 +124,18 @@ def test_python_agrees_with_tracemalloc(python):
     assert total(stacks("live"), "repeat") == 0
 
 
+@pytest.mark.full
+def test_python_functions_that_take_turns_keep_their_shares():
+    """10% is 5 deviations, unless the two share a stratum, as they do once in 64 runs."""
+    script = """
+def one(text): return text + "y"
+def two(text): return text + "y"
+text = "x" * (500 - 50)
+for _ in range(2_100_000): one(text); two(text); two(text)"""
+    record("--alloc", "--", DEBIAN, "-c", script)
+    assert_counts(f"one {2_100_000 * 500}\ntwo {4_200_000 * 500}", stacks())
+
+
 def test_pythons_small_objects_are_live_until_they_are_freed():
     script = """
 import os
@@ -134,9 +147,10 @@ kept = leak(); churn(); os._exit(0)"""
     assert total(live, "leak") >= 7_000_000 and total(live, "churn") < 100_000
 
 
+@pytest.mark.variants
 def test_a_slow_leak_stands_out(user):
-    """At most 25 kB of the churn is live, and 640 samples of the leak are."""
-    recording = user.record("--alloc=16K", "--", *as_user(MALLOCS), "leak", 10)
+    """At most 25 kB of the churn is live, and 320 samples of the leak are."""
+    recording = user.record("--alloc=32K", "--", *as_user(MALLOCS), "leak", 10)
     live = stacks("live")
     assert total(live, "drip") > 0.9 * sum(live.values())
     assert_counts(recording.result.stdout, live, error=0.3)
@@ -151,6 +165,7 @@ def test_only_its_own_process_frees_a_block():
     assert total(stacks(), "lifetimes", "realloc") >= 0.9 * 12000 * 4096
 
 
+@pytest.mark.variants
 def test_every_way_of_starting_a_program_is_followed(user):
     recording = user.record("--alloc", "--", "env", "-i", *as_user(MALLOCS), "children", 1)
     assert total(stacks("live"), "drip") >= 11 * MB and notices(recording) == []
@@ -166,6 +181,7 @@ def test_code_that_takes_the_place_of_other_code_is_not_mistaken_for_it():
     assert total(found, "first") <= 20 * MB and total(found, "other") >= 36 * MB
 
 
+@pytest.mark.variants
 def test_the_program_notices_nothing(user):
     alone = run(MALLOCS, "manners", 300).stdout
     assert (
@@ -173,6 +189,7 @@ def test_the_program_notices_nothing(user):
     )
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("preload", [{}, {"LD_PRELOAD": "libm.so.6"}], ids=["none", "the user's"])
 def test_the_environment_is_as_it_was(preload):
     environment = {**preload, "PATH": "/usr/bin:/bin"}
@@ -234,6 +251,7 @@ ODD = {
 }
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("kind", ODD)
 def test_a_program_that_cannot_be_sampled_runs_with_one_notice(kind):
     make, reason = ODD[kind]
@@ -260,6 +278,7 @@ def test_a_sandbox_is_not_entered():
     assert "mallocs" in notice and "seccomp" in notice
 
 
+@pytest.mark.full
 def test_other_namespaces():
     need_root()
     record("--alloc", "--", "unshare", "--pid", "--time", "--monotonic=1000", "--fork", MALLOCS,

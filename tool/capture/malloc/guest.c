@@ -153,8 +153,10 @@ static void unwind(struct guest *guest, struct question *question, uint32_t tid)
     if (entry >= ENTRY_COUNT || !has_thread(guest, thread.tid))
         return;
     name_thread(guest, thread);
+    uint64_t start = clock_now();
     question->stack = number_stack(guest, walker_unwind(&host->walker, host->sink, thread, entry,
                                                         question->position, &guest->is_plain));
+    question->nanoseconds = clock_now() - start;
     const struct witnesses *witnesses = &host->walker.witnesses;
     memcpy(&question->witnesses, witnesses,
            offsetof(struct witnesses, addresses[witnesses->count]));
