@@ -119,13 +119,18 @@ void inbox_close(struct inbox *inbox, inbox_handler *handler, void *context)
 int inbox_reopen_memory(int fd, struct stat *status)
 {
     struct statfs filesystem;
-    bool is_memory = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC;
-    int seals = is_memory ? fcntl(fd, F_GET_SEALS) : -1;
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, status) != 0 ||
-        !S_ISREG(status->st_mode)) {
-        errno = EINVAL;
-        return -1;
+    if (fstatfs(fd, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC &&
+        fstat(fd, status) == 0 && S_ISREG(status->st_mode)) {
+        g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+        int memory = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+        if (memory < 0)
+            return -1;
+        /* Only now, since `fd` may be a mere path. */
+        int seals = fcntl(memory, F_GET_SEALS);
+        if (seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(memory, status) == 0)
+            return memory;
+        close(memory);
     }
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    errno = EINVAL;
+    return -1;
 }
