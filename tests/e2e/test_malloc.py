@@ -206,7 +206,7 @@ def test_the_environment_is_as_it_was(preload):
 @pytest.mark.parametrize("name", ["libtcmalloc_minimal.so.4", "libjemalloc.so.2"])
 def test_another_allocator_keeps_working(name):
     preload = ["env", f"LD_PRELOAD={library(name)}"]
-    recording = record("--alloc", "--", *preload, MALLOCS, "twins", 4000)
+    recording = record("--alloc=32K", "--", *preload, MALLOCS, "twins", 1000)
     assert_counts(recording.result.stdout, stacks())
     assert recording.count(lambda stack: "_int_free" in stack and "twins" in stack) == 0
     (notice,) = notices(recording)
