@@ -6,6 +6,7 @@
 #include "unwind/walk.h"
 
 struct source_type;
+struct task_list;
 
 struct source {
     const struct source_type *type;
@@ -76,6 +77,9 @@ struct source_type {
 
     /* Optional: the runtime's own name for a thread. NULL unless it is certain, and says more. */
     char *(*name_thread)(struct source *source, const struct thread_clues *clues);
+
+    /* Optional: adds its tasks (task_list.h), or gives a notice of why it cannot. */
+    void (*list_tasks)(struct source *source, struct task_list *list);
 
     /* It is in no one library, so it is opened once, with the first. */
     bool is_process_wide;

@@ -119,7 +119,8 @@ guint source_set_useful(const struct source_set *set)
 
 void source_set_poll(struct source_set *set)
 {
-    close_unloaded(set);
+    if (!set->is_held)
+        close_unloaded(set);
     source_set_poll_in_walk(set);
 }
 

@@ -12,6 +12,7 @@ struct source_set {
     guint unsearched_from; /* those before it have been searched for interpreters alone */
     bool has_generated_code;
     bool may_have_spans;   /* libunspool has been loaded */
+    bool is_held;          /* one of them is at work, so none may be closed */
     struct recipe *recipe; /* NULL until it is asked for */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "code/code_map.h"
+#include "code/task_list.h"
 #include "supervisor/repair.h"
 
 struct unwinder {
@@ -10,8 +11,15 @@ struct unwinder {
     struct stack_table *stacks;
     GHashTable *maps; /* by pid */
     GQueue notices;
+    GArray *threads; /* of struct seen_thread */
+    bool keeps_threads;
     struct walk walk;
 };
+
+static void clear_thread(void *thread)
+{
+    stack_unref(((struct seen_thread *)thread)->stack);
+}
 
 struct unwinder *unwinder_new(const struct source_type *const *sources)
 {
@@ -20,11 +28,14 @@ struct unwinder *unwinder_new(const struct source_type *const *sources)
     self->files = mapped_files_new();
     self->stacks = stack_table_new();
     self->maps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_free);
+    self->threads = g_array_new(FALSE, FALSE, sizeof(struct seen_thread));
+    g_array_set_clear_func(self->threads, clear_thread);
     return self;
 }
 
 void unwinder_free(struct unwinder *self)
 {
+    g_array_unref(self->threads);
     g_hash_table_unref(self->maps);
     stack_table_free(self->stacks);
     mapped_files_free(self->files);
@@ -57,6 +68,12 @@ static uint64_t span_of(const struct walk *walk)
     return walk->depth ? highest - lowest : 0;
 }
 
+static void collect_notices(struct unwinder *self, const struct code_map *map)
+{
+    for (GPtrArray *notices = map->space.context.notices; notices->len > 0;)
+        g_queue_push_tail(&self->notices, g_ptr_array_steal_index(notices, 0));
+}
+
 struct walk_result unwinder_unwind(struct unwinder *self, const struct snapshot *snapshot,
                                    const struct kernel_stack *kernel)
 {
@@ -69,10 +86,12 @@ struct walk_result unwinder_unwind(struct unwinder *self, const struct snapshot 
     struct snapshot own = *snapshot;
     repair_snapshot(&own);
     code_map_walk(map, &own, &self->walk);
-    for (GPtrArray *notices = map->space.context.notices; notices->len > 0;)
-        g_queue_push_tail(&self->notices, g_ptr_array_steal_index(notices, 0));
+    collect_notices(self, map);
+    struct stack *stack = stack_table_intern(self->stacks, &self->walk, kernel);
+    if (self->keeps_threads)
+        g_array_append_val(self->threads, ((struct seen_thread){own.registers, stack_ref(stack)}));
     return (struct walk_result){
-        .stack = stack_table_intern(self->stacks, &self->walk, kernel),
+        .stack = stack,
         .lacked_register = self->walk.lacked_register,
         .needs_pause = self->walk.needs_pause,
         .has_generated_code = map->space.sources.has_generated_code,
@@ -86,6 +105,20 @@ char *unwinder_name_thread(struct unwinder *self, const struct thread_clues *clu
 {
     struct code_map *map = g_hash_table_lookup(self->maps, GINT_TO_POINTER(clues->thread.pid));
     return map ? source_set_name_thread(&map->space.sources, clues) : NULL;
+}
+
+void unwinder_keep_threads(struct unwinder *self)
+{
+    self->keeps_threads = true;
+}
+
+GArray *unwinder_list_tasks(struct unwinder *self, struct process process)
+{
+    struct code_map *map = map_of(self, process);
+    map->space.context.process = process;
+    GArray *groups = task_list_gather(map, self->threads);
+    collect_notices(self, map);
+    return groups;
 }
 
 char *unwinder_take_notice(struct unwinder *self)

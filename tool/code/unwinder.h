@@ -37,6 +37,12 @@ struct walk_result unwinder_unwind(struct unwinder *self, const struct snapshot 
 /* A runtime's name for a thread that has been unwound, or NULL. */
 char *unwinder_name_thread(struct unwinder *self, const struct thread_clues *clues);
 
+/* From now on, remembers each stack, for tasks that wait without leaving their threads. */
+void unwinder_keep_threads(struct unwinder *self);
+
+/* The tasks of a process that has been prepared, as an array of struct task_group. */
+GArray *unwinder_list_tasks(struct unwinder *self, struct process process);
+
 /* The oldest line that a runtime has had for the user, or NULL. */
 char *unwinder_take_notice(struct unwinder *self);
 

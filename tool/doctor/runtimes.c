@@ -59,7 +59,7 @@ void doctor_process(pid_t pid, FILE *out)
     fprintf(out, "\nProcess %d\n", pid);
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Profile) profile = stack_dump(pid, notices, &error);
+    g_autoptr(Profile) profile = stack_dump(pid, NULL, notices, &error);
     if (!profile) {
         print_finding(out, "stacks", "unsure", "%s", error->message);
         return;

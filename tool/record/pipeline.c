@@ -276,6 +276,11 @@ struct sink *pipeline_sink(struct pipeline *self)
     return &self->sink;
 }
 
+struct unwinder *pipeline_unwinder(struct pipeline *self)
+{
+    return self->unwinder;
+}
+
 struct stats *pipeline_stats(struct pipeline *self)
 {
     return &self->stats;

@@ -27,6 +27,7 @@ void pipeline_spread_malloc_waits(struct pipeline *self);
 void pipeline_next_file(struct pipeline *self);
 
 struct sink *pipeline_sink(struct pipeline *self);
+struct unwinder *pipeline_unwinder(struct pipeline *self);
 struct stats *pipeline_stats(struct pipeline *self);
 
 /* Reads a process that is already running, ahead of its first sample. */

@@ -1,6 +1,7 @@
 /* This is a wall-clock recording, into memory, that keeps only each thread's first sample. */
 #include "record/stack_dump.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,8 +10,10 @@
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "capture/engine.h"
+#include "profile/task_group.h"
 #include "record/event_loop.h"
 #include "record/pipeline.h"
+#include "runtimes/runtime.h"
 
 #define TIMEOUT (2 * SECOND) /* for a thread that is never given a CPU, and so cannot stop */
 
@@ -49,27 +52,106 @@ static void take_samples(struct engine *engine, const struct capture_plan *plan,
                      g_hash_table_size(unseen));
 }
 
-static Profile *record_into_memory(struct engine *engine, const struct capture_plan *plan,
-                                   struct pipeline *pipeline, GError **error)
+struct memory_file {
+    int descriptor;
+    struct writer_thread *writer_thread;
+};
+
+static struct memory_file memory_file_open(void)
 {
     int file = memfd_create("unspool", MFD_CLOEXEC);
-    struct writer_thread *writer_thread =
-        writer_thread_new(recording_writer_new(file, FREQUENCY, true), NULL);
-    pipeline_connect(pipeline, writer_thread);
-    pipeline_prepare(pipeline, plan->target);
-    take_samples(engine, plan, pipeline);
-    while (!writer_thread_wait(writer_thread, SECOND))
+    return (struct memory_file){
+        file, writer_thread_new(recording_writer_new(file, FREQUENCY, true), NULL)};
+}
+
+static Profile *memory_file_load(struct memory_file file, GError **error)
+{
+    while (!writer_thread_wait(file.writer_thread, SECOND))
         continue;
-    int failure = writer_thread_finish(writer_thread, json_pack("{sb}", "finished", true));
+    int failure = writer_thread_finish(file.writer_thread, json_pack("{sb}", "finished", true));
 
     if (!failure)
-        return profile_load_descriptor(file, error);
+        return profile_load_descriptor(file.descriptor, error);
     error_set(error, failure, "cannot keep the stacks in memory: %s", g_strerror(failure));
-    close(file);
+    close(file.descriptor);
     return NULL;
 }
 
-Profile *stack_dump(pid_t id, GPtrArray *notices, GError **error)
+static void say_no_tasks(struct stats *stats)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    FOR_EACH_RUNTIME (runtime)
+        if (runtime->source && runtime->source->list_tasks)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", runtime->name);
+    stats_notice(stats, "this process has no tasks that unspool can list (it reads those of %s)",
+                 names->str);
+}
+
+/* A process loses its memory some time before it counts as having exited. */
+static bool has_memory(const struct process *process)
+{
+    return PROCESS_READ(process, process_auxiliary(process, AT_RANDOM), &(uint8_t){0});
+}
+
+static GArray *list_tasks(struct pipeline *pipeline, struct process process)
+{
+    struct unwinder *unwinder = pipeline_unwinder(pipeline);
+    struct stats *stats = pipeline_stats(pipeline);
+    guint earlier_notices = stats->notices->len;
+    GArray *groups = unwinder_list_tasks(unwinder, process);
+    for (char *notice; (notice = unwinder_take_notice(unwinder)); g_free(notice))
+        stats_notice(stats, "%s", notice);
+    if (!has_memory(&process))
+        stats_notice(stats, "the process ended while its tasks were read, so some may be missing");
+    else if (groups->len == 0 && stats->notices->len == earlier_notices)
+        say_no_tasks(stats);
+    return groups;
+}
+
+/* In a recording of their own, so that the threads' functions are spelled as without them. */
+static Profile *name_task_frames(const GArray *groups, pid_t pid, GError **error)
+{
+    struct memory_file file = memory_file_open();
+    for (guint i = 0; i < groups->len; i++) {
+        struct stack *stack = g_array_index(groups, struct task_group, i).stack;
+        if (!stack)
+            continue;
+        struct sample sample = {SAMPLE_SEEN,      clock_now(), {pid, (pid_t)i + 1},
+                                stack_ref(stack), 1,           UNKNOWN_CPU};
+        writer_thread_add(file.writer_thread,
+                          (struct writer_message){MESSAGE_SAMPLE, .sample = sample});
+    }
+    return memory_file_load(file, error);
+}
+
+static Profile *record_into_memory(struct engine *engine, const struct capture_plan *plan,
+                                   struct pipeline *pipeline, struct task_dump *tasks,
+                                   GError **error)
+{
+    struct memory_file file = memory_file_open();
+    pipeline_connect(pipeline, file.writer_thread);
+    pipeline_prepare(pipeline, plan->target);
+    if (tasks)
+        unwinder_keep_threads(pipeline_unwinder(pipeline));
+    take_samples(engine, plan, pipeline);
+    if (tasks) {
+        writer_thread_send(file.writer_thread);
+        tasks->groups = list_tasks(pipeline, plan->target);
+    }
+    g_autoptr(Profile) threads = memory_file_load(file, error);
+    if (threads && tasks &&
+        !(tasks->profile = name_task_frames(tasks->groups, plan->target.pid, error)))
+        return NULL;
+    return g_steal_pointer(&threads);
+}
+
+void task_dump_clear(struct task_dump *tasks)
+{
+    g_clear_pointer(&tasks->groups, g_array_unref);
+    g_clear_pointer(&tasks->profile, profile_free);
+}
+
+Profile *stack_dump(pid_t id, struct task_dump *tasks, GPtrArray *notices, GError **error)
 {
     struct process process;
     struct command no_command = {0};
@@ -82,7 +164,7 @@ Profile *stack_dump(pid_t id, GPtrArray *notices, GError **error)
     struct capture_plan plan = {process,    &no_command, FREQUENCY, true, pipeline_sink(pipeline),
                                 &supervisor};
     struct engine *engine = pause_engine_open(&plan, error);
-    Profile *profile = engine ? record_into_memory(engine, &plan, pipeline, error) : NULL;
+    Profile *profile = engine ? record_into_memory(engine, &plan, pipeline, tasks, error) : NULL;
     g_ptr_array_extend(notices, pipeline_stats(pipeline)->notices, (GCopyFunc)(void *)g_strdup,
                        NULL);
     g_clear_pointer(&engine, engine_free);

@@ -53,6 +53,7 @@ struct snapshot {
     struct registers registers; /* none is known for a thread that has no user stack */
     struct stack_window *stack;
     const struct heap_copy *heap; /* NULL unless its engine follows recipes */
+    bool has_called;              /* the pc is a return address, as a suspended task's is */
 };
 
 /* Whether the thread is still where the snapshot shows it, so that its process can be asked. */

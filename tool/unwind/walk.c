@@ -287,6 +287,7 @@ void walk_stack(struct sites *sites, const struct snapshot *snapshot, struct wal
         walk->outcome = frame.registers.known ? OUTCOME_NOT_64_BIT : OUTCOME_OK;
         return;
     }
-    struct site *site = sites_get(sites, key_of_pc(frame.registers.value[REGISTER_PC]));
+    uint64_t pc = frame.registers.value[REGISTER_PC];
+    struct site *site = sites_get(sites, snapshot->has_called ? key_of_return(pc) : key_of_pc(pc));
     walk->outcome = site ? walk_from(sites, snapshot, site, &frame, walk) : OUTCOME_UNKNOWN_CODE;
 }
