@@ -15,6 +15,7 @@
 #include "runtimes/julia/methods.h"
 #include "runtimes/julia/names.h"
 #include "runtimes/julia/registry.h"
+#include "runtimes/julia/tasks.h"
 #include "runtimes/runtime.h"
 
 extern const struct runtime julia_runtime;
@@ -186,6 +187,7 @@ static const struct source_type julia_source = {
     .open = open_registry,
     .search = search_registry,
     .weave = find_task,
+    .list_tasks = julia_list_tasks,
 };
 
 extern const struct terms julia_terms;
