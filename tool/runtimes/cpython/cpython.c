@@ -7,6 +7,7 @@
  */
 #include "base/ranges.h"
 #include "elf/function_pieces.h"
+#include "runtimes/cpython/asyncio.h"
 #include "runtimes/cpython/frames.h"
 #include "runtimes/cpython/recipe.h"
 #include "runtimes/cpython/task.h"
@@ -247,6 +248,12 @@ static char *name_thread(struct source *source, const struct thread_clues *clues
     return says_more ? g_steal_pointer(&name) : NULL;
 }
 
+static void list_tasks(struct source *source, struct task_list *list)
+{
+    const struct cpython *self = (const struct cpython *)source;
+    cpython_list_tasks(source, &self->layout, list);
+}
+
 static void add_recipe(const struct source *source, struct recipe *recipe)
 {
     const struct cpython *self = (const struct cpython *)source;
@@ -300,6 +307,7 @@ static const struct source_type cpython_source = {
     .close = close_interpreter,
     .weave = weave,
     .name_thread = name_thread,
+    .list_tasks = list_tasks,
     .add_recipe = add_recipe,
     .guess_recipe = cpython_recipe_guess,
     .is_interpreter = true,

@@ -1,0 +1,28 @@
+/* The strings, dictionaries and attributes of an interpreter that runs on. */
+#pragma once
+
+#include "process/steady_reader.h"
+#include "runtimes/cpython/layout.h"
+
+enum {
+    USUAL_TYPE_OFFSET = 8, /* a free-threaded build has another, and other objects altogether */
+    FRAME_LOCALS = 72,
+    INTEGER_DIGITS = 24,
+};
+
+struct cpython_objects {
+    const struct cpython_layout *at;
+    struct process process;
+    struct steady_reader *cache; /* or NULL */
+};
+
+/* 0 if it cannot be read. */
+uint64_t cpython_word(const struct cpython_objects *objects, uint64_t address);
+
+/* NULL unless it is a short one, and not empty. */
+char *cpython_string(const struct cpython_objects *objects, uint64_t string);
+
+/* Where the pointer to the value is kept, or 0. The dictionary must not be an object's own. */
+uint64_t cpython_attribute_slot(const struct cpython_objects *objects, uint64_t object,
+                                const char *name);
+uint64_t cpython_item_slot(const struct cpython_objects *objects, uint64_t dict, const char *key);
