@@ -1,5 +1,6 @@
 /* Go. Its own table has the names, lines and frame sizes of its functions, even if it is stripped.
  */
+#include "runtimes/go/goroutines.h"
 #include "runtimes/go/rules.h"
 #include "runtimes/runtime.h"
 
@@ -64,4 +65,5 @@ static struct module *open_tables(const struct elf_image *image, struct module *
 
 extern const struct terms go_terms;
 
-const struct runtime go_runtime = {"Go", .open_tables = open_tables, .terms = &go_terms};
+const struct runtime go_runtime = {"Go", .source = &goroutine_source, .open_tables = open_tables,
+                                   .terms = &go_terms};
