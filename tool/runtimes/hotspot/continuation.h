@@ -4,7 +4,8 @@
  * more. Below that is the entry: the frame from which the carrier thread runs it. One file per
  * architecture.
  *
- * Only a thread that is standing still can be followed there.
+ * Only a thread that is standing still, or a virtual one that is not mounted, can be followed
+ * there.
  */
 #pragma once
 
@@ -25,6 +26,9 @@ struct continuations {
 void continuations_init(struct continuations *all, const struct hotspot_vm *vm);
 void continuations_clear(struct continuations *all);
 
+/* Once the JVM has started. */
+void continuations_prepare(struct continuations *all);
+
 /* The return address that stands for the frames in the heap, or 0. */
 uint64_t continuation_barrier(const struct hotspot_vm *vm);
 
@@ -33,6 +37,9 @@ bool continuation_is_thawed_by(const char *routine);
 
 /* Sets the registers to those of the entry that is nearest to their stack pointer. */
 bool continuation_find_entry(struct continuations *all, pid_t tid, struct registers *registers);
+
+/* The object that an entry is running. */
+uint64_t continuation_of_entry(const struct continuations *all, uint64_t entry);
 
 /* A position among the frames in the heap. */
 struct frozen_frames {
@@ -44,6 +51,6 @@ struct frozen_frames {
 
 /* These move `frame` to the first or next frame. They fail if that cannot be read. */
 bool frozen_frames_start(struct frozen_frames *frozen, const struct continuations *all,
-                         uint64_t entry, struct frame_state *frame);
+                         uint64_t continuation, struct frame_state *frame);
 bool frozen_frames_next(struct frozen_frames *frozen, const struct link *link,
                         struct frame_state *frame);

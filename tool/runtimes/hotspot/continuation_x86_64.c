@@ -50,7 +50,7 @@ static int32_t find_entry_field(const struct hotspot_vm *vm)
                : 0;
 }
 
-static void prepare(struct continuations *all)
+void continuations_prepare(struct continuations *all)
 {
     const struct hotspot_vm *vm = all->vm;
     all->is_prepared = true;
@@ -101,7 +101,7 @@ static void place_at(struct registers *registers, uint64_t pc, uint64_t sp)
 bool continuation_find_entry(struct continuations *all, pid_t tid, struct registers *registers)
 {
     if (!all->is_prepared)
-        prepare(all);
+        continuations_prepare(all);
     uint64_t sp = registers->value[X86_RSP], thread = find_carrier(all, tid, sp);
     uint64_t entry = thread && all->entry ? hotspot_word(all->vm, thread + all->entry) : 0;
     for (int i = 0; entry && entry < sp && i < MAX_CHAIN; i++)
@@ -129,8 +129,8 @@ static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct fra
 {
     const struct continuations *all = frozen->all;
     for (int i = 0; (frozen->chunk = chunk) && i < MAX_CHAIN; i++) {
-        int64_t top = java_heap_int(all->vm, chunk + all->top);
-        int64_t bottom = java_heap_int(all->vm, chunk + all->bottom);
+        int64_t top = java_heap_field(&all->heap, chunk + all->top);
+        int64_t bottom = java_heap_field(&all->heap, chunk + all->bottom);
         if (top < 0 || bottom <= 0 || bottom > MAX_CHUNK_WORDS ||
             java_heap_reference(&all->heap, chunk + all->owner) != frozen->continuation)
             return false;
@@ -143,11 +143,15 @@ static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct fra
     return !chunk;
 }
 
-bool frozen_frames_start(struct frozen_frames *frozen, const struct continuations *all,
-                         uint64_t entry, struct frame_state *frame)
+uint64_t continuation_of_entry(const struct continuations *all, uint64_t entry)
 {
-    *frozen = (struct frozen_frames){
-        all, hotspot_word(all->vm, entry + offsetof(struct entry, continuation))};
+    return hotspot_word(all->vm, entry + offsetof(struct entry, continuation));
+}
+
+bool frozen_frames_start(struct frozen_frames *frozen, const struct continuations *all,
+                         uint64_t continuation, struct frame_state *frame)
+{
+    *frozen = (struct frozen_frames){all, continuation};
     return all->tail && all->parent && all->top && all->bottom && all->frames && all->owner &&
            enter_chunk(frozen, java_heap_reference(&all->heap, frozen->continuation + all->tail),
                        frame) &&

@@ -1,7 +1,12 @@
 #include "runtimes/hotspot/heap.h"
 
+#include "process/steady_reader.h"
+
 enum {
     FIRST_WITH_PACKED_ARRAYS = 23, /* whose bytes need not start at a word */
+    MAX_STRING_BYTES = 1024,
+    CODER_LATIN1 = 0,
+    CODER_UTF16 = 1,
 };
 
 int32_t java_heap_int(const struct hotspot_vm *vm, uint64_t address)
@@ -31,6 +36,9 @@ bool java_heap_open(struct java_heap *heap, const struct hotspot_vm *vm)
         .has_short_references = flag(vm, "UseCompressedOops"),
         .reference_base = hotspot_read(vm, 0, VM_REFERENCE_BASE),
         .reference_shift = (uint32_t)hotspot_read(vm, 0, VM_REFERENCE_SHIFT) % 32,
+        .string_value = java_heap_offset(vm, "_ZN16java_lang_String13_value_offsetE"),
+        .string_coder = java_heap_offset(vm, "_ZN16java_lang_String13_coder_offsetE"),
+        .class_size = class_size,
         .length_offset = WORD_SIZE + class_size,
         .bytes_offset = header + (vm->version < FIRST_WITH_PACKED_ARRAYS ? header % WORD_SIZE : 0),
     };
@@ -38,12 +46,37 @@ bool java_heap_open(struct java_heap *heap, const struct hotspot_vm *vm)
     return !flag(vm, "UseZGC") && !flag(vm, "UseShenandoahGC");
 }
 
+int32_t java_heap_field(const struct java_heap *heap, uint64_t address)
+{
+    int32_t value;
+    if (!heap->reader)
+        return java_heap_int(heap->vm, address);
+    return steady_read(heap->reader, address, &value, sizeof value) ? value : 0;
+}
+
 uint64_t java_heap_reference(const struct java_heap *heap, uint64_t address)
 {
     if (!heap->has_short_references)
-        return hotspot_word(heap->vm, address);
-    uint64_t reference = (uint32_t)java_heap_int(heap->vm, address);
+        return heap->reader ? steady_word(heap->reader, address) : hotspot_word(heap->vm, address);
+    uint64_t reference = (uint32_t)java_heap_field(heap, address);
     return reference ? heap->reference_base + (reference << heap->reference_shift) : 0;
+}
+
+char *java_heap_string(const struct java_heap *heap, uint64_t string)
+{
+    uint64_t array = java_heap_reference(heap, string + heap->string_value);
+    uint8_t coder = java_heap_field(heap, string + heap->string_coder);
+    uint32_t size = java_heap_field(heap, array + heap->length_offset);
+    gunichar2 units[MAX_STRING_BYTES / sizeof(gunichar2)];
+    if (size == 0 || size > sizeof units ||
+        !process_read_all(hotspot_process(heap->vm), array + heap->bytes_offset, units, size))
+        return NULL;
+    if (coder != CODER_LATIN1)
+        return coder == CODER_UTF16 ? g_utf16_to_utf8(units, size / 2, NULL, NULL, NULL) : NULL;
+    GString *text = g_string_sized_new(size);
+    for (uint32_t i = 0; i < size; i++)
+        g_string_append_unichar(text, ((const uint8_t *)units)[i]);
+    return g_string_free(text, FALSE);
 }
 
 uint64_t java_heap_age(const struct java_heap *heap)

@@ -4,12 +4,17 @@
 
 #include "runtimes/hotspot/vm.h"
 
+struct steady_reader;
+
 struct java_heap {
     const struct hotspot_vm *vm;
+    struct steady_reader *reader; /* unless NULL, fields are read through it */
     bool has_short_references;
     uint64_t reference_base;
     unsigned reference_shift;
     unsigned length_offset, bytes_offset; /* in a byte[] */
+    unsigned class_size;                  /* 0 if an object's class is in its first word */
+    int32_t string_value, string_coder;
 };
 
 /* Once the JVM has started. False if its collector makes references unsafe to follow. */
@@ -18,7 +23,11 @@ bool java_heap_open(struct java_heap *heap, const struct hotspot_vm *vm);
 /* These are 0 if they cannot be read. */
 int32_t java_heap_int(const struct hotspot_vm *vm, uint64_t address);
 int32_t java_heap_offset(const struct hotspot_vm *vm, const char *symbol);
+int32_t java_heap_field(const struct java_heap *heap, uint64_t address);
 uint64_t java_heap_reference(const struct java_heap *heap, uint64_t address);
+
+/* NULL unless it is a short one, and not empty. */
+char *java_heap_string(const struct java_heap *heap, uint64_t string);
 
 /* A number that differs after any collection, or 0 during one. */
 uint64_t java_heap_age(const struct java_heap *heap);

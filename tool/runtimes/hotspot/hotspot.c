@@ -16,11 +16,13 @@
  *   epoch             whether all that was so at the time of the sample
  *   vm              the layout of the JVM's structures
  *   thread_names      from the threads' objects, which heap helps to read
+ *   virtual_threads   those that are not mounted, found through the fields that classes describes
  *   frames          what the recording shows
  */
 #include "runtimes/hotspot/hotspot.h"
 
 #include "runtimes/hotspot/frames.h"
+#include "runtimes/hotspot/virtual_threads.h"
 #include "runtimes/hotspot/walk.h"
 #include "runtimes/runtime.h"
 
@@ -120,6 +122,13 @@ static char *name_thread(struct source *source, const struct thread_clues *clues
                               : NULL;
 }
 
+static void list_tasks(struct source *source, struct task_list *list)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    if (is_understood(jvm))
+        hotspot_list_virtual_threads(jvm, list);
+}
+
 static bool open_jvm(struct source *source)
 {
     struct hotspot *jvm = (struct hotspot *)source;
@@ -154,6 +163,7 @@ static const struct source_type hotspot_source = {
     .rank = RANK_OWN_FRAMES,
     .open = open_jvm,
     .poll = poll_epochs,
+    .list_tasks = list_tasks,
     .search = search_cache,
     .close = close_jvm,
     .name_thread = name_thread,

@@ -10,9 +10,6 @@
 enum {
     KERNEL_NAME_LENGTH = 15,
     MAX_THREADS = 1 << 16,
-    MAX_NAME_BYTES = 1024,
-    CODER_LATIN1 = 0,
-    CODER_UTF16 = 1,
 };
 
 struct owned_stack {
@@ -64,29 +61,10 @@ static bool prepare(struct thread_names *names)
         return names->is_readable;
     names->name = java_heap_offset(vm, "_ZN16java_lang_Thread12_name_offsetE");
     names->java_thread = java_heap_offset(vm, "_ZN16java_lang_Thread13_eetop_offsetE");
-    names->value = java_heap_offset(vm, "_ZN16java_lang_String13_value_offsetE");
-    names->coder = java_heap_offset(vm, "_ZN16java_lang_String13_coder_offsetE");
     names->is_readable = java_heap_open(&names->heap, vm) && vm->fields[THREAD_OBJECT].exists &&
-                         names->name && names->java_thread && names->value && names->coder;
+                         names->name && names->java_thread && names->heap.string_value &&
+                         names->heap.string_coder;
     return names->is_readable;
-}
-
-static char *read_string(const struct thread_names *names, uint64_t string)
-{
-    const struct java_heap *heap = &names->heap;
-    uint64_t array = java_heap_reference(heap, string + names->value);
-    uint8_t coder = java_heap_int(names->vm, string + names->coder);
-    uint32_t size = java_heap_int(names->vm, array + heap->length_offset);
-    gunichar2 units[MAX_NAME_BYTES / sizeof(gunichar2)];
-    if (size == 0 || size > sizeof units ||
-        !process_read_all(hotspot_process(names->vm), array + heap->bytes_offset, units, size))
-        return NULL;
-    if (coder != CODER_LATIN1)
-        return coder == CODER_UTF16 ? g_utf16_to_utf8(units, size / 2, NULL, NULL, NULL) : NULL;
-    GString *text = g_string_sized_new(size);
-    for (uint32_t i = 0; i < size; i++)
-        g_string_append_unichar(text, ((const uint8_t *)units)[i]);
-    return g_string_free(text, FALSE);
 }
 
 static char *name_of(const struct thread_names *names, uint64_t thread)
@@ -100,7 +78,7 @@ static char *name_of(const struct thread_names *names, uint64_t thread)
     if (hotspot_word(vm, object + names->java_thread) != thread)
         return NULL;
     g_autofree char *name =
-        read_string(names, java_heap_reference(&names->heap, object + names->name));
+        java_heap_string(&names->heap, java_heap_reference(&names->heap, object + names->name));
     return java_heap_age(&names->heap) == age ? g_steal_pointer(&name) : NULL;
 }
 

@@ -11,7 +11,6 @@ struct thread_names {
     struct java_heap heap;
     bool is_readable;
     int32_t name, java_thread; /* offsets in a Thread; 0 until they are known */
-    int32_t value, coder;      /* in a String */
 };
 
 void thread_names_init(struct thread_names *names, const struct hotspot_vm *vm);

@@ -87,6 +87,15 @@
     FIELD(VM_OBJECTS, "Universe::_collectedHeap")                                                  \
     FIELD(OBJECTS_ARE_MOVING, "CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active")  \
     FIELD(OBJECTS_COLLECTIONS, "CollectedHeap::_total_collections")                                \
+    FIELD(VM_LOADERS, "ClassLoaderDataGraph::_head")                                               \
+    FIELD(LOADER_NEXT, "ClassLoaderData::_next")                                                   \
+    FIELD(LOADER_CLASSES, "ClassLoaderData::_klasses")                                             \
+    FIELD(CLASS_NEXT, "Klass::_next_link")                                                         \
+    FIELD(CLASS_MIRROR, "Klass::_java_mirror")                                                     \
+    FIELD(CLASS_POOL, "InstanceKlass::_constants")                                                 \
+    FIELD(CLASS_FIELDS, "InstanceKlass::_fieldinfo_stream")                                        \
+    FIELD(VM_CLASS_BASE, "CompressedKlassPointers::_base")                                         \
+    FIELD(VM_CLASS_SHIFT, "CompressedKlassPointers::_shift")                                       \
     FIELD(THREAD_OBJECT, "JavaThread::_threadObj")                                                 \
     FIELD(THREAD_STACK_BASE, "JavaThread::_stack_base")                                            \
     FIELD(THREAD_STACK_SIZE, "JavaThread::_stack_size")

@@ -148,33 +148,70 @@ static enum outcome step_from(const struct walker *self, const struct place *pla
     return step(&place->rule, &callee, self->frame);
 }
 
+/*
+ * A virtual thread that waits for a monitor has been taken off its carrier inside the JVM. Its
+ * innermost frame is complete, but is not one to which a method returns.
+ */
+static bool link_preempted(const struct walker *self, site_key key, struct place *place)
+{
+    struct blob *blob;
+    if (place->kind == BLOB_INTERPRETER) {
+        place->link = link_of_interpreted_frame();
+        return true;
+    }
+    if (place->kind == BLOB_COMPILED ||
+        code_cache_find(&self->jvm->cache, key_address(key), self->moment, &blob) != OUTCOME_OK)
+        return false;
+    place->link = link_of_sized_frame(blob->frame_size);
+    return blob->frame_size > 0;
+}
+
+/* Moves on from the frame that the walker is at, in the heap. They all count as lying at `sp`. */
+static enum outcome add_chunks(const struct walker *self, struct frozen_frames *frozen, uint64_t sp)
+{
+    while (frozen->chunk) {
+        struct place place;
+        site_key key = key_of_return(self->frame->registers.value[REGISTER_PC]);
+        if (find_place(self, key, &place) != OUTCOME_OK ||
+            !(place.resumes_method ||
+              (self->walk->depth == 0 && link_preempted(self, key, &place))))
+            return OUTCOME_RUNTIME_IN_FLUX;
+        enum outcome outcome = add_frame(self, &place);
+        if (outcome != OUTCOME_OK)
+            return outcome;
+        self->walk->frames[self->walk->depth - 1].sp = sp;
+        if (!frozen_frames_next(frozen, &place.link, self->frame))
+            return OUTCOME_RUNTIME_IN_FLUX;
+    }
+    return OUTCOME_OK;
+}
+
 /* Adds the frames that a virtual thread has in the heap, from the entry that it runs in. */
 static enum outcome add_frozen_frames(const struct walker *self)
 {
+    const struct continuations *all = &self->jvm->continuations;
     struct frame_state frame = *self->frame;
     struct walker in_heap = *self;
     in_heap.frame = &frame;
     uint64_t entry = frame.registers.value[REGISTER_SP];
     struct frozen_frames frozen;
-    if (!frozen_frames_start(&frozen, &self->jvm->continuations, entry, &frame))
+    if (!frozen_frames_start(&frozen, all, continuation_of_entry(all, entry), &frame))
         return OUTCOME_FRAMES_NOT_COPIED;
     /* A thread that is yielding has its frames in both places for a moment. */
     if (frame.registers.value[REGISTER_PC] == self->yield_return)
         return OUTCOME_RUNTIME_IN_FLUX;
+    return add_chunks(&in_heap, &frozen, entry);
+}
 
-    while (frozen.chunk) {
-        struct place place;
-        site_key key = key_of_return(frame.registers.value[REGISTER_PC]);
-        if (find_place(&in_heap, key, &place) != OUTCOME_OK || !place.resumes_method)
-            return OUTCOME_RUNTIME_IN_FLUX;
-        enum outcome outcome = add_frame(&in_heap, &place);
-        if (outcome != OUTCOME_OK)
-            return outcome;
-        self->walk->frames[self->walk->depth - 1].sp = entry;
-        if (!frozen_frames_next(&frozen, &place.link, &frame))
-            return OUTCOME_RUNTIME_IN_FLUX;
-    }
-    return OUTCOME_OK;
+enum outcome hotspot_walk_unmounted(struct hotspot *jvm, const struct continuations *all,
+                                    uint64_t continuation, struct stack_window *heap,
+                                    struct walk *walk)
+{
+    struct frame_state frame = {.stack = heap};
+    struct walker walker = {jvm, .moment = {clock_now(), true}, &frame, walk};
+    struct frozen_frames frozen;
+    return frozen_frames_start(&frozen, all, continuation, &frame) ? add_chunks(&walker, &frozen, 0)
+                                                                   : OUTCOME_RUNTIME_IN_FLUX;
 }
 
 /* Moves from a place that has been added to its caller's, unless that is native code. */
