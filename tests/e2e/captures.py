@@ -108,3 +108,24 @@ def capture(command, count):
         process.terminate()
         process.wait()
     return [Path(f"{number}.capture") for number in range(count)]
+
+
+def with_tasks(runtime, version=None, *options):
+    """A command that takes "waits", "many COUNT" or "restless", and prints a line when ready."""
+    if runtime == "go":
+        return [built_by_go(version or "1.19", "tasks.go", "-ldflags=-s -w", path="./tasks")]
+    if runtime == "hotspot":
+        quickly = "-J-XX:TieredStopAtLevel=1"
+        run(jdk_tool("javac", 25), quickly, "-d", ".", WORKLOADS / "Tasks.java")
+        return [jdk_tool("java", 25), "-XX:-UsePerfData", "-Xmx1g", *options, "Tasks"]
+    if runtime == "julia":
+        julia = tool("julia", f"julia-{version or 1.12}")
+        return [julia, "--startup-file=no", *options, shutil.copy(WORKLOADS / "tasks.jl", ".")]
+    return [cpython(version or "3.11")[0], shutil.copy(WORKLOADS / "tasks.py", ".")]
+
+
+def capture_tasks(runtime):
+    with started(*with_tasks(runtime), "waits") as process:
+        assert process.stdout.readline() == "ready\n"
+        run(REPLAY, "tasks", process.pid)
+    return Path("0.capture")

@@ -20,6 +20,7 @@ PROGRAMS = PLAIN_BUILD / "tests/programs"
 
 # These share one program, and each has captures of its own.
 RUNTIMES = ["cpython", "dotnet", "go", "hotspot", "v8", "wasm"]
+RUNTIMES += [f"{name}-tasks" for name in ("cpython", "go", "hotspot", "julia")]
 
 # The time limit is by the clock, so it is wide enough for a busy machine.
 LIMITS = ["-max_len=16384", "-malloc_limit_mb=300", "-rss_limit_mb=2000", "-timeout=60"]
@@ -98,6 +99,8 @@ def capture_runtime(name, folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     script = f"import captures; captures.capture(captures.{name}(), 4)"
+    if name.endswith("-tasks"):
+        script = f"import captures; captures.capture_tasks({name.removesuffix('-tasks')!r})"
     environment = {**os.environ, "PYTHONPATH": str(HERE.parent / "e2e")}
     command = [sys.executable, "-Bc", script]
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "jit/sources.h"
 #include "process/live_stack.h"
+#include "profile/task_group.h"
 
 #define FILE_FORMAT "(ayba{tay}a{say}ay)"
 
@@ -84,6 +85,18 @@ static struct capture *capture_new(void)
     return capture;
 }
 
+static struct stack *list_tasks(struct unwinder *unwinder, struct process process)
+{
+    g_autoptr(GArray) groups = unwinder_list_tasks(unwinder, process);
+    struct task_group largest = {0};
+    for (guint i = 0; i < groups->len; i++) {
+        const struct task_group *group = &g_array_index(groups, struct task_group, i);
+        if (group->stack && group->count > largest.count)
+            largest = *group;
+    }
+    return largest.stack ? stack_ref(largest.stack) : stack_new_unknown(OUTCOME_NOT_CAUGHT);
+}
+
 static struct stack *walk(struct capture *capture, struct unwinder *unwinder, struct process thread)
 {
     static struct live_stack live;
@@ -91,7 +104,9 @@ static struct stack *walk(struct capture *capture, struct unwinder *unwinder, st
     unwinder_prepare(unwinder, thread);
     struct snapshot snapshot = {clock_now(), thread.pid, thread.tid, capture->registers,
                                 live_stack_open(&live, thread)};
-    struct stack *stack = unwinder_unwind(unwinder, &snapshot, NULL).stack;
+    struct stack *stack = capture->registers.known
+                              ? unwinder_unwind(unwinder, &snapshot, NULL).stack
+                              : list_tasks(unwinder, thread);
     for (char *notice; (notice = unwinder_take_notice(unwinder));)
         g_free(notice);
     unwinder_forget(unwinder, thread.pid);

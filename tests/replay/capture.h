@@ -17,7 +17,10 @@ struct capture {
     GArray *reads;     /* of struct range, in order */
 };
 
-/* Walks a thread that stands still. Returns the capture, and its stack through `stack`. */
+/*
+ * Walks a thread that stands still. Returns the capture, and its stack through `stack`. With no
+ * registers, it lists the process's tasks instead, and gives the stack that most of them have.
+ */
 struct capture *capture_take(struct process thread, struct registers registers,
                              struct stack **stack);
 

@@ -1,6 +1,7 @@
 /*
  * replay capture PID COUNT   saves that many captures of threads that run, as 0.capture and so on,
  *                            each beside the stack that it gave while it lived, as 0.stack
+ * replay tasks PID           saves one of its tasks, likewise
  * replay FILE...             prints the stack of each capture, and a blank line
  */
 #include <stdlib.h>
@@ -18,6 +19,17 @@ static bool is_running(struct process thread)
     return stat && g_str_has_prefix(strrchr(stat, ')'), ") R");
 }
 
+static void save(struct process thread, struct registers registers, long number)
+{
+    g_autoptr(Stack) stack = NULL;
+    g_autofree char *path = g_strdup_printf("%ld.capture", number);
+    g_autofree char *stack_path = g_strdup_printf("%ld.stack", number);
+    capture_save(capture_take(thread, registers, &stack), path);
+    FILE *out = fopen(stack_path, "we");
+    print_stack(stack, out);
+    fclose(out);
+}
+
 static bool capture_thread(struct process thread, long number)
 {
     struct stop stop;
@@ -27,15 +39,8 @@ static bool capture_thread(struct process thread, long number)
     ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
     bool is_held = waitpid(thread.tid, &status, __WALL) > 0 && WIFSTOPPED(status) &&
                    repair_stop(thread, &stop);
-    if (is_held) {
-        g_autoptr(Stack) stack = NULL;
-        g_autofree char *path = g_strdup_printf("%ld.capture", number);
-        g_autofree char *stack_path = g_strdup_printf("%ld.stack", number);
-        capture_save(capture_take(thread, stop.registers, &stack), path);
-        FILE *out = fopen(stack_path, "we");
-        print_stack(stack, out);
-        fclose(out);
-    }
+    if (is_held)
+        save(thread, stop.registers, number);
     ptrace(PTRACE_DETACH, thread.tid, NULL,
            is_held && !(status >> 16) ? (long)WSTOPSIG(status) : 0);
     return is_held;
@@ -67,6 +72,11 @@ int main(int argc, char **argv)
 {
     if (argc == 4 && g_str_equal(argv[1], "capture"))
         return capture((pid_t)strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
+    if (argc == 3 && g_str_equal(argv[1], "tasks")) {
+        pid_t pid = (pid_t)strtol(argv[2], NULL, 10);
+        save((struct process){pid, pid}, (struct registers){0}, 0);
+        return EXIT_SUCCESS;
+    }
     struct unwinder *unwinder = unwinder_new(all_source_types());
     for (int i = 1; i < argc; i++) {
         g_autoptr(Stack) stack = capture_replay(capture_load(argv[i]), unwinder);
