@@ -19,6 +19,7 @@ struct sample {
     bool in_kernel;
     uint64_t since;  /* unless 0, the weight of one that was seen is spread from then on */
     bool is_waiting; /* the thread was off the CPU */
+    enum wait_kind wait;
 };
 
 struct allocation {

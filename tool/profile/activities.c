@@ -1,11 +1,19 @@
 #include "profile/activities.h"
 
 #include "profile/classifier.h"
+#include "profile/waits.h"
 
+/* The first kind of sample to have a stack keeps it. Others get copies. */
 struct variants {
     struct role_search found;
-    uint32_t stacks[ACTIVITY_COUNT]; /* indexes plus one */
-    bool is_used;
+    uint8_t first; /* that kind, plus one */
+};
+
+struct splitter {
+    Profile *profile;
+    struct variants *all;
+    GHashTable *copies; /* a stack and a kind of sample, to an index */
+    WaitFinder *waits;  /* NULL until one is met */
 };
 
 /* What is needed of a frame for each of its stacks, small enough to stay in the cache. */
@@ -30,19 +38,31 @@ static void search_stacks(const Profile *profile, struct variants *all)
     }
 }
 
-static uint32_t variant_of(Profile *profile, uint32_t index, struct variants *variants,
-                           enum activity activity)
+static uint32_t variant_of(struct splitter *self, uint32_t index, enum activity activity,
+                           enum wait_kind wait)
 {
-    if (variants->stacks[activity])
-        return variants->stacks[activity] - 1;
-    if (variants->is_used) {
+    Profile *profile = self->profile;
+    uint8_t kind = 1 + (activity == ACTIVITY_WAIT ? ACTIVITY_COUNT + wait : activity);
+    if (self->all[index].first == kind)
+        return index;
+    if (self->all[index].first) {
+        void *key = GSIZE_TO_POINTER((size_t)index << 8 | kind);
+        void *known = g_hash_table_lookup(self->copies, key);
+        if (known)
+            return GPOINTER_TO_UINT(known);
         struct profile_stack copy = *PROFILE_AT(profile, stacks, profile_stack, index);
         copy.frames = g_memdup2(copy.frames, copy.depth * sizeof *copy.frames);
         index = g_array_append_val(profile->stacks, copy)->len - 1;
+        g_hash_table_insert(self->copies, key, GUINT_TO_POINTER(index));
+    } else {
+        self->all[index].first = kind;
     }
-    variants->is_used = true;
-    variants->stacks[activity] = index + 1;
-    PROFILE_AT(profile, stacks, profile_stack, index)->activity = activity;
+    struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, index);
+    stack->activity = activity;
+    if (activity == ACTIVITY_WAIT) {
+        self->waits = self->waits ?: wait_finder_new(profile);
+        wait_finder_describe(self->waits, stack, wait);
+    }
     return index;
 }
 
@@ -56,14 +76,16 @@ void profile_find_activities(Profile *profile, const uint8_t *states)
 {
     g_autofree struct variants *all = g_new0(struct variants, profile->stacks->len);
     search_stacks(profile, all);
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+    struct splitter self = {profile, all, copies};
     bool must_guess = profile->wall && !profile->marks_waits;
     for (guint i = 0; i < profile->samples->len; i++) {
         struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
-        struct variants *variants = &all[sample->stack];
-        bool waits =
-            must_guess ? seems_to_wait(states[i], variants->found) : states[i] & SAMPLE_WAITS;
+        struct role_search found = all[sample->stack].found;
+        bool waits = must_guess ? seems_to_wait(states[i], found) : states[i] & SAMPLE_WAITS;
         sample->stack =
-            variant_of(profile, sample->stack, variants,
-                       activity_of(variants->found, states[i] & SAMPLE_IN_KERNEL, waits));
+            variant_of(&self, sample->stack, activity_of(found, states[i] & SAMPLE_IN_KERNEL, waits),
+                       states[i] / SAMPLE_WAIT_KIND);
     }
+    g_clear_pointer(&self.waits, wait_finder_free);
 }

@@ -6,6 +6,10 @@ enum {
     MAX_REMEMBERED = 65536
 };
 
+#define KERNEL "^\\[kernel\\]$"
+#define LIBC "/(libc|libpthread|ld-musl)[-.]"
+#define LIBC_CALL(names) "^_*(GI_+)?(libc_)?(" names ")$"
+
 static const struct code_pattern native_origins[] = {
     {ORIGIN_RUNTIME, .name = "^_start$|@plt$"},
     {ORIGIN_RUNTIME, "^\\[", .name = "^\\["},
@@ -21,8 +25,37 @@ static const struct code_pattern native_origins[] = {
 
 static const struct code_pattern native_roles[] = {
     {ROLE_GC, .name = "^\\Q" GC_LANDMARK "\\E$"},
-    {ROLE_BLOCKS, "/(libc|libpthread|ld-musl)[-.]",
+    {ROLE_BLOCKS, LIBC,
      .name = "poll|select|sleep|wait|futex|^syscall$|^(__libc_)?(read|recv|accept|pause)"},
+    {0},
+};
+
+static const struct code_pattern native_waits[] = {
+    {TERM_SYSTEM | WAIT_CPU, "^\\[", .name = "^\\[(incomplete: )?waiting for a CPU\\]$"},
+
+    {TERM_SYSTEM | WAIT_LOCK, KERNEL, .name = "futex|_sys_(flock|semop|semtimedop)$|^fcntl_setlk"},
+    {TERM_SYSTEM | WAIT_SLEEP, KERNEL, .name = "nanosleep"},
+    {TERM_SYSTEM | WAIT_CHILD, KERNEL, .name = "^do_wait$|_sys_(wait4|waitid|vfork)$|vfork_done"},
+    {TERM_SYSTEM | WAIT_POLL, KERNEL, .name = "^(ep_poll|do_epoll_wait|do_sys_poll|do_select)\\b"},
+    {TERM_SYSTEM | WAIT_SIGNAL, KERNEL, .name = "sigtimedwait|sigsuspend|_sys_pause$"},
+    {TERM_SYSTEM | WAIT_PAGING, KERNEL, .name = "^(\\w*exc_page_fault|do_page_fault)$"},
+    {TERM_SYSTEM | WAIT_PIPE, KERNEL, .name = "^((anon_|fifo_)?pipe_(read|write|wait\\w*)|fifo_open)$"},
+    {TERM_SYSTEM | WAIT_TERMINAL, KERNEL, .name = "^(n_)?tty_(read|write)$"},
+    {TERM_SYSTEM | WAIT_NETWORK, KERNEL,
+     .name = "^(sock_(read|write)_iter|(tcp|udp|unix_stream)_(send|recv)msg)$|"
+             "_sys_(accept|connect|recv|send(to|msg|mmsg))"},
+    {TERM_SYSTEM | WAIT_FILE, KERNEL,
+     .name = "^(io_schedule|filemap_|iomap_|blkdev_|jbd2_|balance_dirty_pages|(ext4|xfs|btrfs|f2fs|"
+             "nfs4?|fuse|v9fs|ovl)_)|_sys_(f(data)?sync|m?sync(fs)?)$"},
+
+    {TERM_SYSTEM | WAIT_LOCK, LIBC,
+     .name = "futex|lll_lock_wait|pthread_(cond_|mutex_|rwlock_|barrier_|\\w*join)|sem_\\w*wait"},
+    {TERM_SYSTEM | WAIT_SLEEP, LIBC, .name = "sleep"},
+    {TERM_SYSTEM | WAIT_CHILD, LIBC, .name = LIBC_CALL("wait(4|pid|id)?")},
+    {TERM_SYSTEM | WAIT_POLL, LIBC, .name = LIBC_CALL("p?poll|p?select|epoll_p?wait2?")},
+    {TERM_SYSTEM | WAIT_SIGNAL, LIBC, .name = LIBC_CALL("pause|sig(suspend|(timed)?wait)")},
+    {TERM_SYSTEM | WAIT_NETWORK, LIBC, .name = LIBC_CALL("accept4?|connect|(recv|send)(from|to|m?msg)?")},
+    {TERM_SYSTEM | WAIT_FILE, LIBC, .name = LIBC_CALL("f(data)?sync|m?sync|p(read|write)(64)?")},
     {0},
 };
 
@@ -33,7 +66,7 @@ struct pattern_list {
 };
 
 struct classifier {
-    struct pattern_list origins, roles;
+    struct pattern_list origins, roles, waits;
     GHashTable *compiled; /* by the address of the text */
 };
 
@@ -50,26 +83,33 @@ static struct pattern_list list_new(void)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
 }
 
+static void list_clear(struct pattern_list *list)
+{
+    g_ptr_array_unref(list->patterns);
+    g_hash_table_unref(list->by_module);
+}
+
 Classifier *classifier_new(void)
 {
     Classifier *self = g_new(Classifier, 1);
-    *self = (Classifier){list_new(), list_new(),
+    *self = (Classifier){list_new(), list_new(), list_new(),
                          g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_regex_unref)};
     FOR_EACH_RUNTIME (runtime) {
         add_patterns(&self->origins, runtime->terms ? runtime->terms->origins : NULL);
         add_patterns(&self->roles, runtime->terms ? runtime->terms->roles : NULL);
+        add_patterns(&self->waits, runtime->terms ? runtime->terms->waits : NULL);
     }
     add_patterns(&self->origins, native_origins);
     add_patterns(&self->roles, native_roles);
+    add_patterns(&self->waits, native_waits);
     return self;
 }
 
 void classifier_free(Classifier *self)
 {
-    g_ptr_array_unref(self->origins.patterns);
-    g_hash_table_unref(self->origins.by_module);
-    g_ptr_array_unref(self->roles.patterns);
-    g_hash_table_unref(self->roles.by_module);
+    list_clear(&self->origins);
+    list_clear(&self->roles);
+    list_clear(&self->waits);
     g_hash_table_unref(self->compiled);
     g_free(self);
 }
@@ -120,6 +160,11 @@ enum origin classifier_origin(Classifier *self, const char *module, const char *
 enum role classifier_role(Classifier *self, const char *module, const char *name)
 {
     return meaning_of(self, patterns_for(self, &self->roles, module), NULL, name);
+}
+
+unsigned classifier_wait(Classifier *self, const char *module, const char *file, const char *name)
+{
+    return meaning_of(self, patterns_for(self, &self->waits, module), file, name);
 }
 
 void role_search_add(struct role_search *search, enum role role, enum frame_kind kind,

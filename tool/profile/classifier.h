@@ -19,6 +19,9 @@ enum origin classifier_origin(Classifier *self, const char *module, const char *
                               const char *name);
 enum role classifier_role(Classifier *self, const char *module, const char *name);
 
+/* As enum wait_term describes, or 0. */
+unsigned classifier_wait(Classifier *self, const char *module, const char *file, const char *name);
+
 /* Finds what a stack is doing from its frames, which are added innermost first. */
 struct role_search {
     enum role role : 8;

@@ -57,6 +57,32 @@ static inline const char *activity_name(enum activity activity)
     return names[activity];
 }
 
+/* What a thread that is off the CPU waits for. The numbers are stored in recordings. */
+enum wait_kind {
+    WAIT_OTHER = 0, /* or unknown */
+    WAIT_LOCK = 1,  /* or anything else that another thread must do */
+    WAIT_SLEEP = 2,
+    WAIT_FILE = 3,
+    WAIT_NETWORK = 4,
+    WAIT_CHILD = 5,
+    WAIT_CPU = 6,
+    WAIT_PIPE = 7,
+    WAIT_TERMINAL = 8,
+    WAIT_POLL = 9, /* any of several things */
+    WAIT_SIGNAL = 10,
+    WAIT_PAGING = 11,
+    WAIT_GC = 12,
+    WAIT_KIND_COUNT
+};
+
+static inline const char *wait_kind_name(enum wait_kind kind)
+{
+    static const char *const names[WAIT_KIND_COUNT] = {
+        "other", "lock",     "sleep", "file",   "network", "child", "cpu",
+        "pipe",  "terminal", "poll",  "signal", "paging",  "gc"};
+    return names[kind];
+}
+
 #define INCOMPLETE_PREFIX "[incomplete: "
 
 enum {

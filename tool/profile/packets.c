@@ -284,6 +284,7 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
     g_array_append_val(self->profile->samples, sample);
     uint8_t state = (message->cpu_mode == CPU_MODE_KERNEL) * SAMPLE_IN_KERNEL |
                     !!message->waiting * SAMPLE_WAITS | message->has_cpu * SAMPLE_HAS_CPU;
+    state |= message->wait < WAIT_KIND_COUNT ? message->wait * SAMPLE_WAIT_KIND : 0;
     g_byte_array_append(self->states, &state, 1);
     return true;
 }

@@ -266,6 +266,8 @@ void recording_add_sample(struct recording_writer *writer, const struct recorded
     SET(message, callstack_iid, sample->stack);
     SET(message, cpu_mode, sample->in_kernel ? CPU_MODE_KERNEL : CPU_MODE_USER);
     message.has_waiting = message.waiting = sample->is_waiting;
+    if (sample->is_waiting && sample->wait)
+        SET(message, wait, sample->wait);
     if (sample->task)
         SET(message, task, sample->task);
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;

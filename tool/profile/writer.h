@@ -20,6 +20,7 @@ struct recorded_sample {
     int cpu; /* or UNKNOWN_CPU */
     bool in_kernel, is_waiting;
     uint64_t task; /* or 0 */
+    enum wait_kind wait;
 };
 
 struct recorded_allocation {

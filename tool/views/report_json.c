@@ -9,6 +9,7 @@
 #include "views/report.h"
 #include "views/span_totals.h"
 #include "views/totals.h"
+#include "views/wait_table.h"
 
 static json_t *reasons_json(const GArray *reasons)
 {
@@ -215,6 +216,7 @@ void report_json(const Profile *profile, bool by_thread, const GArray *listings,
     if (profile_has_measure(profile, MEASURE_ALLOCATED))
         json_object_update_new(report, allocations_json(profile, totals));
     json_object_update_new(report, own_json(profile));
+    json_object_update_new(report, waits_json(profile));
     json_object_set_new(report, "functions", functions_json(profile, totals));
     json_object_set_new(report, "threads", threads_json(profile, totals));
     json_object_set_new(report, "spans", spans_json(profile, by_thread));

@@ -11,6 +11,7 @@
 #include "views/own_table.h"
 #include "views/report.h"
 #include "views/span_table.h"
+#include "views/wait_table.h"
 
 enum {
     FIRST_SCREEN = 24, /* lines */
@@ -54,10 +55,12 @@ static bool has_mostly_waited(const Profile *profile)
            profile->samples->len * (SECOND / profile->frequency) < duration / 2;
 }
 
-static void print_own_code(const Profile *profile, char **folders, FILE *out)
+static void print_own_code(const WaitTotals *waits, char **folders, FILE *out)
 {
+    const Profile *profile = &waits->working;
     int height = FIRST_SCREEN - 2 - (*profile->command != '\0') - (profile->filter != NULL) -
                  has_mostly_waited(profile) - (profile->allocations->len > 0);
+    height -= wait_table_print(waits, folders, height, out);
     g_autoptr(OwnTotals) own = own_totals_new();
     own_totals_add(own, profile);
     own_totals_read_source(own, profile, folders, OWN_TABLE_MOST_LINES);
@@ -197,6 +200,21 @@ static void print_reasons(const char *title, enum measure measure, const GArray 
     }
 }
 
+/* Threads with nothing to do would bury the rest. */
+static void print_work(const Profile *whole, const Totals *all, char **source_folders, FILE *out)
+{
+    g_autoptr(WaitTotals) waits = wait_totals_new(whole);
+    const Profile *profile = &waits->working;
+    g_autoptr(Totals) fewer = waits->idle_samples ? totals_new(profile) : NULL;
+    const Totals *totals = fewer ?: all;
+    print_own_code(waits, source_folders, out);
+    print_types(whole, out);
+    g_autoptr(GArray) with_total = by_total(profile, totals);
+    print_functions(profile, totals, totals->functions, true, out);
+    print_functions(profile, totals, with_total, false, out);
+    print_call_tree(profile, totals, out);
+}
+
 void report_text(const Profile *profile, bool by_thread, char **source_folders, FILE *out)
 {
     g_autoptr(Totals) totals = totals_new(profile);
@@ -205,12 +223,7 @@ void report_text(const Profile *profile, bool by_thread, char **source_folders, 
         fputs("It mostly waited, which `unspool record --wall` would show.\n", out);
     print_allocation_rate(profile, out);
     if (totals->samples > 0) {
-        print_own_code(profile, source_folders, out);
-        print_types(profile, out);
-        g_autoptr(GArray) with_total = by_total(profile, totals);
-        print_functions(profile, totals, totals->functions, true, out);
-        print_functions(profile, totals, with_total, false, out);
-        print_call_tree(profile, totals, out);
+        print_work(profile, totals, source_folders, out);
         print_processes(profile->measure, totals, out);
         print_threads(profile->measure, totals, out);
     }

@@ -32,6 +32,7 @@ struct offcpu_interval {
     struct stack *stack; /* or NULL */
     bool is_final;       /* a look would add nothing */
     bool is_preempted;   /* so its recent stacks stand for it */
+    bool is_runnable;  /* it was preempted, whether or not it has such stacks */
     bool is_presumed;    /* the thread may in fact be running */
     struct stack *seen_stack;
     uint64_t seen_at; /* when the look that gave it ended */
@@ -146,13 +147,14 @@ static void count_preempted(struct offcpu *self, struct last_ticks *recent, stru
 {
     g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(&recent->stacks));
     self->sink->count(self->sink, &(struct sample){SAMPLE_HELD, time, thread, stack, 1, UNKNOWN_CPU,
-                                                   true, .is_waiting = true});
+                                                   true, .is_waiting = true, WAIT_CPU});
 }
 
 static void count_ticks(struct offcpu *self, struct offcpu_interval *interval, uint64_t until)
 {
     struct sample sample = {SAMPLE_HELD,        .thread = interval->thread, interval->stack,
                             .cpu = UNKNOWN_CPU, .in_kernel = true,          .is_waiting = true};
+    sample.wait = interval->is_runnable ? WAIT_CPU : WAIT_OTHER;
     struct last_ticks *recent =
         interval->is_preempted ? find_recent(self, interval->thread.tid) : NULL;
     for (uint64_t time = next_tick(self, interval); time <= until; time += self->period) {
@@ -206,6 +208,7 @@ void offcpu_set_stack(struct offcpu *self, pid_t tid, struct stack *stack, bool 
 void offcpu_set_cause(struct offcpu *self, pid_t tid, bool was_preempted)
 {
     struct offcpu_interval *interval = find_interval(self, tid);
+    interval->is_runnable = was_preempted;
     if (was_preempted && find_recent(self, tid)) {
         interval->is_preempted = interval->is_final = true;
     } else {
@@ -256,7 +259,7 @@ void offcpu_doubt_all(struct offcpu *self, uint64_t time)
         struct offcpu_interval *interval = value;
         stack_replace(&interval->stack, NULL);
         stack_replace(&interval->seen_stack, NULL);
-        interval->is_preempted = false;
+        interval->is_preempted = interval->is_runnable = false;
         count_ticks(self, interval, time);
         *interval = (struct offcpu_interval){interval->thread, interval->counted_until,
                                              .is_presumed = true};

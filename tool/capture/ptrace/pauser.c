@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "capture/ptrace/stop_policy.h"
 #include "capture/recent_stacks.h"
+#include "capture/wait_cause.h"
 #include "process/live_stack.h"
 
 #define NAME_INTERVAL (100 * MILLISECOND)
@@ -39,6 +40,9 @@ struct thread {
     bool is_still, is_waiting;
     struct stack *stack; /* while it is still; NULL if that is not known */
     uint64_t still_since;
+    enum wait_kind wait;   /* that of its last blocking call... */
+    uint64_t wait_sp;      /* ...which was made from here */
+    uint64_t queued_paid;  /* on its clock of time spent waiting for a CPU */
     unsigned idle_ticks;
 
     struct stop *stop; /* while one is asked for */
@@ -120,6 +124,7 @@ bool pauser_follow(struct pauser *pauser, struct process id, bool is_new)
         return false;
     }
     stop_policy_init(&thread->policy, id, &thread->seen);
+    thread->queued_paid = thread->seen.waiting;
     uint64_t now = thread->followed_at = thread->looked_at = clock_now();
     if (pauser->mode != PAUSER_CPU)
         thread->paid = now - now % pauser->period;
@@ -183,16 +188,37 @@ static void label(struct pauser *pauser, struct thread *thread, uint64_t periods
                        pay(pauser, thread, periods), reason);
 }
 
-static void count(struct pauser *pauser, const struct thread *thread, struct stack *stack,
+/*
+ * A runnable thread looks the same with a CPU and without. The kernel says afterwards how long it
+ * went without, and so many of its next periods are counted as that.
+ */
+static uint64_t take_queued(const struct pauser *pauser, struct thread *thread, uint64_t periods)
+{
+    if (pauser->mode != PAUSER_WALL || thread->is_waiting ||
+        thread->seen.waiting < thread->queued_paid)
+        return 0;
+    uint64_t queued = MIN(periods, (thread->seen.waiting - thread->queued_paid) / pauser->period);
+    thread->queued_paid += queued * pauser->period;
+    return queued;
+}
+
+static void count(struct pauser *pauser, struct thread *thread, struct stack *stack,
                   uint64_t time, uint64_t periods)
 {
+    uint64_t queued = take_queued(pauser, thread, periods);
+    periods -= queued;
+    if (queued > 0)
+        pauser->plan.sink->count(pauser->plan.sink,
+                                 &(struct sample){SAMPLE_HELD, time - periods * pauser->period,
+                                                  thread->watch.thread, stack, queued, UNKNOWN_CPU,
+                                                  .is_waiting = true, WAIT_CPU});
     struct sample sample = {pauser->mode == PAUSER_CPU ? SAMPLE_SEEN : SAMPLE_HELD,
                             time,
                             thread->watch.thread,
                             stack,
                             periods,
                             UNKNOWN_CPU,
-                            .is_waiting = thread->is_waiting};
+                            .is_waiting = thread->is_waiting, thread->wait};
     if (periods > 0)
         pauser->plan.sink->count(pauser->plan.sink, &sample);
 }
@@ -335,6 +361,13 @@ static void count_recent(struct pauser *pauser, struct thread *thread, uint64_t 
     }
 }
 
+static void note_wait(struct thread *thread, const struct system_call *call)
+{
+    if (!system_call_is_restart(call->number) || call->sp != thread->wait_sp)
+        thread->wait = wait_cause(thread->watch.thread, call);
+    thread->wait_sp = call->sp;
+}
+
 /* False if the thread is given up. */
 static bool sample_stopped(struct pauser *pauser, struct thread *thread)
 {
@@ -352,6 +385,11 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
         return true;
     }
 
+    struct system_call call = {NO_SYSTEM_CALL};
+    if (place == PLACE_WAITING && pauser->mode != PAUSER_CPU) {
+        thread_watch_state(&thread->watch, &call);
+        note_wait(thread, &call);
+    }
     g_auto(WalkResult) result = unwind(pauser, thread, stop.registers);
     thread->is_still = release(pauser, thread);
     stop_policy_charge(&thread->policy, &stop, place, &thread->seen, thread->is_still,
@@ -427,6 +465,7 @@ static bool sample_blocked(struct pauser *pauser, struct thread *thread,
         thread->is_still = true;
         return true;
     }
+    note_wait(thread, call);
     struct registers registers = registers_from_call(call);
     g_auto(WalkResult) result = unwind(
         pauser, thread, has_only_resumed(thread, &registers) ? thread->registers : registers);
@@ -478,6 +517,7 @@ static void notice_successor(struct pauser *pauser, struct thread *thread,
         now->running - thread->seen.running <= elapsed + CLOCK_STALENESS)
         return;
     thread->seen = *now;
+    thread->queued_paid = now->waiting;
     thread->is_still = false;
     if (pauser->mode == PAUSER_CPU)
         thread->paid = now->running;
@@ -518,6 +558,8 @@ static gboolean tick_thread(void *tid, void *value, void *context)
     }
     struct schedule before = thread->seen;
     thread->seen = now;
+    if (thread->is_waiting) /* the time from its waking has been counted with the wait */
+        thread->queued_paid += now.waiting - before.waiting;
     thread->looked_at = pauser->next_tick - pauser->period;
     if (pauser->mode == PAUSER_CPU)
         limit_arrears(pauser, thread);

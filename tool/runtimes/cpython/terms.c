@@ -28,6 +28,15 @@ static const struct code_pattern roles[] = {
     {0},
 };
 
+static const struct code_pattern waits[] = {
+    {WAIT_CHILD | TERM_UNLESS_LOCK, .file = "/(subprocess|multiprocessing/popen_\\w+)\\.py$"},
+    {WAIT_NETWORK | TERM_UNLESS_LOCK, .file = "/python3[^/]*/(socket|ssl)\\.py$"},
+    {TERM_IDLE, .file = "/(concurrent/futures/(thread|process)|multiprocessing/pool)\\.py$",
+     .name = "^(_worker|_process_worker|worker)$"},
+    {TERM_IDLE, .file = "/threading\\.py$", .name = "^_shutdown$"},
+    {0},
+};
+
 static const struct landmark landmarks[] = {
     {INTERPRETER, "gc: collecting generation %d...\n", GC_LANDMARK},
     {0},
@@ -43,4 +52,4 @@ static char *module_of(const char *file)
     return g_path_get_basename(path);
 }
 
-const struct terms cpython_terms = {origins, roles, landmarks, .scope_of = module_of};
+const struct terms cpython_terms = {origins, roles, landmarks, .scope_of = module_of, .waits = waits};

@@ -17,9 +17,19 @@ static const struct code_pattern roles[] = {
     {0},
 };
 
+static const struct code_pattern waits[] = {
+    {WAIT_SLEEP, JIT, .name = "^System\\.Threading\\.Thread\\.Sleep"},
+    {WAIT_LOCK, JIT, .name = "^System\\.Threading\\.(SpinWait|SpinLock)\\."},
+    {WAIT_CHILD, JIT, .name = "^System\\.Diagnostics\\.Process\\.WaitForExit"},
+    {WAIT_NETWORK, JIT, .name = "^System\\.Net\\.Sockets\\.Socket\\."},
+    {WAIT_PIPE, JIT, .name = "^System\\.IO\\.Pipes\\."},
+    {TERM_IDLE, JIT, .name = "^System\\.Threading\\.LowLevelLifoSemaphore\\.Wait"},
+    {0},
+};
+
 static const struct landmark landmarks[] = {
     {CORECLR, "condemned generation num: %d\n", GC_LANDMARK},
     {0},
 };
 
-const struct terms dotnet_terms = {origins, roles, landmarks};
+const struct terms dotnet_terms = {origins, roles, landmarks, .waits = waits};

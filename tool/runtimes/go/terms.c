@@ -20,4 +20,11 @@ static const struct code_pattern roles[] = {
     {0},
 };
 
-const struct terms go_terms = {origins, roles};
+/* A goroutine that waits is on no thread, unless it is in a system call. */
+static const struct code_pattern waits[] = {
+    {TERM_EVENT_LOOP, .name = "^runtime\\.netpoll$"},
+    {TERM_IDLE, .name = "^runtime\\.(stopm|stoplockedm)$"},
+    {0},
+};
+
+const struct terms go_terms = {origins, roles, .waits = waits};

@@ -30,4 +30,17 @@ static const struct code_pattern roles[] = {
     {0},
 };
 
-const struct terms hotspot_terms = {origins, roles};
+static const struct code_pattern waits[] = {
+    {WAIT_SLEEP, JAVA, .name = "^java\\.lang\\.Thread\\.sleep"},
+    {WAIT_CHILD, JAVA, .name = "^java\\.lang\\.Process(Impl)?\\.waitFor"},
+    {WAIT_NETWORK, JAVA,
+     .name = "^(sun\\.nio\\.ch\\.NioSocketImpl\\.park|jdk\\.internal\\.net\\.http\\.\\w+\\.send)$"},
+    {WAIT_GC, JVM, .name = "^JVM_GC$|::(mem_allocate_work|do_collection_pause)$"},
+    {TERM_IDLE, JAVA,
+     .name = "^java\\.(util\\.concurrent\\.(ThreadPoolExecutor\\.getTask|ForkJoinPool\\.awaitWork)|"
+             "lang\\.ref\\.(Reference\\.waitForReferencePendingList|ReferenceQueue\\.remove))$"},
+    {TERM_IDLE, "/libjli\\.so$", .name = "^JLI_Launch$"},
+    {0},
+};
+
+const struct terms hotspot_terms = {origins, roles, .waits = waits};

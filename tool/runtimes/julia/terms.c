@@ -31,4 +31,15 @@ static const struct code_pattern roles[] = {
     {0},
 };
 
-const struct terms julia_terms = {origins, roles, .part = "macro expansion"};
+/* A task that waits runs the scheduler on its own stack, which then polls or sleeps for all. */
+static const struct code_pattern waits[] = {
+    {WAIT_SLEEP, .file = "(^|/)asyncevent\\.jl$", .name = "^sleep$"},
+    {WAIT_CHILD, .file = "(^|/)process\\.jl$", .name = "^#?(wait|success|read)\\b"},
+    {WAIT_NETWORK, .file = "/Sockets/src/"},
+    {WAIT_LOCK, .file = "(^|/)(lock|channels|task)\\.jl$",
+     .name = "^(slowlock|acquire|(take|put)_(un)?buffered|_wait)$"},
+    {TERM_IDLE, .file = "(^|/)task\\.jl$", .name = "^(task_done_hook|wait_forever)$"},
+    {0},
+};
+
+const struct terms julia_terms = {origins, roles, .part = "macro expansion", .waits = waits};

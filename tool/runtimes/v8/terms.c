@@ -31,4 +31,9 @@ static const struct code_pattern roles[] = {
     {0},
 };
 
-const struct terms v8_terms = {origins, roles};
+static const struct code_pattern waits[] = {
+    {WAIT_CHILD, .file = "^node:(internal/)?child_process$", .name = "spawnSync$"},
+    {0},
+};
+
+const struct terms v8_terms = {origins, roles, .waits = waits};

@@ -1,0 +1,13 @@
+/* The report's part on waits. docs/report.md describes both forms. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "views/wait_totals.h"
+
+/* Prints at most `height` lines, and returns how many. `folders` hold sources, and may be NULL. */
+int wait_table_print(const WaitTotals *totals, char **folders, int height, FILE *out);
+
+/* The keys to add to a report. */
+json_t *waits_json(const Profile *profile);
