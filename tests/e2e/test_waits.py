@@ -18,7 +18,7 @@ def copied(name):
 
 
 def native(*arguments):
-    run(tool("gcc"), "-g", "-w", "-pthread", "-o", "waits", copied("waits.c"))
+    run(tool("gcc"), "-g", "-O1", "-fno-inline", "-w", "-pthread", "-o", "waits", copied("waits.c"))
     return ["./waits", *arguments]
 
 

@@ -90,18 +90,10 @@ static enum wait_kind kind_of_select(struct process thread, const struct system_
     return kind_of_watched(thread, fds, count);
 }
 
-/* A sleep that no signal can end is the mark of storage, as against a pipe's or a user's leisure. */
-static bool sleeps_deeply(struct process thread)
-{
-    g_autofree char *stat = process_file(&thread, "stat", NULL);
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    return after_name && g_str_has_prefix(after_name, ") D");
-}
-
 enum wait_kind wait_cause(struct process thread, const struct system_call *call)
 {
     if (call->number == NO_SYSTEM_CALL)
-        return sleeps_deeply(thread) ? WAIT_PAGING : WAIT_OTHER;
+        return process_thread_sleeps_deeply(&thread) ? WAIT_PAGING : WAIT_OTHER;
     if (call->sp <= UINT32_MAX && call->pc <= UINT32_MAX) /* a 32-bit call has another number */
         return WAIT_OTHER;
     struct call_meaning meaning = system_call_meaning(call->number);
@@ -113,7 +105,7 @@ enum wait_kind wait_cause(struct process thread, const struct system_call *call)
     case CLUE_SELECT_SETS:
         return kind_of_select(thread, call);
     case CLUE_DEPTH:
-        return sleeps_deeply(thread) ? meaning.kind : WAIT_OTHER;
+        return process_thread_sleeps_deeply(&thread) ? meaning.kind : WAIT_OTHER;
     default:
         return meaning.kind;
     }

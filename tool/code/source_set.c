@@ -171,6 +171,17 @@ char *source_set_name_thread(struct source_set *set, const struct thread_clues *
     return name;
 }
 
+uint64_t source_set_heap_size(struct source_set *set)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; i < set->open->len; i++) {
+        struct source *source = source_set_at(set, i);
+        if (source->type->heap_size)
+            bytes += source->type->heap_size(source);
+    }
+    return bytes;
+}
+
 const struct recipe *source_set_recipe(struct source_set *set)
 {
     for (guint i = 0; i < set->open->len; i++)

@@ -46,6 +46,9 @@ void source_set_weave(struct source_set *set, const struct snapshot *snapshot, s
 /* The first name that a runtime has for the thread, or NULL. */
 char *source_set_name_thread(struct source_set *set, const struct thread_clues *clues);
 
+/* The sum of what the runtimes say. */
+uint64_t source_set_heap_size(struct source_set *set);
+
 /* What the interpreters need copied with a stack, or NULL. It lasts until the set is next used. */
 const struct recipe *source_set_recipe(struct source_set *set);
 

@@ -121,6 +121,12 @@ GArray *unwinder_list_tasks(struct unwinder *self, struct process process)
     return groups;
 }
 
+uint64_t unwinder_heap_size(struct unwinder *self, pid_t pid)
+{
+    struct code_map *map = g_hash_table_lookup(self->maps, GINT_TO_POINTER(pid));
+    return map ? source_set_heap_size(&map->space.sources) : 0;
+}
+
 char *unwinder_take_notice(struct unwinder *self)
 {
     return g_queue_pop_head(&self->notices);

@@ -69,12 +69,23 @@ pid_t process_inner_tid(const struct process *process)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-bool process_thread_has_exited(const struct process *process)
+/* As `ps` shows it. One that is gone is dead. */
+static char state_of(const struct process *process)
 {
     g_autofree char *stat = process_file(process, "stat", NULL);
     const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    return !after_name || g_str_has_prefix(after_name, ") Z") ||
-           g_str_has_prefix(after_name, ") X");
+    return (char)(after_name && after_name[1] ? after_name[2] : 'X');
+}
+
+bool process_thread_has_exited(const struct process *process)
+{
+    char state = state_of(process);
+    return state == 'Z' || state == 'X';
+}
+
+bool process_thread_sleeps_deeply(const struct process *process)
+{
+    return state_of(process) == 'D';
 }
 
 bool process_stat(struct process thread, struct process_stat *stat)

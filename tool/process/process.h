@@ -46,6 +46,9 @@ pid_t process_inner_tid(const struct process *process);
 /* Whether the thread `tid` is gone, or only waits to be reaped. */
 bool process_thread_has_exited(const struct process *process);
 
+/* Whether no signal would wake it, which is the mark of a wait for storage. */
+bool process_thread_sleeps_deeply(const struct process *process);
+
 struct process_stat {
     uint64_t start;     /* on CLOCK_BOOTTIME */
     uint64_t children;  /* the CPU time of those that it has waited for */

@@ -13,3 +13,20 @@ enum {
 
 /* Perfetto tells modules apart by build id, so those without one get this and a number. */
 #define MADE_UP_BUILD_ID "unspool:"
+
+/* Counters of a process's bytes. Each record has one of these arguments. */
+#define MEMORY_CATEGORY "unspool"
+#define MEMORY_COUNTER "memory"
+
+enum memory_series {
+    MEMORY_RESIDENT,
+    MEMORY_PEAK, /* was resident at some moment since the last reading */
+    MEMORY_HEAP,
+    MEMORY_SERIES_COUNT
+};
+
+static inline const char *memory_series_name(enum memory_series series)
+{
+    static const char *const names[MEMORY_SERIES_COUNT] = {"resident", "peak", "heap"};
+    return names[series];
+}

@@ -11,6 +11,7 @@
 #include "profile/format.h"
 #include "profile/fxt_file.h"
 #include "profile/measure.h"
+#include "profile/memory.h"
 #include "profile/packets.h"
 
 enum {
@@ -62,6 +63,8 @@ static bool add_record(struct loader *loader, const usp_fxt_record *record)
         return packets_feed(loader->packets, record->data.bytes, record->data.size);
     if (record->type == USP_FXT_BLOB && fxt_string_is(record->name, FACTS_BLOB))
         return add_facts(loader, record->data);
+    if (record->type == USP_FXT_COUNTER)
+        profile_add_memory(loader->profile, record);
     if (loader->wants_events && record->type <= USP_FXT_ASYNC_END &&
         record->type != USP_FXT_COUNTER)
         event_log_add(loader->events, record, find_thread(loader, record->pid, record->tid));
@@ -118,6 +121,7 @@ static void apply_facts(Profile *profile, const json_t *facts)
     profile->start_time = number_of(json_object_get(facts, "start"));
     profile->end_time = number_of(json_object_get(facts, "end"));
     profile->epoch = number_of(json_object_get(facts, "epoch"));
+    profile->unplaced_peak = number_of(json_object_get(facts, "peak_resident"));
 
     const char *reason;
     json_t *value;
@@ -169,6 +173,7 @@ static void finish(struct loader *loader)
         thread->name = name_of(loader->thread_names, thread->tid);
         thread->process_name = name_of(loader->process_names, thread->pid);
     }
+    profile_finish_memory(profile, loader->process_names);
     sort_by_time(profile->samples);
     sort_by_time(profile->allocations);
     profile_match_releases(profile);

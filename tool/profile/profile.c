@@ -22,6 +22,7 @@ Profile *profile_new(void)
         .samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample)),
         .instants = g_array_new(FALSE, FALSE, sizeof(struct instant)),
         .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .memory = g_array_new(FALSE, FALSE, sizeof(struct memory_reading)),
         .notices = g_ptr_array_new(),
         .strings = g_string_chunk_new(4096),
         .allocations = g_array_new(FALSE, FALSE, sizeof(struct profile_allocation)),
@@ -40,6 +41,7 @@ void profile_free(Profile *profile)
                         profile->time_samples, profile->allocations, profile->releases};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_array_unref(profile->memory);
     g_ptr_array_unref(profile->notices);
     g_string_chunk_free(profile->strings);
     g_free(profile->warning);

@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "profile/format.h"
 #include "profile/frame.h"
 #include "runtimes/terms.h"
 
@@ -114,6 +115,13 @@ struct instant {
     uint64_t task; /* or 0 */
 };
 
+struct memory_reading {
+    uint64_t time, bytes;
+    uint32_t pid;
+    enum memory_series series;
+    const char *process_name; /* empty if unknown */
+};
+
 struct loss {
     const char *reason;
     uint64_t count;
@@ -129,6 +137,8 @@ typedef struct profile {
     GArray *modules, *functions, *frames, *stacks, *threads, *losses;
     GArray *samples, *instants; /* in order of time */
     GArray *spans;              /* in order of their starts, outer before inner */
+    GArray *memory;             /* readings, in order of time */
+    uint64_t unplaced_peak;     /* resident in some process, at some time; or 0 */
     GPtrArray *notices;         /* what the recorder said that it could not do */
     GStringChunk *strings;
 

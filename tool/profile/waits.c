@@ -14,13 +14,13 @@ enum {
 struct wait_finder {
     const Profile *profile;
     Classifier *classifier;
-    uint8_t *terms; /* of each function */
+    uint8_t *terms; /* of each frame */
 };
 
 WaitFinder *wait_finder_new(const Profile *profile)
 {
     WaitFinder *self = g_new(WaitFinder, 1);
-    guint count = profile->functions->len;
+    guint count = profile->frames->len;
     *self = (WaitFinder){profile, classifier_new(), memset(g_malloc(count + 1), NOT_ASKED, count)};
     return self;
 }
@@ -32,16 +32,18 @@ void wait_finder_free(WaitFinder *self)
     g_free(self);
 }
 
-static unsigned term_of(WaitFinder *self, uint32_t frame)
+/* A signature may say more than a name, such as what kind of stream is read. */
+static unsigned term_of(WaitFinder *self, uint32_t index)
 {
+    if (self->terms[index] != NOT_ASKED)
+        return self->terms[index];
     const Profile *profile = self->profile;
-    const struct function *function = profile_function_of(profile, frame);
-    uint8_t *term = &self->terms[PROFILE_AT(profile, frames, frame, frame)->function];
-    if (*term == NOT_ASKED)
-        *term = classifier_wait(self->classifier,
-                                PROFILE_AT(profile, modules, profile_module, function->module)->path,
-                                function->file, function->bare_name);
-    return *term;
+    const char *method = PROFILE_AT(profile, frames, frame, index)->method;
+    const struct function *function = profile_function_of(profile, index);
+    const char *module = PROFILE_AT(profile, modules, profile_module, function->module)->path;
+    unsigned term = method ? classifier_wait(self->classifier, module, function->file, method) : 0;
+    return self->terms[index] =
+               term ?: classifier_wait(self->classifier, module, function->file, function->bare_name);
 }
 
 /* The outermost counts: a page fault or a network file system waits in the manner of another. */

@@ -4,8 +4,11 @@
 #include "capture/malloc/stand_ins.h"
 #include "code/source_set.h"
 #include "jit/sources.h"
+#include "record/memory_counters.h"
 
 #define NAME_INTERVAL SECOND
+#define LONGEST_HEAP_INTERVAL (2 * SECOND)
+#define HEAP_TIME_SHARE 200 /* one part in */
 
 struct named_thread {
     char *kernel_name, *runtime_name; /* either may be NULL */
@@ -21,6 +24,7 @@ struct pipeline {
     GHashTable *uncounted; /* or NULL */
     GHashTable *processes; /* a pid to a table from each tid to its struct named_thread */
     struct rate_limit namings;
+    uint64_t heaps_due;
     struct stats stats;
     struct recipe first_recipe;
     struct stand_ins *stand_ins; /* or NULL */
@@ -289,4 +293,20 @@ struct stats *pipeline_stats(struct pipeline *self)
 void pipeline_prepare(struct pipeline *self, struct process process)
 {
     unwinder_prepare(self->unwinder, process);
+}
+
+/* Runtimes are this thread's to ask. */
+void pipeline_measure_heaps(struct pipeline *self)
+{
+    uint64_t start = clock_now();
+    if (!self->timeline || start < self->heaps_due)
+        return;
+    GHashTableIter processes;
+    g_hash_table_iter_init(&processes, self->processes);
+    for (void *pid; g_hash_table_iter_next(&processes, &pid, NULL);) {
+        uint64_t bytes = unwinder_heap_size(self->unwinder, GPOINTER_TO_INT(pid));
+        if (bytes)
+            memory_counters_note_heap(timeline_memory(self->timeline), GPOINTER_TO_INT(pid), bytes);
+    }
+    self->heaps_due = start + MIN((clock_now() - start) * HEAP_TIME_SHARE, LONGEST_HEAP_INTERVAL);
 }

@@ -32,3 +32,6 @@ struct stats *pipeline_stats(struct pipeline *self);
 
 /* Reads a process that is already running, ahead of its first sample. */
 void pipeline_prepare(struct pipeline *self, struct process process);
+
+/* Tells the timeline the size of each runtime's heap, unless that is taking too much time. */
+void pipeline_measure_heaps(struct pipeline *self);

@@ -19,6 +19,7 @@
 #include "base/text.h"
 #include "capture/malloc/sampler.h"
 #include "record/launched.h"
+#include "record/memory_counters.h"
 #include "record/pipeline.h"
 #include "record/progress.h"
 #include "record/targets.h"
@@ -183,6 +184,7 @@ static bool keep_up(struct recorder *self, uint64_t now)
     timeline_report(self->timeline, stats);
     malloc_sampler_drain(self->malloc_sampler);
     report_mallocs(self);
+    pipeline_measure_heaps(self->pipeline);
     count_unwritten(self);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
     if (stats->has_new_losses)
@@ -261,6 +263,9 @@ static bool finish_file(struct recorder *self, GError **error)
     }
     progress_clear();
     count_unwritten(self);
+    uint64_t peak = memory_counters_unplaced_peak(timeline_memory(self->timeline));
+    if (peak && !self->options->files.period)
+        send_facts(self, json_pack("{sI}", "peak_resident", (json_int_t)peak));
     int failure = writer_thread_finish(g_steal_pointer(&self->writer_thread),
                                        last_facts(self, self->ended_at));
     if (failure == 0)

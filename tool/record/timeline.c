@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "record/memory_counters.h"
 #include "sched/schedule_log.h"
 #include "spans/collector.h"
 #include "usdt/static_probes.h"
@@ -25,6 +26,8 @@ struct timeline {
     struct schedule_log *schedule; /* NULL if it is off */
     struct static_probes *statics; /* NULL without --probe, or if `obstacle` says why */
     GError *obstacle;
+    struct memory_counters *memory;
+    struct capture_plan plan;
 
     GThread *thread;
     GAsyncQueue *newcomers;
@@ -41,12 +44,14 @@ Timeline *timeline_new(const struct timeline_options *options)
                        .has_started = eventfd(0, EFD_CLOEXEC)};
     diagnostics_init(&self->diagnostics);
     self->collector = collector_new(options->probes, &self->diagnostics);
+    self->memory = memory_counters_new();
     return self;
 }
 
 void timeline_free(Timeline *self)
 {
     collector_free(self->collector);
+    memory_counters_free(self->memory);
     g_clear_pointer(&self->schedule, schedule_log_free);
     g_clear_pointer(&self->statics, static_probes_free);
     g_clear_error(&self->obstacle);
@@ -66,7 +71,10 @@ void timeline_connect(Timeline *self, const struct capture_plan *plan,
                       struct shared_writer *shared_writer)
 {
     self->diagnostics.shared_writer = shared_writer;
+    self->plan = *plan;
     self->is_attached = !plan->command->pid;
+    if (self->is_attached)
+        memory_counters_follow(self->memory, plan->target.pid, true);
     if (self->is_attached)
         collector_follow(self->collector, plan->target.pid);
     if (self->options.scheduling == SCHEDULING_WITH_EVENTS && plan->wall)
@@ -94,6 +102,7 @@ static enum schedule_need need_for_scheduling(const Timeline *self)
 
 static void admit(Timeline *self, const struct newcomer *newcomer)
 {
+    memory_counters_follow(self->memory, newcomer->pid, newcomer->is_target);
     if (!collector_follow(self->collector, newcomer->pid) || !newcomer->is_target)
         return;
     if (self->schedule)
@@ -132,7 +141,8 @@ static uint64_t do_round(Timeline *self, bool is_last)
             schedule_log_finish(self->schedule, processes);
     }
     shared_writer_release(self->diagnostics.shared_writer);
-    return due;
+    uint64_t next = memory_counters_run(self->memory, self->diagnostics.shared_writer, is_last);
+    return MIN(due, next);
 }
 
 static void sleep_until(const Timeline *self, uint64_t due)
@@ -172,6 +182,9 @@ void timeline_stop(Timeline *self)
 {
     if (self->thread)
         shared_writer_set_patience(self->diagnostics.shared_writer, PATIENCE_SOME);
+    if (self->thread && self->plan.command->has_exited)
+        memory_counters_note_exit(self->memory, self->plan.command->pid,
+                                  supervisor_reaped_peak(self->plan.supervisor));
     g_atomic_int_set(&self->should_stop, true);
     eventfd_write(self->alarm, 1);
     g_clear_pointer(&self->thread, g_thread_join);
@@ -193,6 +206,11 @@ void timeline_add(Timeline *self, pid_t pid)
 void timeline_follow(Timeline *self, pid_t pid)
 {
     announce(self, (struct newcomer){pid, false});
+}
+
+struct memory_counters *timeline_memory(const Timeline *self)
+{
+    return self->memory;
 }
 
 void timeline_report(Timeline *self, struct stats *stats)

@@ -1,7 +1,8 @@
 /*
- * What a recording has beside samples: the programs' spans and probes, and when their threads ran.
- * A thread of its own gathers them, so that neither a paused thread nor a ring of samples waits
- * for that, and it does not wait for symbols. These calls are all for the sampling thread.
+ * What a recording has beside samples: the programs' spans, probes and memory, and when their
+ * threads ran. A thread of its own gathers them, so that neither a paused thread nor a ring of
+ * samples waits for that, and it does not wait for symbols. These calls are all for the sampling
+ * thread.
  */
 #pragma once
 
@@ -49,6 +50,8 @@ void timeline_add(Timeline *self, pid_t pid);
 
 /* Tells of a process that the engine has met. */
 void timeline_follow(Timeline *self, pid_t pid);
+
+struct memory_counters *timeline_memory(const Timeline *self);
 
 /* Adds the losses and notices that are new. */
 void timeline_report(Timeline *self, struct stats *stats);

@@ -70,6 +70,7 @@ static void reap(struct server *self)
         struct rusage usage = {0};
         getrusage(RUSAGE_CHILDREN, &usage);
         self->shared->reaped_time = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+        self->shared->reaped_peak = (uint64_t)usage.ru_maxrss << 10;
         if (id == self->command)
             follow_command(self, status);
     }

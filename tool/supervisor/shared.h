@@ -12,7 +12,7 @@ struct shared {
     int status;                  /* as waitpid() gives it */
     _Atomic int stop_signal;     /* by which the command is stopped now, or 0 */
     _Atomic unsigned stop_count; /* how often it has been */
-    _Atomic uint64_t reaped_time;
+    _Atomic uint64_t reaped_time, reaped_peak;
     struct stop stops[MAX_STOPS];
 };
 

@@ -127,6 +127,11 @@ uint64_t supervisor_reaped_time(const struct supervisor *self)
     return self->shared->reaped_time;
 }
 
+uint64_t supervisor_reaped_peak(const struct supervisor *self)
+{
+    return self->shared->reaped_peak;
+}
+
 bool supervisor_can_stop_threads(void)
 {
     return ptrace(PTRACE_CONT, getpid(), NULL, NULL) != 0 && errno == ESRCH;

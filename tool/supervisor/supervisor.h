@@ -42,6 +42,9 @@ void supervisor_relay(struct supervisor *self, const struct signalfd_siginfo *si
 /* The CPU time of the command, and of its orphans, that have exited. */
 uint64_t supervisor_reaped_time(const struct supervisor *self);
 
+/* The most bytes that any of those, or of the children that they waited for, had resident. */
+uint64_t supervisor_reaped_peak(const struct supervisor *self);
+
 /* Whether ptrace can be called at all, which a seccomp filter may forbid. */
 bool supervisor_can_stop_threads(void);
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "profile/measure.h"
 #include "views/allocation_totals.h"
+#include "views/memory_peaks.h"
 #include "views/method_totals.h"
 #include "views/own_totals.h"
 #include "views/report.h"
@@ -217,6 +218,7 @@ void report_json(const Profile *profile, bool by_thread, const GArray *listings,
         json_object_update_new(report, allocations_json(profile, totals));
     json_object_update_new(report, own_json(profile));
     json_object_update_new(report, waits_json(profile));
+    json_object_set_new(report, "memory", memory_json(profile));
     json_object_set_new(report, "functions", functions_json(profile, totals));
     json_object_set_new(report, "threads", threads_json(profile, totals));
     json_object_set_new(report, "spans", spans_json(profile, by_thread));

@@ -8,6 +8,7 @@
 #include "views/columns.h"
 #include "views/function_rows.h"
 #include "views/labels.h"
+#include "views/memory_peaks.h"
 #include "views/own_table.h"
 #include "views/report.h"
 #include "views/span_table.h"
@@ -59,7 +60,8 @@ static void print_own_code(const WaitTotals *waits, char **folders, FILE *out)
 {
     const Profile *profile = &waits->working;
     int height = FIRST_SCREEN - 2 - (*profile->command != '\0') - (profile->filter != NULL) -
-                 has_mostly_waited(profile) - (profile->allocations->len > 0);
+                 has_mostly_waited(profile) - (profile->allocations->len > 0) -
+                 has_memory_peak(profile);
     height -= wait_table_print(waits, folders, height, out);
     g_autoptr(OwnTotals) own = own_totals_new();
     own_totals_add(own, profile);
@@ -219,6 +221,7 @@ void report_text(const Profile *profile, bool by_thread, char **source_folders, 
 {
     g_autoptr(Totals) totals = totals_new(profile);
     print_heading(profile, totals, out);
+    print_memory_peak(profile, out);
     if (has_mostly_waited(profile))
         fputs("It mostly waited, which `unspool record --wall` would show.\n", out);
     print_allocation_rate(profile, out);

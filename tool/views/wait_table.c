@@ -50,9 +50,9 @@ static void print_split(const WaitTotals *totals, FILE *out)
 static char *place_of(const Profile *profile, const struct wait_row *row, int room)
 {
     if (!row->function)
-        return g_strdup_printf("(outside %s, on %s)",
+        return g_strdup_printf("(outside %s, in %s)",
                                profile->own_stands_in ? "the application" : "your code",
-                               *row->thread->name ? row->thread->name : "a thread");
+                               *row->process ? row->process : "some process");
     if (!row->file || !row->line)
         return function_fitted(row->function->name, room);
     g_autofree char *file = g_path_get_basename(row->file);
@@ -130,10 +130,10 @@ json_t *waits_json(const Profile *profile)
     for (guint i = 0; i < totals->rows->len; i++) {
         const struct wait_row *row = &g_array_index(totals->rows, struct wait_row, i);
         json_array_append_new(
-            rows, json_pack("{ss ss? ss? so ss? sI sI}", "kind", wait_kind_name(row->kind),
+            rows, json_pack("{ss ss? ss? so ss? ss? sI sI}", "kind", wait_kind_name(row->kind),
                             "function", row->function ? row->function->name : NULL, "file",
                             row->file, "line", row->line ? json_integer(row->line) : json_null(),
-                            "call", row->call, "samples", (json_int_t)row->samples, "threads",
+                            "call", row->call, "process", row->process, "samples", (json_int_t)row->samples, "threads",
                             (json_int_t)row->threads));
     }
     for (enum wait_kind i = 0; i < WAIT_KIND_COUNT; i++)

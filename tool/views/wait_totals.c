@@ -50,18 +50,18 @@ static void set_idle_aside(const struct adder *self)
     totals->working.samples = totals->kept = g_steal_pointer(&kept);
 }
 
-static uint32_t find_row(const struct adder *self, const struct profile_stack *stack)
+static uint32_t find_row(const struct adder *self, const struct profile_stack *stack, const char *process)
 {
     const Profile *profile = self->profile;
     const struct frame *frame = profile_own_frame(profile, stack);
-    struct wait_row row = {stack->wait};
+    struct wait_row row = {stack->wait, .process = process};
     if (frame) {
         row.function = PROFILE_AT(profile, functions, function,
                                   PROFILE_AT(profile, functions, function, frame->function)->whole);
         row.file = frame->file;
         row.line = frame->line;
     }
-    g_autofree char *key = g_strdup_printf("%d %p %p %u", row.kind, (const void *)row.function,
+    g_autofree char *key = g_strdup_printf("%d %p %p %p %u", row.kind, (const void *)process, (const void *)row.function,
                                            (const void *)row.file, row.line);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(self->rows, key));
     if (!number) {
@@ -69,6 +69,11 @@ static uint32_t find_row(const struct adder *self, const struct profile_stack *s
         g_hash_table_insert(self->rows, g_steal_pointer(&key), GUINT_TO_POINTER(number));
     }
     return number;
+}
+
+static struct wait_row *row_of(const struct adder *self, const struct stack_note *note)
+{
+    return &g_array_index(self->totals->rows, struct wait_row, note->row - 1);
 }
 
 static void add_sample(const struct adder *self, const struct profile_sample *sample)
@@ -80,11 +85,12 @@ static void add_sample(const struct adder *self, const struct profile_sample *sa
         return;
     }
     struct stack_note *note = &self->notes[sample->stack];
-    note->row = note->row ?: find_row(self, stack);
+    const char *process = note->has_own_frame ? NULL : PROFILE_AT(self->profile, threads, thread, sample->thread)->process_name;
+    if (!note->row || row_of(self, note)->process != process)
+        note->row = find_row(self, stack, process);
     note->samples++;
-    struct wait_row *row = &g_array_index(self->totals->rows, struct wait_row, note->row - 1);
+    struct wait_row *row = row_of(self, note);
     row->samples++;
-    row->thread = row->thread ?: PROFILE_AT(self->profile, threads, thread, sample->thread);
     row->threads += g_hash_table_add(self->waiters,
                                      GSIZE_TO_POINTER((uint64_t)note->row << 32 | sample->thread));
     self->totals->kinds[stack->wait]++;
@@ -99,9 +105,9 @@ static const char *call_in(const Profile *profile, const struct profile_stack *s
         if (function->is_own)
             return name;
         /* An interpreter's own calls into the C library are not what the line says. */
-        if (function->origin != ORIGIN_RUNTIME)
+        if (function->origin != ORIGIN_RUNTIME && function->container == function_at(profile, stack, depth))
             name = function->name;
-        else if (function->kind == FRAME_NATIVE)
+        else if (function->origin == ORIGIN_RUNTIME && function->kind == FRAME_NATIVE)
             name = g_str_has_suffix(function->name, "@plt") ? name : NULL;
     }
     return NULL;
@@ -112,7 +118,7 @@ static void find_calls(const struct adder *self)
     for (guint i = 0; i < self->profile->stacks->len; i++) {
         const struct stack_note *note = &self->notes[i];
         struct wait_row *row =
-            note->row ? &g_array_index(self->totals->rows, struct wait_row, note->row - 1) : NULL;
+            note->row ? row_of(self, note) : NULL;
         if (row && row->kind != WAIT_CPU && 2 * (uint64_t)note->samples > row->samples)
             row->call = call_in(self->profile, PROFILE_AT(self->profile, stacks, profile_stack, i));
     }
@@ -128,7 +134,7 @@ WaitTotals *wait_totals_new(const Profile *profile)
 {
     WaitTotals *totals = g_new(WaitTotals, 1);
     *totals = (WaitTotals){*profile, .rows = g_array_new(FALSE, FALSE, sizeof(struct wait_row))};
-    if (!profile->wall)
+    if (!profile->wall || profile->measure != MEASURE_TIME)
         return totals;
     g_autofree struct stack_note *notes = g_new0(struct stack_note, profile->stacks->len);
     g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -9,7 +9,7 @@ struct wait_row {
     const char *file;                /* NULL if unknown */
     uint32_t line;
     const char *call;            /* the library function in which it waits the most, or NULL */
-    const struct thread *thread; /* the first that waited so */
+    const char *process; /* its name, if there is no function; otherwise NULL */
     unsigned threads;
     uint64_t samples;
 };

@@ -38,6 +38,7 @@ struct thread {
 
     bool has_user_side; /* once that is known */
     bool is_still, is_waiting;
+    bool was_blocked; /* at the last look, even if its stack then needed a stop */
     struct stack *stack; /* while it is still; NULL if that is not known */
     uint64_t still_since;
     enum wait_kind wait;   /* that of its last blocking call... */
@@ -188,6 +189,15 @@ static void label(struct pauser *pauser, struct thread *thread, uint64_t periods
                        pay(pauser, thread, periods), reason);
 }
 
+static void count_wait(struct pauser *pauser, const struct thread *thread, struct stack *stack,
+                       uint64_t time, uint64_t periods, enum wait_kind kind)
+{
+    if (periods > 0)
+        pauser->plan.sink->count(pauser->plan.sink,
+                                 &(struct sample){SAMPLE_HELD, time, thread->watch.thread, stack,
+                                                  periods, UNKNOWN_CPU, .is_waiting = true, kind});
+}
+
 /*
  * A runnable thread looks the same with a CPU and without. The kernel says afterwards how long it
  * went without, and so many of its next periods are counted as that.
@@ -207,11 +217,7 @@ static void count(struct pauser *pauser, struct thread *thread, struct stack *st
 {
     uint64_t queued = take_queued(pauser, thread, periods);
     periods -= queued;
-    if (queued > 0)
-        pauser->plan.sink->count(pauser->plan.sink,
-                                 &(struct sample){SAMPLE_HELD, time - periods * pauser->period,
-                                                  thread->watch.thread, stack, queued, UNKNOWN_CPU,
-                                                  .is_waiting = true, WAIT_CPU});
+    count_wait(pauser, thread, stack, time - periods * pauser->period, queued, WAIT_CPU);
     struct sample sample = {pauser->mode == PAUSER_CPU ? SAMPLE_SEEN : SAMPLE_HELD,
                             time,
                             thread->watch.thread,
@@ -419,8 +425,13 @@ static bool miss_stop(struct pauser *pauser, struct thread *thread, enum stop_st
     release(pauser, thread);
     uint64_t owed = periods_owed(pauser, thread, clock_now());
     bool is_refused = state == STOP_REFUSED && !process_thread_has_exited(&thread->watch.thread);
-    if (is_refused || (pauser->mode == PAUSER_WALL && owed >= USUAL_ARREARS))
+    bool is_overdue = is_refused || (pauser->mode == PAUSER_WALL && owed >= USUAL_ARREARS);
+    if (is_overdue && pauser->mode == PAUSER_WALL && thread->was_blocked) {
+        g_autoptr(Stack) unknown = stack_new_unknown(OUTCOME_NOT_PAUSED);
+        count_wait(pauser, thread, unknown, clock_now(), pay(pauser, thread, owed), thread->wait);
+    } else if (is_overdue) {
         label(pauser, thread, owed, OUTCOME_NOT_PAUSED);
+    }
     return !is_refused || keeps_following(pauser, thread, NULL, false);
 }
 
@@ -492,6 +503,7 @@ static void look_at_changed(struct pauser *pauser, struct thread *thread, uint64
     struct system_call call;
     enum thread_state state = thread_watch_state(&thread->watch, &call);
     thread->is_still = state == THREAD_BLOCKED && pauser->mode == PAUSER_CPU;
+    thread->was_blocked = state == THREAD_BLOCKED;
     thread->is_waiting = false;
     thread->idle_ticks = 0;
     stack_replace(&thread->stack, NULL);
@@ -506,6 +518,24 @@ static void look_at_changed(struct pauser *pauser, struct thread *thread, uint64
         count(pauser, thread, recent_stacks_last(&thread->running), now,
               pay(pauser, thread, periods_owed(pauser, thread, now)));
     }
+}
+
+/* A stop does not end a wait for storage, all of which would go to the place where it stops. */
+static void look_at_awaited(struct pauser *pauser, struct thread *thread,
+                            const struct schedule *before)
+{
+    struct system_call call;
+    if (thread_watch_state(&thread->watch, &call) != THREAD_BLOCKED ||
+        !process_thread_sleeps_deeply(&thread->watch.thread))
+        return;
+    enum wait_kind kind = wait_cause(thread->watch.thread, &call);
+    g_auto(WalkResult) result = unwind(pauser, thread, registers_from_call(&call));
+    struct schedule after;
+    if (!thread_watch_schedule(&thread->watch, &after) || schedule_has_run(before, &after))
+        return;
+    uint64_t now = clock_now();
+    uint64_t periods = MIN(periods_owed(pauser, thread, now), 1);
+    count_wait(pauser, thread, result.stack, now, pay(pauser, thread, periods), kind);
 }
 
 /* A thread that calls exec takes the place of the main one, and brings its own clock. */
@@ -554,6 +584,8 @@ static gboolean tick_thread(void *tid, void *value, void *context)
         notice_successor(pauser, thread, &now);
     if (thread->stop) {
         thread->idle_ticks = 0;
+        if (pauser->mode == PAUSER_WALL)
+            look_at_awaited(pauser, thread, &now);
         return false;
     }
     struct schedule before = thread->seen;

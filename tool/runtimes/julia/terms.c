@@ -35,7 +35,9 @@ static const struct code_pattern roles[] = {
 static const struct code_pattern waits[] = {
     {WAIT_SLEEP, .file = "(^|/)asyncevent\\.jl$", .name = "^sleep$"},
     {WAIT_CHILD, .file = "(^|/)process\\.jl$", .name = "^#?(wait|success|read)\\b"},
-    {WAIT_NETWORK, .file = "/Sockets/src/"},
+    {WAIT_NETWORK, .file = "/(Sockets|Downloads)/src/"},
+    {WAIT_NETWORK, .file = "(^|/)stream\\.jl$", .name = "^\\w+\\(::(Sockets\\.)?TCPSocket\\b"},
+    {WAIT_POLL, .file = "(^|/)stream\\.jl$", .name = "^(wait_readnb|uv_write)$"},
     {WAIT_LOCK, .file = "(^|/)(lock|channels|task)\\.jl$",
      .name = "^(slowlock|acquire|(take|put)_(un)?buffered|_wait)$"},
     {TERM_IDLE, .file = "(^|/)task\\.jl$", .name = "^(task_done_hook|wait_forever)$"},
