@@ -58,7 +58,7 @@ def report(trace):
 
 def events_in(trace):
     """What the programs emitted, without what the recorder adds."""
-    return [record for record in records(trace) if "category" in record]
+    return [record for record in records(trace) if record.get("category", "unspool") != "unspool"]
 
 
 def records(trace):

@@ -25,5 +25,6 @@ function in_child(seconds)
 end
 
 for wait in (in_sleep, in_lock, in_network, in_child)
+    wait(0.01) # compiles it
     println(string(wait)[4:end], " ", wait(0.3))
 end

@@ -81,7 +81,7 @@ struct source_type {
     /* Optional: adds its tasks (task_list.h), or gives a notice of why it cannot. */
     void (*list_tasks)(struct source *source, struct task_list *list);
 
-    /* Optional, and quick: the bytes in use in the runtime's heap, or 0 if it cannot say now. */
+    /* Optional, and quick: the size of the runtime's heap in bytes, or 0 if it cannot say now. */
     uint64_t (*heap_size)(struct source *source);
 
     /* It is in no one library, so it is opened once, with the first. */

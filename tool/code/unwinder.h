@@ -43,7 +43,7 @@ void unwinder_keep_threads(struct unwinder *self);
 /* The tasks of a process that has been prepared, as an array of struct task_group. */
 GArray *unwinder_list_tasks(struct unwinder *self, struct process process);
 
-/* The bytes in use in the heaps of a process's runtimes, or 0 if they do not say. */
+/* The bytes in the heaps of a process's runtimes, or 0 if they do not say. */
 uint64_t unwinder_heap_size(struct unwinder *self, pid_t pid);
 
 /* The oldest line that a runtime has had for the user, or NULL. */

@@ -15,9 +15,12 @@ static void *list_types(void *unused G_GNUC_UNUSED)
                                                  &libunwind_source, &libgcc_source};
     GArray *types = g_array_new(TRUE, FALSE, sizeof *general); // NOLINT(bugprone-sizeof-expression)
     g_array_append_vals(types, general, G_N_ELEMENTS(general));
-    FOR_EACH_RUNTIME (runtime)
+    FOR_EACH_RUNTIME (runtime) {
         if (runtime->source)
             g_array_append_vals(types, &runtime->source, 1);
+        if (runtime->heap_source)
+            g_array_append_vals(types, &runtime->heap_source, 1);
+    }
     g_array_sort(types, compare_ranks); /* which is stable */
     return g_array_free(types, FALSE);
 }

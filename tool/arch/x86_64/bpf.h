@@ -61,3 +61,19 @@ static __always_inline bool is_in_kernel(const volatile struct user_registers *i
 {
     return (interrupted->cs & PRIVILEGE_LEVEL) == 0;
 }
+
+/* How many descriptors are in the list of a poll, or 0 for a select of none; otherwise -1. */
+static __always_inline int count_polled(const volatile struct user_registers *user, uint64_t *list)
+{
+    enum {
+        POLL = 7,
+        SELECT = 23,
+        PSELECT = 270,
+        PPOLL = 271,
+    };
+    uint64_t call = is_64_bit(user) ? user->orig_ax : 0;
+    *list = user->di;
+    if (call == POLL || call == PPOLL)
+        return (int)user->si;
+    return (call == SELECT || call == PSELECT) && (int)*list == 0 ? 0 : -1;
+}

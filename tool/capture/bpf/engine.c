@@ -139,6 +139,7 @@ static void handle_copy(void *context, const struct copy_record *copy, struct sn
         offcpu_begin(self->offcpu, thread, snapshot->time);
         offcpu_set_stack(self->offcpu, thread.tid, stack,
                          !outcome_needs_pause(result.stack->outcome));
+        offcpu_set_polled(self->offcpu, thread.tid, ((const struct sample_record *)copy)->polled);
     }
     learn(self, copy, snapshot, &result);
 }

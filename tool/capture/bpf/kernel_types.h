@@ -18,6 +18,23 @@ struct mm_struct {
     unsigned long start_stack;
 };
 
+struct inode {
+    unsigned short i_mode;
+};
+
+struct file {
+    struct inode *f_inode;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
 struct vm_area_struct {
     unsigned long vm_end;
     struct file *vm_file;
@@ -44,6 +61,7 @@ struct pid {
 struct task_struct {
     unsigned char on_cpu;
     struct mm_struct *mm;
+    struct files_struct *files;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     unsigned long sas_ss_sp, sas_ss_size;

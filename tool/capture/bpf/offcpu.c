@@ -17,6 +17,8 @@
 #include "capture/bpf/kernel_symbols.h"
 #include "capture/bpf/ring.h"
 #include "capture/recent_stacks.h"
+#include "capture/thread_watch.h"
+#include "capture/wait_cause.h"
 #include "process/live_stack.h"
 
 #define SWITCH_TIME (50 * MICROSECOND)
@@ -32,10 +34,10 @@ struct offcpu_interval {
     struct stack *stack; /* or NULL */
     bool is_final;       /* a look would add nothing */
     bool is_preempted;   /* so its recent stacks stand for it */
-    bool is_runnable;  /* it was preempted, whether or not it has such stacks */
     bool is_presumed;    /* the thread may in fact be running */
     struct stack *seen_stack;
     uint64_t seen_at; /* when the look that gave it ended */
+    enum wait_kind wait, seen_wait; /* WAIT_OTHER leaves it to the kernel's frames */
 };
 
 struct offcpu {
@@ -109,6 +111,17 @@ static bool describe(const struct offcpu *self, pid_t tid, struct sample_record 
     return is_described;
 }
 
+/* One that has been woken still has the kernel's frames of its wait. */
+static enum wait_kind find_cause(struct process thread)
+{
+    struct thread_watch watch;
+    struct system_call call;
+    thread_watch_init(&watch, thread);
+    bool is_blocked = thread_watch_state(&watch, &call) == THREAD_BLOCKED;
+    thread_watch_close(&watch);
+    return is_blocked ? wait_cause(thread, &call) : WAIT_OTHER;
+}
+
 static void look(struct offcpu *self, struct offcpu_interval *interval)
 {
     struct sample_record sample;
@@ -120,6 +133,7 @@ static void look(struct offcpu *self, struct offcpu_interval *interval)
     uint64_t addresses[MAX_KERNEL_FRAMES];
     struct kernel_stack kernel = kernel_stack_of(self->kernel, &sample, addresses);
     interval->seen_stack = self->sink->unwind(self->sink, &snapshot, &kernel).stack;
+    interval->seen_wait = interval->wait ?: find_cause(interval->thread);
     interval->seen_at = clock_now();
 }
 
@@ -128,6 +142,7 @@ static void believe_look(struct offcpu_interval *interval, uint64_t time)
 {
     if (interval->seen_stack && interval->seen_at < time) {
         stack_replace(&interval->stack, g_steal_pointer(&interval->seen_stack));
+        interval->wait = interval->seen_wait;
         interval->is_final = true;
     }
 }
@@ -154,7 +169,7 @@ static void count_ticks(struct offcpu *self, struct offcpu_interval *interval, u
 {
     struct sample sample = {SAMPLE_HELD,        .thread = interval->thread, interval->stack,
                             .cpu = UNKNOWN_CPU, .in_kernel = true,          .is_waiting = true};
-    sample.wait = interval->is_runnable ? WAIT_CPU : WAIT_OTHER;
+    sample.wait = interval->wait;
     struct last_ticks *recent =
         interval->is_preempted ? find_recent(self, interval->thread.tid) : NULL;
     for (uint64_t time = next_tick(self, interval); time <= until; time += self->period) {
@@ -205,10 +220,18 @@ void offcpu_set_stack(struct offcpu *self, pid_t tid, struct stack *stack, bool 
     interval->is_final = is_final;
 }
 
+void offcpu_set_polled(struct offcpu *self, pid_t tid, enum polled polled)
+{
+    find_interval(self, tid)->wait = polled == POLLED_NOTHING  ? WAIT_SLEEP
+                                     : polled == POLLED_SOCKET ? WAIT_NETWORK
+                                     : polled == POLLED_PIPE   ? WAIT_PIPE
+                                                               : WAIT_OTHER;
+}
+
 void offcpu_set_cause(struct offcpu *self, pid_t tid, bool was_preempted)
 {
     struct offcpu_interval *interval = find_interval(self, tid);
-    interval->is_runnable = was_preempted;
+    interval->wait = was_preempted ? WAIT_CPU : interval->wait;
     if (was_preempted && find_recent(self, tid)) {
         interval->is_preempted = interval->is_final = true;
     } else {
@@ -259,7 +282,7 @@ void offcpu_doubt_all(struct offcpu *self, uint64_t time)
         struct offcpu_interval *interval = value;
         stack_replace(&interval->stack, NULL);
         stack_replace(&interval->seen_stack, NULL);
-        interval->is_preempted = interval->is_runnable = false;
+        interval->is_preempted = false;
         count_ticks(self, interval, time);
         *interval = (struct offcpu_interval){interval->thread, interval->counted_until,
                                              .is_presumed = true};

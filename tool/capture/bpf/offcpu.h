@@ -1,6 +1,7 @@
 /* For --wall: samples the threads that are off their CPU, whether blocked or waiting for one. */
 #pragma once
 
+#include "capture/bpf/records.h"
 #include "capture/ptrace/fallback.h"
 
 struct offcpu;
@@ -16,6 +17,7 @@ bool offcpu_is_possible(int describer);
 /* What happens to each thread, in order of time. A look would not improve a final stack. */
 void offcpu_begin(struct offcpu *self, struct process thread, uint64_t time);
 void offcpu_set_stack(struct offcpu *self, pid_t tid, struct stack *stack, bool is_final);
+void offcpu_set_polled(struct offcpu *self, pid_t tid, enum polled polled);
 void offcpu_set_cause(struct offcpu *self, pid_t tid, bool was_preempted);
 void offcpu_end(struct offcpu *self, pid_t tid, uint64_t time);
 

@@ -62,8 +62,16 @@ struct copy_record {
     uint64_t registers[REGISTER_COUNT]; /* in perf's order */
 };
 
+enum polled {
+    POLLED_UNKNOWN,
+    POLLED_NOTHING,
+    POLLED_SOCKET,
+    POLLED_PIPE,
+};
+
 struct sample_record {
     struct copy_record copy;
+    uint64_t polled; /* by a thread that is leaving its CPU */
     uint64_t kernel_depth;
     uint64_t kernel_frames[COPY_KERNEL_FRAMES];
 };

@@ -1,6 +1,7 @@
 /* The bpf engine's side in the kernel. It runs only on the perf events of the recorded threads. */
 #include "capture/bpf/copy.h"
 #include "capture/bpf/follow_recipe.h"
+#include "capture/bpf/polled.h"
 
 enum {
     /* Interrupts are off during a copy, so a CPU that has spent too long on them copies less. */
@@ -109,6 +110,7 @@ static __always_inline bool take_sample(void *context, struct copy_controls *set
     copy->header = (struct record_header){now, .kind = kind};
     copy->event = original_event_id(context);
     describe_thread(copy, task, settings);
+    sample->polled = kind == RECORD_SWITCH ? what_is_polled(task) : POLLED_UNKNOWN;
     sample->kernel_depth = 0;
     if (in_kernel) {
         copy->flags |= COPY_IN_KERNEL;

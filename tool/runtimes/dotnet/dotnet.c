@@ -14,6 +14,7 @@
  */
 #include "base/ranges.h"
 #include "process/mappings.h"
+#include "runtimes/dotnet/heap_size.h"
 #include "runtimes/dotnet/method.h"
 #include "runtimes/runtime.h"
 
@@ -24,6 +25,7 @@ struct dotnet {
     bool is_read;
     struct clr clr;
     struct dotnet_methods methods;
+    struct dotnet_heap heap;
     struct module *stub;
     GArray *regions; /* of struct region, sorted: the mappings that have been asked about */
 };
@@ -84,6 +86,12 @@ static bool unwind(struct source *source, struct code_site *site, const struct c
     return true;
 }
 
+static uint64_t heap_size(struct source *source)
+{
+    struct dotnet *self = (struct dotnet *)source;
+    return self->is_read ? dotnet_heap_size(&self->heap, &self->clr) : 0;
+}
+
 static bool open_runtime(struct source *source)
 {
     struct dotnet *self = (struct dotnet *)source;
@@ -116,6 +124,7 @@ static const struct source_type dotnet_source = {
     .search = search,
     .close = close_runtime,
     .unwind = unwind,
+    .heap_size = heap_size,
 };
 
 extern const struct terms dotnet_terms;

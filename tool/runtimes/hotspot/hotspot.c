@@ -129,6 +129,12 @@ static void list_tasks(struct source *source, struct task_list *list)
         hotspot_list_virtual_threads(jvm, list);
 }
 
+static uint64_t heap_size(struct source *source)
+{
+    struct hotspot *jvm = (struct hotspot *)source;
+    return is_understood(jvm) ? hotspot_heap_size(&jvm->heap_counters, &jvm->vm) : 0;
+}
+
 static bool open_jvm(struct source *source)
 {
     struct hotspot *jvm = (struct hotspot *)source;
@@ -167,6 +173,7 @@ static const struct source_type hotspot_source = {
     .search = search_cache,
     .close = close_jvm,
     .name_thread = name_thread,
+    .heap_size = heap_size,
 };
 
 extern const struct terms hotspot_terms;

@@ -3,6 +3,7 @@
 
 #include "base/rate_limit.h"
 #include "runtimes/hotspot/continuation.h"
+#include "runtimes/hotspot/heap_size.h"
 #include "runtimes/hotspot/method.h"
 #include "runtimes/hotspot/pieces.h"
 #include "runtimes/hotspot/thread_names.h"
@@ -25,4 +26,5 @@ struct hotspot {
     struct pieces pieces;
     struct continuations continuations;
     struct thread_names thread_names;
+    struct heap_counters heap_counters;
 };

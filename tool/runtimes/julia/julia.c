@@ -190,6 +190,7 @@ static const struct source_type julia_source = {
     .list_tasks = julia_list_tasks,
 };
 
+extern const struct source_type julia_heap_source;
 extern const struct terms julia_terms;
 
 const struct runtime julia_runtime = {
@@ -204,6 +205,7 @@ const struct runtime julia_runtime = {
     .reach = EITHER_WAY,
     .example = "juliaup default 1.12",
     .source = &julia_source,
+    .heap_source = &julia_heap_source,
     .terms = &julia_terms,
     .marker = "jfptr_",
     .demangle = julia_demangle,

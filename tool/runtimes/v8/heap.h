@@ -5,7 +5,8 @@
 #include "runtimes/v8/objects.h"
 
 enum {
-    V8_PAGE_BYTES = 256 << 10
+    V8_PAGE_BYTES = 256 << 10,
+    V8_MAX_SPACES = 24,
 };
 
 struct v8_heap {
@@ -18,6 +19,11 @@ struct v8_heap {
 
     uint64_t builtins;   /* where it has them, or 0 until that is asked */
     GHashTable *scripts; /* those that have been read, by id */
+
+    /* For heap_size.c: where each space counts its bytes. */
+    struct iovec committed[V8_MAX_SPACES];
+    size_t space_count;
+    unsigned searches;
 };
 
 struct v8_heaps {

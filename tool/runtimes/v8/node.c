@@ -16,6 +16,7 @@
 #include "elf/elf_module.h"
 #include "runtimes/runtime.h"
 #include "runtimes/v8/frames.h"
+#include "runtimes/v8/heap_size.h"
 #include "runtimes/v8/names.h"
 #include "runtimes/v8/v8.h"
 
@@ -199,6 +200,12 @@ static bool has_builtins(struct module *library)
            elf_find_section(elf_module_handle(library), "lpstub");
 }
 
+static uint64_t heap_size(struct source *source)
+{
+    struct v8 *v8 = (struct v8 *)source;
+    return v8->is_read ? v8_heaps_size(&v8->heaps) : 0;
+}
+
 static const struct source_type v8_source = {
     .size = sizeof(struct v8),
     .rank = RANK_OWN_FRAMES,
@@ -209,6 +216,7 @@ static const struct source_type v8_source = {
     .close = close_v8,
     .advance = trim_cache,
     .unwind = unwind,
+    .heap_size = heap_size,
 };
 
 extern const struct terms v8_terms;
