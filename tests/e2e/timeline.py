@@ -12,6 +12,7 @@ from probe_tools import until
 
 TRACED = PROGRAMS / "traced"
 GAP = "[events lost]"
+MEMORY = ("unspool", "memory")
 
 
 def environment(**variables):
@@ -58,7 +59,8 @@ def report(trace):
 
 def events_in(trace):
     """What the programs emitted, without what the recorder adds."""
-    return [record for record in records(trace) if record.get("category", "unspool") != "unspool"]
+    events = (record for record in records(trace) if "category" in record)
+    return [event for event in events if (event["category"], event.get("name")) != MEMORY]
 
 
 def records(trace):

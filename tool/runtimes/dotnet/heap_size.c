@@ -12,7 +12,6 @@ enum {
     GENERATIONS = 5,
     MAX_HEAPS = 1024,
     MAX_REGIONS = 4096, /* 16 GB of small objects. Sampling waits while they are read. */
-    USES_REGIONS = 1,
     READ_ONLY = 1,
 };
 
@@ -21,7 +20,7 @@ enum {
     GC_VERSION = 0,
     GC_GENERATION_SIZE = 1,
     GC_GENERATION_COUNT = 2,
-    GC_VARIANT = 3,
+    GC_FIRST_VARIABLE = 3,
     GC_GENERATION_TABLE = 6,
     GC_CURRENT_REGION = 10,
     GC_CURRENT_END = 15,
@@ -57,7 +56,7 @@ static uint64_t find_description(const struct clr *clr)
     uint64_t table[TABLE_WORDS];
     size_t count = process_read(clr->process, clr->sections, table, sizeof table) / WORD_SIZE;
     for (size_t i = 0; i < count; i++) {
-        uint64_t address = dotnet_word(clr, table[i]), start[GC_VARIANT];
+        uint64_t address = dotnet_word(clr, table[i]), start[GC_FIRST_VARIABLE];
         if (address && PROCESS_READ(clr->process, address, &start) &&
             (uint8_t)start[GC_VERSION] == INTERFACE_VERSION &&
             start[GC_GENERATION_COUNT] == GENERATIONS &&
@@ -73,6 +72,7 @@ static bool add_heap(struct tally *tally, uint64_t table, uint64_t current, uint
     const struct clr *clr = tally->clr;
     current = dotnet_word(clr, current);
     current_end = dotnet_word(clr, current_end);
+    bool has_met_current = false; /* the older collector's young generations all start there */
     for (int generation = 0; generation < GENERATIONS; generation++) {
         struct region region;
         uint64_t at = dotnet_word(clr, table + generation * tally->generation_size + FIRST_REGION_OFFSET);
@@ -82,7 +82,8 @@ static bool add_heap(struct tally *tally, uint64_t table, uint64_t current, uint
             uint64_t end = at == current ? current_end : region.end;
             if (end < region.start || end > region.reserved)
                 return false;
-            tally->bytes += region.flags & READ_ONLY ? 0 : end - region.start;
+            tally->bytes += region.flags & READ_ONLY || (at == current && has_met_current) ? 0 : end - region.start;
+            has_met_current |= at == current;
         }
     }
     return true;
@@ -115,8 +116,7 @@ uint64_t dotnet_heap_size(struct dotnet_heap *heap, const struct clr *clr)
         heap->description = find_description(clr);
     }
     uint64_t gc[GC_WORDS];
-    if (!heap->description || !PROCESS_READ(clr->process, heap->description, &gc) ||
-        !(dotnet_word(clr, gc[GC_VARIANT]) & USES_REGIONS) || is_in_flux(clr, gc))
+    if (!heap->description || !PROCESS_READ(clr->process, heap->description, &gc) || is_in_flux(clr, gc))
         return 0;
     struct tally tally = {clr, gc[GC_GENERATION_SIZE]};
     bool is_sound = gc[GC_GENERATION_TABLE] ? add_heap(&tally, gc[GC_GENERATION_TABLE],

@@ -9,5 +9,5 @@ struct dotnet_heap {
     unsigned searches;
 };
 
-/* 0 during a collection, and for a collector that does not use regions. */
+/* 0 during a collection. */
 uint64_t dotnet_heap_size(struct dotnet_heap *heap, const struct clr *clr);

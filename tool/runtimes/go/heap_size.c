@@ -29,7 +29,7 @@ static int version_of(const struct source *source)
 static uint64_t offset_in(int version)
 {
     if (version == VERSION(1, 19))
-        return 112;
+        return 120;
     return version >= VERSION(1, 22) && version <= VERSION(1, 26) ? 88 : 0;
 }
 

@@ -76,6 +76,12 @@ bool v8_heap_is_steady(struct v8_heap *heap, const struct v8_reader *reader)
     return false;
 }
 
+bool v8_heap_has_ended(const struct v8_heap *heap, const struct v8_reader *reader)
+{
+    return heap->ended_at != NEVER ||
+           v8_word(reader, heap->counter + offsetof(struct counters, token)) != heap->token;
+}
+
 void v8_heaps_poll(struct v8_heaps *heaps)
 {
     for (guint i = heaps->all->len; i-- > 0;) {

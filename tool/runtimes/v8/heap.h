@@ -49,5 +49,8 @@ void v8_heap_unref(struct v8_heap *heap);
 /* Looks at its counter again. False if a collection has begun or ended since the last look. */
 bool v8_heap_is_steady(struct v8_heap *heap, const struct v8_reader *reader);
 
+/* Looks at its token alone, and so begins no epoch. */
+bool v8_heap_has_ended(const struct v8_heap *heap, const struct v8_reader *reader);
+
 /* Whether what was read earlier holds for this moment, without another look. */
 bool v8_heap_confirms(const struct v8_heap *heap, struct seen_range seen, struct moment moment);

@@ -77,7 +77,7 @@ uint64_t v8_heaps_size(const struct v8_heaps *heaps)
     uint64_t sum = 0;
     for (guint i = 0; i < heaps->all->len; i++) {
         struct v8_heap *heap = heaps->all->pdata[i];
-        if (heap->ended_at != NEVER || v8_word(heaps->reader, heap->counter + 2 * WORD_SIZE) != heap->token)
+        if (v8_heap_has_ended(heap, heaps->reader))
             continue;
         if (heap->space_count == 0 && heap->searches < MAX_SEARCHES) {
             heap->searches++;
