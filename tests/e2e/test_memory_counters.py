@@ -155,7 +155,6 @@ def test_the_heap_is_as_the_runtime_says(way):
             wait_until(lambda: readings("heap"), 10)
         holder.stdin.close()
         holder.wait()
-    print("HEAP", way[1:], memory("r.fxt")["peak_heap"], theirs)
     assert 0.9 * theirs < memory("r.fxt")["peak_heap"] < 1.1 * theirs
 
 

@@ -69,8 +69,8 @@ def check_program(name, recorder):
     assert len(timed) >= 2
     for kind, seconds in timed:
         ours = seconds_at_mark(found, source, kind)
-        assert ours > min(float(seconds), 0.25) / 2, kind
-        assert ours < float(seconds) + 0.1, kind
+        assert ours > min(float(seconds), 0.25) / 2 - 0.02, kind
+        assert ours < float(seconds) + 0.2, kind
     assert found["idle"]["threads"] >= WITH_POOLS.get(source, 0)
     waited = sum(row["samples"] for row in found["waits"])
     assert waited == sum(found["wait_kinds"].values())

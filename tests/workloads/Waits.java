@@ -33,7 +33,8 @@ public class Waits {
             took("network");
         }
 
-        Process child = new ProcessBuilder("sleep", "0.3").start();
+        Process child = new ProcessBuilder("sh", "-c", "read go; exec sleep 0.3").start();
+        child.getOutputStream().close();
         start = System.nanoTime();
         child.waitFor(); // child
         took("child");
