@@ -116,7 +116,9 @@ def copied(name):
 
 
 def java(version, collector):
-    run(captures.jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", copied("Holds.java"))
+    run(
+        captures.jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", copied("Holds.java")
+    )
     return [captures.jdk_tool("java", version), f"-XX:+Use{collector}GC", "Holds"]
 
 
@@ -147,7 +149,9 @@ HEAPS = [
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("way", HEAPS, ids=lambda way: "-".join([way[0].__name__, *map(str, way[1:])]))
+@pytest.mark.parametrize(
+    "way", HEAPS, ids=lambda way: "-".join([way[0].__name__, *map(str, way[1:])])
+)
 def test_the_heap_is_as_the_runtime_says(way):
     with started(*way[0](*way[1:])) as holder:
         theirs = int(holder.stdout.readline())

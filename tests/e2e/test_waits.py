@@ -24,7 +24,9 @@ def native(*arguments):
 
 
 def java(version):
-    run(captures.jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", copied("Waits.java"))
+    run(
+        captures.jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", copied("Waits.java")
+    )
     return [captures.jdk_tool("java", version), "Waits"]
 
 
@@ -119,7 +121,9 @@ def test_waiting_for_a_cpu(user):
 @pytest.mark.full
 def test_waiting_for_a_disk(user):
     recording = user.record("--wall", "--", *native("file"))
-    seconds = float(recording.result.stdout.split()[1]) - recording.report["wait_kinds"]["cpu"] / 997
+    seconds = (
+        float(recording.result.stdout.split()[1]) - recording.report["wait_kinds"]["cpu"] / 997
+    )
     if seconds < 0.2:
         pytest.skip("this file system does not wait")
     assert seconds_at_mark(recording.report, "waits.c", "file") > seconds / 2
@@ -127,7 +131,9 @@ def test_waiting_for_a_disk(user):
 
 @pytest.mark.full
 def test_a_wait_that_began_earlier(user):
-    program = "import socket\na, b = socket.socketpair()\na.settimeout(99)\nprint(flush=True)\na.recv(1)"
+    program = (
+        "import socket\na, b = socket.socketpair()\na.settimeout(99)\nprint(flush=True)\na.recv(1)"
+    )
     with started(*user.prefix, captures.cpython()[0], "-c", program) as waiter:
         waiter.stdout.readline()
         found = user.record("--wall", "-d", 0.5, "-p", waiter.pid).report
@@ -158,7 +164,9 @@ def made_up_waits():
 def test_rows_are_by_kind_and_line():
     made_up_waits()
     found = report()
-    rows = [(r["kind"], r["function"], r["line"], r["process"], r["samples"]) for r in found["waits"]]
+    rows = [
+        (r["kind"], r["function"], r["line"], r["process"], r["samples"]) for r in found["waits"]
+    ]
     assert rows == [
         ("lock", "main", 7, None, 40),
         ("file", None, None, "shop", 25),

@@ -97,7 +97,8 @@ static void wait_for_disk(void)
 static void *spin(void *unused)
 {
     while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 0.3)
-        for (volatile int i = 0; i < 100000; i++) {} // cpu
+        for (volatile int i = 0; i < 100000; i++) {
+        } // cpu
     return unused;
 }
 

@@ -146,7 +146,8 @@ static void write_sample(struct writer_thread *self, const struct sample *sample
                                      sample->cpu,
                                      sample->in_kernel || sample->stack->in_kernel,
                                      sample->is_waiting,
- sample->stack->task, sample->wait};
+                                     sample->stack->task,
+                                     sample->wait};
     for (uint64_t earlier = sample->weight; earlier-- > 0;) {
         record.time = sample->time - earlier * spacing;
         recording_add_sample(self->writer, &record);

@@ -83,9 +83,9 @@ void profile_find_activities(Profile *profile, const uint8_t *states)
         struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
         struct role_search found = all[sample->stack].found;
         bool waits = must_guess ? seems_to_wait(states[i], found) : states[i] & SAMPLE_WAITS;
-        sample->stack =
-            variant_of(&self, sample->stack, activity_of(found, states[i] & SAMPLE_IN_KERNEL, waits),
-                       states[i] / SAMPLE_WAIT_KIND);
+        sample->stack = variant_of(&self, sample->stack,
+                                   activity_of(found, states[i] & SAMPLE_IN_KERNEL, waits),
+                                   states[i] / SAMPLE_WAIT_KIND);
     }
     g_clear_pointer(&self.waits, wait_finder_free);
 }

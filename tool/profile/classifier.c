@@ -39,7 +39,8 @@ static const struct code_pattern native_waits[] = {
     {TERM_SYSTEM | WAIT_POLL, KERNEL, .name = "^(ep_poll|do_epoll_wait|do_sys_poll|do_select)\\b"},
     {TERM_SYSTEM | WAIT_SIGNAL, KERNEL, .name = "sigtimedwait|sigsuspend|_sys_pause$"},
     {TERM_SYSTEM | WAIT_PAGING, KERNEL, .name = "^(\\w*exc_page_fault|do_page_fault)$"},
-    {TERM_SYSTEM | WAIT_PIPE, KERNEL, .name = "^((anon_|fifo_)?pipe_(read|write|wait\\w*)|fifo_open)$"},
+    {TERM_SYSTEM | WAIT_PIPE, KERNEL,
+     .name = "^((anon_|fifo_)?pipe_(read|write|wait\\w*)|fifo_open)$"},
     {TERM_SYSTEM | WAIT_TERMINAL, KERNEL, .name = "^(n_)?tty_(read|write)$"},
     {TERM_SYSTEM | WAIT_NETWORK, KERNEL,
      .name = "^(sock_(read|write)_iter|(tcp|udp|unix_stream)_(send|recv)msg)$|"
@@ -54,7 +55,8 @@ static const struct code_pattern native_waits[] = {
     {TERM_SYSTEM | WAIT_CHILD, LIBC, .name = LIBC_CALL("wait(4|pid|id)?")},
     {TERM_SYSTEM | WAIT_POLL, LIBC, .name = LIBC_CALL("p?poll|p?select|epoll_p?wait2?")},
     {TERM_SYSTEM | WAIT_SIGNAL, LIBC, .name = LIBC_CALL("pause|sig(suspend|(timed)?wait)")},
-    {TERM_SYSTEM | WAIT_NETWORK, LIBC, .name = LIBC_CALL("accept4?|connect|(recv|send)(from|to|m?msg)?")},
+    {TERM_SYSTEM | WAIT_NETWORK, LIBC,
+     .name = LIBC_CALL("accept4?|connect|(recv|send)(from|to|m?msg)?")},
     {TERM_SYSTEM | WAIT_FILE, LIBC, .name = LIBC_CALL("f(data)?sync|m?sync|p(read|write)(64)?")},
     {0},
 };

@@ -206,7 +206,7 @@ GPtrArray *profile_filter(Profile *profile, const Filter *filter)
     keep(profile->spans, keeps_span, &selection);
     keep(profile->instants, keeps_instant, &selection);
     profile_filter_memory(profile, filter->processes || filter->threads ? threads : NULL,
- filter->from > 0 ? selection.time.start : 0, selection.time.end);
+                          filter->from > 0 ? selection.time.start : 0, selection.time.end);
     g_clear_pointer(&selection.inside, inside_spans_free);
     if (remarks->len == 0 && (had_samples ? profile->samples->len == 0 : profile_is_empty(profile)))
         g_ptr_array_add(

@@ -52,10 +52,10 @@ struct profile_stack {
     uint32_t *frames; /* outermost first, starting with a marker if it is incomplete */
     uint32_t depth;   /* at least 1 */
     bool inferred;
-    enum activity activity : 8; /* of all its samples, so equal frames may make several stacks */
-    enum wait_kind wait : 8;    /* likewise, if they wait */
+    enum activity activity : 8;  /* of all its samples, so equal frames may make several stacks */
+    enum wait_kind wait : 8;     /* likewise, if they wait */
     bool is_idle, is_event_loop; /* as its runtime's frames say of such a wait */
-    const char *incomplete;     /* why, or NULL if it is whole */
+    const char *incomplete;      /* why, or NULL if it is whole */
 };
 
 struct thread {

@@ -42,8 +42,9 @@ static unsigned term_of(WaitFinder *self, uint32_t index)
     const struct function *function = profile_function_of(profile, index);
     const char *module = PROFILE_AT(profile, modules, profile_module, function->module)->path;
     unsigned term = method ? classifier_wait(self->classifier, module, function->file, method) : 0;
-    return self->terms[index] =
-               term ?: classifier_wait(self->classifier, module, function->file, function->bare_name);
+    return self->terms[index] = term
+                                    ?: classifier_wait(self->classifier, module, function->file,
+                                                       function->bare_name);
 }
 
 /* The outermost counts: a page fault or a network file system waits in the manner of another. */

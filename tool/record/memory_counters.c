@@ -205,11 +205,10 @@ static void write_reading(usp_fxt_writer *file, const struct reading *reading)
 {
     usp_fxt_arg series = {usp_fxt_text(memory_series_name(reading->series)), USP_FXT_UINT64,
                           .value.u = reading->bytes};
-    usp_fxt_write(file, &(usp_fxt_record){USP_FXT_COUNTER, .time = reading->time,
-                                          .pid = reading->pid, .tid = reading->pid,
-                                          .category = usp_fxt_text(MEMORY_CATEGORY),
-                                          .name = usp_fxt_text(MEMORY_COUNTER), .args = &series,
-                                          .arg_count = 1});
+    usp_fxt_write(file, &(usp_fxt_record){
+                            USP_FXT_COUNTER, .time = reading->time, .pid = reading->pid,
+                            .tid = reading->pid, .category = usp_fxt_text(MEMORY_CATEGORY),
+                            .name = usp_fxt_text(MEMORY_COUNTER), .args = &series, .arg_count = 1});
 }
 
 uint64_t memory_counters_run(struct memory_counters *self, struct shared_writer *shared_writer,

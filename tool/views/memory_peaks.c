@@ -69,9 +69,11 @@ void print_memory_peak(const Profile *profile, FILE *out)
     if (largest.resident == 0)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "Peak memory: %s resident", amount_in_bytes((double)largest.resident).text);
+    g_string_printf(text, "Peak memory: %s resident",
+                    amount_in_bytes((double)largest.resident).text);
     if (largest_heap(peaks))
-        g_string_append_printf(text, ", %s of heap", amount_in_bytes((double)largest_heap(peaks)).text);
+        g_string_append_printf(text, ", %s of heap",
+                               amount_in_bytes((double)largest_heap(peaks)).text);
     if (peaks->len > 1 || !largest.name)
         g_string_append(text, ", in the largest process");
     if (peaks->len > 1 && largest.name && *largest.name)

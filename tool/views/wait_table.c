@@ -76,10 +76,10 @@ static char *detail_of(const Profile *profile, const struct wait_row *row, char 
 
 static void print_row(const WaitTotals *totals, const struct wait_row *row, FILE *out)
 {
-    int room = page_width(out) - fprintf(out, "%6.1f%% %8.2f  %-8s  ",
-                                         share(row->samples, totals->working.samples->len),
-                                         seconds_of(totals, row->samples),
-                                         wait_kind_name(row->kind));
+    int room =
+        page_width(out) - fprintf(out, "%6.1f%% %8.2f  %-8s  ",
+                                  share(row->samples, totals->working.samples->len),
+                                  seconds_of(totals, row->samples), wait_kind_name(row->kind));
     g_autofree char *count =
         row->threads > 1 ? g_strdup_printf("  (%u threads)", row->threads) : g_strdup("");
     room -= text_width(count);
@@ -133,8 +133,8 @@ json_t *waits_json(const Profile *profile)
             rows, json_pack("{ss ss? ss? so ss? ss? sI sI}", "kind", wait_kind_name(row->kind),
                             "function", row->function ? row->function->name : NULL, "file",
                             row->file, "line", row->line ? json_integer(row->line) : json_null(),
-                            "call", row->call, "process", row->process, "samples", (json_int_t)row->samples, "threads",
-                            (json_int_t)row->threads));
+                            "call", row->call, "process", row->process, "samples",
+                            (json_int_t)row->samples, "threads", (json_int_t)row->threads));
     }
     for (enum wait_kind i = 0; i < WAIT_KIND_COUNT; i++)
         json_object_set_new(kinds, wait_kind_name(i), json_integer((json_int_t)totals->kinds[i]));

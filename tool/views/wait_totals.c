@@ -50,7 +50,8 @@ static void set_idle_aside(const struct adder *self)
     totals->working.samples = totals->kept = g_steal_pointer(&kept);
 }
 
-static uint32_t find_row(const struct adder *self, const struct profile_stack *stack, const char *process)
+static uint32_t find_row(const struct adder *self, const struct profile_stack *stack,
+                         const char *process)
 {
     const Profile *profile = self->profile;
     const struct frame *frame = profile_own_frame(profile, stack);
@@ -61,8 +62,9 @@ static uint32_t find_row(const struct adder *self, const struct profile_stack *s
         row.file = frame->file;
         row.line = frame->line;
     }
-    g_autofree char *key = g_strdup_printf("%d %p %p %p %u", row.kind, (const void *)process, (const void *)row.function,
-                                           (const void *)row.file, row.line);
+    g_autofree char *key =
+        g_strdup_printf("%d %p %p %p %u", row.kind, (const void *)process,
+                        (const void *)row.function, (const void *)row.file, row.line);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(self->rows, key));
     if (!number) {
         number = g_array_append_val(self->totals->rows, row)->len;
@@ -85,7 +87,10 @@ static void add_sample(const struct adder *self, const struct profile_sample *sa
         return;
     }
     struct stack_note *note = &self->notes[sample->stack];
-    const char *process = note->has_own_frame ? NULL : PROFILE_AT(self->profile, threads, thread, sample->thread)->process_name;
+    const char *process =
+        note->has_own_frame
+            ? NULL
+            : PROFILE_AT(self->profile, threads, thread, sample->thread)->process_name;
     if (!note->row || row_of(self, note)->process != process)
         note->row = find_row(self, stack, process);
     note->samples++;
@@ -105,7 +110,8 @@ static const char *call_in(const Profile *profile, const struct profile_stack *s
         if (function->is_own)
             return name;
         /* An interpreter's own calls into the C library are not what the line says. */
-        if (function->origin != ORIGIN_RUNTIME && function->container == function_at(profile, stack, depth))
+        if (function->origin != ORIGIN_RUNTIME &&
+            function->container == function_at(profile, stack, depth))
             name = function->name;
         else if (function->origin == ORIGIN_RUNTIME && function->kind == FRAME_NATIVE)
             name = g_str_has_suffix(function->name, "@plt") ? name : NULL;
@@ -117,8 +123,7 @@ static void find_calls(const struct adder *self)
 {
     for (guint i = 0; i < self->profile->stacks->len; i++) {
         const struct stack_note *note = &self->notes[i];
-        struct wait_row *row =
-            note->row ? row_of(self, note) : NULL;
+        struct wait_row *row = note->row ? row_of(self, note) : NULL;
         if (row && row->kind != WAIT_CPU && 2 * (uint64_t)note->samples > row->samples)
             row->call = call_in(self->profile, PROFILE_AT(self->profile, stacks, profile_stack, i));
     }

@@ -8,7 +8,7 @@ struct wait_row {
     const struct function *function; /* the user's, or NULL */
     const char *file;                /* NULL if unknown */
     uint32_t line;
-    const char *call;            /* the library function in which it waits the most, or NULL */
+    const char *call;    /* the library function in which it waits the most, or NULL */
     const char *process; /* its name, if there is no function; otherwise NULL */
     unsigned threads;
     uint64_t samples;

@@ -34,23 +34,37 @@ bool system_call_resumes(const struct system_call *call)
     return keeps_its_deadline(call->number);
 }
 
-#define CALLS(...) (const long[]){__VA_ARGS__, NO_SYSTEM_CALL}
+#define CALLS(...)                  \
+    (const long[])                  \
+    {                               \
+        __VA_ARGS__, NO_SYSTEM_CALL \
+    }
 
 static const struct {
     struct call_meaning meaning;
     const long *numbers;
 } meanings[] = {
-        {{WAIT_LOCK}, CALLS(SYS_futex, SYS_futex_waitv, SYS_flock, SYS_fcntl, SYS_semop, SYS_semtimedop)},
-        {{WAIT_SLEEP}, CALLS(SYS_nanosleep, SYS_clock_nanosleep)},
-        {{WAIT_POLL}, CALLS(SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2)},
-        {{WAIT_CHILD}, CALLS(SYS_wait4, SYS_waitid, SYS_vfork)},
-        {{WAIT_SIGNAL}, CALLS(SYS_pause, SYS_rt_sigsuspend, SYS_rt_sigtimedwait)},
-        {{WAIT_NETWORK}, CALLS(SYS_accept, SYS_accept4, SYS_connect, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto, SYS_sendmsg, SYS_sendmmsg)},
-        {{WAIT_FILE}, CALLS(SYS_fsync, SYS_fdatasync, SYS_sync, SYS_syncfs, SYS_msync, SYS_sync_file_range, SYS_fallocate, SYS_copy_file_range, SYS_getdents64, SYS_ftruncate)},
-        {{.clue = CLUE_DESCRIPTOR}, CALLS(SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_preadv, SYS_pwritev, SYS_preadv2, SYS_pwritev2)},
-        {{.clue = CLUE_POLL_LIST}, CALLS(SYS_poll, SYS_ppoll)},
-        {{.clue = CLUE_SELECT_SETS}, CALLS(SYS_select, SYS_pselect6)},
-        {{WAIT_FILE, CLUE_DEPTH}, CALLS(SYS_open, SYS_openat, SYS_openat2, SYS_creat, SYS_stat, SYS_lstat, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_access, SYS_readlink, SYS_unlink, SYS_unlinkat, SYS_rename, SYS_renameat, SYS_renameat2, SYS_mkdir, SYS_mkdirat, SYS_rmdir)},
+    {{WAIT_LOCK},
+     CALLS(SYS_futex, SYS_futex_waitv, SYS_flock, SYS_fcntl, SYS_semop, SYS_semtimedop)},
+    {{WAIT_SLEEP}, CALLS(SYS_nanosleep, SYS_clock_nanosleep)},
+    {{WAIT_POLL}, CALLS(SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2)},
+    {{WAIT_CHILD}, CALLS(SYS_wait4, SYS_waitid, SYS_vfork)},
+    {{WAIT_SIGNAL}, CALLS(SYS_pause, SYS_rt_sigsuspend, SYS_rt_sigtimedwait)},
+    {{WAIT_NETWORK},
+     CALLS(SYS_accept, SYS_accept4, SYS_connect, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
+           SYS_sendto, SYS_sendmsg, SYS_sendmmsg)},
+    {{WAIT_FILE},
+     CALLS(SYS_fsync, SYS_fdatasync, SYS_sync, SYS_syncfs, SYS_msync, SYS_sync_file_range,
+           SYS_fallocate, SYS_copy_file_range, SYS_getdents64, SYS_ftruncate)},
+    {{.clue = CLUE_DESCRIPTOR},
+     CALLS(SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_preadv,
+           SYS_pwritev, SYS_preadv2, SYS_pwritev2)},
+    {{.clue = CLUE_POLL_LIST}, CALLS(SYS_poll, SYS_ppoll)},
+    {{.clue = CLUE_SELECT_SETS}, CALLS(SYS_select, SYS_pselect6)},
+    {{WAIT_FILE, CLUE_DEPTH},
+     CALLS(SYS_open, SYS_openat, SYS_openat2, SYS_creat, SYS_stat, SYS_lstat, SYS_fstat,
+           SYS_newfstatat, SYS_statx, SYS_access, SYS_readlink, SYS_unlink, SYS_unlinkat,
+           SYS_rename, SYS_renameat, SYS_renameat2, SYS_mkdir, SYS_mkdirat, SYS_rmdir)},
 };
 
 struct call_meaning system_call_meaning(long number)

@@ -36,7 +36,7 @@ struct offcpu_interval {
     bool is_preempted;   /* so its recent stacks stand for it */
     bool is_presumed;    /* the thread may in fact be running */
     struct stack *seen_stack;
-    uint64_t seen_at; /* when the look that gave it ended */
+    uint64_t seen_at;               /* when the look that gave it ended */
     enum wait_kind wait, seen_wait; /* WAIT_OTHER leaves it to the kernel's frames */
 };
 

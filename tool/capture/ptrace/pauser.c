@@ -38,12 +38,12 @@ struct thread {
 
     bool has_user_side; /* once that is known */
     bool is_still, is_waiting;
-    bool was_blocked; /* at the last look, even if its stack then needed a stop */
+    bool was_blocked;    /* at the last look, even if its stack then needed a stop */
     struct stack *stack; /* while it is still; NULL if that is not known */
     uint64_t still_since;
-    enum wait_kind wait;   /* that of its last blocking call... */
-    uint64_t wait_sp;      /* ...which was made from here */
-    uint64_t queued_paid;  /* on its clock of time spent waiting for a CPU */
+    enum wait_kind wait;  /* that of its last blocking call... */
+    uint64_t wait_sp;     /* ...which was made from here */
+    uint64_t queued_paid; /* on its clock of time spent waiting for a CPU */
     unsigned idle_ticks;
 
     struct stop *stop; /* while one is asked for */
@@ -212,8 +212,8 @@ static uint64_t take_queued(const struct pauser *pauser, struct thread *thread, 
     return queued;
 }
 
-static void count(struct pauser *pauser, struct thread *thread, struct stack *stack,
-                  uint64_t time, uint64_t periods)
+static void count(struct pauser *pauser, struct thread *thread, struct stack *stack, uint64_t time,
+                  uint64_t periods)
 {
     uint64_t queued = take_queued(pauser, thread, periods);
     periods -= queued;
@@ -224,7 +224,8 @@ static void count(struct pauser *pauser, struct thread *thread, struct stack *st
                             stack,
                             periods,
                             UNKNOWN_CPU,
-                            .is_waiting = thread->is_waiting, thread->wait};
+                            .is_waiting = thread->is_waiting,
+                            thread->wait};
     if (periods > 0)
         pauser->plan.sink->count(pauser->plan.sink, &sample);
 }

@@ -52,4 +52,5 @@ static char *module_of(const char *file)
     return g_path_get_basename(path);
 }
 
-const struct terms cpython_terms = {origins, roles, landmarks, .scope_of = module_of, .waits = waits};
+const struct terms cpython_terms = {origins, roles, landmarks, .scope_of = module_of,
+                                    .waits = waits};

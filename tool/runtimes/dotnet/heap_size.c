@@ -75,14 +75,17 @@ static bool add_heap(struct tally *tally, uint64_t table, uint64_t current, uint
     bool has_met_current = false; /* the older collector's young generations all start there */
     for (int generation = 0; generation < GENERATIONS; generation++) {
         struct region region;
-        uint64_t at = dotnet_word(clr, table + generation * tally->generation_size + FIRST_REGION_OFFSET);
+        uint64_t at =
+            dotnet_word(clr, table + generation * tally->generation_size + FIRST_REGION_OFFSET);
         for (; at; at = region.next) {
             if (++tally->regions > MAX_REGIONS || !PROCESS_READ(clr->process, at, &region))
                 return false;
             uint64_t end = at == current ? current_end : region.end;
             if (end < region.start || end > region.reserved)
                 return false;
-            tally->bytes += region.flags & READ_ONLY || (at == current && has_met_current) ? 0 : end - region.start;
+            tally->bytes += region.flags & READ_ONLY || (at == current && has_met_current)
+                                ? 0
+                                : end - region.start;
             has_met_current |= at == current;
         }
     }
@@ -98,8 +101,9 @@ static bool add_server_heaps(struct tally *tally, const uint64_t *gc)
     bool is_sound = count <= MAX_HEAPS && PROCESS_READ(clr->process, gc[GC_HEAP_OFFSETS], &offsets);
     for (uint64_t i = 0; is_sound && i < count; i++) {
         uint64_t heap = dotnet_word(clr, heaps + i * WORD_SIZE);
-        is_sound = add_heap(tally, heap + offsets[FIELD_GENERATION_TABLE],
-                            heap + offsets[FIELD_CURRENT_REGION], heap + offsets[FIELD_CURRENT_END]);
+        is_sound =
+            add_heap(tally, heap + offsets[FIELD_GENERATION_TABLE],
+                     heap + offsets[FIELD_CURRENT_REGION], heap + offsets[FIELD_CURRENT_END]);
     }
     return is_sound;
 }
@@ -116,7 +120,8 @@ uint64_t dotnet_heap_size(struct dotnet_heap *heap, const struct clr *clr)
         heap->description = find_description(clr);
     }
     uint64_t gc[GC_WORDS];
-    if (!heap->description || !PROCESS_READ(clr->process, heap->description, &gc) || is_in_flux(clr, gc))
+    if (!heap->description || !PROCESS_READ(clr->process, heap->description, &gc) ||
+        is_in_flux(clr, gc))
         return 0;
     struct tally tally = {clr, gc[GC_GENERATION_SIZE]};
     bool is_sound = gc[GC_GENERATION_TABLE] ? add_heap(&tally, gc[GC_GENERATION_TABLE],

@@ -81,7 +81,7 @@
     FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")                                            \
     FIELD(VM_REFERENCE_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base")         \
     FIELD(VM_REFERENCE_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift")      \
-    FIELD(VM_COUNTERS, "PerfMemory::_prologue") \
+    FIELD(VM_COUNTERS, "PerfMemory::_prologue")                                                    \
     FIELD(VM_THREADS, "ThreadsSMRSupport::_java_thread_list")                                      \
     FIELD(LIST_LENGTH, "ThreadsList::_length")                                                     \
     FIELD(LIST_THREADS, "ThreadsList::_threads")                                                   \
