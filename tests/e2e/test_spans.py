@@ -270,5 +270,6 @@ def test_events_that_the_file_has_no_room_for_are_counted(room):
     record = [UNSPOOL, "record", "--no-scheduling", "--every", 1000, "--", *program]
     lost = re.search(r"(\d+) lost: events \(file could", run(*limit, *record).stderr)
     [path] = files()
-    kept = run(UNSPOOL, "cat", "--json", path, status=None).stdout.count('"category"')
+    printed = run(UNSPOOL, "cat", "--json", path, status=None).stdout
+    kept = printed.count('"category"') - printed.count('"memory"')
     assert kept + int(lost[1]) == 2 * 20000

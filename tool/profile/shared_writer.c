@@ -157,6 +157,18 @@ int shared_writer_write_event(struct shared_writer *shared_writer, const usp_fxt
                : usp_fxt_write(shared_writer->file->writer, event);
 }
 
+void shared_writer_write_own(struct shared_writer *shared_writer, const usp_fxt_record *events,
+                             size_t count)
+{
+    struct file *file = shared_writer->file;
+    usp_fxt_writer_flush(file->writer);
+    uint64_t unwritten = file->unwritten_events;
+    for (size_t i = 0; i < count; i++)
+        usp_fxt_write(file->writer, &events[i]);
+    usp_fxt_writer_flush(file->writer);
+    file->unwritten_events = unwritten;
+}
+
 static void write_name(struct shared_writer *shared_writer, const struct name *name)
 {
     if (name->tid)

@@ -57,6 +57,10 @@ uint64_t shared_writer_unwritten_events(const struct shared_writer *shared_write
 /* As usp_fxt_write(), for what may begin or end a span. */
 int shared_writer_write_event(struct shared_writer *shared_writer, const usp_fxt_record *event);
 
+/* Writes the recorder's own events, whose loss is not counted with that of the program's. */
+void shared_writer_write_own(struct shared_writer *shared_writer, const usp_fxt_record *events,
+                             size_t count);
+
 /* The system's name for a main thread also names its process. */
 void shared_writer_name_thread(struct shared_writer *shared_writer, uint64_t pid, uint64_t tid,
                                const char *name, enum name_origin origin);

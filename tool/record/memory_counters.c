@@ -201,14 +201,25 @@ static void repeat_levels(struct memory_counters *self)
                 add(self, (struct reading){now, watched->bytes[i], watched->process.pid, i});
 }
 
-static void write_reading(usp_fxt_writer *file, const struct reading *reading)
+static void write_readings(GArray *readings, struct shared_writer *shared_writer)
 {
-    usp_fxt_arg series = {usp_fxt_text(memory_series_name(reading->series)), USP_FXT_UINT64,
-                          .value.u = reading->bytes};
-    usp_fxt_write(file, &(usp_fxt_record){
-                            USP_FXT_COUNTER, .time = reading->time, .pid = reading->pid,
-                            .tid = reading->pid, .category = usp_fxt_text(MEMORY_CATEGORY),
-                            .name = usp_fxt_text(MEMORY_COUNTER), .args = &series, .arg_count = 1});
+    g_autofree usp_fxt_arg *values = g_new(usp_fxt_arg, readings->len);
+    g_autofree usp_fxt_record *events = g_new(usp_fxt_record, readings->len);
+    for (guint i = 0; i < readings->len; i++) {
+        const struct reading *reading = &g_array_index(readings, struct reading, i);
+        values[i] = (usp_fxt_arg){usp_fxt_text(memory_series_name(reading->series)), USP_FXT_UINT64,
+                                  .value.u = reading->bytes};
+        events[i] = (usp_fxt_record){USP_FXT_COUNTER,
+                                     .time = reading->time,
+                                     .pid = reading->pid,
+                                     .tid = reading->pid,
+                                     .category = usp_fxt_text(MEMORY_CATEGORY),
+                                     .name = usp_fxt_text(MEMORY_COUNTER),
+                                     .args = &values[i],
+                                     .arg_count = 1};
+    }
+    shared_writer_write_own(shared_writer, events, readings->len);
+    g_array_set_size(readings, 0);
 }
 
 uint64_t memory_counters_run(struct memory_counters *self, struct shared_writer *shared_writer,
@@ -218,13 +229,12 @@ uint64_t memory_counters_run(struct memory_counters *self, struct shared_writer 
         take_note(self, next);
     measure_those_due(self, is_last);
 
-    usp_fxt_writer *file = shared_writer_take(shared_writer);
+    const usp_fxt_writer *file = shared_writer_take(shared_writer);
     if (self->file && file != self->file)
         repeat_levels(self);
     self->file = file;
-    for (guint i = 0; i < self->unwritten->len; i++)
-        write_reading(file, &g_array_index(self->unwritten, struct reading, i));
+    if (self->unwritten->len > 0)
+        write_readings(self->unwritten, shared_writer);
     shared_writer_release(shared_writer);
-    g_array_set_size(self->unwritten, 0);
     return self->due;
 }

@@ -34,7 +34,7 @@ static const struct code_pattern waits[] = {
     {WAIT_SLEEP, JAVA, .name = "^java\\.lang\\.Thread\\.sleep"},
     {WAIT_CHILD, JAVA, .name = "^java\\.lang\\.Process(Impl)?\\.waitFor"},
     {WAIT_NETWORK, JAVA,
-     .name = "^(sun\\.nio\\.ch\\.NioSocketImpl\\.park|jdk\\.internal\\.net\\.http\\.\\w+\\.send)$"},
+     .name = "^(sun\\.nio\\.ch\\.NioSocketImpl\\.park|jdk\\.internal[.]net\\.http\\.\\w+\\.send)$"},
     {WAIT_GC, JVM, .name = "^JVM_GC$|::(mem_allocate_work|do_collection_pause)$"},
     {TERM_IDLE, JAVA,
      .name = "^java\\.(util\\.concurrent\\.(ThreadPoolExecutor\\.getTask|ForkJoinPool\\.awaitWork)|"
