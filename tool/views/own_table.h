@@ -6,7 +6,8 @@
 #include "views/own_totals.h"
 
 enum {
-    OWN_TABLE_MOST_LINES = 6 /* of source */
+    OWN_TABLE_MOST_LINES = 6, /* of source */
+    OWN_TABLE_LEAST_HEIGHT = 12,
 };
 
 /* Prints at most `height` lines, unless that is under ten, and returns how many. */

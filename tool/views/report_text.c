@@ -62,7 +62,8 @@ static void print_own_code(const WaitTotals *waits, char **folders, FILE *out)
     int height = FIRST_SCREEN - 2 - (*profile->command != '\0') - (profile->filter != NULL) -
                  has_mostly_waited(profile) - (profile->allocations->len > 0) -
                  has_memory_peak(profile);
-    height -= wait_table_print(waits, folders, height, out);
+    int left = height - wait_table_print(waits, folders, height, out);
+    height = left >= OWN_TABLE_LEAST_HEIGHT ? left : height; /* or else it has the next screen */
     g_autoptr(OwnTotals) own = own_totals_new();
     own_totals_add(own, profile);
     own_totals_read_source(own, profile, folders, OWN_TABLE_MOST_LINES);

@@ -1,6 +1,7 @@
 #include "views/wait_table.h"
 
 #include "views/columns.h"
+#include "views/own_table.h"
 #include "views/source_file.h"
 #include "views/totals.h"
 
@@ -97,6 +98,8 @@ static void print_detail(const char *detail, FILE *out)
 
 int wait_table_print(const WaitTotals *totals, char **folders, int height, FILE *out)
 {
+    if (2 * totals->running > totals->working.samples->len)
+        height -= OWN_TABLE_LEAST_HEIGHT;
     int used = totals->idle_samples > 0;
     if (used)
         print_idle(totals, out);
