@@ -19,7 +19,8 @@ def copied(name):
 
 
 def native(*arguments):
-    run(tool("gcc"), "-g", "-O1", "-fno-inline", "-w", "-pthread", "-o", "waits", copied("waits.c"))
+    options = ["-g", "-O1", "-fno-inline", "-w", "-pthread", "-D_GNU_SOURCE"]
+    run(tool("gcc"), *options, "-o", "waits", copied("waits.c"))
     return ["./waits", *arguments]
 
 
@@ -59,7 +60,7 @@ def seconds_at_mark(found, source, kind):
     """That kind of wait, on the line whose comment names it."""
     lines = (WORKLOADS / source).read_text().splitlines()
     rows = [row for row in found["waits"] if (row["file"] or "").endswith(source) and row["line"]]
-    marked = [row for row in rows if lines[row["line"] - 1].endswith(f" {kind}")]
+    marked = [row for row in rows if kind in lines[row["line"] - 1].split()[-2:]]
     return sum(row["samples"] for row in marked if row["kind"] == kind) / found["frequency"]
 
 

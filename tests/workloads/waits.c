@@ -1,5 +1,4 @@
 /* Waits in each way, and prints the seconds that each took off the CPU. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -48,10 +47,7 @@ static void read_until_child_ends(const int ends[2], const char *kind)
     char byte;
     start_child();
     close(ends[1]);
-    if (strcmp(kind, "pipe") == 0)
-        read(ends[0], &byte, 1); // pipe
-    else
-        read(ends[0], &byte, 1); // network
+    read(ends[0], &byte, 1); // pipe network
     took(kind);
     wait(NULL);
 }
