@@ -7,6 +7,7 @@ import shutil
 import captures
 import pytest
 import series
+from browser import chromium
 from captures import WORKLOADS
 from harness import ROOT, UNSPOOL, perfetto, perfetto_errors, run, started, tool
 from recordings import record, wait_until
@@ -160,6 +161,18 @@ def test_the_heap_is_as_the_runtime_says(way):
         holder.stdin.close()
         holder.wait()
     assert 0.9 * theirs < memory("r.fxt")["peak_heap"] < 1.1 * theirs
+
+
+@pytest.mark.full
+def test_the_page_has_the_peak():
+    record("--", *spike(130))
+    run(UNSPOOL, "export", "-o", "page.html")
+    with chromium() as page:
+        page.open("page.html")
+        assert (
+            page.text("#memory").split()[2:]
+            == run(UNSPOOL, "report").stdout.split("Peak memory:")[1].split()[:3]
+        )
 
 
 def test_an_older_recording_has_no_peak():

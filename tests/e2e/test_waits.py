@@ -6,9 +6,11 @@ import shutil
 
 import captures
 import pytest
+from browser import chromium
 from captures import WORKLOADS
 from harness import ROOT, UNSPOOL, run, started, tool
 from made_up import NATIVE, Frame, MadeUp, message
+from reading_page import rows
 from recordings import record
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -59,8 +61,8 @@ def report(*options):
 def seconds_at_mark(found, source, kind):
     """That kind of wait, on the line whose comment names it."""
     lines = (WORKLOADS / source).read_text().splitlines()
-    rows = [row for row in found["waits"] if (row["file"] or "").endswith(source) and row["line"]]
-    marked = [row for row in rows if kind in lines[row["line"] - 1].split()[-2:]]
+    listed = [row for row in found["waits"] if (row["file"] or "").endswith(source) and row["line"]]
+    marked = [row for row in listed if kind in lines[row["line"] - 1].split()[-2:]]
     return sum(row["samples"] for row in marked if row["kind"] == kind) / found["frequency"]
 
 
@@ -91,8 +93,8 @@ def test_an_idle_pool_does_not_bury_the_waits():
     assert found["idle"]["samples"] > found["samples"] / 2
     screen = run(UNSPOOL, "report").stdout.splitlines()[:24]
     assert any(line.startswith("Set aside: ") for line in screen)
-    rows = {tuple(line.split()[2:]) for line in screen}
-    assert ("lock", "waits.py:17", "in", "in_lock") in rows
+    listed = {tuple(line.split()[2:]) for line in screen}
+    assert ("lock", "waits.py:17", "in", "in_lock") in listed
     assert "lock.acquire(timeout=0.3)  # lock" in [line.strip() for line in screen]
 
 
@@ -165,10 +167,10 @@ def made_up_waits():
 def test_rows_are_by_kind_and_line():
     made_up_waits()
     found = report()
-    rows = [
+    listed = [
         (r["kind"], r["function"], r["line"], r["process"], r["samples"]) for r in found["waits"]
     ]
-    assert rows == [
+    assert listed == [
         ("lock", "main", 7, None, 40),
         ("file", None, None, "shop", 25),
         ("network", "main", 7, None, 20),
@@ -187,6 +189,18 @@ def test_filters_decide_what_is_idle():
     assert report("--own", "/usr/include")["idle"]["samples"] == 0
     alone = report("--thread", 3)
     assert (alone["idle"]["samples"], alone["wait_kinds"]["lock"]) == (0, 300)
+
+
+@pytest.mark.full
+def test_the_page_names_waits_and_sets_idle_threads_aside():
+    made_up_waits()
+    run(UNSPOOL, "export", "-o", "page.html")
+    with chromium() as page:
+        page.open("page.html")
+        assert page.text("#idle") == "3 idle threads"
+        assert "lock 40.0% network 20.0% wait 5.0%" in rows(page, "#own-lines")[0]
+        page.click("#idle")
+        assert "lock 4.0% network 2.0%" in rows(page, "#own-functions")[0]
 
 
 def test_a_recording_of_cpu_time_has_no_waits():

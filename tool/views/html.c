@@ -13,6 +13,7 @@
 #include "views/export.h"
 #include "views/hot_source.h"
 #include "views/labels.h"
+#include "views/wait_totals.h"
 
 extern const char page_html[];
 __asm__(".pushsection .rodata\n"
@@ -154,6 +155,40 @@ static json_t *allocations_json(struct page *page)
                 fate_of(profile, allocation));
     }
     return table_json(columns, "step thread node part weight fate");
+}
+
+/* A row for each sample of time, if it is wall time. */
+static json_t *wait_columns_json(const struct page *page)
+{
+    GByteArray *columns[2] = {0};
+    Profile timed = *page->profile;
+    timed.samples = timed.time_samples;
+    timed.measure = MEASURE_TIME;
+    timed.wall &= !page->diff;
+    g_autoptr(WaitTotals) totals = wait_totals_new(&timed);
+    for (guint i = 0; timed.wall && i < timed.samples->len; i++) {
+        uint32_t stack = PROFILE_AT(&timed, samples, profile_sample, i)->stack;
+        ADD_ROW(columns, PROFILE_AT(&timed, stacks, profile_stack, stack)->wait,
+                totals->is_idle && totals->is_idle[i]);
+    }
+    json_t *table = table_json(columns, "kind isIdle"), *names = json_array();
+    for (enum wait_kind i = 0; i < WAIT_KIND_COUNT; i++)
+        json_array_append_new(names, json_string(i == WAIT_OTHER ? "wait" : wait_kind_name(i)));
+    json_object_set_new(table, "names", names);
+    json_object_set_new(table, "idleThreads", json_integer(totals->idle_threads));
+    return table;
+}
+
+static json_t *memory_columns_json(const struct page *page)
+{
+    GByteArray *columns[4] = {0};
+    uint64_t now = page->profile->start_time;
+    for (guint i = 0; !page->diff && i < page->profile->memory->len; i++) {
+        const struct memory_reading *reading = PROFILE_AT(page->profile, memory, memory_reading, i);
+        ADD_ROW(columns, step_to(&now, reading->time), reading->pid, reading->series,
+                reading->bytes);
+    }
+    return table_json(columns, "step pid series bytes");
 }
 
 static json_t *nodes_json(const struct page *page)
@@ -318,6 +353,8 @@ static json_t *page_json(struct page *page, const char *recording_url)
     /* In this order, since each numbers what those after it list. */
     json_object_set_new(data, "samples", samples_json(page));
     json_object_set_new(data, "allocations", allocations_json(page));
+    json_object_set_new(data, "waits", wait_columns_json(page));
+    json_object_set_new(data, "memory", memory_columns_json(page));
     json_object_set_new(data, "spans", spans_json(page));
     json_object_set_new(data, "nodes", nodes_json(page));
     json_object_set_new(data, "frames", frames_json(page));

@@ -36,9 +36,11 @@ static void set_idle_aside(const struct adder *self)
     WaitTotals *totals = self->totals;
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    g_autofree bool *marks = g_new(bool, profile->samples->len);
     for (guint i = 0; i < profile->samples->len; i++) {
         const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
-        if (is_idle(self, sample))
+        marks[i] = is_idle(self, sample);
+        if (marks[i])
             g_hash_table_add(threads, GUINT_TO_POINTER(sample->thread));
         else
             g_array_append_val(kept, *sample);
@@ -46,6 +48,7 @@ static void set_idle_aside(const struct adder *self)
     if (kept->len == 0)
         return;
     totals->idle_samples = profile->samples->len - kept->len;
+    totals->is_idle = g_steal_pointer(&marks);
     totals->idle_threads = g_hash_table_size(threads);
     totals->working.samples = totals->kept = g_steal_pointer(&kept);
 }
@@ -157,5 +160,6 @@ void wait_totals_free(WaitTotals *totals)
 {
     g_clear_pointer(&totals->kept, g_array_unref);
     g_array_unref(totals->rows);
+    g_free(totals->is_idle);
     g_free(totals);
 }

@@ -19,8 +19,9 @@ typedef struct wait_totals {
     uint64_t idle_samples;
     unsigned idle_threads; /* that were idle at some time */
     uint64_t running, kinds[WAIT_KIND_COUNT];
-    GArray *rows; /* longest first */
-    GArray *kept; /* the samples of `working`, unless they are the profile's own */
+    GArray *rows;  /* longest first */
+    GArray *kept;  /* the samples of `working`, unless they are the profile's own */
+    bool *is_idle; /* for each of the profile's samples, or NULL if none is */
 } WaitTotals;
 
 WaitTotals *wait_totals_new(const Profile *profile);

@@ -20,6 +20,8 @@ export function firstChoices({ duration, measures, firstMeasure, spans }) {
     fold: true,
     ownOnly: false,
     byActivity: false,
+    /** Whether threads with nothing to do are counted. */
+    idle: false,
     summary: true,
     spanList: measures.every(({ samples }) => samples.time.length === 0) && spans.start.length > 0,
     /** Names of categories, with commas between. */

@@ -33,6 +33,7 @@ const SWITCHES = [
   ['show-spans', 'spanList', true],
   ['fold', 'fold'],
   ['own-only', 'ownOnly'],
+  ['idle', 'idle'],
   ['show-own', 'summary'],
   ['regex', 'regex'],
 ];
@@ -97,6 +98,9 @@ export class Controls {
     byId('measures').hidden = recording.measures.length < 2;
     fillSpanMenu(recording);
     byId('own-only').hidden = byId('show-own').hidden = !recording.isOwn.includes(1);
+    const { idleThreads } = recording.waits;
+    byId('idle').hidden = idleThreads === 0;
+    byId('idle').textContent = `${idleThreads} idle ${idleThreads === 1 ? 'thread' : 'threads'}`;
     byId('colors').hidden = byId('timeline').hidden = recording.diff !== null;
 
     for (const [id, key, value] of SWITCHES) {

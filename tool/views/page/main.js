@@ -17,13 +17,14 @@ import { MatchList, matchNames } from './search.js';
 import { SpanList } from './span_list.js';
 import { Timeline } from './timeline.js';
 import { Tree } from './tree.js';
+import { withoutIdle } from './waits.js';
 import { carryZoom, findZoom, formatZoom } from './zoom.js';
 
 /** @import { Choices, Choose } from './choices.js' */
 /** @import { SampleFilter } from './tree.js' */
 
 /** @type {(keyof Choices)[]} */
-const FILTERS = ['measure', 'from', 'to', 'thread', 'span', 'activity'];
+const FILTERS = ['measure', 'from', 'to', 'thread', 'span', 'activity', 'idle'];
 
 class App {
   /** @param {Recording} recording */
@@ -81,7 +82,7 @@ class App {
     this.controls.show(choices);
     byId('own').hidden = !this.own || !choices.summary;
 
-    if (changed(...FILTERS)) this.setFilter(changed('measure', 'span'));
+    if (changed(...FILTERS)) this.setFilter(changed('measure', 'span', 'idle', 'thread'));
     if (differs('hide', 'ownOnly'))
       this.tree = new Tree(recording, hiddenCategories(choices), choices.ownOnly);
     const isRecounted = changed(...FILTERS, 'hide', 'ownOnly');
@@ -103,17 +104,20 @@ class App {
       this.own?.show(choices);
     if (choices.spanList) this.spans.show(choices);
     this.legends.show(this.tree, choices, flame.changeScale);
-    this.timeline?.show(choices, changed('measure', 'thread', 'span', 'activity', 'left', 'right'));
+    const isRedrawn = changed('measure', 'thread', 'span', 'activity', 'idle', 'left', 'right');
+    this.timeline?.show(choices, isRedrawn);
     flame.show(this.root, findZoom(this.root, choices.zoom), choices);
   }
 
-  /** @param {boolean} isSpanNew */
-  setFilter(isSpanNew) {
+  /** @param {boolean} isInsideStale */
+  setFilter(isInsideStale) {
     const { recording, filter } = this;
     const { from, to, thread, span, activity } = this.choices;
     Object.assign(filter, { from, to, activity: ACTIVITIES.indexOf(activity) });
     filter.threads = recording.threads.map((each) => isThreadChosen(each, thread));
-    if (isSpanNew) filter.inside = span ? recording.samplesInside(span) : null;
+    if (!isInsideStale) return;
+    const inSpan = span ? recording.samplesInside(span) : null;
+    filter.inside = withoutIdle(recording, this.choices, inSpan);
   }
 
   makeRoot() {

@@ -4,9 +4,10 @@ import { sumUp } from './counts.js';
 import { describeAmounts, otherActivities } from './describe.js';
 import { baseName, byId, element, formatShare, swatch } from './look.js';
 import { activityColor } from './palette.js';
-import { ACTIVITIES } from './recording.js';
+import { ACTIVITIES, WAIT } from './recording.js';
 import { Table } from './table.js';
 import { Tree } from './tree.js';
+import { WaitCounts } from './waits.js';
 
 /** @import { Choices, Choose } from './choices.js' */
 /** @import { Recording } from './recording.js' */
@@ -20,14 +21,19 @@ const MOST_ROWS_IN_VIEW = 5;
  * As in the text report, the shares are of all the samples.
  * @param {Tree} tree
  * @param {number[]} parts
+ * @param {[string, number][]} [waits] which take the place of their activity
  */
-function activitiesCell({ total }, parts) {
-  const notes = otherActivities(parts)
-    .filter(([, samples]) => samples >= sumUp(parts) / 100)
-    .map(([activity, samples]) => {
-      const text = `${ACTIVITIES[activity]} ${formatShare(samples, total.all[0])} `;
-      return element('span', swatch(activityColor(activity)), text);
-    });
+function activitiesCell({ total }, parts, waits) {
+  const notes = otherActivities(parts).flatMap(([activity, all]) => {
+    /** @type {[string, number][]} */
+    const shares = activity === WAIT && waits?.length ? waits : [[ACTIVITIES[activity], all]];
+    return shares
+      .filter(([, samples]) => samples >= sumUp(parts) / 100)
+      .map(([name, samples]) => {
+        const text = `${name} ${formatShare(samples, total.all[0])} `;
+        return element('span', swatch(activityColor(activity)), text);
+      });
+  });
   return cell('activities', element('div', ...notes));
 }
 
@@ -44,6 +50,7 @@ export class OwnCode {
     this.choose = choose;
     /** @type {OwnLine[]} */ this.lines = [];
     /** @type {number[]} */ this.funcs = [];
+    /** @type {WaitCounts | null} */ this.waits = null;
     const { self, total } = this.tree.functions;
     this.functionTable = new Table(
       'own-functions',
@@ -57,7 +64,7 @@ export class OwnCode {
       (func) =>
         functionRow(this, func, (method, parts) => [
           this.nameCell(func, method),
-          activitiesCell(this.tree, parts),
+          activitiesCell(this.tree, parts, method ? [] : this.waitsOf(func)),
         ]),
       onPoint,
     );
@@ -85,6 +92,7 @@ export class OwnCode {
     const { tree } = this;
     const { recording } = tree;
     tree.count(filter);
+    this.waits = new WaitCounts(tree, filter);
     this.funcs = [...recording.names.keys()].filter(
       (func) => recording.isOwn[func] && tree.functions.total.all[func] > 0,
     );
@@ -100,6 +108,12 @@ export class OwnCode {
       line.samples += samples;
     });
     this.lines = [...lines.values()];
+  }
+
+  /** @param {number} func */
+  waitsOf(func) {
+    const { waits, tree } = this;
+    return waits?.sumOf([...waits.byNode.keys()].filter((node) => tree.func[node] === func));
   }
 
   /** @param {Choices} choices */
@@ -139,7 +153,7 @@ export class OwnCode {
         amountCell(tree, parts),
         cell('place', baseName(place)),
         cell('source', text ? element('code', text) : element('small', `in ${names[func]}`)),
-        activitiesCell(tree, parts),
+        activitiesCell(tree, parts, this.waits?.sumOf(nodes)),
       ],
       describe: () => ({
         title: place,

@@ -165,6 +165,21 @@ export class Recording {
     /** The text of the hottest lines, by "file:line". */
     this.source = new Map(texts(source.text).map((text, i) => [`${files[i]}:${lines[i]}`, text]));
 
+    const { waits, memory } = data;
+    /** The columns have a row for each sample of time, or none without --wall. */
+    this.waits = {
+      kind: decodeIndexes(waits.kind),
+      isIdle: decodeIndexes(waits.isIdle),
+      /** @type {string[]} */ names: waits.names,
+      /** @type {number} */ idleThreads: waits.idleThreads,
+    };
+    this.memory = {
+      time: decodeTimes(memory.step),
+      pid: decodeIndexes(memory.pid),
+      series: decodeIndexes(memory.series),
+      bytes: decodeColumn(memory.bytes, Float64Array),
+    };
+
     const start = decodeTimes(spans.step);
     this.spans = {
       start,

@@ -3,6 +3,7 @@ import { SHORTEST_WINDOW, threadId } from './choices.js';
 import { describeSpan } from './describe.js';
 import { Bands, makeLanes } from './lanes.js';
 import { byId, formatBytes, formatShare, showTooltip } from './look.js';
+import { MemoryLines } from './memory.js';
 import { ACTIVITIES, lowerBound } from './recording.js';
 import { Surface } from './surface.js';
 import { AXIS, GRAPH, GUTTER, LANE, paintLanes, paintOverview } from './timeline_picture.js';
@@ -29,6 +30,7 @@ export class Timeline {
     /** @type {Lane[]} */ this.lanes = [];
     this.overview = new Surface(byId('overview'), () => paintOverview(this));
     this.details = new Surface(byId('lanes'), () => paintLanes(this));
+    this.memory = new MemoryLines(recording, choices.thread);
     this.layOut();
     this.bands = this.countBands();
 
@@ -58,6 +60,8 @@ export class Timeline {
    */
   show(choices, isStale) {
     if (choices.measure !== this.choices.measure) this.layOut();
+    if (choices.thread !== this.choices.thread)
+      this.memory = new MemoryLines(this.recording, choices.thread);
     this.choices = choices;
     const range = byId('range');
     const xOf = this.scale();
@@ -67,6 +71,8 @@ export class Timeline {
     byId('reset-timeline').hidden = choices.right - choices.left >= this.recording.duration;
     if (!isStale) return;
     this.bands = this.countBands();
+    byId('memory').textContent = this.memory.label;
+    byId('memory').hidden = !this.memory.label;
     byId('peak').hidden = this.recording.samples.time.length === 0;
     byId('peak').textContent = `peak of ${this.describePeak()}`;
     this.overview.redraw();

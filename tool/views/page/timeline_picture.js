@@ -67,6 +67,7 @@ export function paintOverview(timeline) {
   const { chosen, peak } = timeline.bands;
   const tallest = timeline.recording.measure.isBytes ? peak || 1 : Math.max(1, peak);
   paintBand(timeline, overview, chosen, AXIS + GRAPH, GRAPH / tallest);
+  timeline.memory.paint(timeline, AXIS + GRAPH, GRAPH);
 }
 
 /**

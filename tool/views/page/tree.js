@@ -10,7 +10,7 @@ import { CATEGORIES, INCOMPLETE, lowerBound } from './recording.js';
  * @property {number} from
  * @property {number} to
  * @property {boolean[]} threads which are shown
- * @property {Uint8Array | null} inside which samples are in the chosen span
+ * @property {Uint8Array | null} inside which samples are in the chosen span, and not set aside
  * @property {number} activity or -1 for all
  */
 
