@@ -73,6 +73,7 @@ def test_only_a_peak_of_the_recorded_time_counts():
     assert memory("r.fxt", "--process", "nobody")["peak_resident"] is None
 
 
+@pytest.mark.full
 def test_perfetto_shows_each_change_once():
     with started(captures.cpython()[0], "-c", HOLDER) as holder:
         tell(holder, 20)
