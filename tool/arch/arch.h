@@ -43,6 +43,10 @@ uint64_t arch_find_reference(const uint8_t *code, size_t size, uint64_t start, u
 uint64_t arch_find_jump_out(const struct code_reader *code, uint64_t address, uint64_t start,
                             uint64_t end);
 
+/* The first instruction from `start` to `end` that adds this constant to something, or 0. */
+uint64_t arch_find_addition(const struct code_reader *code, uint64_t start, uint64_t end,
+                            int32_t constant);
+
 /* Where the straight run of code that holds an instruction begins, or 0. This too is a guess. */
 uint64_t arch_find_run(const struct code_reader *code, uint64_t address);
 

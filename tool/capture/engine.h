@@ -5,7 +5,8 @@
 #include "supervisor/supervisor.h"
 
 enum {
-    DEFAULT_FREQUENCY = 997
+    DEFAULT_FREQUENCY = 997,
+    USUAL_ALLOC_INTERVAL = 512 << 10,
 };
 
 struct capture_plan {

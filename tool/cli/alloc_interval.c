@@ -4,16 +4,16 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "capture/engine.h"
 
 enum {
-    USUAL_INTERVAL = 512 << 10,
     MAX_INTERVAL = 1 << 30,
 };
 
 bool parse_alloc_interval(const char *text, uint64_t *interval, GError **error)
 {
     static const char units[] = "KMG";
-    *interval = text ? USUAL_INTERVAL : 0;
+    *interval = text ? USUAL_ALLOC_INTERVAL : 0;
     if (!text || !*text)
         return true;
     g_auto(GStrv) parts =

@@ -8,6 +8,14 @@ uint64_t source_symbol(const struct source *source, const char *name)
     return address ? address + source->library->bias : 0;
 }
 
+uint64_t source_import(const struct source *source, const char *name)
+{
+    uint64_t slot = elf_find_import(elf_module_handle(source->library->module), name), address;
+    return slot && PROCESS_READ(source_process(source), slot + source->library->bias, &address)
+               ? address
+               : 0;
+}
+
 struct range source_section(const struct source *source, const char *name)
 {
     const section_header *section =

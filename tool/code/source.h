@@ -5,6 +5,7 @@
 #include "unwind/recipe.h"
 #include "unwind/walk.h"
 
+struct allocator;
 struct source_type;
 struct task_list;
 
@@ -84,6 +85,8 @@ struct source_type {
     /* Optional, and quick: the size of the runtime's heap in bytes, or 0 if it cannot say now. */
     uint64_t (*heap_size)(struct source *source);
 
+    const struct allocator *allocator; /* optional */
+
     /* It is in no one library, so it is opened once, with the first. */
     bool is_process_wide;
 
@@ -104,6 +107,9 @@ static inline struct source *code_source(const struct code *code)
 
 /* Where a symbol of the source's library is in the process, or 0. */
 uint64_t source_symbol(const struct source *source, const char *name);
+
+/* What a function that the library imports has been bound to, or 0. */
+uint64_t source_import(const struct source *source, const char *name);
 
 /* Where a section of the source's library is in the process. Empty if it has none. */
 struct range source_section(const struct source *source, const char *name);

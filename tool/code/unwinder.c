@@ -127,6 +127,17 @@ uint64_t unwinder_heap_size(struct unwinder *self, pid_t pid)
     return map ? source_set_heap_size(&map->space.sources) : 0;
 }
 
+struct source *unwinder_allocator(struct unwinder *self, pid_t pid)
+{
+    struct code_map *map = g_hash_table_lookup(self->maps, GINT_TO_POINTER(pid));
+    for (guint i = 0; map && i < map->space.sources.open->len; i++) {
+        struct source *source = source_set_at(&map->space.sources, i);
+        if (source->type->allocator)
+            return source;
+    }
+    return NULL;
+}
+
 char *unwinder_take_notice(struct unwinder *self)
 {
     return g_queue_pop_head(&self->notices);

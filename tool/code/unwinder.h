@@ -46,6 +46,9 @@ GArray *unwinder_list_tasks(struct unwinder *self, struct process process);
 /* The bytes in the heaps of a process's runtimes, or 0 if they do not say. */
 uint64_t unwinder_heap_size(struct unwinder *self, pid_t pid);
 
+/* The process's source that has an allocator, or NULL. It lasts until the next call. */
+struct source *unwinder_allocator(struct unwinder *self, pid_t pid);
+
 /* The oldest line that a runtime has had for the user, or NULL. */
 char *unwinder_take_notice(struct unwinder *self);
 

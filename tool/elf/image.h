@@ -56,6 +56,9 @@ const relocation_entry *elf_relocations(Elf_Scn *section, size_t *count);
 /* The address of any defined symbol, data included, or 0. */
 uint64_t elf_find_symbol(Elf *elf, const char *name);
 
+/* The address of the word that the loader fills with that of a symbol, or 0. */
+uint64_t elf_find_import(Elf *elf, const char *name);
+
 struct symbol_table {
     const symbol_entry *entries;
     size_t count;

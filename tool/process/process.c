@@ -101,9 +101,10 @@ bool process_stat(struct process thread, struct process_stat *stat)
         CHILDREN_SYSTEM = 15,
         START = 20,
         EXIT_SIGNAL = 36,
+        CPU = 37,
     };
     const unsigned long io_worker = 0x10, forked_without_exec = 0x40;
-    if (g_strv_length(fields) <= EXIT_SIGNAL)
+    if (g_strv_length(fields) <= CPU)
         return false;
     uint64_t tick = SECOND / sysconf(_SC_CLK_TCK);
     *stat = (struct process_stat){
@@ -112,6 +113,7 @@ bool process_stat(struct process thread, struct process_stat *stat)
                 strtoull(fields[CHILDREN_SYSTEM], NULL, 10)),
         tick * strtoull(fields[SYSTEM], NULL, 10),
         (int)strtol(fields[EXIT_SIGNAL], NULL, 10),
+        (int)strtol(fields[CPU], NULL, 10),
         fields[STATE][0] == 'Z',
         strtoul(fields[FLAGS], NULL, 10) & forked_without_exec,
         strtoul(fields[FLAGS], NULL, 10) & io_worker,

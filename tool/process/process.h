@@ -54,6 +54,7 @@ struct process_stat {
     uint64_t children;  /* the CPU time of those that it has waited for */
     uint64_t in_kernel; /* that of the thread itself, by the kernel's ticks */
     int exit_signal;
+    int cpu;                         /* on which it last ran */
     bool has_exited, is_only_forked; /* and has not called exec */
     bool is_kernel_worker;           /* io_uring's, which has no user side */
 };

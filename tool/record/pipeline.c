@@ -21,8 +21,9 @@ struct pipeline {
     struct writer_thread *writer_thread;
     struct timeline *timeline; /* or NULL */
     struct unwinder *unwinder;
-    GHashTable *uncounted; /* or NULL */
-    GHashTable *processes; /* a pid to a table from each tid to its struct named_thread */
+    struct allocation_watch *watch; /* or NULL */
+    GHashTable *uncounted;          /* or NULL */
+    GHashTable *processes;          /* a pid to a table from each tid to its struct named_thread */
     struct rate_limit namings;
     uint64_t heaps_due;
     struct stats stats;
@@ -54,9 +55,16 @@ static GHashTable *threads_of(struct pipeline *self, pid_t pid)
     return threads;
 }
 
+static void forget_process(struct pipeline *self, pid_t pid)
+{
+    if (self->watch)
+        allocation_watch_forget(self->watch, pid);
+    unwinder_forget(self->unwinder, pid);
+}
+
 static void executed(struct sink *sink, struct process thread)
 {
-    unwinder_forget(((struct pipeline *)sink)->unwinder, thread.pid);
+    forget_process((struct pipeline *)sink, thread.pid);
 }
 
 static struct walk_result unwind(struct sink *sink, const struct snapshot *snapshot,
@@ -128,6 +136,8 @@ static void count(struct sink *sink, const struct sample *sample)
     self->stats.samples += message.sample.weight;
     self->stats.outcomes[sample->stack->outcome] += message.sample.weight;
     update_name(self, sample);
+    if (self->watch && !sample->is_waiting)
+        allocation_watch_note(self->watch, sample->thread);
     stack_ref(sample->stack);
     writer_thread_add(self->writer_thread, message);
 }
@@ -202,10 +212,12 @@ static void thread_ended(struct sink *sink, struct process thread)
     struct pipeline *self = (struct pipeline *)sink;
     GHashTable *threads = threads_of(self, thread.pid);
     g_hash_table_remove(threads, GINT_TO_POINTER(thread.tid));
+    if (self->watch)
+        allocation_watch_forget_thread(self->watch, thread);
     if (g_hash_table_size(threads) > 0)
         return;
     g_hash_table_remove(self->processes, GINT_TO_POINTER(thread.pid));
-    unwinder_forget(self->unwinder, thread.pid);
+    forget_process(self, thread.pid);
 }
 
 static void mapped(struct sink *sink, struct process thread, const struct mapping *mapping,
@@ -242,6 +254,7 @@ struct pipeline *pipeline_new(void)
 
 void pipeline_free(struct pipeline *self)
 {
+    g_clear_pointer(&self->watch, allocation_watch_free);
     g_hash_table_unref(self->processes);
     unwinder_free(self->unwinder);
     stats_clear(&self->stats);
@@ -257,6 +270,23 @@ void pipeline_connect(struct pipeline *self, struct writer_thread *writer_thread
 void pipeline_inform(struct pipeline *self, struct timeline *timeline)
 {
     self->timeline = timeline;
+}
+
+void pipeline_watch_allocations(struct pipeline *self, uint64_t interval,
+                                struct malloc_query malloc_query)
+{
+    self->watch = allocation_watch_new(&self->sink, self->unwinder, interval, malloc_query);
+}
+
+void pipeline_take_allocations(struct pipeline *self, bool is_last)
+{
+    if (!self->watch)
+        return;
+    allocation_watch_deliver(self->watch);
+    if (is_last) {
+        allocation_watch_stop(self->watch);
+        g_clear_pointer(&self->watch, allocation_watch_free);
+    }
 }
 
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids)

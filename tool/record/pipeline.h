@@ -1,7 +1,7 @@
 /* The sink of `record`: follows the processes, unwinds their snapshots and sends on the samples. */
 #pragma once
 
-#include "capture/sink.h"
+#include "capture/alloc/watch.h"
 #include "output/writer_thread.h"
 #include "record/stats.h"
 #include "record/timeline.h"
@@ -16,6 +16,11 @@ void pipeline_connect(struct pipeline *self, struct writer_thread *writer_thread
 
 /* Has the timeline told of each process that an engine meets. */
 void pipeline_inform(struct pipeline *self, struct timeline *timeline);
+
+/* Has the runtimes' heaps watched from now on. What was seen is taken after each of the engine's turns. */
+void pipeline_watch_allocations(struct pipeline *self, uint64_t interval,
+                                struct malloc_query malloc_query);
+void pipeline_take_allocations(struct pipeline *self, bool is_last);
 
 /* Keeps only the first sample of each of these threads, and takes it out of the set. */
 void pipeline_count_only_once(struct pipeline *self, GHashTable *tids);

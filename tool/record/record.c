@@ -77,6 +77,11 @@ static json_t *last_facts(const struct recorder *self, uint64_t time)
                      (json_int_t)time, "finished", true);
 }
 
+static bool is_malloc_sampled(void *context G_GNUC_UNUSED, pid_t pid G_GNUC_UNUSED)
+{
+    return false;
+}
+
 static bool set_up(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
@@ -104,6 +109,8 @@ static bool set_up(struct recorder *self, GError **error)
         timeline_connect(self->timeline, &plan, recording_shared_writer(writer));
         pipeline_inform(self->pipeline, self->timeline);
     }
+    if (options->alloc_interval)
+        pipeline_watch_allocations(self->pipeline, options->alloc_interval, (struct malloc_query){is_malloc_sampled, self});
     self->writer_thread = writer_thread_new(writer, self->archive);
     pipeline_connect(self->pipeline, self->writer_thread);
     return failure == 0 || archive_fail(self->archive, failure, error);
@@ -230,6 +237,7 @@ static void sample(struct recorder *self)
         /* In this order, so that the engine has told of an exec before its first allocation. */
         uint64_t next_caller = malloc_sampler_admit(self->malloc_sampler);
         uint64_t next = self->engine->ops->run(self->engine), now = clock_now();
+        pipeline_take_allocations(self->pipeline, false);
         if (now >= send_due || self->events.has_exits) {
             send_due = now + SEND_INTERVAL;
             if (!keep_up(self, now) || !has_targets(self))
@@ -245,6 +253,7 @@ static void sample(struct recorder *self)
         if (self->events.should_suspend)
             suspend(self);
     }
+    pipeline_take_allocations(self->pipeline, true);
     self->engine->ops->stop(self->engine);
     malloc_sampler_stop(self->malloc_sampler);
     report_mallocs(self);

@@ -37,7 +37,7 @@ struct runtime {
 
     /* Recognises it in a process, and walks and names its frames. */
     const struct source_type *source;
-    const struct source_type *heap_source; /* gives its heap's size, if `source` cannot */
+    const struct source_type *heap_source; /* its heap and allocator, if `source` has neither */
 
     /*
      * For one that is compiled ahead of time: what a file's own tables say of its code, as a module

@@ -16,6 +16,7 @@ const char *outcome_reason(enum outcome outcome)
         [OUTCOME_FRAMES_NOT_COPIED] = "interpreter frames not copied",
         [OUTCOME_RUNTIME_IN_FLUX] = "runtime between frames",
         [OUTCOME_KERNEL_TIME] = "time in the kernel",
+        [OUTCOME_ALLOCATION_UNSEEN] = "allocated between samples",
         [OUTCOME_THREAD_ENDED] = "thread ended between samples",
         [OUTCOME_NOT_CAUGHT] = "not caught running",
         [OUTCOME_NOT_PAUSED] = "thread could not be paused",

@@ -115,6 +115,21 @@ uint64_t arch_find_jump_out(const struct code_reader *code, uint64_t address, ui
     return 0;
 }
 
+uint64_t arch_find_addition(const struct code_reader *code, uint64_t start, uint64_t end,
+                            int32_t constant)
+{
+    uint8_t bytes[4096];
+    size_t size = code->read(code->context, start, bytes,
+                             end - start < sizeof bytes ? end - start : sizeof bytes);
+    ZydisDecodedInstruction instruction;
+    for (size_t at = 0; decode(bytes + at, size - at, &instruction); at += instruction.length)
+        if ((instruction.mnemonic == ZYDIS_MNEMONIC_ADD &&
+             instruction.raw.imm[0].value.s == constant) ||
+            (instruction.mnemonic == ZYDIS_MNEMONIC_LEA && instruction.raw.disp.value == constant))
+            return start + at;
+    return 0;
+}
+
 /* An entry stub runs straight through, makes a call, and has nothing to return to. */
 uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry)
 {

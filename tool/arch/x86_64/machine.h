@@ -27,6 +27,10 @@ enum {
     REGISTER_FP = X86_RBP,
     REGISTER_PC = X86_RIP,
     REGISTER_RESULT = X86_RAX,
+    REGISTER_ARGUMENT_1 = X86_RDI,
+    REGISTER_ARGUMENT_2 = X86_RSI,
+    REGISTER_ARGUMENT_3 = X86_RDX,
+    REGISTER_ARGUMENT_4 = X86_RCX,
 };
 
 typedef uint32_t register_set;
@@ -47,6 +51,7 @@ enum {
     PAGE_BYTES = 4096,
     MAX_INSTRUCTION_SIZE = 15,
     SYSTEM_CALL_SIZE = 2,
+    BREAKPOINT_SIZE = 8, /* what perf events want as the length of one on an instruction */
 };
 
 /* Where the C libraries keep the values of a thread's keys, from its thread pointer. */

@@ -2,7 +2,7 @@
 #include <sys/sysinfo.h>
 
 #include "capture/perf/base.h"
-#include "capture/registers.h"
+#include "capture/perf/copy.h"
 
 enum {
     USUAL_RING = 8 << 20,
@@ -10,32 +10,15 @@ enum {
     MAX_ALL_RINGS = 256 << 20,
 };
 
-struct sample_record {
-    struct perf_event_header header;
-    struct perf_identity identity;
-    uint64_t abi;
-    /* Unless the abi is none: */
-    uint64_t registers[REGISTER_COUNT];
-    uint64_t room;
-    uint8_t stack[]; /* followed by how much of it was filled */
-};
-
-static void handle_sample(struct perf_base *self, const struct sample_record *record, unsigned cpu)
+static void handle_sample(struct perf_base *self, const struct perf_event_header *record,
+                          const struct perf_identity *identity, unsigned cpu)
 {
-    struct process id = {(pid_t)record->identity.pid, (pid_t)record->identity.tid};
-    uint64_t time = record->identity.time;
-    bool in_kernel =
-        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    struct stack_window copy = {0};
-    struct snapshot snapshot = {time, id.pid, id.tid, .stack = &copy};
-    if (record->abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        snapshot.registers = registers_from_perf(record->registers);
-        snapshot.registers.is_32_bit = record->abi == PERF_SAMPLE_REGS_ABI_32;
-        copy = (struct stack_window){snapshot.registers.value[REGISTER_SP], .bytes = record->stack};
-        if (record->room)
-            memcpy(&copy.size, record->stack + record->room, sizeof copy.size);
-    }
-    if (!perf_base_admit(self, &snapshot, record->identity.id, in_kernel))
+    struct process id = {(pid_t)identity->pid, (pid_t)identity->tid};
+    uint64_t time = identity->time;
+    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    struct stack_window copy;
+    struct snapshot snapshot = perf_copy_snapshot(identity, perf_sample_rest(record), &copy);
+    if (!perf_base_admit(self, &snapshot, identity->id, in_kernel))
         return;
 
     struct sink *sink = self->plan.sink;
@@ -51,7 +34,7 @@ static void handle_record(void *self, const struct perf_event_header *record,
                           const struct perf_identity *identity, unsigned cpu)
 {
     if (record->type == PERF_RECORD_SAMPLE)
-        handle_sample(self, (const struct sample_record *)record, cpu);
+        handle_sample(self, record, identity, cpu);
     else
         perf_base_handle(self, record, identity);
 }
@@ -76,8 +59,8 @@ struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
 {
     struct perf_request request = {perf_base_attributes(plan), plan->target.pid,
                                    choose_ring_size(plan->frequency)};
-    request.attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    request.attributes.sample_regs_user = perf_register_mask;
+    request.leaves_room = plan->alloc_interval != 0;
+    perf_ask_for_copies(&request.attributes);
     struct perf_events events;
     if (!perf_events_open(&events, &request, error))
         return NULL;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <time.h>
@@ -66,14 +65,9 @@ static bool connect_event(struct perf_events *events, int fd, size_t cpu)
     struct perf_ring *ring = &events->rings[cpu];
     if (ring->page)
         return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
-    void *page =
-        mmap(NULL, PAGE_BYTES + events->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (page == MAP_FAILED) {
-        errno = ENOBUFS;
-        return false;
-    }
-    *ring = (struct perf_ring){fd, page};
-    return true;
+    bool is_mapped = perf_ring_map(ring, fd, events->ring_size);
+    errno = ENOBUFS;
+    return is_mapped;
 }
 
 /* Returns 0 or an errno value, which is ENOBUFS if a ring is too large. */
@@ -135,6 +129,7 @@ static int try_ring_size(struct perf_events *events, const struct perf_request *
         .program = request->program,
         .cpu_count = get_nprocs_conf(),
         .ring_size = ring_size,
+        .owns_rings = !request->rings_of,
         .all = g_array_new(FALSE, FALSE, sizeof(struct event)),
         .openers = g_hash_table_new(NULL, NULL),
         .threads = g_array_new(FALSE, FALSE, sizeof(pid_t)),
@@ -142,9 +137,11 @@ static int try_ring_size(struct perf_events *events, const struct perf_request *
         .scratch = g_malloc(UINT16_MAX),
     };
     events->rings = g_new0(struct perf_ring, events->cpu_count);
+    if (request->rings_of)
+        memcpy(events->rings, request->rings_of->rings, events->cpu_count * sizeof *events->rings);
     /* A sample takes its full size in the ring, so a small ring means a short copy. */
     events->attributes.sample_stack_user =
-        CLAMP(ring_size / MIN_SAMPLES_IN_RING, MIN_COPY, PERF_LARGEST_COPY);
+        CLAMP(ring_size / (request->samples_in_ring ?: MIN_SAMPLES_IN_RING), MIN_COPY, PERF_LARGEST_COPY);
     if (attributes->watermark && !attributes->wakeup_watermark)
         events->attributes.wakeup_watermark = ring_size / 4;
     int failure = open_threads(events, request->pid);
@@ -180,9 +177,15 @@ bool perf_events_open(struct perf_events *events, const struct perf_request *req
 {
     bool has_copies = request->attributes.sample_type & PERF_SAMPLE_STACK_USER;
     size_t size = request->ring_size, least = has_copies ? PERF_LEAST_RING_FOR_COPIES : PAGE_BYTES;
+    if (request->rings_of)
+        size = least = request->rings_of->ring_size;
     int failure;
     while ((failure = try_ring_size(events, request, size)) == ENOBUFS && size > least)
         size /= 2;
+    if (failure == 0 && request->leaves_room && size < request->ring_size && size > least) {
+        perf_events_close(events);
+        failure = try_ring_size(events, request, size / 2);
+    }
     return failure == 0 || explain_failure(failure, error);
 }
 
@@ -213,9 +216,9 @@ bool perf_events_add(struct perf_events *events, pid_t pid, GError **error)
 
 void perf_events_close(struct perf_events *events)
 {
-    for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
+    for (size_t cpu = 0; events->owns_rings && cpu < events->cpu_count; cpu++)
         if (events->rings[cpu].page)
-            munmap(events->rings[cpu].page, PAGE_BYTES + events->ring_size);
+            perf_ring_unmap(&events->rings[cpu]);
     for (guint i = 0; i < events->all->len; i++)
         close(event_at(events, i)->fd);
     close(events->poller);

@@ -12,11 +12,16 @@ enum {
     PERF_LEAST_RING_FOR_COPIES = 32 << 10,
 };
 
+struct perf_events;
+
 struct perf_request {
     struct perf_event_attr attributes; /* with a watermark of 0, a quarter of the ring wakes us */
     pid_t pid;
     size_t ring_size; /* it shrinks to fit the limit on locked memory, and so do copies of stacks */
     int program;      /* a BPF program that takes the samples in the kernel's place, or 0 */
+    bool leaves_room; /* takes at most half of that limit, since other rings will follow */
+    const struct perf_events *rings_of; /* or NULL. It then has none of its own, and is not drained */
+    unsigned samples_in_ring;           /* how many copies a ring must hold, if not the usual */
 };
 
 struct perf_ring {
@@ -28,6 +33,7 @@ struct perf_events {
     struct perf_event_attr attributes;
     int program;
     struct perf_ring *rings;
+    bool owns_rings;
     size_t cpu_count, ring_size;
     GArray *all;
     guint last_kept;     /* of those, when the finished ones were last closed */
@@ -52,6 +58,13 @@ void perf_events_enable(struct perf_events *events, bool enabled);
 
 typedef void perf_handler(void *context, const struct perf_event_header *record,
                           const struct perf_identity *identity, unsigned cpu);
+
+/* False if there is not enough locked memory. The descriptor stays the caller's. */
+bool perf_ring_map(struct perf_ring *ring, int fd, size_t size);
+void perf_ring_unmap(struct perf_ring *ring);
+
+/* For a ring that is no CPU's. */
+void perf_ring_drain(const struct perf_ring *ring, perf_handler *handle, void *context);
 
 /* Hands over the records written so far, in order of time. */
 void perf_events_drain(struct perf_events *events, perf_handler *handle, void *context);

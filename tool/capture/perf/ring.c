@@ -4,7 +4,9 @@
  * read the clock first, and to leave for next time whatever is later than that.
  */
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
+#include "arch/machine.h"
 #include "base/clock.h"
 #include "capture/perf/events.h"
 
@@ -14,6 +16,19 @@ struct cursor {
     struct perf_event_header header;
     struct perf_identity identity;
 };
+
+bool perf_ring_map(struct perf_ring *ring, int fd, size_t size)
+{
+    void *page = mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page != MAP_FAILED)
+        *ring = (struct perf_ring){fd, page};
+    return page != MAP_FAILED;
+}
+
+void perf_ring_unmap(struct perf_ring *ring)
+{
+    munmap(ring->page, PAGE_BYTES + ring->page->data_size);
+}
 
 static const uint8_t *ring_data(const struct perf_ring *ring)
 {
@@ -42,12 +57,24 @@ static bool peek(const struct perf_ring *ring, struct cursor *cursor, uint64_t l
     return cursor->identity.time <= limit;
 }
 
-static const void *whole_record(const struct perf_events *events, const struct perf_ring *ring,
-                                size_t size)
+/* Hands over the record that was peeked at. `scratch` is for one that wraps round the ring. */
+static void take(const struct perf_ring *ring, const struct cursor *cursor, void *scratch,
+                 perf_handler *handle, void *context)
 {
-    size_t start = ring->page->data_tail % events->ring_size;
-    return start + size <= events->ring_size ? ring_data(ring) + start
-                                             : copy_out(ring, start, events->scratch, size);
+    size_t start = ring->page->data_tail % ring->page->data_size, size = cursor->header.size;
+    const void *record = start + size <= ring->page->data_size
+                             ? ring_data(ring) + start
+                             : copy_out(ring, start, scratch, size);
+    handle(context, record, &cursor->identity, cursor->cpu);
+    __atomic_store_n(&ring->page->data_tail, ring->page->data_tail + size, __ATOMIC_RELEASE);
+}
+
+void perf_ring_drain(const struct perf_ring *ring, perf_handler *handle, void *context)
+{
+    uint64_t scratch[(UINT16_MAX + 1) / sizeof(uint64_t)];
+    struct cursor cursor = {0, __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE)};
+    while (peek(ring, &cursor, NEVER))
+        take(ring, &cursor, scratch, handle, context);
 }
 
 void perf_events_drain(struct perf_events *events, perf_handler *handle, void *context)
@@ -74,10 +101,7 @@ void perf_events_drain(struct perf_events *events, perf_handler *handle, void *c
             if (cursors[i].identity.time < first->identity.time)
                 first = &cursors[i];
         const struct perf_ring *ring = &events->rings[first->cpu];
-        handle(context, whole_record(events, ring, first->header.size), &first->identity,
-               first->cpu);
-        __atomic_store_n(&ring->page->data_tail, ring->page->data_tail + first->header.size,
-                         __ATOMIC_RELEASE);
+        take(ring, first, events->scratch, handle, context);
         if (!peek(ring, first, limit))
             *first = cursors[--count];
     }

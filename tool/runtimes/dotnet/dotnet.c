@@ -10,11 +10,13 @@
  *   method               what the recording shows, put together from:
  *     assembly, metadata   names
  *     bounds, pdb          lines
+ *   allocator, alloc_code  the slow paths of allocation
  *   layout               where the runtime's structures have their fields
  */
 #include "base/ranges.h"
 #include "process/mappings.h"
 #include "runtimes/dotnet/heap_size.h"
+#include "runtimes/dotnet/allocator.h"
 #include "runtimes/dotnet/method.h"
 #include "runtimes/runtime.h"
 
@@ -28,6 +30,7 @@ struct dotnet {
     struct dotnet_heap heap;
     struct module *stub;
     GArray *regions; /* of struct region, sorted: the mappings that have been asked about */
+    struct alloc_code alloc_code;
 };
 
 struct region {
@@ -92,6 +95,29 @@ static uint64_t heap_size(struct source *source)
     return self->is_read ? dotnet_heap_size(&self->heap, &self->clr) : 0;
 }
 
+static int find_paths(struct source *source, struct slow_path *paths)
+{
+    struct dotnet *self = (struct dotnet *)source;
+    if (self->is_read && g_hash_table_size(self->methods.assemblies) == 0)
+        return NOT_STARTED;
+    return self->is_read ? dotnet_find_slow_paths(source, source_symbol(source, "g_dacTable"),
+                                                  &self->alloc_code, paths)
+                         : 0;
+}
+
+static bool read_call(struct source *source, const struct snapshot *snapshot,
+                      const struct stack *stack G_GNUC_UNUSED, struct allocated_object *object)
+{
+    object->size =
+        dotnet_allocated_size(source, &((struct dotnet *)source)->alloc_code, &snapshot->registers);
+    return true;
+}
+
+static uint64_t find_counters(struct source *source, const struct snapshot *snapshot)
+{
+    return snapshot->registers.value[((struct dotnet *)source)->alloc_code.context_register];
+}
+
 static bool open_runtime(struct source *source)
 {
     struct dotnet *self = (struct dotnet *)source;
@@ -125,6 +151,7 @@ static const struct source_type dotnet_source = {
     .close = close_runtime,
     .unwind = unwind,
     .heap_size = heap_size,
+    .allocator = &(const struct allocator){".NET's heap", find_paths, read_call, find_counters},
 };
 
 extern const struct terms dotnet_terms;

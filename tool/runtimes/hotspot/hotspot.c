@@ -17,6 +17,7 @@
  *   vm              the layout of the JVM's structures
  *   thread_names      from the threads' objects, which heap helps to read
  *   virtual_threads   those that are not mounted, found through the fields that classes describes
+ *   allocator       the slow paths of allocation
  *   frames          what the recording shows
  */
 #include "runtimes/hotspot/hotspot.h"
@@ -174,6 +175,7 @@ static const struct source_type hotspot_source = {
     .close = close_jvm,
     .name_thread = name_thread,
     .heap_size = heap_size,
+    .allocator = &hotspot_allocator,
 };
 
 extern const struct terms hotspot_terms;

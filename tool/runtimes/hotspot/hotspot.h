@@ -14,6 +14,8 @@ enum jvm_state {
     JVM_REFUSED
 };
 
+extern const struct allocator hotspot_allocator;
+
 struct hotspot {
     struct source source;
     struct hotspot_vm vm;

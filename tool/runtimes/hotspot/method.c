@@ -73,33 +73,51 @@ static char *read_pool_symbol(const struct hotspot_object *pool, int64_t index)
     return read_symbol(pool->vm, hotspot_word(pool->vm, entries + index * WORD_SIZE));
 }
 
-/* From a descriptor (JVMS 4.3.3), with classes by their simple names. */
-static char *spell_parameters(const char *descriptor)
+/* One type of a descriptor (JVMS 4.3.3). Returns what follows it, or NULL. */
+static const char *spell_type(GString *text, const char *at, bool has_package)
 {
     static const char letters[] = "BCDFIJSZ";
     static const char *const types[] = {"byte", "char", "double", "float",
                                         "int",  "long", "short",  "boolean"};
+    size_t dimensions = strspn(at, "[");
+    at += dimensions;
+    const char *letter = *at ? strchr(letters, *at) : NULL;
+    const char *end = *at == 'L' ? strchr(at, ';') : NULL;
+    if (!letter && !end)
+        return NULL;
+    const char *start = end && !has_package ? (const char *)memrchr(at, '/', end - at) ?: at : at;
+    if (end)
+        g_string_append_len(text, start + 1, end - start - 1);
+    else
+        g_string_append(text, types[letter - letters]);
+    while (dimensions-- > 0)
+        g_string_append(text, "[]");
+    return (end ?: at) + 1;
+}
+
+/* With classes by their simple names. */
+static char *spell_parameters(const char *descriptor)
+{
     if (!descriptor || *descriptor != '(')
         return NULL;
     g_autoptr(GString) text = g_string_new("(");
-    for (const char *at = descriptor + 1; *at != ')'; at++) {
-        size_t dimensions = strspn(at, "[");
-        at += dimensions;
-        const char *letter = *at ? strchr(letters, *at) : NULL;
-        const char *end = *at == 'L' ? strchr(at, ';') : NULL;
-        if (!letter && !end)
-            return NULL;
-        const char *start = end ? (const char *)memrchr(at, '/', end - at) ?: at : NULL;
+    for (const char *at = descriptor + 1; *at != ')';) {
         g_string_append(text, text->len > 1 ? ", " : "");
-        if (end)
-            g_string_append_len(text, start + 1, end - start - 1);
-        else
-            g_string_append(text, types[letter - letters]);
-        while (dimensions-- > 0)
-            g_string_append(text, "[]");
-        at = end ?: at;
+        if (!(at = spell_type(text, at, false)))
+            return NULL;
     }
     return g_strconcat(text->str, ")", NULL);
+}
+
+char *java_class_name(const struct hotspot_vm *vm, uint64_t class)
+{
+    g_autofree char *name = read_symbol(vm, hotspot_read(vm, class, CLASS_NAME));
+    g_autoptr(GString) text = g_string_new(name && *name != '[' ? name : "");
+    if (!name || (*name == '[' && !spell_type(text, name, true)))
+        return NULL;
+    /* A hidden class, such as a lambda's, ends with its address, which differs from run to run. */
+    const char *suffix = g_strrstr(text->str, "+0x");
+    return g_strdelimit(g_strndup(text->str, suffix ? (size_t)(suffix - text->str) : text->len), "/", '.');
 }
 
 static bool read_names(const struct hotspot_object *body, struct java_method *method)
@@ -109,22 +127,19 @@ static bool read_names(const struct hotspot_object *body, struct java_method *me
     if (!hotspot_object_read(&pool, vm, hotspot_object_get(body, BODY_POOL)))
         return false;
     g_autofree char *class =
-        read_symbol(vm, hotspot_read(vm, hotspot_object_get(&pool, POOL_CLASS), CLASS_NAME));
+        java_class_name(vm, hotspot_object_get(&pool, POOL_CLASS));
     g_autofree char *name = read_pool_symbol(&pool, hotspot_object_get(body, BODY_NAME));
     g_autofree char *file = read_pool_symbol(&pool, hotspot_object_get(&pool, POOL_FILE));
     if (!class || !name)
         return false;
 
-    /* A hidden class, such as a lambda's, ends with its address, which differs from run to run. */
-    char *suffix = g_strrstr(class, "+0x"), *package_end = strrchr(class, '/');
-    if (suffix)
-        *suffix = '\0';
+    const char *package_end = strrchr(class, '.');
+    g_autofree char *package = g_strndup(class, package_end ? package_end + 1 - class : 0);
     if (file)
-        method->file = g_strdup_printf("%.*s%s", package_end ? (int)(package_end + 1 - class) : 0,
-                                       class, file);
+        method->file = g_strconcat(g_strdelimit(package, ".", '/'), file, NULL);
     g_autofree char *descriptor = read_pool_symbol(&pool, hotspot_object_get(body, BODY_SIGNATURE));
     method->parameters = spell_parameters(descriptor);
-    method->name = g_strconcat(g_strdelimit(class, "/", '.'), ".", name, NULL);
+    method->name = g_strconcat(class, ".", name, NULL);
     return true;
 }
 

@@ -28,6 +28,9 @@ enum outcome java_methods_find(struct java_methods *methods, uint64_t address, s
 
 void java_methods_forget(struct java_methods *methods, uint64_t address);
 
+/* As source spells it, such as "java.lang.String" or "byte[]"; or NULL. */
+char *java_class_name(const struct hotspot_vm *vm, uint64_t class);
+
 #define NO_BYTECODE (-1)
 
 /* The line of a bytecode, or the method's first for NO_BYTECODE. The strings are the method's. */

@@ -138,6 +138,15 @@ static void append_value(GString *text, const struct process *process, uint64_t 
     }
 }
 
+char *julia_type(const struct process *process, uint64_t type)
+{
+    if (tag_of(process, type) != TAG_DATATYPE)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    append_value(text, process, type, 0);
+    return g_string_free(text, FALSE);
+}
+
 char *julia_parameters(const struct process *process, uint64_t tuple)
 {
     uint64_t types[MAX_PARAMETERS];

@@ -19,5 +19,8 @@ char *julia_module_name(const struct process *process, uint64_t module);
 size_t julia_elements(const struct process *process, uint64_t vector, uint64_t *elements,
                       size_t room);
 
+/* A type as Julia prints it, such as "Tuple{Int64, Float64}". NULL if it is not one. */
+char *julia_type(const struct process *process, uint64_t type);
+
 /* From the type of a call's tuple, whose first element is the function: "(::Int64, ::Symbol)". */
 char *julia_parameters(const struct process *process, uint64_t tuple);

@@ -10,6 +10,7 @@
  *   optimized, wasm     what is inlined in it
  *   function, script    names and lines
  *   module, positions   what the recording shows
+ *   allocator           the slow paths of allocation
  *   objects, layout     the heap's bytes, and where their fields are
  */
 #include "base/ranges.h"
@@ -206,6 +207,8 @@ static uint64_t heap_size(struct source *source)
     return v8->is_read ? v8_heaps_size(&v8->heaps) : 0;
 }
 
+extern const struct allocator v8_allocator;
+
 static const struct source_type v8_source = {
     .size = sizeof(struct v8),
     .rank = RANK_OWN_FRAMES,
@@ -217,6 +220,7 @@ static const struct source_type v8_source = {
     .advance = trim_cache,
     .unwind = unwind,
     .heap_size = heap_size,
+    .allocator = &v8_allocator,
 };
 
 extern const struct terms v8_terms;

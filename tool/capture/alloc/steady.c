@@ -1,0 +1,172 @@
+#include "capture/alloc/steady.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/perf/events.h"
+
+/* A thread that takes a path so often is giving a good part of its time to our breakpoint. */
+#define BUSY_GAP (50 * MICROSECOND)
+
+enum {
+    MAX_BUSY_HITS = 5000,
+    MAX_THREADS = 1 << 16, /* nothing says when one ends */
+    RING_BYTES = 4 * HIT_RING_BYTES,
+};
+
+struct breakpoint {
+    pid_t pid;
+    struct slow_path path;
+    struct perf_events events;
+    bool is_too_busy;
+};
+
+struct watched_thread {
+    uint64_t carried;
+    double due;
+    struct snapshot last; /* without its stack */
+    uint64_t last_event;
+    uint64_t busy_until; /* each hit adds the gap */
+};
+
+struct steady_breakpoints {
+    struct hit_queue *queue;
+    int poller;
+    struct perf_events rings; /* their owner, which is opened with the first breakpoint */
+    GPtrArray *breakpoints;
+    GHashTable *threads; /* by tid */
+};
+
+static void close_breakpoint(void *element)
+{
+    struct breakpoint *breakpoint = element;
+    perf_events_close(&breakpoint->events);
+    g_free(breakpoint);
+}
+
+struct steady_breakpoints *steady_breakpoints_new(struct hit_queue *queue, int poller)
+{
+    struct steady_breakpoints *self = g_new(struct steady_breakpoints, 1);
+    *self = (struct steady_breakpoints){
+        queue, poller, .breakpoints = g_ptr_array_new_with_free_func(close_breakpoint),
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return self;
+}
+
+void steady_breakpoints_free(struct steady_breakpoints *self)
+{
+    g_ptr_array_unref(self->breakpoints);
+    g_hash_table_unref(self->threads);
+    if (self->rings.all)
+        perf_events_close(&self->rings);
+    g_free(self);
+}
+
+static bool open_rings(struct steady_breakpoints *self, GError **error)
+{
+    struct perf_request request = {perf_software_event(PERF_COUNT_SW_DUMMY), getpid(), RING_BYTES};
+    request.attributes.inherit = false;
+    request.attributes.watermark = true;
+    struct perf_events rings;
+    if (!perf_events_open(&rings, &request, error))
+        return false;
+    self->rings = rings;
+    epoll_ctl(self->poller, EPOLL_CTL_ADD, rings.poller, &(struct epoll_event){EPOLLIN});
+    return true;
+}
+
+int steady_breakpoints_add(struct steady_breakpoints *self, pid_t pid, const struct slow_path *path)
+{
+    g_autoptr(GError) error = NULL;
+    struct breakpoint breakpoint = {pid, *path};
+    struct perf_request request = {breakpoint_attributes(path->address), pid,
+                                   .rings_of = &self->rings, .samples_in_ring = HITS_IN_RING};
+    if ((!self->rings.all && !open_rings(self, &error)) ||
+        !perf_events_open(&breakpoint.events, &request, &error))
+        return error->code;
+    perf_events_enable(&breakpoint.events, true);
+    g_ptr_array_add(self->breakpoints, g_memdup2(&breakpoint, sizeof breakpoint));
+    return 0;
+}
+
+void steady_breakpoints_forget(struct steady_breakpoints *self, pid_t pid)
+{
+    for (guint i = self->breakpoints->len; i-- > 0;)
+        if (((struct breakpoint *)self->breakpoints->pdata[i])->pid == pid)
+            g_ptr_array_remove_index_fast(self->breakpoints, i);
+}
+
+static struct breakpoint *find_breakpoint(const struct steady_breakpoints *self,
+                                          const struct snapshot *snapshot)
+{
+    for (guint i = 0; i < self->breakpoints->len; i++) {
+        struct breakpoint *breakpoint = self->breakpoints->pdata[i];
+        if (breakpoint->pid == snapshot->pid &&
+            breakpoint->path.address == snapshot->registers.value[REGISTER_PC])
+            return breakpoint;
+    }
+    return NULL;
+}
+
+static struct watched_thread *find_thread(struct steady_breakpoints *self, pid_t tid)
+{
+    struct watched_thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(tid));
+    if (thread)
+        return thread;
+    if (g_hash_table_size(self->threads) >= MAX_THREADS)
+        g_hash_table_remove_all(self->threads);
+    thread = g_new0(struct watched_thread, 1);
+    g_hash_table_insert(self->threads, GINT_TO_POINTER(tid), thread);
+    return thread;
+}
+
+/* A thread that starts while we attach can inherit one event and be given another. */
+static bool is_duplicate(const struct watched_thread *thread, const struct snapshot *snapshot,
+                         uint64_t event)
+{
+    return event != thread->last_event && snapshot->time - thread->last.time < BUSY_GAP &&
+           memcmp(snapshot->registers.value, thread->last.registers.value,
+                  sizeof snapshot->registers.value) == 0;
+}
+
+static void handle_record(void *context, const struct perf_event_header *record,
+                          const struct perf_identity *identity, unsigned cpu G_GNUC_UNUSED)
+{
+    struct steady_breakpoints *self = context;
+    if (record->type == PERF_RECORD_LOST)
+        self->queue->lost += ((const struct lost_record *)record)->count;
+    if (record->type != PERF_RECORD_SAMPLE)
+        return;
+    struct stack_window window;
+    struct snapshot snapshot = perf_copy_snapshot(identity, perf_sample_rest(record), &window);
+    struct breakpoint *breakpoint = find_breakpoint(self, &snapshot);
+    struct watched_thread *thread = breakpoint ? find_thread(self, snapshot.tid) : NULL;
+    if (!thread || is_duplicate(thread, &snapshot, identity->id))
+        return;
+    thread->last = (struct snapshot){snapshot.time, .registers = snapshot.registers};
+    thread->last_event = identity->id;
+    thread->busy_until = MAX(thread->busy_until, snapshot.time) + BUSY_GAP;
+    breakpoint->is_too_busy |= thread->busy_until - snapshot.time > MAX_BUSY_HITS * BUSY_GAP;
+
+    double bytes = hit_thin((double)breakpoint->path.bytes(&(struct slow_call){
+                                &breakpoint->path, &snapshot, &thread->carried}),
+                            self->queue->interval, &thread->due);
+    if (bytes > 0)
+        hit_queue_add(self->queue, hit_new(&snapshot, bytes));
+}
+
+pid_t steady_breakpoints_drain(struct steady_breakpoints *self)
+{
+    if (self->rings.all)
+        perf_events_drain(&self->rings, handle_record, self);
+    for (guint i = 0; i < self->breakpoints->len; i++) {
+        const struct breakpoint *breakpoint = self->breakpoints->pdata[i];
+        pid_t pid = breakpoint->pid;
+        if (breakpoint->is_too_busy) {
+            g_ptr_array_remove_index_fast(self->breakpoints, i);
+            return pid;
+        }
+    }
+    return 0;
+}

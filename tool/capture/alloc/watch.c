@@ -1,0 +1,184 @@
+#include "capture/alloc/watch.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "capture/alloc/watcher.h"
+
+#define RETRY_INTERVAL (100 * MILLISECOND) /* an idle thread may have a ring to spare by then */
+
+struct watched_process {
+    size_t metered_count;
+    struct slow_path metered[MAX_SLOW_PATHS];
+    uint64_t retry_at;
+};
+
+struct allocation_watch {
+    struct sink *sink;
+    struct unwinder *unwinder;
+    uint64_t interval;
+    struct malloc_query malloc_query;
+    struct watcher *watcher; /* NULL until it is needed */
+    GHashTable *processes;   /* by pid */
+};
+
+struct allocation_watch *allocation_watch_new(struct sink *sink, struct unwinder *unwinder,
+                                              uint64_t interval, struct malloc_query malloc_query)
+{
+    struct allocation_watch watch = {sink, unwinder, interval, malloc_query,
+                                     .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return g_memdup2(&watch, sizeof watch);
+}
+
+void allocation_watch_free(struct allocation_watch *self)
+{
+    g_clear_pointer(&self->watcher, watcher_free);
+    g_hash_table_unref(self->processes);
+    g_free(self);
+}
+
+static const char *explain_failure(int failure)
+{
+    switch (failure) {
+    case EACCES:
+    case EPERM:
+    case ENOSYS:
+        return "that needs perf events, which are refused here (see `unspool doctor`)";
+    case ENOBUFS:
+        return "there is no locked memory left; raise `ulimit -l`";
+    case EMFILE:
+        return "there are no descriptors left; raise `ulimit -Hn`";
+    case ENOSPC:
+        return "a debugger or another recorder has the hardware breakpoints";
+    default:
+        return "that needs hardware breakpoints and Linux 5.13";
+    }
+}
+
+static bool add_path(struct allocation_watch *self, struct source *source, struct process thread,
+                     const struct slow_path *path)
+{
+    self->watcher = self->watcher ?: watcher_new(self->interval);
+    int failure = watcher_add(self->watcher, thread, path);
+    if (failure && failure != ESRCH)
+        source_notice(source, "--alloc leaves out %s%s: %s", source->type->allocator->heap,
+                      path->tally && failure == ENOBUFS ? " in some threads" : "",
+                      explain_failure(failure));
+    return failure == 0;
+}
+
+static struct watched_process *begin(struct allocation_watch *self, struct source *source,
+                                     struct process thread)
+{
+    struct slow_path paths[MAX_SLOW_PATHS];
+    int count = source->type->allocator->find_paths(source, paths);
+    if (count == NOT_STARTED)
+        return NULL;
+    if (count == 0)
+        source_notice(source, "--alloc leaves out %s: its allocator was not found in %s",
+                      source->type->allocator->heap, source->library->module->path);
+    struct watched_process *process = g_new0(struct watched_process, 1);
+    g_hash_table_insert(self->processes, GINT_TO_POINTER(thread.pid), process);
+    bool has_malloc = self->malloc_query.is_sampled(self->malloc_query.context, thread.pid);
+    for (const struct slow_path *path = paths; path < paths + count; path++) {
+        if (path->calls_malloc && has_malloc)
+            continue;
+        if (path->tally)
+            process->metered[process->metered_count++] = *path;
+        else
+            add_path(self, source, thread, path);
+    }
+    return process;
+}
+
+void allocation_watch_note(struct allocation_watch *self, struct process thread)
+{
+    struct source *source = unwinder_allocator(self->unwinder, thread.pid);
+    if (!source)
+        return;
+    struct watched_process *process =
+        g_hash_table_lookup(self->processes, GINT_TO_POINTER(thread.pid))
+            ?: begin(self, source, thread);
+    if (!process || process->metered_count == 0 || clock_now() < process->retry_at ||
+        (self->watcher && watcher_has_thread(self->watcher, thread.tid)))
+        return;
+    for (size_t i = 0; i < process->metered_count; i++) {
+        if (!add_path(self, source, thread, &process->metered[i])) {
+            watcher_forget(self->watcher, thread);
+            process->retry_at = clock_now() + RETRY_INTERVAL;
+            return;
+        }
+    }
+}
+
+void allocation_watch_forget_thread(struct allocation_watch *self, struct process thread)
+{
+    if (self->watcher && watcher_has_thread(self->watcher, thread.tid))
+        watcher_forget(self->watcher, thread);
+}
+
+static void count(struct allocation_watch *self, const struct hit *hit, struct stack *stack,
+                  struct allocated_object object)
+{
+    struct process thread = {hit->snapshot.pid, hit->snapshot.tid};
+    self->sink->allocated(self->sink, &(struct allocation){hit->snapshot.time, thread, stack,
+                                                           (uint64_t)hit->bytes, object.size,
+                                                           .type = object.type});
+}
+
+static void deliver(struct allocation_watch *self, const struct hit *hit)
+{
+    const struct snapshot *snapshot = &hit->snapshot;
+    if (!snapshot->registers.known) {
+        g_autoptr(Stack) unknown = stack_new_unknown(OUTCOME_ALLOCATION_UNSEEN);
+        count(self, hit, unknown, (struct allocated_object){0});
+        return;
+    }
+    if (!g_hash_table_contains(self->processes, GINT_TO_POINTER(snapshot->pid)))
+        return;
+    g_auto(WalkResult) result = self->sink->unwind(self->sink, snapshot, NULL);
+    struct source *source = unwinder_allocator(self->unwinder, snapshot->pid);
+    if (!source)
+        return;
+    const struct allocator *allocator = source->type->allocator;
+    uint64_t counters = hit->wants_counters ? allocator->find_counters(source, snapshot) : 0;
+    if (counters)
+        watcher_set_counters(self->watcher, snapshot->tid, counters);
+    struct allocated_object object = {0};
+    if (hit->bytes > 0 && allocator->read_call(source, snapshot, result.stack, &object))
+        count(self, hit, result.stack, object);
+    g_free(object.type);
+}
+
+void allocation_watch_deliver(struct allocation_watch *self)
+{
+    if (!self->watcher)
+        return;
+    struct watched_hits taken = watcher_take(self->watcher);
+    for (guint i = 0; i < taken.hits->len; i++)
+        deliver(self, taken.hits->pdata[i]);
+    g_ptr_array_unref(taken.hits);
+    self->sink->lost(self->sink, LOST_ALLOCATIONS, taken.lost);
+    struct source *source = unwinder_allocator(self->unwinder, taken.too_busy);
+    if (source)
+        source_notice(source,
+                      "--alloc leaves out part of %s: one of its slow paths was taken so often "
+                      "that watching it slowed the program",
+                      source->type->allocator->heap);
+}
+
+void allocation_watch_forget(struct allocation_watch *self, pid_t pid)
+{
+    if (self->watcher && g_hash_table_contains(self->processes, GINT_TO_POINTER(pid))) {
+        watcher_forget(self->watcher, (struct process){pid});
+        allocation_watch_deliver(self);
+    }
+    g_hash_table_remove(self->processes, GINT_TO_POINTER(pid));
+}
+
+void allocation_watch_stop(struct allocation_watch *self)
+{
+    g_autoptr(GList) pids = g_hash_table_get_keys(self->processes);
+    for (const GList *pid = pids; pid; pid = pid->next)
+        allocation_watch_forget(self, GPOINTER_TO_INT(pid->data));
+}
