@@ -67,6 +67,9 @@ struct allocator {
 
     /* If any path has a tally: where the counters of a call's thread are, or 0. */
     uint64_t (*find_counters)(struct source *source, const struct snapshot *snapshot);
+
+    const char *refusal;   /* in place of those: why it cannot be watched */
+    bool is_for_attaching; /* launching sees it by other means */
 };
 
 /* The nth argument of a function that has just been called, from 1. */

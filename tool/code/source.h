@@ -25,6 +25,7 @@ enum source_rank {
     RANK_LOG,         /* names, and perhaps more */
     RANK_TABLES,      /* rules */
     RANK_OWN_RULES,   /* a runtime's, where there are no others */
+    RANK_LAST,        /* nothing of code */
 };
 
 /* What is known of a thread whose name is wanted. It may be running, or have ended. */

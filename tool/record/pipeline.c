@@ -272,10 +272,9 @@ void pipeline_inform(struct pipeline *self, struct timeline *timeline)
     self->timeline = timeline;
 }
 
-void pipeline_watch_allocations(struct pipeline *self, uint64_t interval,
-                                struct malloc_query malloc_query)
+void pipeline_watch_allocations(struct pipeline *self, const struct capture_plan *plan)
 {
-    self->watch = allocation_watch_new(&self->sink, self->unwinder, interval, malloc_query);
+    self->watch = allocation_watch_new(plan, self->unwinder);
 }
 
 void pipeline_take_allocations(struct pipeline *self, bool is_last)

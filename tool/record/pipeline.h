@@ -18,8 +18,7 @@ void pipeline_connect(struct pipeline *self, struct writer_thread *writer_thread
 void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 
 /* Has the runtimes' heaps watched from now on. What was seen is taken after each of the engine's turns. */
-void pipeline_watch_allocations(struct pipeline *self, uint64_t interval,
-                                struct malloc_query malloc_query);
+void pipeline_watch_allocations(struct pipeline *self, const struct capture_plan *plan);
 void pipeline_take_allocations(struct pipeline *self, bool is_last);
 
 /* Keeps only the first sample of each of these threads, and takes it out of the set. */

@@ -77,11 +77,6 @@ static json_t *last_facts(const struct recorder *self, uint64_t time)
                      (json_int_t)time, "finished", true);
 }
 
-static bool is_malloc_sampled(void *context G_GNUC_UNUSED, pid_t pid G_GNUC_UNUSED)
-{
-    return false;
-}
-
 static bool set_up(struct recorder *self, GError **error)
 {
     const struct record_options *options = self->options;
@@ -110,7 +105,7 @@ static bool set_up(struct recorder *self, GError **error)
         pipeline_inform(self->pipeline, self->timeline);
     }
     if (options->alloc_interval)
-        pipeline_watch_allocations(self->pipeline, options->alloc_interval, (struct malloc_query){is_malloc_sampled, self});
+        pipeline_watch_allocations(self->pipeline, &plan);
     self->writer_thread = writer_thread_new(writer, self->archive);
     pipeline_connect(self->pipeline, self->writer_thread);
     return failure == 0 || archive_fail(self->archive, failure, error);

@@ -8,6 +8,7 @@
 
 /* A thread that takes a path so often is giving a good part of its time to our breakpoint. */
 #define BUSY_GAP (50 * MICROSECOND)
+#define BUSY_MALLOC_GAP (300 * MICROSECOND) /* for that, launching is the better way */
 
 enum {
     MAX_BUSY_HITS = 5000,
@@ -146,8 +147,9 @@ static void handle_record(void *context, const struct perf_event_header *record,
         return;
     thread->last = (struct snapshot){snapshot.time, .registers = snapshot.registers};
     thread->last_event = identity->id;
-    thread->busy_until = MAX(thread->busy_until, snapshot.time) + BUSY_GAP;
-    breakpoint->is_too_busy |= thread->busy_until - snapshot.time > MAX_BUSY_HITS * BUSY_GAP;
+    uint64_t gap = breakpoint->path.calls_malloc ? BUSY_MALLOC_GAP : BUSY_GAP;
+    thread->busy_until = MAX(thread->busy_until, snapshot.time) + gap;
+    breakpoint->is_too_busy |= thread->busy_until - snapshot.time > MAX_BUSY_HITS * gap;
 
     double bytes = hit_thin((double)breakpoint->path.bytes(&(struct slow_call){
                                 &breakpoint->path, &snapshot, &thread->carried}),
@@ -164,7 +166,7 @@ pid_t steady_breakpoints_drain(struct steady_breakpoints *self)
         const struct breakpoint *breakpoint = self->breakpoints->pdata[i];
         pid_t pid = breakpoint->pid;
         if (breakpoint->is_too_busy) {
-            g_ptr_array_remove_index_fast(self->breakpoints, i);
+            steady_breakpoints_forget(self, pid); /* the others alone would mislead */
             return pid;
         }
     }

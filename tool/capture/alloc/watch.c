@@ -4,28 +4,28 @@
 
 #include "base/clock.h"
 #include "capture/alloc/watcher.h"
+#include "capture/malloc/sampler.h"
 
 #define RETRY_INTERVAL (100 * MILLISECOND) /* an idle thread may have a ring to spare by then */
 
 struct watched_process {
+    const struct allocator *allocator; /* NULL until it has started */
     size_t metered_count;
     struct slow_path metered[MAX_SLOW_PATHS];
     uint64_t retry_at;
 };
 
 struct allocation_watch {
-    struct sink *sink;
+    struct capture_plan plan;
     struct unwinder *unwinder;
-    uint64_t interval;
-    struct malloc_query malloc_query;
     struct watcher *watcher; /* NULL until it is needed */
     GHashTable *processes;   /* by pid */
 };
 
-struct allocation_watch *allocation_watch_new(struct sink *sink, struct unwinder *unwinder,
-                                              uint64_t interval, struct malloc_query malloc_query)
+struct allocation_watch *allocation_watch_new(const struct capture_plan *plan,
+                                              struct unwinder *unwinder)
 {
-    struct allocation_watch watch = {sink, unwinder, interval, malloc_query,
+    struct allocation_watch watch = {*plan, unwinder,
                                      .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return g_memdup2(&watch, sizeof watch);
 }
@@ -58,7 +58,7 @@ static const char *explain_failure(int failure)
 static bool add_path(struct allocation_watch *self, struct source *source, struct process thread,
                      const struct slow_path *path)
 {
-    self->watcher = self->watcher ?: watcher_new(self->interval);
+    self->watcher = self->watcher ?: watcher_new(self->plan.alloc_interval);
     int failure = watcher_add(self->watcher, thread, path);
     if (failure && failure != ESRCH)
         source_notice(source, "--alloc leaves out %s%s: %s", source->type->allocator->heap,
@@ -67,27 +67,51 @@ static bool add_path(struct allocation_watch *self, struct source *source, struc
     return failure == 0;
 }
 
-static struct watched_process *begin(struct allocation_watch *self, struct source *source,
-                                     struct process thread)
+static void add_paths(struct allocation_watch *self, struct source *source, struct process thread,
+                      struct watched_process *process)
 {
+    const struct allocator *allocator = source->type->allocator;
+    const struct malloc_sampler *mallocs = self->plan.malloc_sampler;
+    bool is_launched = self->plan.command->pid != 0;
     struct slow_path paths[MAX_SLOW_PATHS];
-    int count = source->type->allocator->find_paths(source, paths);
+    int count = allocator->refusal || (allocator->is_for_attaching && is_launched)
+                    ? 0
+                    : allocator->find_paths(source, paths);
     if (count == NOT_STARTED)
-        return NULL;
+        return;
+    process->allocator = allocator;
+    if (allocator->is_for_attaching && is_launched)
+        return;
     if (count == 0)
-        source_notice(source, "--alloc leaves out %s: its allocator was not found in %s",
-                      source->type->allocator->heap, source->library->module->path);
-    struct watched_process *process = g_new0(struct watched_process, 1);
-    g_hash_table_insert(self->processes, GINT_TO_POINTER(thread.pid), process);
-    bool has_malloc = self->malloc_query.is_sampled(self->malloc_query.context, thread.pid);
+        source_notice(source, "--alloc leaves out %s: %s", allocator->heap,
+                      allocator->refusal ?: "its allocator is not one that unspool knows");
+    else if (!is_launched)
+        source_notice(source, "on attach, --alloc does not see %s; launch the program for that",
+                      allocator->is_for_attaching ? "what is freed, so nothing is `live`"
+                                                  : "what native code takes from malloc");
     for (const struct slow_path *path = paths; path < paths + count; path++) {
-        if (path->calls_malloc && has_malloc)
+        if (path->calls_malloc && malloc_sampler_covers(mallocs, thread.pid))
             continue;
         if (path->tally)
             process->metered[process->metered_count++] = *path;
-        else
-            add_path(self, source, thread, path);
+        else if (!add_path(self, source, thread, path))
+            return;
     }
+}
+
+/* A runtime that is loaded later takes the place of the C library. */
+static struct watched_process *follow(struct allocation_watch *self, struct source *source,
+                                      struct process thread)
+{
+    struct watched_process *process =
+        g_hash_table_lookup(self->processes, GINT_TO_POINTER(thread.pid));
+    if (process && process->allocator == source->type->allocator)
+        return process;
+    if (process && self->watcher)
+        watcher_forget(self->watcher, (struct process){thread.pid});
+    process = g_new0(struct watched_process, 1);
+    g_hash_table_insert(self->processes, GINT_TO_POINTER(thread.pid), process);
+    add_paths(self, source, thread, process);
     return process;
 }
 
@@ -96,10 +120,8 @@ void allocation_watch_note(struct allocation_watch *self, struct process thread)
     struct source *source = unwinder_allocator(self->unwinder, thread.pid);
     if (!source)
         return;
-    struct watched_process *process =
-        g_hash_table_lookup(self->processes, GINT_TO_POINTER(thread.pid))
-            ?: begin(self, source, thread);
-    if (!process || process->metered_count == 0 || clock_now() < process->retry_at ||
+    struct watched_process *process = follow(self, source, thread);
+    if (process->metered_count == 0 || clock_now() < process->retry_at ||
         (self->watcher && watcher_has_thread(self->watcher, thread.tid)))
         return;
     for (size_t i = 0; i < process->metered_count; i++) {
@@ -121,7 +143,7 @@ static void count(struct allocation_watch *self, const struct hit *hit, struct s
                   struct allocated_object object)
 {
     struct process thread = {hit->snapshot.pid, hit->snapshot.tid};
-    self->sink->allocated(self->sink, &(struct allocation){hit->snapshot.time, thread, stack,
+    self->plan.sink->allocated(self->plan.sink, &(struct allocation){hit->snapshot.time, thread, stack,
                                                            (uint64_t)hit->bytes, object.size,
                                                            .type = object.type});
 }
@@ -134,13 +156,14 @@ static void deliver(struct allocation_watch *self, const struct hit *hit)
         count(self, hit, unknown, (struct allocated_object){0});
         return;
     }
-    if (!g_hash_table_contains(self->processes, GINT_TO_POINTER(snapshot->pid)))
+    const struct watched_process *process = g_hash_table_lookup(self->processes, GINT_TO_POINTER(snapshot->pid));
+    if (!process)
         return;
-    g_auto(WalkResult) result = self->sink->unwind(self->sink, snapshot, NULL);
+    g_auto(WalkResult) result = self->plan.sink->unwind(self->plan.sink, snapshot, NULL);
     struct source *source = unwinder_allocator(self->unwinder, snapshot->pid);
-    if (!source)
+    const struct allocator *allocator = process->allocator;
+    if (!source || source->type->allocator != allocator || !allocator->read_call)
         return;
-    const struct allocator *allocator = source->type->allocator;
     uint64_t counters = hit->wants_counters ? allocator->find_counters(source, snapshot) : 0;
     if (counters)
         watcher_set_counters(self->watcher, snapshot->tid, counters);
@@ -158,13 +181,13 @@ void allocation_watch_deliver(struct allocation_watch *self)
     for (guint i = 0; i < taken.hits->len; i++)
         deliver(self, taken.hits->pdata[i]);
     g_ptr_array_unref(taken.hits);
-    self->sink->lost(self->sink, LOST_ALLOCATIONS, taken.lost);
+    self->plan.sink->lost(self->plan.sink, LOST_ALLOCATIONS, taken.lost);
     struct source *source = unwinder_allocator(self->unwinder, taken.too_busy);
     if (source)
         source_notice(source,
-                      "--alloc leaves out part of %s: one of its slow paths was taken so often "
-                      "that watching it slowed the program",
-                      source->type->allocator->heap);
+                      "--alloc leaves out most of %s: it is allocated too often to be watched%s",
+                      source->type->allocator->heap,
+                      source->type->allocator->is_for_attaching ? "; launch the program instead" : "");
 }
 
 void allocation_watch_forget(struct allocation_watch *self, pid_t pid)

@@ -6,18 +6,11 @@
  */
 #pragma once
 
-#include "capture/sink.h"
+#include "capture/engine.h"
 
 struct allocation_watch;
 
-/* Whether a process's malloc is sampled by other means. */
-struct malloc_query {
-    bool (*is_sampled)(void *context, pid_t pid);
-    void *context;
-};
-
-struct allocation_watch *allocation_watch_new(struct sink *sink, struct unwinder *unwinder,
-                                              uint64_t interval, struct malloc_query malloc_query);
+struct allocation_watch *allocation_watch_new(const struct capture_plan *plan, struct unwinder *unwinder);
 void allocation_watch_free(struct allocation_watch *self);
 
 /* The thread has just been unwound, so its runtime is known if it has one. */

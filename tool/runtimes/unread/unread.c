@@ -1,5 +1,5 @@
 /* Runtimes that are recognised, and not read. The user is told so, and what would give names. */
-#include "code/source.h"
+#include "code/allocator.h"
 #include "runtimes/runtime.h"
 
 static const struct unread {
@@ -38,6 +38,7 @@ static const struct source_type unread_source = {
     .rank = RANK_OWN_RULES,
     .open = recognise,
     .unwind = advise,
+    .allocator = &(const struct allocator){"the runtime's own heap", .refusal = "unspool cannot read it"},
 };
 
 const struct runtime unread_runtime = {.name = "Others", .source = &unread_source};
