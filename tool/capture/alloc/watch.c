@@ -12,7 +12,7 @@ struct watched_process {
     const struct allocator *allocator; /* NULL until it has started */
     size_t metered_count;
     struct slow_path metered[MAX_SLOW_PATHS];
-    uint64_t retry_at;
+    uint64_t since, retry_at;
 };
 
 struct allocation_watch {
@@ -109,7 +109,7 @@ static struct watched_process *follow(struct allocation_watch *self, struct sour
         return process;
     if (process && self->watcher)
         watcher_forget(self->watcher, (struct process){thread.pid});
-    process = g_new0(struct watched_process, 1);
+    process = g_memdup2(&(struct watched_process){.since = clock_now()}, sizeof *process);
     g_hash_table_insert(self->processes, GINT_TO_POINTER(thread.pid), process);
     add_paths(self, source, thread, process);
     return process;
@@ -143,9 +143,10 @@ static void count(struct allocation_watch *self, const struct hit *hit, struct s
                   struct allocated_object object)
 {
     struct process thread = {hit->snapshot.pid, hit->snapshot.tid};
-    self->plan.sink->allocated(self->plan.sink, &(struct allocation){hit->snapshot.time, thread, stack,
-                                                           (uint64_t)hit->bytes, object.size,
-                                                           .type = object.type});
+    self->plan.sink->allocated(self->plan.sink,
+                               &(struct allocation){hit->snapshot.time, thread, stack,
+                                                    (uint64_t)hit->bytes, object.size,
+                                                    .type = object.type});
 }
 
 static void deliver(struct allocation_watch *self, const struct hit *hit)
@@ -156,8 +157,9 @@ static void deliver(struct allocation_watch *self, const struct hit *hit)
         count(self, hit, unknown, (struct allocated_object){0});
         return;
     }
-    const struct watched_process *process = g_hash_table_lookup(self->processes, GINT_TO_POINTER(snapshot->pid));
-    if (!process)
+    const struct watched_process *process =
+        g_hash_table_lookup(self->processes, GINT_TO_POINTER(snapshot->pid));
+    if (!process || snapshot->time < process->since)
         return;
     g_auto(WalkResult) result = self->plan.sink->unwind(self->plan.sink, snapshot, NULL);
     struct source *source = unwinder_allocator(self->unwinder, snapshot->pid);
@@ -184,10 +186,10 @@ void allocation_watch_deliver(struct allocation_watch *self)
     self->plan.sink->lost(self->plan.sink, LOST_ALLOCATIONS, taken.lost);
     struct source *source = unwinder_allocator(self->unwinder, taken.too_busy);
     if (source)
-        source_notice(source,
-                      "--alloc leaves out most of %s: it is allocated too often to be watched%s",
-                      source->type->allocator->heap,
-                      source->type->allocator->is_for_attaching ? "; launch the program instead" : "");
+        source_notice(
+            source, "--alloc leaves out most of %s: it is allocated too often to be watched%s",
+            source->type->allocator->heap,
+            source->type->allocator->is_for_attaching ? "; launch the program instead" : "");
 }
 
 void allocation_watch_forget(struct allocation_watch *self, pid_t pid)
