@@ -8,10 +8,11 @@
 
 /* A thread that takes a path so often is giving a good part of its time to our breakpoint. */
 #define BUSY_GAP (50 * MICROSECOND)
-#define BUSY_MALLOC_GAP (300 * MICROSECOND) /* for that, launching is the better way */
+#define BUSY_SMALL_GAP (300 * MICROSECOND) /* for calls that tell of little */
 
 enum {
-    MAX_BUSY_HITS = 5000,
+    SMALL_BYTES = 4096,
+    MAX_BUSY_HITS = 3000,
     MAX_THREADS = 1 << 16, /* nothing says when one ends */
     RING_BYTES = 4 * HIT_RING_BYTES,
 };
@@ -28,7 +29,7 @@ struct watched_thread {
     double due;
     struct snapshot last; /* without its stack */
     uint64_t last_event;
-    uint64_t busy_until; /* each hit adds the gap */
+    double busy_hits; /* beyond those that it can afford */
 };
 
 struct steady_breakpoints {
@@ -131,6 +132,14 @@ static bool is_duplicate(const struct watched_thread *thread, const struct snaps
                   sizeof snapshot->registers.value) == 0;
 }
 
+/* A long gap counts for little, as the thread may only have been waiting for a CPU. */
+static bool is_too_busy(struct watched_thread *thread, uint64_t time, uint64_t bytes)
+{
+    double gaps = (double)(time - thread->last.time) / (bytes < SMALL_BYTES ? BUSY_SMALL_GAP : BUSY_GAP);
+    thread->busy_hits = MAX(thread->busy_hits + 1 - MIN(gaps, 10) - gaps / 50, 0);
+    return thread->busy_hits > MAX_BUSY_HITS;
+}
+
 static void handle_record(void *context, const struct perf_event_header *record,
                           const struct perf_identity *identity, unsigned cpu G_GNUC_UNUSED)
 {
@@ -145,17 +154,14 @@ static void handle_record(void *context, const struct perf_event_header *record,
     struct watched_thread *thread = breakpoint ? find_thread(self, snapshot.tid) : NULL;
     if (!thread || is_duplicate(thread, &snapshot, identity->id))
         return;
+    uint64_t bytes =
+        breakpoint->path.bytes(&(struct slow_call){&breakpoint->path, &snapshot, &thread->carried});
+    breakpoint->is_too_busy |= is_too_busy(thread, snapshot.time, bytes);
     thread->last = (struct snapshot){snapshot.time, .registers = snapshot.registers};
     thread->last_event = identity->id;
-    uint64_t gap = breakpoint->path.calls_malloc ? BUSY_MALLOC_GAP : BUSY_GAP;
-    thread->busy_until = MAX(thread->busy_until, snapshot.time) + gap;
-    breakpoint->is_too_busy |= thread->busy_until - snapshot.time > MAX_BUSY_HITS * gap;
-
-    double bytes = hit_thin((double)breakpoint->path.bytes(&(struct slow_call){
-                                &breakpoint->path, &snapshot, &thread->carried}),
-                            self->queue->interval, &thread->due);
-    if (bytes > 0)
-        hit_queue_add(self->queue, hit_new(&snapshot, bytes));
+    double kept = hit_thin((double)bytes, self->queue->interval, &thread->due);
+    if (kept > 0)
+        hit_queue_add(self->queue, hit_new(&snapshot, kept));
 }
 
 pid_t steady_breakpoints_drain(struct steady_breakpoints *self)
