@@ -201,3 +201,13 @@ struct stack *stack_table_intern(struct stack_table *table, const struct walk *w
     struct stack *stack = g_hash_table_lookup(table->stacks, key);
     return stack_ref(stack ? stack : add(table, key));
 }
+
+bool stack_has_language(const struct stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        enum frame_kind kind = stack->frames[i].module->kind;
+        if (kind == FRAME_JIT || kind == FRAME_INTERPRETED)
+            return true;
+    }
+    return false;
+}

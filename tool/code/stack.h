@@ -46,6 +46,9 @@ static inline size_t stack_size(const struct stack *stack)
     return sizeof *stack + stack->depth * sizeof *stack->frames;
 }
 
+/* Whether any frame is of interpreted or generated code. */
+bool stack_has_language(const struct stack *stack);
+
 /* Nothing but "[incomplete: ...]", for time whose stack is not known at all. */
 struct stack *stack_new_unknown(enum outcome outcome);
 

@@ -137,7 +137,7 @@ static void count(struct sink *sink, const struct sample *sample)
     self->stats.outcomes[sample->stack->outcome] += message.sample.weight;
     update_name(self, sample);
     if (self->watch && !sample->is_waiting)
-        allocation_watch_note(self->watch, sample->thread);
+        allocation_watch_note(self->watch, sample->thread, sample->stack);
     stack_ref(sample->stack);
     writer_thread_add(self->writer_thread, message);
 }

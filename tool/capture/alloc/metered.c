@@ -42,8 +42,9 @@ struct metered_path {
 
     bool is_glancing, shares_cpu, began_in_run;
     unsigned blind_intervals;
-    double calls_to_burst, burst_calls; /* both as the glances have it */
-    double glance_scale;                /* they miss the time of the bursts, for one thing */
+    double progress;     /* towards the next burst, from 0 to 1 */
+    double burst_calls;  /* that the present one stands for, as the glances have it */
+    double glance_scale; /* they miss the time of the bursts, for one thing */
 };
 
 struct metered_path *metered_path_new(struct process thread, const struct slow_path *path,
@@ -161,14 +162,39 @@ static void begin_seeing_all(struct metered_path *self)
     burst_arm(&self->burst);
 }
 
+/* As many as the interval asks for, unless the thread would pay too much for that. */
+static double calls_for_each_hit(const struct metered_path *self)
+{
+    double interval = (double)self->queue->interval;
+    double affordable = AFFORDABLE_HITS * MAX(USUAL_ALLOC_INTERVAL / interval, 1);
+    double asked = self->rate.bytes > 0 ? interval * self->rate.calls / self->rate.bytes : 1;
+    return MAX(MAX(asked, self->rate.calls * SECOND / affordable), 1);
+}
+
+/* Gives the calls that have just been made their chance. Returns whether a burst has begun. */
+static bool draw_burst(struct metered_path *self, double calls)
+{
+    double gap = HITS_IN_RING * calls_for_each_hit(self);
+    self->progress += calls / gap;
+    if (self->progress < 1)
+        return false;
+    burst_arm(&self->burst);
+    self->burst_calls = gap * floor(self->progress);
+    self->progress -= floor(self->progress);
+    return true;
+}
+
 static void begin_bursts(struct metered_path *self)
 {
+    double unseen = MAX(self->unowned.calls, 0);
     burst_disarm(&self->burst);
     self->sees_all = false;
     self->glanced_at = self->read_at;
     self->unowned.calls += self->backlog.calls;
     self->unowned.bytes += self->backlog.bytes;
     self->backlog = (struct allocation_tally){0};
+    self->began_in_run = true;
+    draw_burst(self, unseen);
 }
 
 static void see_all(struct metered_path *self)
@@ -262,15 +288,6 @@ bool metered_path_begin_glance(struct metered_path *self)
     return self->is_glancing;
 }
 
-/* As many as the interval asks for, unless the thread would pay too much for that. */
-static double calls_for_each_hit(const struct metered_path *self)
-{
-    double interval = (double)self->queue->interval;
-    double affordable = AFFORDABLE_HITS * MAX(USUAL_ALLOC_INTERVAL / interval, 1);
-    double asked = self->rate.bytes > 0 ? interval * self->rate.calls / self->rate.bytes : 1;
-    return MAX(MAX(asked, self->rate.calls * SECOND / affordable), 1);
-}
-
 bool metered_path_end_glance(struct metered_path *self)
 {
     if (!self->is_glancing)
@@ -286,15 +303,8 @@ bool metered_path_end_glance(struct metered_path *self)
     if (calls <= 0)
         return false;
     self->blind_intervals = 0;
-    self->calls_to_burst -= self->glance_scale * calls * (double)MIN(elapsed, PATIENCE) / glance;
-    if (self->calls_to_burst > 0)
-        return false;
-    burst_arm(&self->burst);
     self->began_in_run = calls * LULL / glance > RUN_CALLS;
-    double gap = HITS_IN_RING * calls_for_each_hit(self);
-    self->burst_calls = gap * (floor(-self->calls_to_burst / gap) + g_random_double_range(1, 1.2));
-    self->calls_to_burst += self->burst_calls;
-    return true;
+    return draw_burst(self, self->glance_scale * calls * (double)MIN(elapsed, PATIENCE) / glance);
 }
 
 bool metered_path_end_brief_glance(struct metered_path *self)

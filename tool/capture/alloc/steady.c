@@ -18,7 +18,7 @@ enum {
 };
 
 struct breakpoint {
-    pid_t pid;
+    struct process threads;
     struct slow_path path;
     struct perf_events events;
     bool is_too_busy;
@@ -78,12 +78,15 @@ static bool open_rings(struct steady_breakpoints *self, GError **error)
     return true;
 }
 
-int steady_breakpoints_add(struct steady_breakpoints *self, pid_t pid, const struct slow_path *path)
+int steady_breakpoints_add(struct steady_breakpoints *self, struct process threads,
+                           const struct slow_path *path)
 {
     g_autoptr(GError) error = NULL;
-    struct breakpoint breakpoint = {pid, *path};
-    struct perf_request request = {breakpoint_attributes(path->address), pid,
-                                   .rings_of = &self->rings, .samples_in_ring = HITS_IN_RING};
+    struct breakpoint breakpoint = {threads, *path};
+    struct perf_request request = {breakpoint_attributes(path->address), threads.pid,
+                                   .only_tid = threads.tid, .rings_of = &self->rings,
+                                   .samples_in_ring = HITS_IN_RING};
+    request.attributes.inherit = request.attributes.inherit_thread = !threads.tid;
     if ((!self->rings.all && !open_rings(self, &error)) ||
         !perf_events_open(&breakpoint.events, &request, &error))
         return error->code;
@@ -92,11 +95,13 @@ int steady_breakpoints_add(struct steady_breakpoints *self, pid_t pid, const str
     return 0;
 }
 
-void steady_breakpoints_forget(struct steady_breakpoints *self, pid_t pid)
+void steady_breakpoints_forget(struct steady_breakpoints *self, struct process threads)
 {
-    for (guint i = self->breakpoints->len; i-- > 0;)
-        if (((struct breakpoint *)self->breakpoints->pdata[i])->pid == pid)
+    for (guint i = self->breakpoints->len; i-- > 0;) {
+        struct process watched = ((struct breakpoint *)self->breakpoints->pdata[i])->threads;
+        if (watched.pid == threads.pid && (!threads.tid || watched.tid == threads.tid))
             g_ptr_array_remove_index_fast(self->breakpoints, i);
+    }
 }
 
 static struct breakpoint *find_breakpoint(const struct steady_breakpoints *self,
@@ -104,7 +109,7 @@ static struct breakpoint *find_breakpoint(const struct steady_breakpoints *self,
 {
     for (guint i = 0; i < self->breakpoints->len; i++) {
         struct breakpoint *breakpoint = self->breakpoints->pdata[i];
-        if (breakpoint->pid == snapshot->pid &&
+        if (breakpoint->threads.pid == snapshot->pid &&
             breakpoint->path.address == snapshot->registers.value[REGISTER_PC])
             return breakpoint;
     }
@@ -135,7 +140,8 @@ static bool is_duplicate(const struct watched_thread *thread, const struct snaps
 /* A long gap counts for little, as the thread may only have been waiting for a CPU. */
 static bool is_too_busy(struct watched_thread *thread, uint64_t time, uint64_t bytes)
 {
-    double gaps = (double)(time - thread->last.time) / (bytes < SMALL_BYTES ? BUSY_SMALL_GAP : BUSY_GAP);
+    double gaps =
+        (double)(time - thread->last.time) / (bytes < SMALL_BYTES ? BUSY_SMALL_GAP : BUSY_GAP);
     thread->busy_hits = MAX(thread->busy_hits + 1 - MIN(gaps, 10) - gaps / 50, 0);
     return thread->busy_hits > MAX_BUSY_HITS;
 }
@@ -170,9 +176,10 @@ pid_t steady_breakpoints_drain(struct steady_breakpoints *self)
         perf_events_drain(&self->rings, handle_record, self);
     for (guint i = 0; i < self->breakpoints->len; i++) {
         const struct breakpoint *breakpoint = self->breakpoints->pdata[i];
-        pid_t pid = breakpoint->pid;
+        pid_t pid = breakpoint->threads.pid;
         if (breakpoint->is_too_busy) {
-            steady_breakpoints_forget(self, pid); /* the others alone would mislead */
+            steady_breakpoints_forget(self,
+                                      (struct process){pid}); /* the others alone would mislead */
             return pid;
         }
     }

@@ -10,8 +10,8 @@
 
 struct watched_process {
     const struct allocator *allocator; /* NULL until it has started */
-    size_t metered_count;
-    struct slow_path metered[MAX_SLOW_PATHS];
+    size_t own_count;
+    struct slow_path own_paths[MAX_SLOW_PATHS]; /* for which each thread has its own breakpoints */
     uint64_t since, retry_at;
 };
 
@@ -92,9 +92,9 @@ static void add_paths(struct allocation_watch *self, struct source *source, stru
     for (const struct slow_path *path = paths; path < paths + count; path++) {
         if (path->calls_malloc && malloc_sampler_covers(mallocs, thread.pid))
             continue;
-        if (path->tally)
-            process->metered[process->metered_count++] = *path;
-        else if (!add_path(self, source, thread, path))
+        if (path->tally || allocator->shuns_helpers)
+            process->own_paths[process->own_count++] = *path;
+        else if (!add_path(self, source, (struct process){thread.pid}, path))
             return;
     }
 }
@@ -115,17 +115,19 @@ static struct watched_process *follow(struct allocation_watch *self, struct sour
     return process;
 }
 
-void allocation_watch_note(struct allocation_watch *self, struct process thread)
+void allocation_watch_note(struct allocation_watch *self, struct process thread,
+                           const struct stack *stack)
 {
     struct source *source = unwinder_allocator(self->unwinder, thread.pid);
     if (!source)
         return;
     struct watched_process *process = follow(self, source, thread);
-    if (process->metered_count == 0 || clock_now() < process->retry_at ||
-        (self->watcher && watcher_has_thread(self->watcher, thread.tid)))
+    if (process->own_count == 0 || clock_now() < process->retry_at ||
+        (self->watcher && watcher_has_thread(self->watcher, thread.tid)) ||
+        (process->allocator->shuns_helpers && !stack_has_language(stack)))
         return;
-    for (size_t i = 0; i < process->metered_count; i++) {
-        if (!add_path(self, source, thread, &process->metered[i])) {
+    for (size_t i = 0; i < process->own_count; i++) {
+        if (!add_path(self, source, thread, &process->own_paths[i])) {
             watcher_forget(self->watcher, thread);
             process->retry_at = clock_now() + RETRY_INTERVAL;
             return;
@@ -184,6 +186,10 @@ void allocation_watch_deliver(struct allocation_watch *self)
         deliver(self, taken.hits->pdata[i]);
     g_ptr_array_unref(taken.hits);
     self->plan.sink->lost(self->plan.sink, LOST_ALLOCATIONS, taken.lost);
+    struct watched_process *busy =
+        g_hash_table_lookup(self->processes, GINT_TO_POINTER(taken.too_busy));
+    if (busy && busy->allocator && busy->allocator->shuns_helpers)
+        busy->retry_at = NEVER;
     struct source *source = unwinder_allocator(self->unwinder, taken.too_busy);
     if (source)
         source_notice(

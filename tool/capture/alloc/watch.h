@@ -10,11 +10,13 @@
 
 struct allocation_watch;
 
-struct allocation_watch *allocation_watch_new(const struct capture_plan *plan, struct unwinder *unwinder);
+struct allocation_watch *allocation_watch_new(const struct capture_plan *plan,
+                                              struct unwinder *unwinder);
 void allocation_watch_free(struct allocation_watch *self);
 
 /* The thread has just been unwound, so its runtime is known if it has one. */
-void allocation_watch_note(struct allocation_watch *self, struct process thread);
+void allocation_watch_note(struct allocation_watch *self, struct process thread,
+                           const struct stack *stack);
 
 /* These come before the unwinder forgets the process. */
 void allocation_watch_forget_thread(struct allocation_watch *self, struct process thread);

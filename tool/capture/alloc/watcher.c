@@ -22,13 +22,14 @@ struct watcher {
     int poller;
     struct hit_queue queue;
     struct steady_breakpoints *steady;
-    GHashTable *metered; /* a tid to its struct metered_thread */
+    GHashTable *threads; /* for those that have breakpoints of their own, a tid to its struct
+                            watched_thread */
     cpu_set_t allowed_cpus;
     uint64_t next_move;
     pid_t too_busy;
 };
 
-struct metered_thread {
+struct watched_thread {
     pid_t pid;
     size_t count;
     struct metered_path *paths[MAX_SLOW_PATHS];
@@ -36,7 +37,7 @@ struct metered_thread {
 
 static void free_thread(void *element)
 {
-    struct metered_thread *thread = element;
+    struct watched_thread *thread = element;
     for (size_t i = 0; i < thread->count; i++)
         metered_path_free(thread->paths[i]);
     g_free(thread);
@@ -44,11 +45,11 @@ static void free_thread(void *element)
 
 static gboolean is_idle(void *tid G_GNUC_UNUSED, void *element, void *unused G_GNUC_UNUSED)
 {
-    const struct metered_thread *thread = element;
+    const struct watched_thread *thread = element;
     for (size_t i = 0; i < thread->count; i++)
         if (!metered_path_is_idle(thread->paths[i]))
             return false;
-    return true;
+    return thread->count > 0;
 }
 
 /* Returns whether any said yes. */
@@ -56,8 +57,8 @@ static bool for_each_path(struct watcher *self, bool (*visit)(struct metered_pat
 {
     bool any = false;
     GHashTableIter threads;
-    g_hash_table_iter_init(&threads, self->metered);
-    for (struct metered_thread *thread; g_hash_table_iter_next(&threads, NULL, (void **)&thread);)
+    g_hash_table_iter_init(&threads, self->threads);
+    for (struct watched_thread *thread; g_hash_table_iter_next(&threads, NULL, (void **)&thread);)
         for (size_t i = 0; i < thread->count; i++)
             any |= visit(thread->paths[i]);
     return any;
@@ -137,7 +138,7 @@ struct watcher *watcher_new(uint64_t interval)
     *self = (struct watcher){
         .poller = epoll_create1(EPOLL_CLOEXEC),
         .queue = {g_ptr_array_new_with_free_func(g_free), .interval = interval},
-        .metered = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
     };
     self->steady = steady_breakpoints_new(&self->queue, self->poller);
     self->thread = thread_start("allocations", run_thread, self);
@@ -150,66 +151,74 @@ void watcher_free(struct watcher *self)
     self->has_ended = true;
     g_mutex_unlock(&self->lock);
     g_thread_join(self->thread);
-    g_hash_table_unref(self->metered);
+    g_hash_table_unref(self->threads);
     steady_breakpoints_free(self->steady);
     g_ptr_array_unref(self->queue.hits);
     close(self->poller);
     g_free(self);
 }
 
+static struct watched_thread *find_thread(struct watcher *self, struct process id)
+{
+    struct watched_thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(id.tid));
+    if (!thread) {
+        thread = g_memdup2(&(struct watched_thread){id.pid}, sizeof *thread);
+        g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
+    }
+    return thread;
+}
+
 static int add_metered(struct watcher *self, struct process id, const struct slow_path *path)
 {
     int failure;
     struct metered_path *added = metered_path_new(id, path, &self->queue, self->poller, &failure);
-    if (failure == ENOBUFS && g_hash_table_foreach_remove(self->metered, is_idle, NULL) > 0)
+    if (failure == ENOBUFS && g_hash_table_foreach_remove(self->threads, is_idle, NULL) > 0)
         added = metered_path_new(id, path, &self->queue, self->poller, &failure);
-    if (!added)
-        return failure;
-    struct metered_thread *thread = g_hash_table_lookup(self->metered, GINT_TO_POINTER(id.tid));
-    if (!thread) {
-        thread = g_memdup2(&(struct metered_thread){id.pid}, sizeof *thread);
-        g_hash_table_insert(self->metered, GINT_TO_POINTER(id.tid), thread);
+    if (added) {
+        struct watched_thread *thread = find_thread(self, id);
+        thread->paths[thread->count++] = added;
     }
-    thread->paths[thread->count++] = added;
-    return 0;
+    return failure;
 }
 
-int watcher_add(struct watcher *self, struct process thread, const struct slow_path *path)
+int watcher_add(struct watcher *self, struct process threads, const struct slow_path *path)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-    return path->tally ? add_metered(self, thread, path)
-                       : steady_breakpoints_add(self->steady, thread.pid, path);
+    if (path->tally)
+        return add_metered(self, threads, path);
+    if (threads.tid)
+        find_thread(self, threads);
+    return steady_breakpoints_add(self->steady, threads, path);
 }
 
 bool watcher_has_thread(struct watcher *self, pid_t tid)
 {
     /* Only the caller's thread changes the table. */
-    return g_hash_table_contains(self->metered, GINT_TO_POINTER(tid));
+    return g_hash_table_contains(self->threads, GINT_TO_POINTER(tid));
 }
 
 void watcher_set_counters(struct watcher *self, pid_t tid, uint64_t address)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-    struct metered_thread *thread = g_hash_table_lookup(self->metered, GINT_TO_POINTER(tid));
+    struct watched_thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(tid));
     for (size_t i = 0; thread && i < thread->count; i++)
         metered_path_set_counters(thread->paths[i], address);
 }
 
 static gboolean is_of_process(void *tid G_GNUC_UNUSED, void *thread, void *pid)
 {
-    return ((struct metered_thread *)thread)->pid == GPOINTER_TO_INT(pid);
+    return ((struct watched_thread *)thread)->pid == GPOINTER_TO_INT(pid);
 }
 
-void watcher_forget(struct watcher *self, struct process thread)
+void watcher_forget(struct watcher *self, struct process threads)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-    if (thread.tid) {
-        g_hash_table_remove(self->metered, GINT_TO_POINTER(thread.tid));
-        return;
-    }
-    g_hash_table_foreach_remove(self->metered, is_of_process, GINT_TO_POINTER(thread.pid));
+    if (threads.tid)
+        g_hash_table_remove(self->threads, GINT_TO_POINTER(threads.tid));
+    else
+        g_hash_table_foreach_remove(self->threads, is_of_process, GINT_TO_POINTER(threads.pid));
     drain_steady(self);
-    steady_breakpoints_forget(self->steady, thread.pid);
+    steady_breakpoints_forget(self->steady, threads);
 }
 
 struct watched_hits watcher_take(struct watcher *self)

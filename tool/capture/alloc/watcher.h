@@ -9,14 +9,13 @@ struct watcher;
 struct watcher *watcher_new(uint64_t interval);
 void watcher_free(struct watcher *self);
 
-/* A path with a tally is watched in the one thread, and any other in all. Returns 0 or an errno. */
-int watcher_add(struct watcher *self, struct process thread, const struct slow_path *path);
+/* A tid of 0 stands for all of the process, unless the path has a tally. Returns 0 or an errno. */
+int watcher_add(struct watcher *self, struct process threads, const struct slow_path *path);
 
 bool watcher_has_thread(struct watcher *self, pid_t tid);
 void watcher_set_counters(struct watcher *self, pid_t tid, uint64_t address);
 
-/* With a tid of 0, all of the process. */
-void watcher_forget(struct watcher *self, struct process thread);
+void watcher_forget(struct watcher *self, struct process threads);
 
 struct watched_hits {
     GPtrArray *hits;

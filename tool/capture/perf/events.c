@@ -140,11 +140,12 @@ static int try_ring_size(struct perf_events *events, const struct perf_request *
     if (request->rings_of)
         memcpy(events->rings, request->rings_of->rings, events->cpu_count * sizeof *events->rings);
     /* A sample takes its full size in the ring, so a small ring means a short copy. */
-    events->attributes.sample_stack_user =
-        CLAMP(ring_size / (request->samples_in_ring ?: MIN_SAMPLES_IN_RING), MIN_COPY, PERF_LARGEST_COPY);
+    events->attributes.sample_stack_user = CLAMP(
+        ring_size / (request->samples_in_ring ?: MIN_SAMPLES_IN_RING), MIN_COPY, PERF_LARGEST_COPY);
     if (attributes->watermark && !attributes->wakeup_watermark)
         events->attributes.wakeup_watermark = ring_size / 4;
-    int failure = open_threads(events, request->pid);
+    int failure = request->only_tid ? open_thread(events, request->only_tid)
+                                    : open_threads(events, request->pid);
     if (failure)
         perf_events_close(events);
     return failure;

@@ -19,9 +19,11 @@ struct perf_request {
     pid_t pid;
     size_t ring_size; /* it shrinks to fit the limit on locked memory, and so do copies of stacks */
     int program;      /* a BPF program that takes the samples in the kernel's place, or 0 */
+    pid_t only_tid;   /* or 0 for all threads */
     bool leaves_room; /* takes at most half of that limit, since other rings will follow */
-    const struct perf_events *rings_of; /* or NULL. It then has none of its own, and is not drained */
-    unsigned samples_in_ring;           /* how many copies a ring must hold, if not the usual */
+    const struct perf_events
+        *rings_of;            /* or NULL. It then has none of its own, and is not drained */
+    unsigned samples_in_ring; /* how many copies a ring must hold, if not the usual */
 };
 
 struct perf_ring {

@@ -8,7 +8,8 @@
 #include "runtimes/v8/v8.h"
 
 #define INTERNAL "_ZN2v88internal"
-#define LARGE INTERNAL "16LargeObjectSpace17AllocateLargePageEiNS0_13ExecutabilityE"
+#define LARGE \
+    INTERNAL "15MemoryAllocator17AllocateLargePageEPNS0_16LargeObjectSpaceEmNS0_13ExecutabilityE"
 #define ENSURE "16EnsureAllocationEiNS0_19AllocationAlignmentENS0_16AllocationOriginEPi"
 #define COLLECTOR INTERNAL "4Heap24PerformGarbageCollectionENS0_16GarbageCollectorE"
 
@@ -67,11 +68,6 @@ static uint64_t young_bytes(const struct slow_call *call G_GNUC_UNUSED)
     return V8_PAGE_BYTES;
 }
 
-static uint64_t large_bytes(const struct slow_call *call)
-{
-    return (uint32_t)ARGUMENT(call->snapshot, 2);
-}
-
 static uint64_t old_bytes(const struct slow_call *call)
 {
     return MIN(ARGUMENT(call->snapshot, 3) - ARGUMENT(call->snapshot, 2), V8_PAGE_BYTES);
@@ -82,28 +78,27 @@ static int find_paths(struct source *source, struct slow_path *paths)
     paths[0] = (struct slow_path){find_page_turn(source), .bytes = young_bytes};
     /* The last page is followed by no other, but by a collection. */
     paths[1] = (struct slow_path){find(source, collector_names), .bytes = young_bytes};
-    paths[2] = (struct slow_path){find(source, large_names), .bytes = large_bytes};
+    paths[2] =
+        (struct slow_path){find(source, large_names), slow_call_operand, REGISTER_ARGUMENT_3};
     paths[3] = (struct slow_path){find(source, old_names), .bytes = old_bytes};
     return paths[0].address && paths[1].address && paths[2].address ? 3 + (paths[3].address != 0)
                                                                     : 0;
 }
 
-/* The collector takes the same paths to move what survives, also on threads that run no script. */
+/* The collector takes the same paths, to move what survives. */
 static bool read_call(struct source *source, const struct snapshot *snapshot,
                       const struct stack *stack, struct allocated_object *object)
 {
     uint64_t pc = snapshot->registers.value[REGISTER_PC], collector = find(source, collector_names);
     struct range collecting = extent_of(source, collector);
-    bool is_programs = pc != collector && snapshot->tid == snapshot->pid;
-    for (uint32_t i = 1; i < stack->depth; i++) {
-        const struct module *module = stack->frames[i].module;
-        if (module == source->library->module && range_holds(collecting, stack->frames[i].address))
+    for (const struct location *frame = stack->frames + 1; frame < stack->frames + stack->depth;
+         frame++)
+        if (frame->module == source->library->module && range_holds(collecting, frame->address))
             return false;
-        is_programs |= module->kind == FRAME_JIT || module->kind == FRAME_INTERPRETED;
-    }
     if (pc == find(source, large_names))
-        object->size = (uint32_t)ARGUMENT(snapshot, 2);
-    return is_programs;
+        object->size = ARGUMENT(snapshot, 3);
+    return pc != collector || stack_has_language(stack); /* or else it is one in idle time */
 }
 
-const struct allocator v8_allocator = {"JavaScript's heap", find_paths, read_call};
+const struct allocator v8_allocator = {"JavaScript's heap", find_paths, read_call,
+                                       .shuns_helpers = true};
