@@ -14,6 +14,7 @@
 enum {
     /* Seeing every call is paid for with a credit, which grows by one in each quiet interval. */
     MAX_CREDIT = 256,
+    MAX_QUANTUM_CREDIT = HITS_IN_RING, /* such calls are small, so none matters by itself */
     QUIET_CALLS = 1,
     RUN_CALLS = 3,       /* in the time of a lull */
     BLIND_INTERVALS = 2, /* that had calls, while their glances had none */
@@ -255,7 +256,8 @@ bool metered_path_follow(struct metered_path *self)
     if (self->recent_calls > QUIET_CALLS * intervals) {
         self->blind_intervals += !self->sees_all;
     } else {
-        self->credit = MIN(self->credit + intervals, MAX_CREDIT);
+        self->credit =
+            MIN(self->credit + intervals, self->path.quantum ? MAX_QUANTUM_CREDIT : MAX_CREDIT);
         if (!self->sees_all && self->credit >= HITS_IN_RING)
             begin_seeing_all(self);
     }
