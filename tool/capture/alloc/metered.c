@@ -187,15 +187,11 @@ static bool draw_burst(struct metered_path *self, double calls)
 
 static void begin_bursts(struct metered_path *self)
 {
-    double unseen = MAX(self->unowned.calls, 0);
     burst_disarm(&self->burst);
     self->sees_all = false;
-    self->glanced_at = self->read_at;
     self->unowned.calls += self->backlog.calls;
     self->unowned.bytes += self->backlog.bytes;
     self->backlog = (struct allocation_tally){0};
-    self->began_in_run = true;
-    draw_burst(self, unseen);
 }
 
 static void see_all(struct metered_path *self)
@@ -250,8 +246,6 @@ bool metered_path_drain(struct metered_path *self)
 
 bool metered_path_follow(struct metered_path *self)
 {
-    if (self->sees_all)
-        catch_up(self);
     double intervals = (double)(self->read_at - self->followed_at) / METER_INTERVAL;
     if (self->recent_calls > QUIET_CALLS * intervals) {
         self->blind_intervals += !self->sees_all;
@@ -278,11 +272,9 @@ bool metered_path_shares_cpu(struct metered_path *self)
 
 bool metered_path_begin_glance(struct metered_path *self)
 {
-    if (self->sees_all)
-        return false;
-    if (!self->burst.is_ready)
+    if (self->sees_all || !self->burst.is_ready)
         catch_up(self);
-    self->is_glancing = self->burst.is_ready;
+    self->is_glancing = !self->sees_all && self->burst.is_ready;
     if (self->is_glancing)
         read_counters(self);
     else
