@@ -1,4 +1,4 @@
-"""How much --alloc slows programs that allocate all the time, beside heaptrack and tracemalloc."""
+"""How much --alloc slows programs that allocate all the time, beside the usual profiler of each."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from interpreter import AS_NOBODY, PYTHON
-from measuring import BUILD, ROOT, UNSPOOL, Figure, output
+from measuring import BUILD, ROOT, TOOLS, UNSPOOL, Figure, output
 
 ROUNDS = int(os.environ.get("UNSPOOL_ROUNDS", 15))
 # Prints the seconds of the job alone: on the clock, in user space and in the kernel.
@@ -34,6 +34,20 @@ for (1 .. 150) {
     my %records = map { ("key$_" => {name => "x" x ($_ % 200), parts => [split //, $_]}) } 1 .. 4000
 }
 """
+UNSTABLE = """
+function job()
+    rows = Any[isodd(i) ? i / 3 : i for i in 1:1000]
+    for _ in 1:20_000
+        sum(value -> value * 2, rows)
+        join(string.(1:100), ",")
+        sort(rand(500))
+    end
+end
+"""
+TREES = """
+const tree = (depth) => (depth ? { left: tree(depth - 1), right: tree(depth - 1) } : {});
+for (let i = 0; i < 3000; i++) JSON.parse(JSON.stringify(tree(10)));
+"""
 
 
 @dataclass
@@ -55,8 +69,17 @@ def python(name: str, *words: object) -> Job:
     return job
 
 
+def julia(name: str, source: str) -> Job:
+    program: list[object] = [TOOLS / "julia-1.12/bin/julia", "--startup-file=no", "-e"]
+    # About one sample for each 512 kB, as ours.
+    profiled = "using Profile; Profile.Allocs.@profile sample_rate=1e-4 job()"
+    return Job(name, [*program, source + "job()"], {"Profile.Allocs": [*program, source + profiled]})
+
+
 def jobs(folder: Path) -> list[Job]:
     return [
+        julia("Julia, boxes, strings and arrays", UNSTABLE),
+        Job("Node, trees and JSON", [TOOLS / "node-24/bin/node", "-e", TREES]),
         python("Python, syntax trees", folder / "reprint.py", 80),
         python("NumPy, temporary arrays", "-c", ARRAYS),
         native("Perl, nested hashes", "perl", "-e", RECORDS),

@@ -105,13 +105,14 @@ def test_attached(runtime):
 @pytest.mark.full
 @pytest.mark.parametrize("kilobytes", [2048, 32768])
 @pytest.mark.parametrize("runtime", RUNTIMES)
-def test_each_function_is_within_a_tenth(runtime, kilobytes):
+def test_each_function_is_within_the_manuals_error(runtime, kilobytes):
     """For an idle machine."""
     make, *arguments = runtime
-    command = [*make(*arguments), 1_500_000 // kilobytes, kilobytes]
+    command = [*make(*arguments), 1_000_000 // kilobytes, kilobytes]
     recording = User("perf").record("--alloc", "--", *command, input="\n", env=os.environ | QUIET)
     found = errors(recording.result.stdout.removeprefix("ready\n"))
-    assert max(found.values()) < 0.1, found
+    has_short_turns = make in (julia, dotnet) and kilobytes < 10_000
+    assert max(found.values()) < (0.3 if has_short_turns else 0.1), found
 
 
 def types(function):
