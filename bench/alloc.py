@@ -73,7 +73,9 @@ def julia(name: str, source: str) -> Job:
     program: list[object] = [TOOLS / "julia-1.12/bin/julia", "--startup-file=no", "-e"]
     # About one sample for each 512 kB, as ours.
     profiled = "using Profile; Profile.Allocs.@profile sample_rate=1e-4 job()"
-    return Job(name, [*program, source + "job()"], {"Profile.Allocs": [*program, source + profiled]})
+    return Job(
+        name, [*program, source + "job()"], {"Profile.Allocs": [*program, source + profiled]}
+    )
 
 
 def jobs(folder: Path) -> list[Job]:

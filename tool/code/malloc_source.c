@@ -49,8 +49,10 @@ static bool read_call(struct source *source, const struct snapshot *snapshot,
     uint64_t pc = snapshot->registers.value[REGISTER_PC];
     for (int i = 0; i < MAX_SLOW_PATHS; i++)
         if (pc == source_symbol(source, functions[i].name))
-            object->size = functions[i].path.bytes(&(struct slow_call){&functions[i].path, snapshot});
-    bool is_small_alignment = pc == source_symbol(source, "posix_memalign") && ARGUMENT(snapshot, 2) <= MALLOC_ALIGNMENT;
+            object->size =
+                functions[i].path.bytes(&(struct slow_call){&functions[i].path, snapshot});
+    bool is_small_alignment =
+        pc == source_symbol(source, "posix_memalign") && ARGUMENT(snapshot, 2) <= MALLOC_ALIGNMENT;
     bool is_first_block = pc == source_symbol(source, "realloc") && ARGUMENT(snapshot, 1) == 0;
     return !is_small_alignment && !is_first_block && object->size <= MAX_BLOCK;
 }

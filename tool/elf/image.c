@@ -202,8 +202,8 @@ uint64_t elf_find_import(Elf *elf, const char *name)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         size_t count;
         const relocation_entry *relocations = elf_relocations(section, &count);
-        struct symbol_table table =
-            elf_symbol_table(elf, count ? elf_getscn(elf, elf_section_header(section)->sh_link) : NULL);
+        struct symbol_table table = elf_symbol_table(
+            elf, count ? elf_getscn(elf, elf_section_header(section)->sh_link) : NULL);
         for (size_t i = 0; i < count; i++)
             if (g_strcmp0(symbol_table_name(&table, ELF64_R_SYM(relocations[i].r_info)), name) == 0)
                 return relocations[i].r_offset;

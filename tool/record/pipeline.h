@@ -17,7 +17,8 @@ void pipeline_connect(struct pipeline *self, struct writer_thread *writer_thread
 /* Has the timeline told of each process that an engine meets. */
 void pipeline_inform(struct pipeline *self, struct timeline *timeline);
 
-/* Has the runtimes' heaps watched from now on. What was seen is taken after each of the engine's turns. */
+/* Has the runtimes' heaps watched from now on. What was seen is taken after each of the engine's
+ * turns. */
 void pipeline_watch_allocations(struct pipeline *self, const struct capture_plan *plan);
 void pipeline_take_allocations(struct pipeline *self, bool is_last);
 

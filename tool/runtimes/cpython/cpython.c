@@ -5,8 +5,8 @@
  * thread stands still, or from what a recipe has copied at the sample (recipe.c). A copy of
  * the stack alone is labelled, which also moves its thread to pause sampling.
  */
-#include "code/allocator.h"
 #include "base/ranges.h"
+#include "code/allocator.h"
 #include "elf/function_pieces.h"
 #include "runtimes/cpython/asyncio.h"
 #include "runtimes/cpython/frames.h"
@@ -311,7 +311,10 @@ static const struct source_type cpython_source = {
     .list_tasks = list_tasks,
     .add_recipe = add_recipe,
     .guess_recipe = cpython_recipe_guess,
-    .allocator = &(const struct allocator){"Python's objects and arrays", .refusal = "those are seen only in a command that unspool launches", .is_for_attaching = true},
+    .allocator = &(
+        const struct allocator){"Python's objects and arrays",
+                                .refusal = "those are seen only in a command that unspool launches",
+                                .is_for_attaching = true},
     .is_interpreter = true,
 };
 

@@ -15,8 +15,8 @@
  */
 #include "base/ranges.h"
 #include "process/mappings.h"
-#include "runtimes/dotnet/heap_size.h"
 #include "runtimes/dotnet/allocator.h"
+#include "runtimes/dotnet/heap_size.h"
 #include "runtimes/dotnet/method.h"
 #include "runtimes/runtime.h"
 

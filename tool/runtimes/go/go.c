@@ -66,5 +66,6 @@ static struct module *open_tables(const struct elf_image *image, struct module *
 extern const struct source_type go_heap_source;
 extern const struct terms go_terms;
 
-const struct runtime go_runtime = {"Go", .source = &goroutine_source, .heap_source = &go_heap_source, .open_tables = open_tables,
+const struct runtime go_runtime = {"Go", .source = &goroutine_source,
+                                   .heap_source = &go_heap_source, .open_tables = open_tables,
                                    .terms = &go_terms};

@@ -1,5 +1,5 @@
 /* The pacer's heapLive: what the last collection marked, and the spans handed out since. */
-#include "code/source.h"
+#include "code/allocator.h"
 #include "elf/elf_module.h"
 #include "runtimes/runtime.h"
 
@@ -58,5 +58,6 @@ const struct source_type go_heap_source = {
     .rank = RANK_OWN_RULES,
     .open = open_heap,
     .heap_size = heap_size,
+    .allocator = &(const struct allocator){"Go's heap", .refusal = "unspool cannot watch it"},
     .is_interpreter = true,
 };

@@ -117,7 +117,7 @@ static const struct java_class *class_of(struct java_classes *classes, uint64_t 
     return number ? find_class(classes, classes->base + (number << classes->shift)) : NULL;
 }
 
-const char *java_class_name(struct java_classes *classes, uint64_t object)
+const char *java_class_of(struct java_classes *classes, uint64_t object)
 {
     const struct java_class *class = class_of(classes, object);
     return class ? class->name : "";

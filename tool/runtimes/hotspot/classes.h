@@ -15,7 +15,7 @@ bool java_classes_open(struct java_classes *classes, const struct java_heap *hea
 void java_classes_clear(struct java_classes *classes);
 
 /* As "java/lang/Thread". Empty if it is no object. */
-const char *java_class_name(struct java_classes *classes, uint64_t object);
+const char *java_class_of(struct java_classes *classes, uint64_t object);
 
 /* The address of a field, or 0. */
 uint64_t java_field(struct java_classes *classes, uint64_t object, const char *name);

@@ -117,7 +117,8 @@ char *java_class_name(const struct hotspot_vm *vm, uint64_t class)
         return NULL;
     /* A hidden class, such as a lambda's, ends with its address, which differs from run to run. */
     const char *suffix = g_strrstr(text->str, "+0x");
-    return g_strdelimit(g_strndup(text->str, suffix ? (size_t)(suffix - text->str) : text->len), "/", '.');
+    return g_strdelimit(g_strndup(text->str, suffix ? (size_t)(suffix - text->str) : text->len),
+                        "/", '.');
 }
 
 static bool read_names(const struct hotspot_object *body, struct java_method *method)
@@ -126,8 +127,7 @@ static bool read_names(const struct hotspot_object *body, struct java_method *me
     struct hotspot_object pool;
     if (!hotspot_object_read(&pool, vm, hotspot_object_get(body, BODY_POOL)))
         return false;
-    g_autofree char *class =
-        java_class_name(vm, hotspot_object_get(&pool, POOL_CLASS));
+    g_autofree char *class = java_class_name(vm, hotspot_object_get(&pool, POOL_CLASS));
     g_autofree char *name = read_pool_symbol(&pool, hotspot_object_get(body, BODY_NAME));
     g_autofree char *file = read_pool_symbol(&pool, hotspot_object_get(&pool, POOL_FILE));
     if (!class || !name)

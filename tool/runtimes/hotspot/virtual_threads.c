@@ -63,7 +63,7 @@ static int32_t count_collections(const struct virtual_threads *self)
 
 static bool is_virtual(struct virtual_threads *self, uint64_t thread)
 {
-    return g_str_equal(java_class_name(&self->classes, thread), "java/lang/VirtualThread");
+    return g_str_equal(java_class_of(&self->classes, thread), "java/lang/VirtualThread");
 }
 
 /* Much as the thread would print itself. */
@@ -81,7 +81,7 @@ static void append_name(struct virtual_threads *self, uint64_t thread, char *tex
 /* A lock parks its threads on a helper of an inner class, and a Condition is itself one. */
 static void describe_blocker(struct virtual_threads *self, uint64_t blocker, struct task *task)
 {
-    const char *name = java_class_name(&self->classes, blocker);
+    const char *name = java_class_of(&self->classes, blocker);
     name = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
     if (g_str_has_suffix(name, "$ConditionObject"))
         name = "Condition";

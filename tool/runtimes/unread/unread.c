@@ -38,7 +38,8 @@ static const struct source_type unread_source = {
     .rank = RANK_OWN_RULES,
     .open = recognise,
     .unwind = advise,
-    .allocator = &(const struct allocator){"the runtime's own heap", .refusal = "unspool cannot read it"},
+    .allocator =
+        &(const struct allocator){"the runtime's own heap", .refusal = "unspool cannot read it"},
 };
 
 const struct runtime unread_runtime = {.name = "Others", .source = &unread_source};
