@@ -124,5 +124,6 @@ def measure() -> Iterator[Figure]:
         folder.chmod(0o777)
         for file in FILES:
             shutil.copy(file, folder)
+        user = AS_NOBODY if os.geteuid() == 0 else []
         for job in jobs(folder):
-            yield compare(job, AS_NOBODY if os.geteuid() == 0 else [], folder)
+            yield compare(job, [*user, "env", f"HOME={folder}"], folder)
