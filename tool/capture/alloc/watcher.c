@@ -183,7 +183,7 @@ static int add_metered(struct watcher *self, struct process id, const struct slo
 
 int watcher_add(struct watcher *self, struct process threads, const struct slow_path *path)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     if (path->tally)
         return add_metered(self, threads, path);
     if (threads.tid)
@@ -199,7 +199,7 @@ bool watcher_has_thread(struct watcher *self, pid_t tid)
 
 void watcher_set_counters(struct watcher *self, pid_t tid, uint64_t address)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     struct watched_thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(tid));
     for (size_t i = 0; thread && i < thread->count; i++)
         metered_path_set_counters(thread->paths[i], address);
@@ -212,7 +212,7 @@ static gboolean is_of_process(void *tid G_GNUC_UNUSED, void *thread, void *pid)
 
 void watcher_forget(struct watcher *self, struct process threads)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     if (threads.tid)
         g_hash_table_remove(self->threads, GINT_TO_POINTER(threads.tid));
     else
@@ -223,7 +223,7 @@ void watcher_forget(struct watcher *self, struct process threads)
 
 struct watched_hits watcher_take(struct watcher *self)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     drain_steady(self);
     struct watched_hits taken = {self->queue.hits, self->queue.lost, self->too_busy};
     self->queue = (struct hit_queue){g_ptr_array_new_with_free_func(g_free),
