@@ -8,6 +8,7 @@
 
 #include "runtimes/julia/objects.h"
 #include "runtimes/julia/pool_code.h"
+#include "runtimes/runtime.h"
 
 enum {
     PAGE_OF_POOL = 16 << 10,
@@ -32,9 +33,18 @@ enum {
     BIG_CALLS,
 };
 
+/* The words of the process's jl_gc_num_t. Before 1.10 the interval is one later. */
+enum {
+    BYTES_SINCE_COLLECTION,
+    DEFERRED_BYTES,
+    INTERVAL = 10,
+};
+
 struct julia_heap {
     struct source source;
-    uint64_t add_page, live_bytes;
+    uint64_t add_page, live_bytes, totals, is_running, states, state_count; /* addresses */
+    int interval_word;
+    bool has_read_code;
     struct range small_alloc; /* in the library */
     struct pool_code code;
 };
@@ -131,11 +141,37 @@ static uint64_t page_bytes(const struct slow_call *call)
     return bytes;
 }
 
-static uint32_t count_threads(const struct source *source)
+static uint32_t count_threads(const struct julia_heap *self)
 {
     uint32_t count = 0;
-    PROCESS_READ(source_process(source), source_symbol(source, "jl_all_tls_states_size"), &count);
+    PROCESS_READ(source_process(&self->source), self->state_count, &count);
     return MIN(count, MAX_THREADS);
+}
+
+/* Some may be 0. */
+static uint64_t *copy_states(const struct julia_heap *self, uint32_t *count)
+{
+    const struct process *process = source_process(&self->source);
+    *count = count_threads(self);
+    return process_copy(process, julia_field(process, self->states, 0),
+                        (uint64_t)*count * WORD_SIZE);
+}
+
+/* False unless it shows where a thread's counters are. */
+static bool read_code(struct julia_heap *self)
+{
+    const struct source *source = &self->source;
+    if (!self->has_read_code) {
+        struct module *library = source->library->module;
+        uint64_t function = source_symbol(source, "ijl_gc_small_alloc")
+                                ?: source_symbol(source, "ijl_gc_pool_alloc");
+        if (function &&
+            module_function(library, function - source->library->bias, &self->small_alloc))
+            self->code = julia_read_pool_code(&(struct code_reader){library->ops->read, library},
+                                              self->small_alloc.start);
+        self->has_read_code = true;
+    }
+    return self->code.pool_calls == self->code.all_bytes + POOL_CALLS * WORD_SIZE;
 }
 
 static uint64_t page_end(const struct julia_heap *self)
@@ -146,18 +182,10 @@ static uint64_t page_end(const struct julia_heap *self)
 static int find_paths(struct source *source, struct slow_path *paths)
 {
     struct julia_heap *self = (struct julia_heap *)source;
-    struct module *library = source->library->module;
-    uint64_t function =
-        source_symbol(source, "ijl_gc_small_alloc") ?: source_symbol(source, "ijl_gc_pool_alloc");
     self->add_page = source_symbol(source, "gc_add_page");
-    if (!function || !self->add_page ||
-        !module_function(library, function - source->library->bias, &self->small_alloc))
+    if (!self->add_page || !read_code(self))
         return 0;
-    self->code = julia_read_pool_code(&(struct code_reader){library->ops->read, library},
-                                      self->small_alloc.start);
-    if (self->code.pool_calls != self->code.all_bytes + POOL_CALLS * WORD_SIZE)
-        return 0;
-    if (count_threads(source) == 0)
+    if (count_threads(self) == 0)
         return NOT_STARTED;
     paths[0] = (struct slow_path){self->add_page,       page_bytes,   self->code.page_register,
                                   .tally = tally_pages, PAGE_OF_POOL, page_end(self)};
@@ -170,16 +198,13 @@ static int find_paths(struct source *source, struct slow_path *paths)
 static uint64_t find_counters(struct source *source, const struct snapshot *snapshot)
 {
     const struct julia_heap *self = (struct julia_heap *)source;
-    const struct process *process = source_process(source);
     uint64_t pc = snapshot->registers.value[REGISTER_PC], state = 0;
     if (pc != self->add_page && pc != page_end(self))
         return 0;
     uint64_t inside = pc == self->add_page ? ARGUMENT(snapshot, 1)
                                            : snapshot->registers.value[self->code.state_register];
-    uint32_t count = count_threads(source);
-    g_autofree uint64_t *states =
-        process_copy(process, julia_field(process, source_symbol(source, "jl_all_tls_states"), 0),
-                     (uint64_t)count * WORD_SIZE);
+    uint32_t count;
+    g_autofree uint64_t *states = copy_states(self, &count);
     for (uint32_t i = 0; states && i < count; i++)
         if (inside - states[i] < MAX_STATE_SIZE)
             state = MAX(state, states[i]);
@@ -221,19 +246,40 @@ static bool read_call(struct source *source, const struct snapshot *snapshot,
     return true;
 }
 
-/* What jl_gc_live_bytes() returns: the bytes that the last collection left. */
+/* As Base.gc_live_bytes(). A collection sets each thread's count to minus the interval. */
 static uint64_t heap_size(struct source *source)
 {
-    int64_t bytes;
-    uint64_t address = ((struct julia_heap *)source)->live_bytes;
-    return address && PROCESS_READ(source_process(source), address, &bytes) ? MAX(bytes, 0) : 0;
+    struct julia_heap *self = (struct julia_heap *)source;
+    const struct process *process = source_process(source);
+    uint64_t bytes, totals[INTERVAL + 2];
+    if (!read_code(self) || !PROCESS_READ(process, self->live_bytes, &bytes) ||
+        !PROCESS_READ(process, self->totals, &totals))
+        return 0;
+    uint64_t left = bytes;
+    bytes += totals[BYTES_SINCE_COLLECTION] + totals[DEFERRED_BYTES];
+    uint32_t count;
+    g_autofree uint64_t *states = copy_states(self, &count);
+    for (uint32_t i = 0; states && i < count; i++)
+        if (states[i])
+            bytes += julia_field(process, states[i] + self->code.all_bytes, 0) +
+                     totals[self->interval_word];
+    bool is_collecting = julia_field(process, self->live_bytes, 0) != left ||
+                         (uint32_t)julia_field(process, self->is_running, 0);
+    return is_collecting ? 0 : MAX((int64_t)bytes, 0);
 }
 
 static bool open_heap(struct source *source)
 {
-    if (!strstr(source->library->module->path, "/libjulia-internal"))
+    struct julia_heap *self = (struct julia_heap *)source;
+    const char *path = source->library->module->path;
+    if (!strstr(path, "/libjulia-internal"))
         return false;
-    ((struct julia_heap *)source)->live_bytes = source_symbol(source, "live_bytes");
+    self->live_bytes = source_symbol(source, "live_bytes");
+    self->is_running = source_symbol(source, "jl_gc_running");
+    self->states = source_symbol(source, "jl_all_tls_states");
+    self->state_count = source_symbol(source, "jl_all_tls_states_size");
+    self->totals = source_symbol(source, "gc_num");
+    self->interval_word = INTERVAL + (version_after("\\.so\\.", path) == VERSION(1, 9));
     return true;
 }
 
