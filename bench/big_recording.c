@@ -55,7 +55,7 @@ static void add_lines(struct recording_writer *writer)
         g_autofree char *file = g_strdup_printf("com/shop/Handler%u.java", frame / 40);
         g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct source_line));
         g_array_append_val(lines, ((struct source_line){name, file, frame % 40 + 1}));
-        recording_add_lines(writer, &module, frame, lines);
+        recording_add_lines(writer, &module, frame, lines, true);
     }
 }
 

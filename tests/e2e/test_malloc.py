@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, missing, need_root, run, started, tool
+from harness import perfetto_errors
 from recordings import as_user, has_run, is_whole, record
 
 MALLOCS = PROGRAMS / "mallocs"
@@ -98,6 +99,13 @@ def test_thinned_samples_keep_the_total_and_any_depth():
     assert_counts(recording.result.stdout, found)
     assert {stack.count("descend") for stack in found if "descend" in stack} == {201}
     assert int(re.search(r"(\d+) allocation samples", recording.result.stderr)[1]) < 3000
+
+
+def test_perfetto_finds_no_fault_in_frames_that_only_allocations_use():
+    run(UNSPOOL, "record", "--alloc=16K", "-F", 20, "--", MALLOCS, "kinds", 20)
+    assert perfetto_errors("unspool.fxt") == []
+    report = run(UNSPOOL, "report", "--measure=allocated", "--lines", "zeroed").stdout
+    assert "mallocs.c" in report
 
 
 def test_new():

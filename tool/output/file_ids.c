@@ -16,7 +16,7 @@ struct stack_key {
 union entry {
     void *pointer;
     struct {
-        uint32_t id;
+        uint32_t id : 31, is_timed : 1;
         struct role_search roles;
     };
 };
@@ -112,14 +112,16 @@ static const struct module_ids *ids_of(struct file_ids *file_ids, struct module 
     return ids;
 }
 
-static union entry find_frame(struct file_ids *file_ids, struct location location)
+static union entry find_frame(struct file_ids *file_ids, struct location location, bool is_timed)
 {
     const struct module_ids *module = ids_of(file_ids, location.module);
     void *address = GSIZE_TO_POINTER(location.address);
     union entry frame = {g_hash_table_lookup(module->frames, address)};
-    if (!frame.id) {
-        frame.id = ++file_ids->frame_count;
-        frame.roles.role = file_ids->write_frame(file_ids->context, frame.id, module->id, location);
+    if (!frame.id || is_timed > frame.is_timed) {
+        struct frame_use use = {frame.id ?: ++file_ids->frame_count, module->id, location,
+                                !frame.id, is_timed};
+        frame =
+            (union entry){.id = use.id, is_timed, {file_ids->write_frame(file_ids->context, &use)}};
         g_hash_table_insert(module->frames, address, frame.pointer);
     }
     return frame;
@@ -139,13 +141,13 @@ static uint32_t add_stack(struct file_ids *file_ids, struct stack_key *key)
     return id;
 }
 
-static union entry add_value(struct file_ids *file_ids, struct stack *stack)
+static union entry add_value(struct file_ids *file_ids, struct stack *stack, bool is_timed)
 {
-    union entry entry = {0};
+    union entry entry = {.is_timed = is_timed};
     g_autofree struct stack_key *key = g_malloc(key_size(stack->depth));
     *key = (struct stack_key){0, stack->depth, stack->inferred};
     for (uint32_t i = 0; i < stack->depth; i++) {
-        union entry frame = find_frame(file_ids, stack->frames[i]);
+        union entry frame = find_frame(file_ids, stack->frames[i], is_timed);
         key->frames[i] = frame.id;
         key->hash = key->hash * 33 + frame.id;
         role_search_add(&entry.roles, frame.roles.role, stack->frames[i].module->kind, false);
@@ -157,11 +159,12 @@ static union entry add_value(struct file_ids *file_ids, struct stack *stack)
     return entry;
 }
 
-uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack, struct role_search *roles)
+uint32_t file_ids_stack(struct file_ids *file_ids, struct stack *stack, bool is_timed,
+                        struct role_search *roles)
 {
     union entry entry = {g_hash_table_lookup(file_ids->values, stack)};
-    if (!entry.id)
-        entry = add_value(file_ids, stack);
+    if (!entry.id || is_timed > entry.is_timed)
+        entry = add_value(file_ids, stack, is_timed);
     *roles = entry.roles;
     return entry.id;
 }

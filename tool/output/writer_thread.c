@@ -111,22 +111,23 @@ static uint32_t newest_file(const struct writer_thread *self)
     return self->first_file + self->writers->len - 1;
 }
 
-static enum role write_frame(void *context, uint32_t id, uint32_t module_id,
-                             struct location location)
+static enum role write_frame(void *context, const struct frame_use *use)
 {
     struct writer_thread *self = context;
+    struct location location = use->location;
     struct module *module = location.module;
     g_autofree char *name = module->ops->name ? module->ops->name(module, location.address) : NULL;
     g_autofree char *shown = name ? g_strdup(name) : module_label(module, location.address);
     make_printable(&shown);
-    recording_add_frame(self->writer, id, module_id, location.address, shown, module->kind,
-                        module->tier);
+    if (use->is_new)
+        recording_add_frame(self->writer, use->id, use->module_id, location.address, shown,
+                            module->kind, module->tier);
     enum role role = classifier_role(self->classifier, module->path, shown);
     if (!module->ops->lines || self->waiting_lines >= MAX_WAITING_LINES)
         return role;
-    struct writer_message request = {MESSAGE_LINES,
-                                     .place = {module_ref(module), module_id, newest_file(self),
-                                               location.address, g_steal_pointer(&name)}};
+    struct writer_message request = {
+        MESSAGE_LINES, .place = {module_ref(module), use->module_id, newest_file(self),
+                                 location.address, g_steal_pointer(&name), use->is_timed}};
     g_array_append_val(self->requests, request);
     self->waiting_lines++;
     return role;
@@ -142,7 +143,7 @@ static void write_sample(struct writer_thread *self, const struct sample *sample
     struct recorded_sample record = {0,
                                      sample->thread.pid,
                                      sample->thread.tid,
-                                     file_ids_stack(self->file_ids, sample->stack, &roles),
+                                     file_ids_stack(self->file_ids, sample->stack, true, &roles),
                                      sample->cpu,
                                      sample->in_kernel || sample->stack->in_kernel,
                                      sample->is_waiting,
@@ -163,7 +164,7 @@ static void write_allocation(struct writer_thread *self, struct allocation *allo
     recording_add_allocation(self->writer,
                              &(struct recorded_allocation){
                                  allocation->time, allocation->thread.pid, allocation->thread.tid,
-                                 file_ids_stack(self->file_ids, allocation->stack, &roles),
+                                 file_ids_stack(self->file_ids, allocation->stack, false, &roles),
                                  allocation->bytes, allocation->size, allocation->block,
                                  allocation->stack->task, allocation->type});
 }
@@ -176,7 +177,7 @@ static void write_lines(struct writer_thread *self, const struct writer_message 
     int index = (int)message->place.file - self->first_file;
     if (index >= 0 && message->place.lines && message->place.lines->len > 0)
         recording_add_lines(self->writers->pdata[index], &module, message->place.address,
-                            message->place.lines);
+                            message->place.lines, message->place.is_timed);
 }
 
 static void close_oldest_file(struct writer_thread *self)

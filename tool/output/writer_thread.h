@@ -37,6 +37,7 @@ struct writer_message {
             uint32_t module_id, file;
             uint64_t address;
             char *name; /* from the symbols, or NULL */
+            bool is_timed;
             GArray *lines;
         } place;
         struct sample sample;

@@ -262,7 +262,7 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
 {
     if (packet->interned_data && !add_interned(self, packet->interned_data))
         return false;
-    const Perfetto__ModuleSymbols *symbols = packet->module_symbols;
+    const Perfetto__ModuleSymbols *symbols = packet->module_symbols ?: packet->allocation_symbols;
     uint32_t module;
     if (symbols && get_index(self->modules, symbols->mapping_id, &module))
         for (size_t i = 0; i < symbols->n_address_symbols; i++)

@@ -353,7 +353,7 @@ void recording_end_activity(struct recording_writer *writer, uint32_t tid, uint6
 }
 
 void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
-                         uint64_t address, const GArray *lines)
+                         uint64_t address, const GArray *lines, bool is_timed)
 {
     g_autofree Perfetto__Line *messages = g_new(Perfetto__Line, lines->len);
     g_autofree Perfetto__Line **innermost_first = g_new(Perfetto__Line *, lines->len);
@@ -384,9 +384,9 @@ void recording_add_lines(struct recording_writer *writer, const struct recorded_
     symbols.n_address_symbols = 1;
     symbols.address_symbols = (Perfetto__AddressSymbols *[]){&at_address};
 
-    /* Perfetto sorts packets by time, and knows a frame only once a sample has used it. */
+    /* Perfetto sorts packets by time, and knows a frame only once a PerfSample has used it. */
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     SET(packet, timestamp, writer->last_time + 1);
-    packet.module_symbols = &symbols;
+    *(is_timed ? &packet.module_symbols : &packet.allocation_symbols) = &symbols;
     add_packet(writer, &packet);
 }

@@ -78,6 +78,9 @@ void recording_begin_activity(struct recording_writer *writer, uint32_t tid, uin
                               enum activity activity);
 void recording_end_activity(struct recording_writer *writer, uint32_t tid, uint64_t time);
 
-/* Adds to a frame that a sample has used. `lines` are struct source_line, outermost first. */
+/*
+ * Adds to a frame that a sample of time has used, or else only allocations. `lines` are struct
+ * source_line, outermost first.
+ */
 void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
-                         uint64_t address, const GArray *lines);
+                         uint64_t address, const GArray *lines, bool is_timed);
