@@ -215,6 +215,16 @@ def test_top_takes_a_measure():
         assert "--alloc takes a size" in top("--alloc=0", status=2).stderr
 
 
+def test_top_launches_a_command_and_shows_what_it_has_not_freed():
+    source = "def leak(): return bytearray(64 << 20)\nkept = leak(); print('said')\n"
+    Path("leak.py").write_text(source + "import os, sys; sys.stdout.flush(); os._exit(0)")
+    result = run(UNSPOOL, "top", "--measure", "live", "--", "/usr/bin/python3", "leak.py")
+    assert re.search(r"6\d\.\d MB .* leak ", result.stdout)
+    assert result.stderr == "said\n"
+    assert "absent" in run(UNSPOOL, "top", "--", "./absent", status=1).stderr
+    run(UNSPOOL, "top", "-d", 0.1, "--", "sleep", 1000)
+
+
 def period(number):
     made = MadeUp()
     made.stack_id("main leak")  # which so have the same addresses in each

@@ -24,13 +24,13 @@ static const Option options[] = {
     {0},
 };
 
-static int run(int count, char **operands G_GNUC_UNUSED)
+static int run(int count, char **command)
 {
     enum function_table_order order = 0;
     while (order < ORDER_COUNT && !g_str_equal(flags.order, function_table_order_names[order]))
         order++;
-    if (flags.pid <= 0 || count > 0)
-        return cli_misuse("give one process, as -p PID");
+    if (flags.pid < 0 || (flags.pid > 0) == (count > 0))
+        return cli_misuse("give one process, as -p PID, or a command after --");
     if (order == ORDER_COUNT)
         return cli_misuse("--sort must be self, total or name");
     if (!(flags.seconds > 0 && flags.seconds <= MAX_SECONDS))
@@ -54,22 +54,24 @@ static int run(int count, char **operands G_GNUC_UNUSED)
         .wall = flags.wall,
         .alloc_interval = alloc_interval,
         .pids = &flags.pid,
-        .pid_count = 1,
+        .pid_count = count == 0,
+        .command = count > 0 ? command : NULL,
     };
     return top(request, order, measure) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct verb top_verb = {
     .name = "top",
-    .synopsis = "[OPTION...] -p PID",
+    .synopsis = "[OPTION...] (-p PID | -- COMMAND...)",
     .summary = "Watch a process's hottest functions, live",
     .description =
         "Shows your hottest functions and lines and then all functions, renewed each\n"
         "second. The keys `s`, `t` and `n` sort by self, total and name, `a` counts all\n"
         "since the start, `m` changes the measure under `--alloc`, and `q` quits. In a\n"
-        "pipe it prints one screen each second.",
+        "pipe it prints one screen each second. A command's output is shown at the end.",
     .example = "unspool top -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},
+    .operands = OPERANDS_COMMAND,
     .run = run,
 };

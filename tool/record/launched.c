@@ -57,15 +57,15 @@ static bool is_running(const struct launch *launch)
     return launch->command.pid && !launch->command.has_exited;
 }
 
-void launch_end(struct launch *launch, struct event_loop *events, bool time_is_up)
+bool launch_end(struct launch *launch, struct event_loop *events, bool time_is_up)
 {
     launch->ending_signal = events->ending_signal;
     events->ending_signal = 0;
     supervisor_poll(&launch->supervisor);
     if (!is_running(launch) || launch->ending_signal || !time_is_up)
-        return;
-    say("the time is up; ending %s with SIGTERM", launch->command.name);
+        return false;
     launch->was_timed_out = kill(launch->command.pid, SIGTERM) == 0;
+    return launch->was_timed_out;
 }
 
 void launch_wait(struct launch *launch, struct event_loop *events, uint64_t deadline)

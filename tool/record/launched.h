@@ -23,8 +23,8 @@ void launch_clear(struct launch *launch);
 /* Lets it run. On failure its status is set. */
 bool launch_release(struct launch *launch, GError **error);
 
-/* Once sampling has ended: sends SIGTERM, if that was because of the time. */
-void launch_end(struct launch *launch, struct event_loop *events, bool time_is_up);
+/* Once sampling has ended: sends SIGTERM if the time is up, and returns whether it did. */
+bool launch_end(struct launch *launch, struct event_loop *events, bool time_is_up);
 
 /* Waits for it to exit. */
 void launch_wait(struct launch *launch, struct event_loop *events, uint64_t deadline);

@@ -315,7 +315,6 @@ static void conclude(struct recorder *self, const GError *error)
     else
         progress_summarize(stats, self->ended_at - self->started_at, self->engine,
                            self->options->wall, archive_newest(self->archive));
-    launch_wait(&self->launch, &self->events, NEVER);
 }
 
 static int run(struct recorder *self)
@@ -326,14 +325,17 @@ static int run(struct recorder *self)
         if (self->launch.command.pid)
             command_abandon(&self->launch.command);
     } else if (start(self, &error)) {
-        if (viewer)
+        if (viewer) {
+            viewer->target = self->target.pid;
             viewer->begin(viewer);
+        }
         sample(self);
         if (viewer && self->events.ending_signal)
             viewer->has_quit = true;
         uint64_t duration = self->options->duration;
-        launch_end(&self->launch, &self->events,
-                   duration && self->ended_at - self->started_at >= duration);
+        bool time_is_up = duration && self->ended_at - self->started_at >= duration;
+        if (launch_end(&self->launch, &self->events, time_is_up || has_quit(self)) && !viewer)
+            say("the time is up; ending %s with SIGTERM", self->launch.command.name);
     }
     malloc_sampler_stop(self->malloc_sampler); /* if sampling never began */
     timeline_stop(self->timeline);
@@ -345,6 +347,7 @@ static int run(struct recorder *self)
         viewer->end(viewer);
     if (error || !viewer)
         conclude(self, error);
+    launch_wait(&self->launch, &self->events, NEVER);
     return error && !could_not_run ? EXIT_OWN_FAILURE : launch_status(&self->launch, &self->events);
 }
 

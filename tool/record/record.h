@@ -10,6 +10,7 @@ struct viewer {
     void (*begin)(struct viewer *viewer);
     void (*suspend)(struct viewer *viewer, bool is_suspended); /* around Ctrl-Z */
     void (*end)(struct viewer *viewer);
+    pid_t target; /* from when it begins */
     _Atomic bool has_quit;
 };
 

@@ -7,8 +7,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/thread.h"
 #include "profile/carry.h"
+#include "top/held_output.h"
 #include "top/screen.h"
 #include "views/columns.h"
 
@@ -21,7 +23,7 @@ enum {
 struct top {
     struct viewer viewer;
     struct function_table table;
-    pid_t pid;
+    struct held_output held;
     Profile *last_period; /* for its live blocks; or NULL */
     GAsyncQueue *periods; /* descriptors, plus one */
     GThread *thread;
@@ -43,7 +45,7 @@ static void show_periods(struct top *self)
             continue;
         if (!self->has_screen && self->table.title)
             putchar('\n');
-        profile_carry_blocks(period, self->last_period, self->pid);
+        profile_carry_blocks(period, self->last_period, self->viewer.target);
         function_table_add(&self->table, period);
         g_clear_pointer(&self->last_period, profile_free);
         if (period->has_blocks)
@@ -86,6 +88,7 @@ static void take_period(void *context, int fd)
 static void begin(struct viewer *viewer)
 {
     struct top *self = (struct top *)viewer;
+    held_output_restore(&self->held);
     self->has_changed = self->has_screen = screen_open();
     self->thread = thread_start("top", run_thread, self);
 }
@@ -120,12 +123,18 @@ static void end(struct viewer *viewer)
 
 bool top(struct record_options options, enum function_table_order order, enum measure measure)
 {
-    struct top self = {
-        {begin, suspend, end}, .pid = options.pids[0], .periods = g_async_queue_new()};
+    struct top self = {{begin, suspend, end}};
+    g_autoptr(GError) error = NULL;
+    if (options.command && !held_output_begin(&self.held, &error)) {
+        say("%s", error->message);
+        return false;
+    }
+    self.periods = g_async_queue_new();
     function_table_init(&self.table, order, measure, options.alloc_interval > 0);
     options.files.consumer = (struct file_consumer){take_period, &self};
     options.viewer = &self.viewer;
     bool has_succeeded = record(&options) == 0;
+    held_output_end(&self.held);
     function_table_clear(&self.table);
     g_clear_pointer(&self.last_period, profile_free);
     g_async_queue_unref(self.periods);

@@ -1,0 +1,46 @@
+#include "top/held_output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+bool held_output_begin(struct held_output *held, GError **error)
+{
+    if (!(held->file = tmpfile()))
+        return FAIL(error, errno, "cannot make a file in /tmp for the command's output: %s",
+                    g_strerror(errno));
+    int output = fileno(held->file), null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    fcntl(output, F_SETFD, FD_CLOEXEC);
+    fcntl(output, F_SETFL, O_APPEND);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        held->streams[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        if (fd != STDIN_FILENO || isatty(fd))
+            dup2(fd == STDIN_FILENO ? null : output, fd);
+    }
+    close(null);
+    return true;
+}
+
+void held_output_restore(struct held_output *held)
+{
+    for (int fd = 0; held->file && fd <= STDERR_FILENO; fd++) {
+        if (held->streams[fd] >= 0 && dup2(held->streams[fd], fd) == fd)
+            close(held->streams[fd]);
+        held->streams[fd] = -1;
+    }
+}
+
+void held_output_end(struct held_output *held)
+{
+    if (!held->file)
+        return;
+    held_output_restore(held);
+    fflush(stdout);
+    rewind(held->file);
+    char bytes[BUFSIZ];
+    for (size_t size; (size = fread(bytes, 1, sizeof bytes, held->file));)
+        fwrite(bytes, 1, size, stderr);
+    g_clear_pointer(&held->file, fclose);
+}
