@@ -127,3 +127,50 @@ def test_a_program_with_no_generated_code_is_not_searched_for_a_map(engine):
     opened = Path("calls").read_text()
     assert recording.total("alternate") > 0 and f"/{program.pid}/maps" in opened
     assert f"perf-{program.pid}.map" not in opened
+
+
+FILES = {"map": "perf-%d.map", "jitdump": "jit-%d.dump"}
+
+
+def assert_inherited(recording, scene):
+    """Code that the child has not announced in a file of its own has no name."""
+    share = named_rightly(recording)
+    assert share > {"writes": -1, "silent": 0.3}.get(scene, 0.75)
+    if scene in ("own", "shares"):
+        assert recording.total("second one") > 0
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("engine", ["perf", "pause"])
+@pytest.mark.parametrize("kind", reversed(FILES))
+@pytest.mark.parametrize(
+    "scene", ["waits", "nests", "generations", "shares", "own", "writes", "silent", "replaces"]
+)
+def test_a_forked_child_keeps_the_names_of_its_parent(scene, kind, engine):
+    command = [JIT, kind, FILES[kind], 0.3, scene]
+    recording = record("--engine", engine, "--", *command)
+    if (scene, kind) == ("own", "map"):
+        Path(f"/tmp/perf-{int(recording.result.stdout)}.map").unlink()
+    assert_inherited(recording, scene)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", FILES)
+def test_every_user_has_the_names_of_a_forked_child(kind, user, mode):
+    command = [*as_user(JIT), kind, FILES[kind], 0.3, "replaces"]
+    assert_inherited(user.record(*mode, "--", *command), "replaces")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scene", ["waits", "generations", "closes", "replaces", "writes", "exits"])
+@pytest.mark.parametrize("kind", FILES)
+def test_attaching_to_a_forked_child(kind, scene):
+    folder = "/tmp/" if (kind, scene) == ("map", "closes") else ""
+    with started(JIT, kind, folder + FILES[kind], 60, scene) as parent:
+        child = int(parent.stdout.readline())
+        try:
+            recording = record("-F", 4000, "-d", 0.3, "-p", child)
+        finally:
+            os.kill(child, 9)
+            Path(folder + FILES[kind] % parent.pid).unlink()
+    assert_inherited(recording, scene)

@@ -4,7 +4,19 @@
  * Two functions, "first one" and "second one", take turns at one address. Each is only ever called
  * by its own C function, so a name from the wrong moment shows.
  *
- * usage: logging_jit FORMAT FILE SECONDS, where FILE has %d for the process's id
+ * usage: logging_jit FORMAT FILE SECONDS [SCENE], where FILE has %d for the process's id
+ *
+ * With a scene it announces the first and forks. The child prints its id, and runs it. Meanwhile:
+ *   waits       the parent waits
+ *   closes      the same, but it had closed the file
+ *   nests       the same, but its map had first announced the whole page
+ *   generations the same, with another process between them
+ *   exits       the parent exits
+ *   replaces    the parent announces the second, in its own memory
+ *   shares      the same, in memory that they share, and the child runs that
+ *   own         halfway, the child announces the second in a file of its own
+ *   writes      the same, but at once and in the parent's file
+ *   silent      the same, halfway and with no announcement
  */
 #include <fcntl.h>
 #include <stdint.h>
@@ -12,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -34,13 +47,18 @@ static const uint8_t bodies[2][16] = {
 };
 static const char names[2][12] = {"first one", "second one"};
 
-static const char *format;
+static const char *format, *scene = "";
 static FILE *file;
 static uint8_t *code;
 
 static bool is(const char *wanted)
 {
     return strcmp(format, wanted) == 0;
+}
+
+static bool is_scene(const char *wanted)
+{
+    return strcmp(scene, wanted) == 0;
 }
 
 static void put_record(uint32_t type, const void *body, uint32_t size)
@@ -133,14 +151,65 @@ static bool create_file(const char *pattern)
     return mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0) != MAP_FAILED;
 }
 
+static void run_until(double seconds, void (*caller)(void))
+{
+    while (has_time_left(seconds))
+        caller();
+}
+
+static void be_child(const char *pattern, double seconds)
+{
+    if (is_scene("writes"))
+        install(1);
+    printf("%d\n", getpid());
+    fflush(stdout);
+    run_until(seconds / 2, is_scene("writes") || is_scene("shares") ? call_second : call_first);
+    if (is_scene("own") && create_file(is("map") ? "/tmp/perf-%d.map" : pattern))
+        install(1);
+    else if (is_scene("silent"))
+        memcpy(code, bodies[1], sizeof *bodies);
+    run_until(seconds, memcmp(code, bodies[0], sizeof *bodies) ? call_second : call_first);
+}
+
+static void play_scene(const char *pattern, double seconds)
+{
+    int ready[2];
+    if (is_scene("nests") && is("map"))
+        fprintf(file, "%p %x page\n", (void *)code, PAGE);
+    install(0);
+    if (is_scene("closes"))
+        fclose(file);
+    if (is_scene("generations") && fork() > 0) {
+        wait(NULL);
+        return;
+    }
+    if (pipe(ready) != 0)
+        return;
+    pid_t child = fork();
+    if (child > 0 && (is_scene("replaces") || is_scene("shares")))
+        install(1);
+    close(ready[1]);
+    if (child == 0 && read(ready[0], &(char){0}, 1) == 0)
+        be_child(pattern, seconds);
+    else if (!is_scene("exits"))
+        wait(NULL);
+}
+
 int main(int argc, char **argv)
 {
     int memory = memfd_create("code", 0);
-    format = argv[1];
-    if (argc != 4 || !strstr(argv[2], "%d") || ftruncate(memory, PAGE) || !create_file(argv[2]))
+    if (argc < 4)
         return 1;
-    code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED, memory, 0);
-    for (double seconds = strtod(argv[3], NULL); has_time_left(seconds);) {
+    format = argv[1];
+    scene = argv[4] ?: "";
+    if (!strstr(argv[2], "%d") || ftruncate(memory, PAGE) || !create_file(argv[2]))
+        return 1;
+    int sharing = !*scene || is_scene("shares") ? MAP_SHARED : MAP_PRIVATE;
+    code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, sharing, memory, 0);
+    double seconds = strtod(argv[3], NULL);
+    if (*scene)
+        play_scene(argv[2], seconds);
+    while (!*scene && has_time_left(seconds)) {
         install(0);
         call_first();
         install(1);

@@ -77,6 +77,9 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
 
 void address_space_inherit(struct address_space *child, const struct address_space *parent)
 {
+    struct forebear *forebears = child->context.forebears;
+    forebears[0] = (struct forebear){parent->context.process.pid, parent->context.known_since};
+    memcpy(forebears + 1, parent->context.forebears, (MAX_FOREBEARS - 1) * sizeof *forebears);
     for (const struct code *code = NULL;
          (code = range_map_first(&parent->mappings, code ? extent(code).end : 0, UINT64_MAX));)
         add_copy(child, code, extent(code).start, extent(code).end);

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include "base/clock.h"
+
 static void free_woven(void *frame)
 {
     module_unref(((struct code_site *)frame)->module);
@@ -14,6 +16,7 @@ void process_context_init(struct process_context *context, struct process proces
     *context = (struct process_context){
         .process = process,
         .sites = sites,
+        .known_since = clock_now(),
         .woven = g_ptr_array_new_with_free_func(free_woven),
         .notices = g_ptr_array_new_with_free_func(g_free),
         .marked_files = g_ptr_array_new_with_free_func(g_free),

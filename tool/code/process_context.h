@@ -9,6 +9,13 @@ enum {
     POLLS_TO_SETTLE = 16,
     POLLS_TO_SETTLE_AGAIN = 1024, /* for code that has come back after too short a stay */
     REMEMBERED_STAYS = 64,
+    MAX_FOREBEARS = 4,
+};
+
+/* A process from which another was forked, and which may have gone since. */
+struct forebear {
+    pid_t pid;
+    uint64_t known_since;
 };
 
 struct process_context {
@@ -25,6 +32,8 @@ struct process_context {
     GPtrArray *marked_files; /* the paths of files that are mapped as code, but are not ELF */
     void (*dialect)(struct announced *function); /* how the runtime writes names, or NULL */
     bool has_jit_log;                            /* such a file has been found */
+    uint64_t known_since;
+    struct forebear forebears[MAX_FOREBEARS]; /* nearest first, if the engine tells of forks */
 };
 
 void process_context_init(struct process_context *context, struct process process,

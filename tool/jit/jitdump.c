@@ -51,7 +51,7 @@ static size_t parse(struct jit_log *jit_log, const uint8_t *bytes, size_t size, 
     return parsed;
 }
 
-/* A forked child also has its parent's marker, but that file tells of the parent's code. */
+/* A forked child also has its parent's marker, but that file is for inherited.c. */
 static void look_for_marker(struct jitdump *self)
 {
     GPtrArray *paths = self->jit_log.source.map.context->marked_files;

@@ -12,8 +12,8 @@ static int compare_ranks(const void *one, const void *other)
 static void *list_types(void *unused G_GNUC_UNUSED)
 {
     const struct source_type *const general[] = {
-        &jit_index_source, &gdb_jit_source, &jitdump_source, &perf_map_source,
-        &libunwind_source, &libgcc_source,  &malloc_source};
+        &jit_index_source, &gdb_jit_source,   &jitdump_source, &perf_map_source,
+        &inherited_source, &libunwind_source, &libgcc_source,  &malloc_source};
     GArray *types = g_array_new(TRUE, FALSE, sizeof *general); // NOLINT(bugprone-sizeof-expression)
     g_array_append_vals(types, general, G_N_ELEMENTS(general));
     FOR_EACH_RUNTIME (runtime) {

@@ -32,6 +32,7 @@ GArray *process_mappings(const struct process *process)
             continue;
         mapping.device = makedev(major, minor);
         mapping.executable = permissions[2] == 'x';
+        mapping.is_shared = permissions[3] == 's';
         mapping.path = g_strdup(line + path_at);
         g_array_append_val(mappings, mapping);
     }

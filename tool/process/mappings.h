@@ -9,6 +9,7 @@ struct mapping {
     char *path;
     bool executable;
     dev_t device;
+    bool is_shared; /* known only to process_mappings() */
 };
 
 /* An array of struct mapping that owns their paths; empty if the process is gone. */
