@@ -25,6 +25,8 @@ RUNTIMES += [f"{name}-tasks" for name in ("cpython", "go", "hotspot", "julia")]
 # The time limit is by the clock, so it is wide enough for a busy machine.
 LIMITS = ["-max_len=16384", "-malloc_limit_mb=300", "-rss_limit_mb=2000", "-timeout=60"]
 
+COMPACT = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"
+
 
 def output_of(*command):
     return subprocess.run(command, check=True, capture_output=True, timeout=60).stdout
@@ -56,16 +58,39 @@ def compile_objects(folder):
 
 
 def link_libraries(folder):
-    compact = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"
     for name, source, flags in [
         ("traps", "unit/unwind_cases_x86_64.S", ""),
         ("tables", "programs/jit_kit.c", "-O2"),
         ("no-tables", "programs/jit_kit.c", "-Os -fno-asynchronous-unwind-tables"),
         ("frame-pointers", "programs/jit_kit.c", "-O0 -fno-asynchronous-unwind-tables"),
     ]:
-        output_of("cc", *f"{compact} {flags}".split(), HERE.parent / source, "-o", folder / name)
+        output_of("cc", *f"{COMPACT} {flags}".split(), HERE.parent / source, "-o", folder / name)
         with (folder / name).open("ab") as library:
             library.write(random.Random(name).randbytes(128))
+
+
+def join_split_units(folder):
+    """Libraries that have the sections of their .dwo file or package too."""
+    source, library = HERE.parent / "workloads/inlined.c", folder / "library"
+    for version, packer, method in [
+        (4, "dwp", "zlib-gnu"),
+        (5, "llvm-dwp", "none"),
+        (5, "", "zstd"),
+    ]:
+        flags = f"-O2 -fPIC -DSECOND -gsplit-dwarf -gdwarf-{version} -c".split()
+        output_of("cc", *flags, source, "-o", folder / "unit.o")
+        output_of("cc", *COMPACT.split(), folder / "unit.o", "-o", library)
+        split = folder / ("unit.dwp" if packer else "unit.dwo")
+        if packer:
+            output_of(packer, folder / "unit.dwo", "-o", split)
+        for name in set(re.findall(r"\.debug_[\w.]+", output_of("readelf", "-SW", split).decode())):
+            section = f"{name}={folder}/unit.section"
+            output_of("objcopy", "--dump-section", section, split, folder / "unit.copy")
+            output_of("objcopy", "--add-section", section, library)
+        output_of("objcopy", f"--compress-debug-sections={method}", library)
+        library.rename(folder / method)
+    for leftover in folder.glob("unit.*"):
+        leftover.unlink()
 
 
 # Beside those that a target makes for itself.
@@ -74,6 +99,7 @@ SEEDS = {
     "recording": write_recordings,
     "dscript": copy_script,
     "jit": compile_objects,
+    "split_dwarf": join_split_units,
     "unwind": link_libraries,
 }
 

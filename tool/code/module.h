@@ -33,6 +33,9 @@ struct module_ops {
 
     /* The sampling thread's: as `function`, but only where that can be said at once. */
     bool (*quick_function)(struct module *module, uint64_t address, struct range *function);
+
+    /* The DWARF thread's, after `lines`: tells the user, once, why some are missing. Or NULL. */
+    char *(*take_notice)(struct module *module);
 };
 
 struct module {

@@ -1,10 +1,9 @@
 #include "elf/demangle.h"
 
 #include <glib.h>
-#include <libiberty/demangle.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "elf/mangling.h"
 #include "runtimes/runtime.h"
 
 /* A compiler's copies and pieces of a function, such as "f.isra.0" and "f.cold", count as it. */
@@ -45,26 +44,7 @@ char *demangle(const char *symbol, bool is_generated)
         if (runtime->tidy_symbol)
             runtime->tidy_symbol(bare, is_generated);
 
-    char *demangled =
-        cplus_demangle(bare, DMGL_ANSI | (g_str_has_prefix(bare, "_D") ? DMGL_DLANG : DMGL_AUTO));
-    name = g_strconcat(demangled ? demangled : bare, is_stub ? "@plt" : NULL, NULL);
-    free(demangled);
+    g_autofree char *demangled = mangling_name(bare);
+    name = g_strconcat(demangled ?: bare, is_stub ? "@plt" : NULL, NULL);
     return tidy_name(name);
-}
-
-char *demangle_parameters(const char *symbol)
-{
-    enum {
-        LONGEST = 160
-    };
-    /* Rust's older names look like C++'s, and have none. */
-    char *bare = cplus_demangle_v3(symbol, DMGL_ANSI);
-    char *whole = cplus_demangle_v3(symbol, DMGL_ANSI | DMGL_PARAMS | DMGL_RET_DROP);
-    const char *rest = bare && whole && g_str_has_prefix(whole, bare) ? whole + strlen(bare) : "";
-    char *parameters = *rest != '('             ? NULL
-                       : strlen(rest) > LONGEST ? g_strdup_printf("%.*s...)", LONGEST, rest)
-                                                : g_strdup(rest);
-    free(bare);
-    free(whole);
-    return parameters;
 }

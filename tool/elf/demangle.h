@@ -6,8 +6,5 @@
 /* A JIT's names can pass for C's, so `is_generated` says whether to expect them. */
 char *demangle(const char *symbol, bool is_generated);
 
-/* What tells a C++ overload from the others, such as "(int) const"; or NULL. */
-char *demangle_parameters(const char *symbol);
-
 /* Takes from a name that is not mangled what a runtime has added to it. Accepts NULL. */
 char *tidy_name(char *name);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "elf/debug_file.h"
+#include "elf/debug_sections.h"
 #include "elf/demangle.h"
 #include "elf/frame_table.h"
 #include "elf/landmarks.h"
@@ -41,6 +42,8 @@ struct elf_module {
     /* The DWARF thread's. */
     bool has_read_lines;
     struct lines *lines;
+    char *problem; /* the first that its DWARF had */
+    bool has_told_problem;
     GHashTable *namesakes;
     struct elf_image downloaded;
 };
@@ -50,7 +53,7 @@ static void *find_debug_images(void *context)
     struct elf_module *self = context;
     g_autoptr(Elf) elf =
         self->module.kind == FRAME_NATIVE ? elf_image_open(&self->images[OWN_IMAGE]) : NULL;
-    if (elf && !(elf_find_section(elf, ".symtab") && elf_find_section(elf, ".debug_info")))
+    if (elf && !(elf_find_section(elf, ".symtab") && debug_section_find(elf, DEBUG_INFO, false)))
         self->images[DEBUG_IMAGE] = debug_file_find(elf, self->root, self->module.path);
     if (elf && self->images[DEBUG_IMAGE].fd < 0)
         self->images[PACKED_IMAGE] = debug_file_unpack(elf);
@@ -182,16 +185,28 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
     if (!self->has_read_lines) {
         self->has_read_lines = true;
         for (int image = OWN_IMAGE; image <= DEBUG_IMAGE && !self->lines; image++)
-            self->lines = lines_open(&all_images(self)[image], self->root);
+            self->lines =
+                lines_open(&all_images(self)[image], self->root, module->path, &self->problem);
         if (!self->lines) {
             self->downloaded = debug_file_download(module->build_id);
-            self->lines = lines_open(&self->downloaded, self->root);
+            self->lines = lines_open(&self->downloaded, self->root, module->path, &self->problem);
         }
+        if (self->lines)
+            g_clear_pointer(&self->problem, g_free);
     }
     if (self->lines)
-        lines_at(self->lines, address, found);
+        lines_at(self->lines, address, found, &self->problem);
     else
         add_source_of_symbol(self, address, found);
+}
+
+static char *take_notice(struct module *module)
+{
+    struct elf_module *self = (struct elf_module *)module;
+    if (!self->problem || self->has_told_problem)
+        return NULL;
+    self->has_told_problem = true;
+    return g_strdup(self->problem);
 }
 
 static size_t read_instructions(void *module, uint64_t address, void *bytes, size_t size)
@@ -247,6 +262,7 @@ static void free_module(struct module *module)
     g_clear_pointer(&self->namesakes, g_hash_table_unref);
     g_clear_pointer(&self->eh_frame, frame_table_free);
     g_clear_pointer(&self->debug_frame, frame_table_free);
+    g_free(self->problem);
     elf_end(self->elf);
     elf_image_clear(&self->downloaded);
     for (int image = 0; image < IMAGE_COUNT; image++)
@@ -258,9 +274,9 @@ static void free_module(struct module *module)
 
 struct module *elf_module_new(struct elf_image image, enum frame_kind kind, const char *path)
 {
-    static const struct module_ops file_ops = {find_rule,     read_instructions, find_function,
-                                               find_name,     find_lines,        free_module,
-                                               find_described};
+    static const struct module_ops file_ops = {find_rule,      read_instructions, find_function,
+                                               find_name,      find_lines,        free_module,
+                                               find_described, take_notice};
     /* A JIT's object need not hold its instructions. */
     static const struct module_ops jit_ops = {find_rule, NULL,       find_function,
                                               find_name, find_lines, free_module};
@@ -281,6 +297,11 @@ struct module *elf_module_new(struct elf_image image, enum frame_kind kind, cons
     if (kind != FRAME_JIT)
         self->module.build_id = elf_build_id(elf);
     return &self->module;
+}
+
+bool module_is_elf(const struct module *module)
+{
+    return module->ops->free == free_module;
 }
 
 Elf *elf_module_handle(struct module *module)

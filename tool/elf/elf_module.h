@@ -7,6 +7,8 @@
 /* Takes the image. NULL if it is not ELF. */
 struct module *elf_module_new(struct elf_image image, enum frame_kind kind, const char *path);
 
+bool module_is_elf(const struct module *module);
+
 /* The rest are for the sampling thread, and for modules that elf_module_new() made. */
 
 Elf *elf_module_handle(struct module *module);

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/cursor.h"
+#include "elf/debug_sections.h"
 
 struct frame_table {
     Dwarf_CFI *rows;
@@ -20,16 +20,7 @@ struct elf_image frame_table_wrap(const char *section, uint64_t address, const v
         Elf64_Shdr sections[3];
         char names[32];
     } wrapper = {
-        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-                               EV_CURRENT},
-                   .e_type = ET_EXEC,
-                   .e_machine = ELF_MACHINE,
-                   .e_version = EV_CURRENT,
-                   .e_ehsize = sizeof(Elf64_Ehdr),
-                   .e_shoff = offsetof(struct wrapper, sections),
-                   .e_shentsize = sizeof(Elf64_Shdr),
-                   .e_shnum = 3,
-                   .e_shstrndx = 1},
+        .header = elf_header_for_sections(3),
         .sections[1] = {.sh_type = SHT_STRTAB,
                         .sh_offset = offsetof(struct wrapper, names),
                         .sh_size = sizeof wrapper.names},
@@ -79,15 +70,20 @@ struct frame_table *frame_table_of_eh_frame(const struct elf_image *image, Elf *
     return table;
 }
 
+static GBytes *unpack_debug_frame(Elf *elf)
+{
+    return debug_section_unpack(elf, debug_section_find(elf, DEBUG_FRAME, false));
+}
+
 /* On its own, because libdw would decompress every debug section to read this one. */
 struct frame_table *frame_table_of_debug_frame(const struct elf_image *image)
 {
     g_autoptr(Elf) elf = elf_image_open(image);
-    const Elf_Data *data = elf ? elf_contents(elf_find_section(elf, ".debug_frame")) : NULL;
-    if (!data)
+    g_autoptr(GBytes) bytes = elf ? unpack_debug_frame(elf) : NULL;
+    if (!bytes)
         return NULL;
-    struct frame_table *table =
-        table_new(frame_table_wrap(".debug_frame", 0, data->d_buf, data->d_size));
+    struct frame_table *table = table_new(frame_table_wrap(
+        ".debug_frame", 0, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)));
     table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL);
     table->rows = dwarf_getcfi(table->dwarf);
     return table;
@@ -163,10 +159,9 @@ bool frame_table_find_function(Elf *elf, uint64_t address, struct range *functio
     return is_usual && function->start % ALIGNMENT == 0 && range_holds(*function, address);
 }
 
-static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *functions)
+static void list_section(Elf *elf, Elf_Data *data, uint64_t address, bool is_eh_frame,
+                         GArray *functions)
 {
-    Elf_Scn *section = elf_find_section(elf, name);
-    Elf_Data *data = elf_contents(section);
     const unsigned char *ident = elf64_getehdr(elf)->e_ident;
     Dwarf_Off last_cie = -1, unused;
     uint8_t encoding = DW_EH_PE_omit;
@@ -183,8 +178,7 @@ static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *f
             encoding = found ? address_encoding(&cie.cie) : DW_EH_PE_omit;
         }
         struct cursor fields = cursor_of(entry.fde.start, entry.fde.end - entry.fde.start);
-        uint64_t here =
-            elf_section_header(section)->sh_addr + (fields.at - (const uint8_t *)data->d_buf);
+        uint64_t here = address + (fields.at - (const uint8_t *)data->d_buf);
         uint64_t start = read_encoded(&fields, encoding), size = read_encoded(&fields, encoding);
         if ((encoding & 0x70) == DW_EH_PE_pcrel)
             start += here;
@@ -195,6 +189,12 @@ static void list_section(Elf *elf, const char *name, bool is_eh_frame, GArray *f
 
 void frame_table_list_functions(Elf *elf, GArray *functions)
 {
-    list_section(elf, ".eh_frame", true, functions);
-    list_section(elf, ".debug_frame", false, functions);
+    Elf_Scn *eh_frame = elf_find_section(elf, ".eh_frame");
+    if (eh_frame)
+        list_section(elf, elf_contents(eh_frame), elf_section_header(eh_frame)->sh_addr, true,
+                     functions);
+    g_autoptr(GBytes) debug_frame = unpack_debug_frame(elf);
+    struct cursor bytes = cursor_of_bytes(debug_frame);
+    if (bytes.left)
+        list_section(elf, &(Elf_Data){(void *)bytes.at, .d_size = bytes.left}, 0, false, functions);
 }

@@ -61,6 +61,20 @@ struct elf_image elf_image_without_sections(const struct elf_image *image)
     return (struct elf_image){.fd = -1, .bytes = g_mapped_file_get_bytes(copy)};
 }
 
+Elf64_Ehdr elf_header_for_sections(uint16_t count)
+{
+    return (Elf64_Ehdr){
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_EXEC,
+        .e_machine = ELF_MACHINE,
+        .e_version = EV_CURRENT,
+        .e_ehsize = sizeof(Elf64_Ehdr),
+        .e_shoff = sizeof(Elf64_Ehdr),
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = count,
+        .e_shstrndx = 1};
+}
+
 const char *elf_section_name(Elf *elf, Elf_Scn *section)
 {
     const section_header *header = elf_section_header(section);

@@ -31,6 +31,10 @@ Elf *elf_image_open(const struct elf_image *image);
 /* The same file with no section headers; NO_ELF_IMAGE unless the image is a file. */
 struct elf_image elf_image_without_sections(const struct elf_image *image);
 
+/* For a file made here, whose section headers follow this one. The second is that of their names.
+ */
+Elf64_Ehdr elf_header_for_sections(uint16_t count);
+
 static inline const section_header *elf_section_header(Elf_Scn *section)
 {
     return elf64_getshdr(section);

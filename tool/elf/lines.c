@@ -6,12 +6,12 @@
 #include "elf/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 
 #include "base/ranges.h"
 #include "elf/debug_file.h"
 #include "elf/demangle.h"
-#include "elf/frame_table.h"
+#include "elf/mangling.h"
+#include "elf/split_units.h"
 #include "profile/frame.h"
 
 enum {
@@ -23,89 +23,145 @@ struct indexed {
     Dwarf_Die die;
 };
 
-struct lines {
-    Elf *elf;
-    Dwarf *dwarf;
-    GArray *units;         /* of struct indexed */
-    GHashTable *functions; /* a unit to an array of struct indexed */
-
-    struct elf_image shared_image;
-    Elf *shared_elf;
-    Dwarf *shared;
+/* A unit that has been asked about. */
+struct unit {
+    Dwarf_Die die;
+    struct split_unit *split; /* or NULL */
+    GArray *functions;        /* of struct indexed */
+    Dwarf_Files *files;
+    Dwarf_Lines *rows;
+    size_t row_count;
 };
 
-static void index_ranges(GArray *index, Dwarf_Die *die)
+struct dwarf_file {
+    Elf *elf;
+    GBytes *unpacked[DEBUG_SECTION_COUNT];
+    struct cursor sections[DEBUG_SECTION_COUNT];
+    struct dwarf_view view;
+};
+
+struct lines {
+    int root;
+    const char *path;
+    struct dwarf_file own, shared;
+    struct elf_image shared_image;
+    GArray *extents;                 /* of struct indexed, for units */
+    GHashTable *units;               /* a Dwarf_CU to its struct unit */
+    struct split_units *split_units; /* NULL until one is needed */
+};
+
+static ptrdiff_t next_range(const struct split_unit *split, Dwarf_Die *die, ptrdiff_t at,
+                            Dwarf_Addr *base, struct range *range)
+{
+    return split ? split_unit_ranges(split, die, at, base, range)
+                 : dwarf_ranges(die, at, base, &range->start, &range->end);
+}
+
+static void index_ranges(GArray *index, const struct split_unit *split, Dwarf_Die *die)
 {
     struct indexed entry = {.die = *die};
     Dwarf_Addr base;
-    for (ptrdiff_t at = 0;
-         (at = dwarf_ranges(die, at, &base, &entry.range.start, &entry.range.end)) > 0;)
+    for (ptrdiff_t at = 0; (at = next_range(split, die, at, &base, &entry.range)) > 0;)
         if (entry.range.start != 0) /* the linker leaves discarded functions at zero */
             g_array_append_val(index, entry);
 }
 
-/*
- * dwz moves what files share into a file that they name. libdw would open any path that it finds
- * there, so it is always given one: the right one, or an empty one.
- */
-static void open_shared_part(struct lines *lines, int root)
+static bool holds(const struct unit *unit, Dwarf_Die *die, uint64_t address)
 {
-    const char *path;
-    const void *id;
-    ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &path, &id);
-    if (size <= 0)
-        return;
-    g_autoptr(GBytes) build_id = g_bytes_new(id, size);
-    lines->shared_image = debug_file_with_id(build_id, root, path);
-    if (lines->shared_image.fd < 0)
-        lines->shared_image = debug_file_download(build_id);
-    for (int attempt = 0; attempt < 2 && !lines->shared; attempt++) {
-        if (attempt > 0) {
-            elf_end(lines->shared_elf);
-            elf_image_clear(&lines->shared_image);
-            lines->shared_image = frame_table_wrap(".debug_frame", 0, &size, sizeof size);
-        }
-        lines->shared_elf = elf_image_open(&lines->shared_image);
-        lines->shared =
-            lines->shared_elf ? dwarf_begin_elf(lines->shared_elf, DWARF_C_READ, NULL) : NULL;
-    }
-    dwarf_setalt(lines->dwarf, lines->shared);
+    struct range range;
+    Dwarf_Addr base;
+    for (ptrdiff_t at = 0; (at = next_range(unit->split, die, at, &base, &range)) > 0;)
+        if (range_holds(range, address))
+            return true;
+    return false;
 }
 
-struct lines *lines_open(const struct elf_image *image, int root)
+/* Returns the name of a section that it could not unpack, or NULL. */
+static const char *open_file(struct dwarf_file *file, const struct elf_image *image)
+{
+    file->elf = elf_image_open(image);
+    for (int kind = 0; file->elf && kind < DEBUG_FRAME; kind++) {
+        Elf_Scn *section = debug_section_find(file->elf, kind, false);
+        file->unpacked[kind] = debug_section_unpack(file->elf, section);
+        file->sections[kind] = cursor_of_bytes(file->unpacked[kind]);
+        if (section && !file->unpacked[kind])
+            return elf_section_name(file->elf, section);
+    }
+    if (file->elf)
+        dwarf_view_open(&file->view, file->sections);
+    return NULL;
+}
+
+static void close_file(struct dwarf_file *file)
+{
+    dwarf_view_close(&file->view);
+    for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+        g_bytes_unref(file->unpacked[kind]);
+    elf_end(file->elf);
+}
+
+/* dwz moves what files share into a file that they name, by a path and a build id. */
+static void open_shared_part(struct lines *lines)
+{
+    const Elf_Data *data = elf_contents(elf_find_section(lines->own.elf, ".gnu_debugaltlink"));
+    struct cursor link = data ? cursor_of(data->d_buf, data->d_size) : NO_BYTES;
+    const char *path = cursor_string(&link);
+    if (link.left == 0)
+        return;
+    g_autoptr(GBytes) build_id = g_bytes_new(link.at, link.left);
+    lines->shared_image = debug_file_with_id(build_id, lines->root, path);
+    if (lines->shared_image.fd < 0)
+        lines->shared_image = debug_file_download(build_id);
+    open_file(&lines->shared, &lines->shared_image);
+    if (lines->shared.view.dwarf)
+        dwarf_setalt(lines->own.view.dwarf, lines->shared.view.dwarf);
+}
+
+static void free_unit(void *unit)
+{
+    g_array_unref(((struct unit *)unit)->functions);
+    g_free(unit);
+}
+
+struct lines *lines_open(const struct elf_image *image, int root, const char *path, char **problem)
 {
     g_autoptr(Elf) elf = elf_image_open(image);
-    Dwarf *dwarf = elf && elf_find_section(elf, ".debug_info")
-                       ? dwarf_begin_elf(elf, DWARF_C_READ, NULL)
-                       : NULL;
-    if (!dwarf)
+    if (!elf || !debug_section_find(elf, DEBUG_INFO, false))
         return NULL;
-
     struct lines *lines = g_new(struct lines, 1);
-    *lines = (struct lines){
-        g_steal_pointer(&elf), dwarf, g_array_new(FALSE, FALSE, sizeof(struct indexed)),
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref), NO_ELF_IMAGE};
-    open_shared_part(lines, root);
+    *lines = (struct lines){root, path, .shared_image = NO_ELF_IMAGE,
+                            g_array_new(FALSE, FALSE, sizeof(struct indexed)),
+                            g_hash_table_new_full(NULL, NULL, NULL, free_unit)};
+    const char *damaged = open_file(&lines->own, image);
+    if (damaged && !*problem)
+        *problem = g_strdup_printf("%s has no lines or inlined calls: its %s is damaged, or is "
+                                   "compressed with neither zlib nor zstd",
+                                   path, damaged);
+    Dwarf *dwarf = lines->own.view.dwarf;
+    if (!dwarf) {
+        lines_close(lines);
+        return NULL;
+    }
+    open_shared_part(lines);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-        index_ranges(lines->units, &die);
-    ranges_sort(lines->units);
+        index_ranges(lines->extents, NULL, &die);
+    ranges_sort(lines->extents);
     return lines;
 }
 
 void lines_close(struct lines *lines)
 {
-    g_array_unref(lines->units);
-    g_hash_table_unref(lines->functions);
-    dwarf_end(lines->dwarf);
-    elf_end(lines->elf);
-    dwarf_end(lines->shared);
-    elf_end(lines->shared_elf);
+    g_array_unref(lines->extents);
+    g_hash_table_unref(lines->units);
+    g_clear_pointer(&lines->split_units, split_units_free);
+    close_file(&lines->own);
+    close_file(&lines->shared);
     elf_image_clear(&lines->shared_image);
     g_free(lines);
 }
 
-static void index_functions(GArray *index, Dwarf_Die *scope, unsigned nesting)
+static void index_functions(struct unit *unit, Dwarf_Die *scope, unsigned nesting)
 {
     Dwarf_Die die;
     if (nesting > MAX_NESTING || dwarf_child(scope, &die) != 0)
@@ -113,31 +169,61 @@ static void index_functions(GArray *index, Dwarf_Die *scope, unsigned nesting)
     do {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram)
-            index_ranges(index, &die);
+            index_ranges(unit->functions, unit->split, &die);
         else if (tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_structure_type ||
                  tag == DW_TAG_class_type)
-            index_functions(index, &die, nesting + 1);
+            index_functions(unit, &die, nesting + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const struct indexed *find_function(struct lines *lines, Dwarf_Die *unit, uint64_t address)
+/*
+ * LLVM may leave the inlined calls in a skeleton too. In DWARF 4, libdw then takes it for the split
+ * unit, which has no lines; so a skeleton's are asked for by their offset.
+ */
+static void read_skeleton_lines(Dwarf *dwarf, struct unit *unit)
 {
-    GArray *index = g_hash_table_lookup(lines->functions, unit->cu);
-    if (!index) {
-        index = g_array_new(FALSE, FALSE, sizeof(struct indexed));
-        index_functions(index, unit, 0);
-        ranges_sort(index);
-        g_hash_table_insert(lines->functions, unit->cu, index);
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0 ||
+        dwarf_next_lines(dwarf, offset, &(Dwarf_Off){0}, &(Dwarf_CU *){NULL}, &unit->files, NULL,
+                         &unit->rows, &unit->row_count) != 0)
+        unit->row_count = 0;
+}
+
+static void open_split_part(struct lines *lines, struct unit *unit, char **problem)
+{
+    if (!g_path_is_absolute(lines->path)) /* a JIT's object, beside which there is nothing */
+        return;
+    if (!lines->split_units)
+        lines->split_units = split_units_new(lines->root, lines->path, lines->own.sections);
+    g_autofree char *reason = NULL;
+    unit->split = split_unit_open(lines->split_units, &unit->die, &reason);
+    *problem = *problem ?: g_steal_pointer(&reason);
+}
+
+static struct unit *open_unit(struct lines *lines, Dwarf_Die die, char **problem)
+{
+    struct unit *unit = g_new(struct unit, 1);
+    *unit = (struct unit){die, .functions = g_array_new(FALSE, FALSE, sizeof(struct indexed))};
+    if (skeleton_link(&die)) {
+        read_skeleton_lines(lines->own.view.dwarf, unit);
+        open_split_part(lines, unit, problem);
+    } else if (dwarf_getsrclines(&die, &unit->rows, &unit->row_count) == 0) {
+        dwarf_getsrcfiles(&die, &unit->files, NULL);
     }
-    return ranges_find(index, address);
+    Dwarf_Die root = unit->split ? split_unit_root(unit->split) : die;
+    index_functions(unit, &root, 0);
+    ranges_sort(unit->functions);
+    g_hash_table_insert(lines->units, die.cu, unit);
+    return unit;
 }
 
 /* Moves to the block or inlined call within a scope that holds the address. */
-static bool descend(Dwarf_Die *scope, uint64_t address)
+static bool descend(const struct unit *unit, Dwarf_Die *scope, uint64_t address)
 {
     if (dwarf_child(scope, scope) != 0)
         return false;
-    while (dwarf_haspc(scope, address) <= 0)
+    while (!holds(unit, scope, address))
         if (dwarf_siblingof(scope, scope) != 0)
             return false;
     return true;
@@ -166,73 +252,94 @@ static char *full_path(Dwarf_Die *unit, const char *file)
 }
 
 /* dwarf_decl_file() takes file 0 for none, though DWARF 5 counts from there. */
-static char *declaring_file(Dwarf_Die *function)
+static char *declaring_file(struct unit *unit, Dwarf_Die *function)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    Dwarf_Die unit;
+    Dwarf_Die declarer;
     Dwarf_Files *files;
     Dwarf_Half version;
     if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) !=
             0 ||
-        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-        (number == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        !dwarf_cu_die(attribute.cu, &declarer, &version, NULL, NULL, NULL, NULL, NULL) ||
+        (number == 0 && version < 5))
         return NULL;
-    return full_path(&unit, dwarf_filesrc(files, number, NULL, NULL));
+    if (attribute.cu == function->cu)
+        return full_path(&unit->die, dwarf_filesrc(unit->files, number, NULL, NULL));
+    if (skeleton_link(&unit->die) || dwarf_getsrcfiles(&declarer, &files, NULL) != 0)
+        return NULL;
+    return full_path(&declarer, dwarf_filesrc(files, number, NULL, NULL));
 }
 
-static struct source_line describe(Dwarf_Die *function)
+static struct source_line describe(struct unit *unit, Dwarf_Die *function)
 {
     const char *linked = string_attribute(function, DW_AT_linkage_name);
-    struct source_line line = {.home = declaring_file(function)};
+    struct source_line line = {.home = declaring_file(unit, function)};
     if (linked && (g_str_has_prefix(linked, "_Z") || g_str_has_prefix(linked, "_R"))) {
         line.function = demangle(linked, false);
-        line.parameters = demangle_parameters(linked);
+        line.parameters = mangling_parameters(linked);
     } else {
         line.function = tidy_name(g_strdup(string_attribute(function, DW_AT_name)));
     }
     return line;
 }
 
-static void place_last(GArray *found, Dwarf_Die *unit, const char *file, uint32_t line)
+static void place_last(GArray *found, struct unit *unit, const char *file, uint32_t line)
 {
     struct source_line *last = &g_array_index(found, struct source_line, found->len - 1);
-    last->file = full_path(unit, file);
+    last->file = full_path(&unit->die, file);
     last->line = line;
 }
 
-static void add_inlined_calls(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address, GArray *found)
+static void add_inlined_calls(struct unit *unit, Dwarf_Die scope, uint64_t address, GArray *found)
 {
-    Dwarf_Files *files = NULL;
-    dwarf_getsrcfiles(unit, &files, NULL);
-    for (unsigned nesting = 0; nesting < MAX_NESTING && descend(&scope, address); nesting++) {
+    for (unsigned nesting = 0; nesting < MAX_NESTING && descend(unit, &scope, address); nesting++) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
-        struct source_line callee = describe(&scope);
+        struct source_line callee = describe(unit, &scope);
         if (!callee.function)
             callee.function = g_strdup("[inlined]");
-        place_last(found, unit,
-                   dwarf_filesrc(files, number_attribute(&scope, DW_AT_call_file), NULL, NULL),
+        Dwarf_Word file = number_attribute(&scope, DW_AT_call_file);
+        place_last(found, unit, dwarf_filesrc(unit->files, file, NULL, NULL),
                    number_attribute(&scope, DW_AT_call_line));
         g_array_append_val(found, callee);
     }
 }
 
-void lines_at(struct lines *lines, uint64_t address, GArray *found)
+/* The last row that starts at or before the address, unless that ends a sequence. */
+static Dwarf_Line *find_row(const struct unit *unit, uint64_t address)
 {
-    const struct indexed *in_unit = ranges_find(lines->units, address);
-    if (!in_unit)
+    size_t low = 0, high = unit->row_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        Dwarf_Addr start = 0;
+        dwarf_lineaddr(dwarf_onesrcline(unit->rows, middle), &start);
+        if (start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    Dwarf_Line *row = low > 0 ? dwarf_onesrcline(unit->rows, low - 1) : NULL;
+    bool is_end;
+    return dwarf_lineendsequence(row, &is_end) == 0 && !is_end ? row : NULL;
+}
+
+void lines_at(struct lines *lines, uint64_t address, GArray *found, char **problem)
+{
+    const struct indexed *extent = ranges_find(lines->extents, address);
+    if (!extent)
         return;
-    Dwarf_Die unit = in_unit->die;
-    const struct indexed *function = find_function(lines, &unit, address);
-    Dwarf_Die outermost = function ? function->die : unit;
-    struct source_line first = function ? describe(&outermost) : (struct source_line){0};
+    struct unit *unit =
+        g_hash_table_lookup(lines->units, extent->die.cu) ?: open_unit(lines, extent->die, problem);
+    const struct indexed *function = ranges_find(unit->functions, address);
+    Dwarf_Die outermost = function ? function->die : unit->die;
+    struct source_line first = function ? describe(unit, &outermost) : (struct source_line){0};
     g_array_append_val(found, first);
     if (function)
-        add_inlined_calls(&unit, outermost, address, found);
+        add_inlined_calls(unit, outermost, address, found);
 
-    Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+    Dwarf_Line *row = find_row(unit, address);
     int line;
     if (row && dwarf_lineno(row, &line) == 0)
-        place_last(found, &unit, dwarf_linesrc(row, NULL, NULL), line);
+        place_last(found, unit, dwarf_linesrc(row, NULL, NULL), line);
 }

@@ -17,6 +17,7 @@
 enum {
     MAX_WAITING_BYTES = 64 << 20, /* of messages */
     MAX_WAITING_LINES = 65536,    /* further addresses go without */
+    MAX_NOTICES = 3, /* one cause may spoil many files, and must not crowd out other notices */
 };
 
 struct writer_thread {
@@ -37,6 +38,8 @@ struct writer_thread {
     int failure;
     int unfinished; /* batches that either thread has yet to deal with */
     int is_abandoned;
+    GAsyncQueue *notices;
+    int notice_count; /* the DWARF thread's */
 };
 
 static void clear_message(void *element)
@@ -92,6 +95,16 @@ static void find_lines(struct writer_message *message)
     }
 }
 
+static void pass_on_notice(struct writer_thread *self, struct module *module)
+{
+    bool may_have_one = module->ops->take_notice && self->notice_count < MAX_NOTICES;
+    char *notice = may_have_one ? module->ops->take_notice(module) : NULL;
+    if (notice) {
+        self->notice_count++;
+        g_async_queue_push(self->notices, notice);
+    }
+}
+
 static void run_slow_thread(void *requests, void *context)
 {
     struct writer_thread *self = context;
@@ -100,8 +113,10 @@ static void run_slow_thread(void *requests, void *context)
     for (guint i = 0; i < batch->len && !g_atomic_int_get(&self->is_abandoned); i++) {
         struct writer_message *message = &g_array_index(batch, struct writer_message, i);
         if (message->type == MESSAGE_LINES &&
-            (int)message->place.file >= g_atomic_int_get(&self->first_file))
+            (int)message->place.file >= g_atomic_int_get(&self->first_file)) {
             find_lines(message);
+            pass_on_notice(self, message->place.module);
+        }
     }
     g_async_queue_push(self->batches, batch);
 }
@@ -305,6 +320,7 @@ struct writer_thread *writer_thread_new(struct recording_writer *writer, struct 
     struct writer_thread *self = g_new(struct writer_thread, 1);
     *self = (struct writer_thread){.unsent = batch_new(),
                                    .batches = g_async_queue_new(),
+                                   .notices = g_async_queue_new_full(g_free),
                                    .archive = archive,
                                    .writer = writer,
                                    .file_ids = file_ids_new(writer, write_frame, self),
@@ -359,6 +375,11 @@ bool writer_thread_wait(struct writer_thread *self, uint64_t nanoseconds)
     return true;
 }
 
+char *writer_thread_take_notice(struct writer_thread *self)
+{
+    return g_async_queue_try_pop(self->notices);
+}
+
 int writer_thread_finish(struct writer_thread *self, json_t *facts)
 {
     writer_thread_add(self, (struct writer_message){MESSAGE_FACTS, .facts = facts});
@@ -374,6 +395,7 @@ int writer_thread_finish(struct writer_thread *self, json_t *facts)
     g_thread_pool_free(self->slow_thread, TRUE, is_idle);
     if (is_idle) {
         g_async_queue_unref(self->batches);
+        g_async_queue_unref(self->notices);
         g_free(self);
     }
     return failure;

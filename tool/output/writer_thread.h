@@ -71,6 +71,9 @@ int writer_thread_send(struct writer_thread *self);
 /* After the last message: waits a while for the lines. True once there are no more to come. */
 bool writer_thread_wait(struct writer_thread *self, uint64_t nanoseconds);
 
+/* The next line for the user on why lines are missing, or NULL. */
+char *writer_thread_take_notice(struct writer_thread *self);
+
 /* Ends the file with these facts, and without the lines still to come. Returns as
  * writer_thread_send(). */
 int writer_thread_finish(struct writer_thread *self, json_t *facts);

@@ -179,6 +179,12 @@ static void report_mallocs(struct recorder *self)
         stats_notice(pipeline_stats(self->pipeline), "%s", notice);
 }
 
+static void report_lines(struct recorder *self)
+{
+    for (char *notice; (notice = writer_thread_take_notice(self->writer_thread)); g_free(notice))
+        stats_notice(pipeline_stats(self->pipeline), "%s", notice);
+}
+
 /* Returns false once the file cannot be written, or is not wanted. */
 static bool keep_up(struct recorder *self, uint64_t now)
 {
@@ -186,6 +192,7 @@ static bool keep_up(struct recorder *self, uint64_t now)
     timeline_report(self->timeline, stats);
     malloc_sampler_drain(self->malloc_sampler);
     report_mallocs(self);
+    report_lines(self);
     pipeline_measure_heaps(self->pipeline);
     count_unwritten(self);
     /* Noted as they happen, so that a file that is cut short admits to them too. */
@@ -266,6 +273,7 @@ static bool finish_file(struct recorder *self, GError **error)
         event_loop_suspend_if_asked(&self->events);
     }
     progress_clear();
+    report_lines(self);
     count_unwritten(self);
     uint64_t peak = memory_counters_unplaced_peak(timeline_memory(self->timeline));
     if (peak && !self->options->files.period)

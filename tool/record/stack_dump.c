@@ -64,10 +64,12 @@ static struct memory_file memory_file_open(void)
         file, writer_thread_new(recording_writer_new(file, FREQUENCY, true), NULL)};
 }
 
-static Profile *memory_file_load(struct memory_file file, GError **error)
+static Profile *memory_file_load(struct memory_file file, struct stats *stats, GError **error)
 {
     while (!writer_thread_wait(file.writer_thread, SECOND))
         continue;
+    for (char *notice; (notice = writer_thread_take_notice(file.writer_thread)); g_free(notice))
+        stats_notice(stats, "%s", notice);
     int failure = writer_thread_finish(file.writer_thread, json_pack("{sb}", "finished", true));
 
     if (!failure)
@@ -109,7 +111,8 @@ static GArray *list_tasks(struct pipeline *pipeline, struct process process)
 }
 
 /* In a recording of their own, so that the threads' functions are spelled as without them. */
-static Profile *name_task_frames(const GArray *groups, pid_t pid, GError **error)
+static Profile *name_task_frames(const GArray *groups, pid_t pid, struct stats *stats,
+                                 GError **error)
 {
     struct memory_file file = memory_file_open();
     for (guint i = 0; i < groups->len; i++) {
@@ -121,7 +124,7 @@ static Profile *name_task_frames(const GArray *groups, pid_t pid, GError **error
         writer_thread_add(file.writer_thread,
                           (struct writer_message){MESSAGE_SAMPLE, .sample = sample});
     }
-    return memory_file_load(file, error);
+    return memory_file_load(file, stats, error);
 }
 
 static Profile *record_into_memory(struct engine *engine, const struct capture_plan *plan,
@@ -138,9 +141,10 @@ static Profile *record_into_memory(struct engine *engine, const struct capture_p
         writer_thread_send(file.writer_thread);
         tasks->groups = list_tasks(pipeline, plan->target);
     }
-    g_autoptr(Profile) threads = memory_file_load(file, error);
+    struct stats *stats = pipeline_stats(pipeline);
+    g_autoptr(Profile) threads = memory_file_load(file, stats, error);
     if (threads && tasks &&
-        !(tasks->profile = name_task_frames(tasks->groups, plan->target.pid, error)))
+        !(tasks->profile = name_task_frames(tasks->groups, plan->target.pid, stats, error)))
         return NULL;
     return g_steal_pointer(&threads);
 }
