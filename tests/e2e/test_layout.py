@@ -46,7 +46,7 @@ RUNTIMES = {
     "julia": r"(?i)julia|jfptr",
     "llvm": r"(?i)\blli\b|numba|__orc",
     "postgresql": r"(?i)postgres",
-    "unread": r"\b(Mono|Bun)\b",
+    "unread": r"\b(Mono|Bun|Perl)\b",
     "v8": r"\b[Vv]8|\bNode\b|NODE_OPTIONS",
 }
 

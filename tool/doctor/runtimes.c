@@ -32,11 +32,21 @@ static void check_runtime(const struct runtime *runtime, FILE *out)
         print_finding(out, runtime->name, "yes", "%s, %s", number, runtime->reach);
 }
 
+/* That one of these is absent is no news. */
+static void check_unread(const struct runtime *runtime, FILE *out)
+{
+    g_autofree char *path = g_find_program_in_path(runtime->program);
+    if (path && ask_version(runtime, path) != NO_VERSION)
+        print_finding(out, runtime->name, "no", "%s", runtime->refusal);
+}
+
 void doctor_runtimes(FILE *out)
 {
     fputs("\nRuntimes\n", out);
     FOR_EACH_RUNTIME (runtime)
-        if (runtime->program)
+        if (runtime->find_unread_code)
+            check_unread(runtime, out);
+        else if (runtime->program)
             check_runtime(runtime, out);
 }
 

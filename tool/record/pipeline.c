@@ -5,6 +5,7 @@
 #include "code/source_set.h"
 #include "jit/sources.h"
 #include "record/memory_counters.h"
+#include "record/unread_time.h"
 
 #define NAME_INTERVAL SECOND
 #define LONGEST_HEAP_INTERVAL (2 * SECOND)
@@ -27,6 +28,7 @@ struct pipeline {
     struct rate_limit namings;
     uint64_t heaps_due;
     struct stats stats;
+    struct unread_time *unread_time;
     struct recipe first_recipe;
     struct stand_ins *stand_ins; /* or NULL */
 };
@@ -135,6 +137,7 @@ static void count(struct sink *sink, const struct sample *sample)
     }
     self->stats.samples += message.sample.weight;
     self->stats.outcomes[sample->stack->outcome] += message.sample.weight;
+    unread_time_count(self->unread_time, &message.sample);
     update_name(self, sample);
     if (self->watch && !sample->is_waiting)
         allocation_watch_note(self->watch, sample->thread, sample->stack);
@@ -249,6 +252,7 @@ struct pipeline *pipeline_new(void)
     self->unwinder = unwinder_new(all_source_types());
     self->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     stats_init(&self->stats);
+    self->unread_time = unread_time_new();
     return self;
 }
 
@@ -256,6 +260,7 @@ void pipeline_free(struct pipeline *self)
 {
     g_clear_pointer(&self->watch, allocation_watch_free);
     g_hash_table_unref(self->processes);
+    unread_time_free(self->unread_time);
     unwinder_free(self->unwinder);
     stats_clear(&self->stats);
     g_clear_pointer(&self->stand_ins, stand_ins_free);
@@ -297,6 +302,11 @@ void pipeline_spread_malloc_waits(struct pipeline *self)
 {
     self->stand_ins = stand_ins_new();
     self->sink.count = count_or_replace;
+}
+
+void pipeline_report_unread(struct pipeline *self)
+{
+    unread_time_report(self->unread_time, self->uncounted != NULL, &self->stats);
 }
 
 void pipeline_next_file(struct pipeline *self)

@@ -31,6 +31,9 @@ void pipeline_spread_malloc_waits(struct pipeline *self);
 /* Call it once the writing thread has been told to begin another file. */
 void pipeline_next_file(struct pipeline *self);
 
+/* At the end of a file: adds a notice for each interpreter that mattered in it and is not read. */
+void pipeline_report_unread(struct pipeline *self);
+
 struct sink *pipeline_sink(struct pipeline *self);
 struct unwinder *pipeline_unwinder(struct pipeline *self);
 struct stats *pipeline_stats(struct pipeline *self);

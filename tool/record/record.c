@@ -72,6 +72,7 @@ static json_t *first_facts(const struct recorder *self, uint64_t time)
 static json_t *last_facts(const struct recorder *self, uint64_t time)
 {
     struct stats *stats = pipeline_stats(self->pipeline);
+    pipeline_report_unread(self->pipeline);
     return json_pack("{ss so so sI sb}", "engine", self->engine->name, "lost",
                      stats_take_losses(stats), "notices", stats_notices_json(stats), "end",
                      (json_int_t)time, "finished", true);

@@ -46,6 +46,7 @@ static void take_samples(struct engine *engine, const struct capture_plan *plan,
     }
     engine->ops->stop(engine);
     event_loop_close(&events);
+    pipeline_report_unread(pipeline);
     if (g_hash_table_size(unseen) > 0)
         stats_notice(pipeline_stats(pipeline),
                      "%u threads could not be stopped in time, and are left out",

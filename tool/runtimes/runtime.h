@@ -45,6 +45,12 @@ struct runtime {
      */
     struct module *(*open_tables)(const struct elf_image *image, struct module *file);
 
+    /*
+     * For an interpreter of which no version is read, so that `refusal` follows its bare name:
+     * appends the struct range of each part of a file that is on the stack while it interprets.
+     */
+    void (*find_unread_code)(struct module *file, GArray *ranges);
+
     /* Names. `is_generated` is for a JIT's, and for those of a file that has the marker. */
     const char *marker; /* a prefix of some symbol in the files that its compiler writes */
     char *(*demangle)(const char *symbol, bool is_generated); /* NULL unless it is one of its own */
