@@ -10,7 +10,7 @@ from harness import AS_USER, ROOT, TOOLS, UNSPOOL, perfetto, perfetto_errors, ru
 from recordings import as_user, has_run, record, wait_until
 
 LEVELS = ("main", *(f"level{n}" for n in range(1, 7)))
-EACH_VERSION = pytest.mark.parametrize("version", ["1.10", "1.12"])
+EACH_VERSION = pytest.mark.parametrize("version", ["1.9", "1.10", "1.12"])
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -90,9 +90,10 @@ def test_regular_expressions(version):
 
 
 @pytest.mark.full
-def test_without_symbols_for_its_registry():
-    tool("julia", "julia-1.12")
-    installed = TOOLS / "julia-1.12"
+@pytest.mark.parametrize("version", ["1.9", "1.12"])
+def test_without_symbols_for_its_registry(version):
+    tool("julia", f"julia-{version}")
+    installed = TOOLS / f"julia-{version}"
     run("cp", "-rs", installed, "julia")
     for name in (
         "bin/julia",
@@ -101,7 +102,7 @@ def test_without_symbols_for_its_registry():
         os.remove(f"julia/{name}")
         run("cp", "-P", installed / name, f"julia/{name}")
     run(tool("strip"), os.path.realpath("julia/lib/julia/libjulia-codegen.so"))
-    with started(*julia("1.12", "chain", 100, "julia/bin/julia")) as program:
+    with started(*julia(version, "chain", 100, "julia/bin/julia")) as program:
         wait_until_ready(program)
         assert (
             f"{Path.cwd()}/julia/lib/julia/libjulia-codegen"

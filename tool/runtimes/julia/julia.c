@@ -9,6 +9,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/cursor.h"
 #include "base/rate_limit.h"
 #include "code/source.h"
 #include "jit/jit_object.h"
@@ -23,6 +24,7 @@ extern const struct runtime julia_runtime;
 enum {
     MAX_OBJECT = 1 << 30,
     MAX_VARIABLES_SIZE = 4 << 20,
+    MAX_ENGINE_SIZE = 4096,
     ATTEMPTS = 3, /* a search can go astray while the tree is rebalanced */
 };
 
@@ -46,6 +48,7 @@ struct llvm_object {
 struct julia {
     struct source source;
     uint64_t registry_pointer; /* 0 until it is found */
+    uint64_t registry_offset;  /* from where that points */
     struct rate_limit scans;
 };
 
@@ -112,7 +115,33 @@ static bool load(struct julia *julia, uint64_t registry, const struct node *node
     return true;
 }
 
-/* In a stripped Julia, the registry is whichever variable leads to the code at this address. */
+/* Whether the registry is at that offset from where a variable points. */
+static bool try_registry(struct julia *julia, uint64_t variable, uint64_t value, uint64_t offset,
+                         uint64_t address)
+{
+    struct node node;
+    if (!find_node(source_process(&julia->source), value + offset, address, &node) ||
+        !load(julia, value + offset, &node))
+        return false;
+    julia->registry_pointer = variable;
+    julia->registry_offset = offset;
+    return true;
+}
+
+/* In 1.9 the registry is a member of the JIT's own object. */
+static void try_engine(struct julia *julia, uint64_t variable, uint64_t engine, uint64_t address)
+{
+    uint8_t bytes[MAX_ENGINE_SIZE];
+    size_t size = process_read(source_process(&julia->source), engine, bytes, sizeof bytes);
+    struct registry_map map;
+    for (uint64_t at = 0; CURSOR_READ_AT(cursor_of(bytes, size), at, &map); at += WORD_SIZE)
+        if (map.colour == 0 && map.root > UINT16_MAX && map.count > 0 && map.count <= UINT32_MAX &&
+            try_registry(julia, variable, engine, at, address))
+            return;
+}
+
+/* Where no symbol names it, the registry is whichever variable leads to the code at this address.
+ */
 static void scan_variables(struct julia *julia, uint64_t address)
 {
     const struct process *process = source_process(&julia->source);
@@ -120,12 +149,17 @@ static void scan_variables(struct julia *julia, uint64_t address)
     uint64_t size = variables.end - variables.start, now = clock_now();
     if (size > MAX_VARIABLES_SIZE || !rate_limit_allows(&julia->scans, now))
         return;
+    int version = version_after("\\.so\\.", julia->source.library->module->path);
+    uint64_t engine = source_symbol(&julia->source, "jl_ExecutionEngine");
     g_autofree uint64_t *words = process_copy(process, variables.start, size);
     for (size_t i = 0; words && i < size / sizeof *words && !julia->registry_pointer; i++) {
-        struct node node;
-        if (words[i] > UINT16_MAX && words[i] % sizeof *words == 0 &&
-            find_node(process, words[i], address, &node) && load(julia, words[i], &node))
-            julia->registry_pointer = variables.start + i * sizeof *words;
+        uint64_t variable = variables.start + i * sizeof *words;
+        if (words[i] <= UINT16_MAX || words[i] % sizeof *words != 0)
+            continue;
+        if (version != VERSION(1, 9))
+            try_registry(julia, variable, words[i], 0, address);
+        else if (!engine || variable == engine)
+            try_engine(julia, variable, words[i], address);
     }
     julia->source.supersedes_rest = julia->registry_pointer;
     rate_limit_spend(&julia->scans, now);
@@ -143,9 +177,9 @@ static void search_registry(struct source *source, uint64_t address)
     struct node node;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (PROCESS_READ(process, julia->registry_pointer, &registry) &&
-            find_node(process, registry, address, &node)) {
+            find_node(process, registry + julia->registry_offset, address, &node)) {
             /* If this version's objects make no sense, its registered tables still do. */
-            source->supersedes_rest = load(julia, registry, &node);
+            source->supersedes_rest = load(julia, registry + julia->registry_offset, &node);
             if (source->supersedes_rest)
                 return;
         }
@@ -199,9 +233,9 @@ const struct runtime julia_runtime = {
     .version_option = "--version",
     .banner = "julia version ",
     .counts_minor = true,
-    .known = {{VERSION(1, 10), VERSION(1, 12)}},
+    .known = {{VERSION(1, 9), VERSION(1, 12)}},
     .refusal =
-        "is not a version that unspool knows (1.10 to 1.12 are), so its functions may go unnamed",
+        "is not a version that unspool knows (1.9 to 1.12 are), so its functions may go unnamed",
     .reach = EITHER_WAY,
     .example = "juliaup default 1.12",
     .source = &julia_source,

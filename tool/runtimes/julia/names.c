@@ -40,11 +40,10 @@ char *julia_demangle(const char *symbol, bool is_generated)
         return NULL;
     static GRegex *pattern;
     if (g_once_init_enter(&pattern))
-        g_once_init_leave(
-            &pattern,
-            g_regex_new(
-                "^(?:julia_|japi[13]_|(jfptr_|jlcapi_|jlplt_|j[13]?_))(.+)_u?\\d+(?:\\.\\w+)*$",
-                G_REGEX_RAW, 0, NULL));
+        g_once_init_leave(&pattern,
+                          g_regex_new("^(?:julia_|japi[13]_|(jfptr_|jlcapi_|jlplt_|j[13]?_))(.+)"
+                                      "(?<!\\.clone)_u?\\d+(?:\\.\\w+)*$",
+                                      G_REGEX_RAW, 0, NULL));
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(pattern, symbol, 0, &match))
         return NULL;

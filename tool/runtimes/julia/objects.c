@@ -1,4 +1,4 @@
-/* The layouts are those of julia.h, in the parts that have stayed the same since 1.10. */
+/* The layouts are those of julia.h, in the parts that have stayed the same since 1.9. */
 #include "runtimes/julia/objects.h"
 
 #include <inttypes.h>
@@ -16,6 +16,7 @@ enum {
     TAG_BOOL = 12,
     TAG_INT64 = 16,
     TAG_SHIFT = 4,
+    SMALL_TAGS_END = 64 << TAG_SHIFT,
 
     SYMBOL_TEXT = 24,
     DATATYPE_PARAMETERS = 2,
@@ -33,18 +34,46 @@ uint64_t julia_field(const struct process *process, uint64_t object, unsigned in
     return PROCESS_READ(process, object + index * sizeof word, &word) ? word : 0;
 }
 
+static uint64_t header_of(const struct process *process, uint64_t object)
+{
+    return julia_field(process, object - sizeof object, 0) >> TAG_SHIFT << TAG_SHIFT;
+}
+
+static char *symbol_text(const struct process *process, uint64_t symbol)
+{
+    char text[MAX_NAME * 4];
+    size_t size = process_read(process, symbol + SYMBOL_TEXT, text, sizeof text);
+    return memchr(text, '\0', size) ? g_strdup(text) : NULL;
+}
+
+/* 1.9 has no small numbers, so Core's types are given those that they got later. */
+static uint64_t tag_by_name(const struct process *process, uint64_t type)
+{
+    static const char *const names[] = {
+        [TAG_DATATYPE] = "DataType",   [TAG_UNIONALL] = "UnionAll",   [TAG_UNION] = "Union",
+        [TAG_VARARG] = "TypeofVararg", [TAG_TYPEVAR] = "TypeVar",     [TAG_SYMBOL] = "Symbol",
+        [TAG_MODULE] = "Module",       [TAG_VECTOR] = "SimpleVector", [TAG_BOOL] = "Bool",
+        [TAG_INT64] = "Int64"};
+    uint64_t naming = julia_field(process, type, 0);
+    g_autofree char *name = symbol_text(process, julia_field(process, naming, 0));
+    g_autofree char *module =
+        symbol_text(process, julia_field(process, julia_field(process, naming, 1), 0));
+    for (size_t tag = 0; name && g_strcmp0(module, "Core") == 0 && tag < G_N_ELEMENTS(names); tag++)
+        if (g_strcmp0(name, names[tag]) == 0)
+            return tag;
+    return 0;
+}
+
 static uint64_t tag_of(const struct process *process, uint64_t object)
 {
-    return julia_field(process, object - sizeof object, 0) >> TAG_SHIFT;
+    uint64_t type = header_of(process, object);
+    bool has_no_numbers = type >= SMALL_TAGS_END && header_of(process, type) >= SMALL_TAGS_END;
+    return has_no_numbers ? tag_by_name(process, type) : type >> TAG_SHIFT;
 }
 
 char *julia_symbol(const struct process *process, uint64_t symbol)
 {
-    char text[MAX_NAME * 4];
-    if (tag_of(process, symbol) != TAG_SYMBOL)
-        return NULL;
-    size_t size = process_read(process, symbol + SYMBOL_TEXT, text, sizeof text);
-    return memchr(text, '\0', size) ? g_strdup(text) : NULL;
+    return tag_of(process, symbol) == TAG_SYMBOL ? symbol_text(process, symbol) : NULL;
 }
 
 static char *type_name(const struct process *process, uint64_t type)
@@ -54,7 +83,7 @@ static char *type_name(const struct process *process, uint64_t type)
 
 bool julia_is(const struct process *process, uint64_t object, const char *type)
 {
-    g_autofree char *name = type_name(process, tag_of(process, object) << TAG_SHIFT);
+    g_autofree char *name = type_name(process, header_of(process, object));
     return g_strcmp0(name, type) == 0;
 }
 
