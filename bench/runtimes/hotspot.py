@@ -12,6 +12,7 @@ MODES: dict[str, list[str]] = {
     ", -Xint": ["-Xint"],
 }
 FOR_PERF = [
+    "-XX:+IgnoreUnrecognizedVMOptions",  # 8 and 11 cannot write a perf map
     "-XX:+PreserveFramePointer",
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:+DumpPerfMapAtExit",
@@ -19,10 +20,15 @@ FOR_PERF = [
 ]
 
 
+def banner(java: Path) -> str:
+    """Java 8 has no --version, and -version goes to standard error."""
+    return output("sh", "-c", '"$0" -version 2>&1', java)
+
+
 def runtimes(folder: Path) -> Iterator[Runtime]:
-    output(DEBIAN / "bin/javac", "-d", folder, WORKLOADS / "Chain.java")
+    output(DEBIAN / "bin/javac", "--release", 8, "-d", folder, WORKLOADS / "Chain.java")
     for java in [DEBIAN / "bin/java", *sorted(TOOLS.glob("openjdk-*/bin/java"))]:
-        version = re.findall(r"\d[\d.]*", output(java, "--version"))[0]
+        version = re.findall(r"\d[\d.]*", banner(java))[0].removeprefix("1.")
         for mode, flags in MODES.items():
             program: list[object] = [*flags, "-cp", folder, "Chain"]
             yield Runtime(

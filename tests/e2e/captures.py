@@ -23,6 +23,12 @@ def jdk_tool(name, version):
     return shutil.which(name, path=DEBIAN_JDK) or missing("OpenJDK 17")
 
 
+def compile_java(*sources, folder="."):
+    """For every version that is read."""
+    options = ["-J-XX:TieredStopAtLevel=1", "--release", 8, "-encoding", "UTF-8", "-d", folder]
+    run(jdk_tool("javac", 17), *options, *sources)
+
+
 def built_by_go(version, source, *options, path="built/program"):
     go = GO[version] if os.path.exists(GO[version]) else missing(f"Go {version}")
     settings = {"GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "1", "CC": "gcc"}
@@ -37,7 +43,7 @@ def cpython(version="3.11"):
 
 
 def hotspot(version=17, mode="-Xmixed"):
-    run(jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", WORKLOADS / "Chain.java")
+    compile_java(WORKLOADS / "Chain.java")
     return [jdk_tool("java", version), "-XX:+UseG1GC", mode, "Chain"]
 
 
@@ -116,8 +122,8 @@ def with_tasks(runtime, version=None, *options):
         return [built_by_go(version or "1.19", "tasks.go", "-ldflags=-s -w", path="./tasks")]
     if runtime == "hotspot":
         quickly = "-J-XX:TieredStopAtLevel=1"
-        run(jdk_tool("javac", 25), quickly, "-d", ".", WORKLOADS / "Tasks.java")
-        return [jdk_tool("java", 25), "-XX:-UsePerfData", "-Xmx1g", *options, "Tasks"]
+        run(jdk_tool("javac", version or 25), quickly, "-d", ".", WORKLOADS / "Tasks.java")
+        return [jdk_tool("java", version or 25), "-XX:-UsePerfData", "-Xmx1g", *options, "Tasks"]
     if runtime == "julia":
         julia = tool("julia", f"julia-{version or 1.12}")
         return [julia, "--startup-file=no", *options, shutil.copy(WORKLOADS / "tasks.jl", ".")]

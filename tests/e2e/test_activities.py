@@ -22,7 +22,7 @@ def julia(version, *arguments):
 
 
 def java(version):
-    run(captures.jdk_tool("javac", 17), "-d", ".", copied("Garbage.java"))
+    captures.compile_java(copied("Garbage.java"))
     return [captures.jdk_tool("java", version), "-XX:+UseSerialGC", "-Xmn64m", "Garbage"]
 
 
@@ -32,8 +32,11 @@ def node(version):
 
 
 GARBAGE = {
+    "julia-1.9": lambda: julia("1.9", copied("garbage.jl")),
     "julia-1.10": lambda: julia("1.10", copied("garbage.jl")),
     "julia-1.12": lambda: julia("1.12", copied("garbage.jl")),
+    "java-8": lambda: java(8),
+    "java-11": lambda: java(11),
     "java-17": lambda: java(17),
     "java-25": lambda: java(25),
     "node-debian": lambda: node("debian"),
@@ -118,7 +121,7 @@ def test_perfetto_has_a_band_for_the_thread():
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("version", ["1.10", "1.12"])
+@pytest.mark.parametrize("version", ["1.9", "1.10", "1.12"])
 def test_julias_namesakes_methods_and_macros(version):
     found = record("--", *julia(version, copied("namesakes.jl"))).report
     functions = {row["name"]: row for row in found["functions"]}
@@ -129,7 +132,7 @@ def test_julias_namesakes_methods_and_macros(version):
         "_start",
         "client.jl:_start",
     } < functions.keys()
-    assert version == "1.10" or "Wave.solve" in functions  # only 1.12 says what it inlined
+    assert version != "1.12" or "Wave.solve" in functions  # only 1.12 says what it inlined
     assert {row["signature"] for row in functions["Heat.solve"]["methods"]} == {
         "solve(::Float64, ::Int64)",
         "solve(::Array{Float32, 1}, ::Int64)",

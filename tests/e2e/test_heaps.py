@@ -25,8 +25,7 @@ def julia(version):
 
 
 def java(version, *flags):
-    javac = captures.jdk_tool("javac", 17)
-    run(javac, "-J-XX:TieredStopAtLevel=1", "-d", ".", WORKLOADS / "Allocate.java")
+    captures.compile_java(WORKLOADS / "Allocate.java")
     return [captures.jdk_tool("java", version), *flags, "Allocate"]
 
 
@@ -46,6 +45,9 @@ def case(make, *arguments, quick=False):
 RUNTIMES = [
     case(julia, "1.10"),
     case(julia, "1.12", quick=True),
+    case(java, 8, "-XX:+UseG1GC"),
+    case(java, 11, "-XX:+UseParallelGC"),
+    *(case(java, version, "-XX:+UseG1GC") for version in (21, 23)),
     case(java, 17, "-XX:+UseG1GC"),
     case(java, 25, "-XX:+UseSerialGC", quick=True),
     *(case(node, version, quick=version == 24) for version in (18, 20, 22, 24, 25, 26, "path")),
@@ -118,6 +120,19 @@ def test_each_function_is_within_the_manuals_error(runtime, kilobytes):
 def types(function):
     report = run(UNSPOOL, "report", "--json", "--measure=allocated", "--focus", function).stdout
     return [row["name"] for row in json.loads(report)["types"]]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "runtime, notice",
+    [
+        ((java, 8, "-XX:+UseParallelGC"), "sees the heap of HotSpot 8 only with -XX:+UseG1GC"),
+        ((julia, "1.9"), "--alloc leaves out Julia's heap"),
+    ],
+)
+def test_an_allocator_that_cannot_be_watched_is_named(runtime, notice):
+    make, *arguments = runtime
+    assert notice in attach(User("perf"), [*make(*arguments), 2, 1024])[1]
 
 
 def test_java_types_and_callers(user):

@@ -1,4 +1,4 @@
-"""Java on Debian's JDK 17 and conda-forge's 25, with no flag for the profiler's sake."""
+"""Java on Debian's JDK 17 and conda-forge's others, with no flag for the profiler's sake."""
 
 import os
 import re
@@ -7,13 +7,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from captures import jdk_tool
-from harness import AS_USER, NAMED, PROGRAMS, ROOT, UNSPOOL, missing, perfetto, run, started
+from captures import WORKLOADS, compile_java, jdk_tool
+from harness import AS_USER, NAMED, PROGRAMS, UNSPOOL, missing, perfetto, run, started
 from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
 CHAIN = ("Chain.main", "Chain.level1", "Chain.level2", "Chain.level3", "Chain.level4")
+PREVIEW = "--enable-preview"  # for the virtual threads of 20
 C1 = "-XX:TieredStopAtLevel=1"
 
 
@@ -21,14 +22,12 @@ C1 = "-XX:TieredStopAtLevel=1"
 def classes():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        sources = [
-            ROOT / "tests/workloads" / name for name in ("Chain.java", "Loops.java", "Stacks.java")
-        ]
-        run(jdk_tool("javac", 17), f"-J{C1}", "-encoding", "UTF-8", "-d", folder, *sources)
+        names = ("Chain.java", "Loops.java", "Stacks.java")
+        compile_java(*(WORKLOADS / name for name in names), folder=folder)
         yield Path(folder)
 
 
-@pytest.fixture(params=[17, 25])
+@pytest.fixture(params=[8, 11, 17, 20, 21, 22, 23, 24, 25])
 def version(request):
     return request.param
 
@@ -98,8 +97,8 @@ def test_inlined_loops_have_the_shares_that_the_jvms_own_records_give(version, c
     assert shares_of_loops(version, classes, collector) == pytest.approx(recorded, abs=0.04)
 
 
-def java_frames_in_perfetto(function):
-    """The (name, file, line) of the Java frames of a stack with that function, innermost first."""
+def java_frames_in_perfetto(function, line):
+    """The (name, file, line) of the Java frames of a stack with that line, innermost first."""
     query = f"""
         with recursive
         lines as (
@@ -107,7 +106,7 @@ def java_frames_in_perfetto(function):
             from stack_profile_callsite c join stack_profile_frame f on f.id = c.frame_id
             left join stack_profile_symbol s on s.symbol_set_id = f.symbol_set_id),
         path(id) as (
-            select min(id) from lines where name = '{function}'
+            select min(id) from lines where name = '{function}' and line_number = {line}
             union select parent_id from lines join path using (id))
         select name, source_file, line_number from lines join path using (id)
         where source_file like '%.java' order by depth desc, place
@@ -126,7 +125,7 @@ def test_frames_and_lines_are_those_of_jstack(java, version, library):
         record("--wall", "-d", 0.2, "-p", program.pid)
     main = re.search(r'^"main".*?\n\n', dump, re.M | re.S).group()
     theirs = re.findall(r"\tat (\S+)\((?:\S+/)?(\w+\.java):(\d+)\)", main)
-    ours = java_frames_in_perfetto("java.util.concurrent.locks.LockSupport.parkNanos")
+    ours = java_frames_in_perfetto("java.util.concurrent.locks.LockSupport.parkNanos", theirs[0][2])
     # jstack gives no line for a native method, and cannot spell the method with the odd name.
     assert [(file, line) for _, file, line in ours if line] == [(f, int(n)) for _, f, n in theirs]
     assert [name for name, _, line in ours if line and name.isascii()] == [
@@ -161,7 +160,7 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
 
 @pytest.mark.full
 def test_samples_that_outlive_the_jvm_blame_no_return_address(java):
-    script = """"$@" | { grep -q ' Stacks source'; sleep 0.05; kill -STOP $RECORDER; cat; }
+    script = """"$@" | { grep -Eq ' Stacks (source|from)'; sleep 0.05; kill -STOP $RECORDER; cat; }
                 kill -CONT $RECORDER"""
     command = ["sh", "-c", script, "sh", *java, "-Xint", "-verbose:class", "Stacks", "calls", 0.05]
     recording = record("-F", 4000, "--", *command, prefix=NAMED)
@@ -181,10 +180,10 @@ def test_reused_addresses_never_give_an_old_name(java, engine):
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("version", [25])
+@pytest.mark.parametrize("version", [20, 21, 22, 23, 24, 25])
 @pytest.mark.parametrize("mode", ["-Xmixed", "-Xint"])
 def test_a_virtual_thread_has_its_frames_from_the_heap(java, mode):
-    recording = record("--engine", "pause", "--", *java, mode, "Stacks", "virtual", 0.5)
+    recording = record("--engine", "pause", "--", *java, PREVIEW, mode, "Stacks", "virtual", 0.5)
 
     def is_right(stack):
         entered = "jdk.internal.vm.Continuation.run" in stack
@@ -192,8 +191,30 @@ def test_a_virtual_thread_has_its_frames_from_the_heap(java, mode):
 
     assert_share(recording, "Stacks.spin", is_right)
     # A native method is not mistaken for a yield, in which frames are briefly in two places.
-    native = "java.lang.ProcessHandleImpl$Info.info0"
+    native = "java.io.FileInputStream.open0"
     assert recording.count(lambda stack: native in stack and not is_whole(stack)) < 1
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize(
+    "version, options",
+    [
+        *((version, "-XX:+UseZGC") for version in (20, 21, 22, 23, 24)),
+        (21, "-XX:+UseZGC -XX:+ZGenerational"),
+        (21, "-XX:+UseShenandoahGC"),
+        *((25, f"-XX:+Use{name}GC") for name in ("Serial", "Parallel", "G1", "Shenandoah")),
+        (25, "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational -XX:+UseCompactObjectHeaders"),
+        (25, "-XX:+UseZGC"),
+    ],
+)
+def test_virtual_threads_keep_their_own_frames_while_those_are_moved(version, options, classes):
+    java = [jdk_tool("java", version), PREVIEW, "-Xmx48m", *options.split(), "-cp", classes]
+    recording = record("--engine", "pause", "-F", 2000, "--", *java, "Stacks", "crowd", 0.8)
+    for leaf, depths in ("Stacks.shortLeaf", (20, 0)), ("Stacks.tallLeaf", (0, 30)):
+        stacks = [stack for stack in recording.whole_stacks() if leaf in stack]
+        found = {(s.count("Stacks.shortStem"), s.count("Stacks.tallStem")) for s in stacks}
+        assert found == {depths}
+        assert sum(recording.stacks[stack] for stack in stacks) >= 0.8 * recording.total(leaf)
 
 
 def set_jvm_variable(pid, symbol, value):
@@ -210,18 +231,40 @@ def set_jvm_variable(pid, symbol, value):
 @pytest.mark.parametrize(
     "symbol, notice",
     [
-        ("_ZN19Abstract_VM_Version17_vm_major_versionE", "HotSpot 99 is not a version"),
+        ("_ZN19Abstract_VM_Version17_vm_major_versionE", "HotSpot 13 is not a version"),
         ("_ZN12StubRoutines25_call_stub_return_addressE", "does not match its description"),
     ],
 )
 def test_a_jvm_that_is_not_understood_gives_a_notice_and_no_names(java, symbol, notice):
     with started(*java, "Chain", 60) as program:
         program.stdout.readline()
-        set_jvm_variable(program.pid, symbol, 99)
+        set_jvm_variable(program.pid, symbol, 13)
         recording = record("-d", 0.3, "-p", program.pid)
     assert recording.result.stderr.count(notice) == 1
     assert recording.samples > 0
     assert not any("Chain" in frame for stack in recording.stacks for frame in stack)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [25])
+def test_a_newer_release_is_read_by_its_description(java):
+    with started(*java, "Chain", 60) as program:
+        program.stdout.readline()
+        set_jvm_variable(program.pid, "_ZN19Abstract_VM_Version17_vm_major_versionE", 99)
+        recording = record("-d", 0.3, "-p", program.pid)
+    assert recording.result.stderr.count("HotSpot 99 is read by its own description") == 1
+    assert_share(recording, CHAIN[-1], lambda stack: has_run(stack, *CHAIN))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [8, 11, 23])
+def test_every_user_records_and_prints_the_chain(java, user, mode):
+    with started(*user.prefix, *java, "Chain", 60) as program:
+        program.stdout.readline()
+        recording = user.record(*mode, "-d", 0.4, "-p", program.pid)
+        printed = run(*user.unspool, "stacks", "-p", program.pid).stdout
+    assert_share(recording, CHAIN[-1], lambda stack: has_run(stack, *CHAIN))
+    assert "Chain.main" in printed
 
 
 @pytest.mark.variants

@@ -118,9 +118,7 @@ def copied(name):
 
 
 def java(version, collector):
-    run(
-        captures.jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", copied("Holds.java")
-    )
+    captures.compile_java(copied("Holds.java"))
     return [captures.jdk_tool("java", version), f"-XX:+Use{collector}GC", "Holds"]
 
 
@@ -143,7 +141,8 @@ def go(version):
 
 HEAPS = [
     *((java, version, gc) for version in (17, 25) for gc in ("Serial", "Parallel", "G1", "Z")),
-    *((julia, version) for version in ("1.10", "1.12")),
+    *((java, version, gc) for version in (8, 11, 21) for gc in ("Parallel", "G1")),
+    *((julia, version) for version in ("1.9", "1.10", "1.12")),
     *((dotnet, version, server) for version in (8, 9, 10) for server in (0, 1)),
     *((go, version) for version in captures.GO),
     *((node, version) for version in ("debian", 18, 20, 22, 25, 26, 24)),

@@ -58,7 +58,7 @@ def test_cpython(version):
 
 @pytest.mark.variants
 @pytest.mark.parametrize("mode", ["-Xint", "-XX:TieredStopAtLevel=1", "-Xmixed"])
-@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("version", [8, 11, 17, 21, 23, 25])
 def test_hotspot(version, mode):
     calls = {"Chain.main": "x = level1(x)"}
     calls |= {f"Chain.level{n}": f"return level{n + 1}(" for n in (1, 2, 3)}

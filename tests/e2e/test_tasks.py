@@ -64,6 +64,7 @@ EACH = [
         (False, "cpython", "3.13"),
         (True, "go", "1.19"),
         (False, "go", "current"),
+        (False, "hotspot", "24"),
         (False, "hotspot", "25"),
     ]
 ]
@@ -282,6 +283,25 @@ def test_a_version_that_is_not_known():
     Path(program).write_bytes(Path(program).read_bytes().replace(b"go1.19", b"go1.99"))
     with ready(program, "waits") as process:
         assert_one_line(process, "the goroutines of Go 1.99 are not listed")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [21, 22, 23])
+def test_virtual_threads_before_monitors_let_go_of_their_carriers(version):
+    carriers = "-Djdk.virtualThreadScheduler.parallelism=4"
+    with ready(*with_tasks("hotspot", version, carriers), "waits") as process:
+        groups = list_tasks(process)
+    for function in ("on_queue", "on_lock", "on_timer", "on_socket"):
+        group, (state, text) = group_in(groups, function), WAITS["hotspot"][function]
+        assert group.state == state and group.frames[-1][0] == ROOTS["hotspot"]
+        assert text in source_line("hotspot", group.line_in(function))
+    assert sum(group.count for group in groups if group.state == "on a thread") == 2
+
+
+@pytest.mark.full
+def test_a_julia_whose_tasks_are_not_read():
+    with ready(*with_tasks("julia", "1.9"), "waits") as process:
+        assert_one_line(process, "the tasks of Julia 1.9 are not listed")
 
 
 @pytest.mark.full

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from captures import jdk_tool
+from captures import compile_java, jdk_tool
 from harness import ROOT, UNSPOOL, run, started, tool
 from recordings import as_user, wait_until
 from timeline import records
@@ -42,6 +42,10 @@ def assert_named(user, *command):
 @pytest.mark.parametrize(
     "version, option",
     [
+        (8, "-XX:+UseParallelGC"),
+        *((version, "-XX:+UseG1GC") for version in (11, 22, 23)),
+        *((version, "-XX:+UseZGC") for version in (17, 21, 25)),
+        (25, "-XX:+UseShenandoahGC"),
         (17, "-XX:-UseCompressedClassPointers"),
         (25, "-XX:+UseCompactObjectHeaders"),
         (25, "-XX:-UseCompressedOops"),
@@ -50,13 +54,7 @@ def assert_named(user, *command):
     ],
 )
 def test_java(user, version, option):
-    run(
-        jdk_tool("javac", 17),
-        "-J-XX:TieredStopAtLevel=1",
-        "-d",
-        ".",
-        ROOT / "tests/workloads/Named.java",
-    )
+    compile_java(ROOT / "tests/workloads/Named.java")
     assert_named(user, jdk_tool("java", version), option, "-Xmx64m", "Named")
 
 

@@ -27,9 +27,7 @@ def native(*arguments):
 
 
 def java(version):
-    run(
-        captures.jdk_tool("javac", 17), "-J-XX:TieredStopAtLevel=1", "-d", ".", copied("Waits.java")
-    )
+    captures.compile_java(copied("Waits.java"))
     return [captures.jdk_tool("java", version), "Waits"]
 
 
@@ -42,8 +40,11 @@ PROGRAMS = {
     "c": ("waits.c", native),
     "python-3.11": ("waits.py", lambda: [captures.cpython()[0], copied("waits.py")]),
     "python-3.13": ("waits.py", lambda: [captures.cpython("3.13")[0], copied("waits.py")]),
+    "julia-1.9": ("waits.jl", lambda: julia("1.9")),
     "julia-1.10": ("waits.jl", lambda: julia("1.10")),
     "julia-1.12": ("waits.jl", lambda: julia("1.12")),
+    "java-8": ("Waits.java", lambda: java(8)),
+    "java-11": ("Waits.java", lambda: java(11)),
     "java-17": ("Waits.java", lambda: java(17)),
     "java-25": ("Waits.java", lambda: java(25)),
     "node-24": ("waits.js", lambda: [*captures.node(24), copied("waits.js")]),

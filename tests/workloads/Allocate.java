@@ -3,7 +3,14 @@ import java.lang.management.ManagementFactory;
 
 /** Usage: Allocate ROUNDS KILOBYTES. Waits for a line, then prints each function's bytes. */
 public class Allocate {
-    record Point(double x, double y) {}
+    static class Point {
+        final double x, y;
+
+        Point(double x, double y) {
+            this.x = x;
+            this.y = y;
+        }
+    }
 
     static volatile Object kept;
 
@@ -33,21 +40,22 @@ public class Allocate {
         ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
         int rounds = Integer.parseInt(arguments[0]), unit = Integer.parseInt(arguments[1]) * 1024;
         String[] names = {"few", "many", "medium", "large"};
+        long id = Thread.currentThread().getId();
         long[] totals = new long[names.length];
         System.out.println("ready");
         System.in.read();
         compute(10_000_000);
         for (int round = 0; round < rounds; round++) {
             for (int i = 0; i < names.length; i++) {
-                long before = threads.getCurrentThreadAllocatedBytes();
+                long before = threads.getThreadAllocatedBytes(id);
                 int bytes = (int) (unit * (0.5 + Math.random()));
                 switch (i) {
-                    case 0 -> few(bytes);
-                    case 1 -> many(3 * bytes);
-                    case 2 -> medium(2 * bytes);
-                    default -> large(4 * bytes);
+                    case 0: few(bytes); break;
+                    case 1: many(3 * bytes); break;
+                    case 2: medium(2 * bytes); break;
+                    default: large(4 * bytes);
                 }
-                totals[i] += threads.getCurrentThreadAllocatedBytes() - before;
+                totals[i] += threads.getThreadAllocatedBytes(id) - before;
             }
             compute(unit / 32);
         }

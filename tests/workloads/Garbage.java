@@ -3,7 +3,15 @@ import java.lang.management.ManagementFactory;
 
 /** One line makes the garbage. Prints the seconds of collection, and of the whole run. */
 public class Garbage {
-    record Link(Link next, long[] values) {}
+    static class Link {
+        final Link next;
+        final long[] values;
+
+        Link(Link next, long[] values) {
+            this.next = next;
+            this.values = values;
+        }
+    }
 
     static Link link(int count) {
         Link chain = null;

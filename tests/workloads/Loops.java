@@ -45,7 +45,7 @@ public class Loops {
     public static void main(String[] arguments) {
         long end = System.nanoTime() + (long) (Double.parseDouble(arguments[0]) * 1e9);
         Matrix matrix = new Matrix();
-        String text = "abcde".repeat(200);
+        String text = String.join("", java.util.Collections.nCopies(200, "abcde"));
         for (long turn = 0; System.nanoTime() < end || turn < 200_000; turn++) {
             sink += both(sink + 1);
             sink += hash(NUMBERS);

@@ -1,5 +1,6 @@
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 
 /** Busy threads whose names start alike. Each prints its id and its name, and never ends. */
 public class Named {
@@ -7,7 +8,7 @@ public class Named {
 
     static void work() {
         try {
-            Path id = Files.readSymbolicLink(Path.of("/proc/thread-self")).getFileName();
+            Path id = Files.readSymbolicLink(Paths.get("/proc/thread-self")).getFileName();
             byte[] line = (id + " " + Thread.currentThread().getName() + "\n").getBytes("UTF-8");
             System.out.write(line);
             System.out.flush();

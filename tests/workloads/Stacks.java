@@ -1,14 +1,19 @@
-import java.lang.invoke.MethodHandles;
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongUnaryOperator;
 
-/** Stacks that are hard to get right. usage: java Stacks SCENE CPU_SECONDS [LIBRARY] */
+/** Stacks that are hard to get right, in Java 8. usage: java Stacks SCENE CPU_SECONDS [LIBRARY] */
 public class Stacks {
-    static volatile long sink;
+    public static volatile long sink;
     static BooleanSupplier hasTime;
+    static long end;
 
     static native void throughC(Runnable task);
 
@@ -114,10 +119,16 @@ public class Stacks {
         }
     }
 
+    static class Loader extends ClassLoader {
+        Class<?> define(byte[] bytes) {
+            return defineClass(null, bytes, 0, bytes.length);
+        }
+    }
+
     static Runnable loadAfresh(String name) throws Exception {
         System.gc();
-        byte[] bytes = Stacks.class.getResourceAsStream("Stacks$" + name + ".class").readAllBytes();
-        Class<?> loaded = MethodHandles.lookup().defineHiddenClass(bytes, true).lookupClass();
+        java.net.URL file = Stacks.class.getResource("Stacks$" + name + ".class");
+        Class<?> loaded = new Loader().define(Files.readAllBytes(Paths.get(file.toURI())));
         return (Runnable) loaded.getConstructor().newInstance();
     }
 
@@ -148,30 +159,77 @@ public class Stacks {
         spin();
     }
 
+    static Thread startVirtual(Runnable task) throws Exception {
+        return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+    }
+
     static void virtual() throws Exception {
-        Runnable task = () -> {
+        startVirtual(() -> {
             while (hasTime.getAsBoolean()) descend(99);
-        };
-        var start = Thread.class.getMethod("startVirtualThread", Runnable.class);
-        ((Thread) start.invoke(null, task)).join();
+        }).join();
+    }
+
+    /* Two kinds of virtual thread make garbage, so the collector keeps moving their frames. */
+
+    static volatile Object garbage;
+
+    static void litter() {
+        for (int i = 0; i < 2000; i++) garbage = new long[14];
+    }
+
+    static void shortLeaf() {
+        litter();
+    }
+
+    static void tallLeaf() {
+        litter();
+    }
+
+    static void shortStem(int depth) {
+        if (depth > 0) shortStem(depth - 1);
+        else for (int i = 0; i < 8; i++, Thread.yield()) shortLeaf();
+    }
+
+    static void tallStem(int depth) {
+        if (depth > 0) tallStem(depth - 1);
+        else for (int i = 0; i < 8; i++, Thread.yield()) tallLeaf();
+    }
+
+    static void crowd() throws Exception {
+        Thread[] threads = new Thread[64];
+        for (int i = 0; i < threads.length; i++) {
+            Runnable climb = i % 2 == 0 ? () -> shortStem(19) : () -> tallStem(29);
+            threads[i] = startVirtual(() -> {
+                do climb.run();
+                while (cpuMilliseconds() < end);
+            });
+        }
+        for (Thread thread : threads) thread.join();
     }
 
     static long cpuMilliseconds() {
-        return ProcessHandle.current().info().totalCpuDuration().get().toMillis();
+        byte[] line = new byte[1024];
+        try (FileInputStream file = new FileInputStream("/proc/self/stat")) {
+            String[] fields = new String(line, 0, file.read(line)).split(" ");
+            return 10 * (Long.parseLong(fields[13]) + Long.parseLong(fields[14]));
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
     }
 
     public static void main(String[] arguments) throws Exception {
-        long end = cpuMilliseconds() + (long) (Double.parseDouble(arguments[1]) * 1000);
+        end = cpuMilliseconds() + (long) (Double.parseDouble(arguments[1]) * 1000);
         int[] calls = {0};
         hasTime = () -> ++calls[0] % 16 != 0 || cpuMilliseconds() < end;
         if (arguments.length > 2) System.load(arguments[2]);
         switch (arguments[0]) {
-            case "callback" -> callback();
-            case "parked" -> parked();
-            case "calls" -> calls();
-            case "churn" -> churn();
-            case "virtual" -> virtual();
-            default -> throw new IllegalArgumentException(arguments[0]);
+            case "callback": callback(); break;
+            case "parked": parked(); break;
+            case "calls": calls(); break;
+            case "churn": churn(); break;
+            case "virtual": virtual(); break;
+            case "crowd": crowd(); break;
+            default: throw new IllegalArgumentException(arguments[0]);
         }
     }
 }

@@ -7,6 +7,9 @@
 
 #include "base/ranges.h"
 #include "runtimes/hotspot/flow.h"
+#include "runtimes/hotspot/link.h"
+
+#define SWEEPS "_ZN14NMethodSweeper11_traversalsE"
 
 enum {
     FIRST_GC_EPOCH = 2,
@@ -32,8 +35,14 @@ void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm)
     /* Since JDK 20 the collector frees code. Before that, a thread of its own did. */
     struct epoch epoch = {source_symbol(vm->source, "_ZN9CodeCache9_gc_epochE"), FIRST_GC_EPOCH};
     if (!epoch.counter)
-        epoch = (struct epoch){source_symbol(vm->source, "_ZN14NMethodSweeper11_traversalsE")};
+        epoch = (struct epoch){source_symbol(vm->source, SWEEPS)};
     *cache = (struct code_cache){vm, epoch, range_tree_new(free_blob)};
+}
+
+void code_cache_watch_classes(struct code_cache *cache, const struct epoch *classes)
+{
+    if (source_symbol(cache->vm->source, SWEEPS))
+        cache->epoch.other_counter = classes->counter;
 }
 
 void code_cache_clear(struct code_cache *cache)
@@ -71,13 +80,35 @@ static uint64_t find_block(const struct hotspot_vm *vm, uint64_t heap, uint64_t 
     return find_first_segment(vm, map, &segment) ? low + (segment << bits) : 0;
 }
 
-static uint64_t find_header(const struct hotspot_vm *vm, uint64_t address)
+/* Java 8 has one heap, and so no list of them and no bounds for all. */
+static bool has_one_heap(const struct hotspot_vm *vm)
 {
-    uint64_t heaps = hotspot_read(vm, 0, VM_CODE_HEAPS), block = 0;
-    uint64_t list = hotspot_read(vm, heaps, ARRAY_DATA);
+    return !vm->fields[VM_CODE_LOW].exists;
+}
+
+struct range code_cache_bounds(const struct hotspot_vm *vm)
+{
+    if (!has_one_heap(vm))
+        return (struct range){hotspot_read(vm, 0, VM_CODE_LOW), hotspot_read(vm, 0, VM_CODE_HIGH)};
+    uint64_t memory = hotspot_read(vm, 0, VM_CODE_HEAPS) + hotspot_offset(vm, HEAP_MEMORY);
+    return (struct range){hotspot_read(vm, memory, SPACE_START),
+                          hotspot_read(vm, memory, SPACE_END)};
+}
+
+static uint64_t find_in_heaps(const struct hotspot_vm *vm, uint64_t heaps, uint64_t address)
+{
+    uint64_t list = hotspot_read(vm, heaps, ARRAY_DATA), block = 0;
     int64_t count = hotspot_read(vm, heaps, ARRAY_LENGTH);
     for (int64_t i = 0; i < MIN(count, MAX_HEAPS) && !block; i++)
         block = find_block(vm, hotspot_word(vm, list + i * WORD_SIZE), address);
+    return block;
+}
+
+static uint64_t find_header(const struct hotspot_vm *vm, uint64_t address)
+{
+    uint64_t heaps = hotspot_read(vm, 0, VM_CODE_HEAPS);
+    uint64_t block =
+        has_one_heap(vm) ? find_block(vm, heaps, address) : find_in_heaps(vm, heaps, address);
     return block && hotspot_read(vm, block, BLOCK_IS_USED)
                ? block + hotspot_offset(vm, SIZE_OF_BLOCK)
                : 0;
@@ -118,14 +149,19 @@ static struct nmethod read_nmethod(const struct hotspot_object *header)
         tables = hotspot_object_get(header, NMETHOD_CONSTANT_DATA);
     if (fields[BLOB_MUTABLE_DATA].exists)
         variables = hotspot_object_get(header, BLOB_MUTABLE_DATA);
+    else if (fields[NMETHOD_CONSTANT_DATA].exists)
+        variables = hotspot_object_locate(header, BLOB_DATA, start);
+    uint64_t deopt = hotspot_object_locate(header, NMETHOD_DEOPT, start);
+    /* Since 26, C2's code has no exception handler, and the other starts before its entry. */
+    uint64_t handlers = hotspot_object_get(header, NMETHOD_HANDLERS) < 0
+                            ? deopt - direct_call_size
+                            : hotspot_object_locate(header, NMETHOD_HANDLERS, start);
     return (struct nmethod){
         .id = hotspot_object_get(header, NMETHOD_ID),
         .method = hotspot_object_get(header, NMETHOD_METHOD),
         .level = (int)hotspot_object_get(header, NMETHOD_LEVEL),
-        .call_stubs = {hotspot_object_locate(header, NMETHOD_STUBS, start),
-                       hotspot_object_locate(header, NMETHOD_HANDLERS, start)},
-        .deopt_handlers = {hotspot_object_locate(header, NMETHOD_DEOPT, start),
-                           hotspot_object_locate(header, NMETHOD_HANDLE_DEOPT, start)},
+        .call_stubs = {hotspot_object_locate(header, NMETHOD_STUBS, start), handlers},
+        .deopt_handlers = {deopt, hotspot_object_locate(header, NMETHOD_HANDLE_DEOPT, start)},
         .original_pc = (int32_t)hotspot_object_get(header, NMETHOD_ORIGINAL_PC),
         .point_table = {hotspot_object_locate(header, NMETHOD_POINTS, tables),
                         hotspot_object_locate(header, NMETHOD_POINTS_END, tables)},
@@ -179,6 +215,13 @@ static void add_blob(struct code_cache *cache, struct blob *blob)
         memset(cache->recent, 0, sizeof cache->recent);
     }
     range_tree_insert(cache->blobs, blob);
+}
+
+bool blob_has_lost_method(const struct hotspot_vm *vm, const struct blob *blob)
+{
+    return (blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE) &&
+           (!blob->nmethod.method ||
+            (uint64_t)hotspot_read(vm, blob->extent.start, NMETHOD_METHOD) != blob->nmethod.method);
 }
 
 enum blob_kind code_cache_kind_at(struct code_cache *cache, uint64_t address)

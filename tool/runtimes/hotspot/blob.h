@@ -46,6 +46,15 @@ struct code_cache {
 void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm);
 void code_cache_clear(struct code_cache *cache);
 
+/* A sweeper may free the code of an unloaded class without another look at the stacks. */
+void code_cache_watch_classes(struct code_cache *cache, const struct epoch *classes);
+
+/* An nmethod may outlast its class, and its tables then lead to whatever has come in its place. */
+bool blob_has_lost_method(const struct hotspot_vm *vm, const struct blob *blob);
+
+/* All that is reserved for it. */
+struct range code_cache_bounds(const struct hotspot_vm *vm);
+
 /* Says what is there now, and frees no blob. */
 enum blob_kind code_cache_kind_at(struct code_cache *cache, uint64_t address);
 

@@ -174,6 +174,15 @@ static uint64_t find_method(const struct hotspot_vm *vm, uint64_t class, uint64_
     return 0;
 }
 
+/* 0 if it is unresolved. Java 8 keeps it in the entry itself, and until then an odd number. */
+static uint64_t resolved_class(const struct hotspot_vm *vm, uint64_t pool, uint16_t index)
+{
+    uint64_t entry = pool_entry(vm, pool, index);
+    if (!vm->fields[POOL_CLASSES].exists)
+        return entry % 2 ? 0 : entry;
+    return element(vm, hotspot_read(vm, pool, POOL_CLASSES), (uint16_t)entry);
+}
+
 /* The pool's entries for a method, a class, and a name with a type are each two indexes. */
 bool outline_callee(const struct hotspot_vm *vm, const struct outline *outline,
                     const struct bytecode_call *call, uint64_t *callee)
@@ -183,8 +192,7 @@ bool outline_callee(const struct hotspot_vm *vm, const struct outline *outline,
     if (index == 0)
         return false;
     uint32_t reference = pool_entry(vm, pool, index), names = pool_entry(vm, pool, reference >> 16);
-    uint64_t class = element(vm, hotspot_read(vm, pool, POOL_CLASSES),
-                             (uint16_t)pool_entry(vm, pool, reference));
+    uint64_t class = resolved_class(vm, pool, reference);
     *callee = 0;
     if (!class)
         return true;

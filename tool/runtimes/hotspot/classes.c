@@ -140,7 +140,7 @@ uint64_t java_follow(struct java_classes *classes, uint64_t object, const char *
 }
 
 /* The newest loader comes first in the list, and the JDK's own last. */
-uint64_t java_follow_static(struct java_classes *classes, const char *class, const char *name)
+uint64_t java_static_field(struct java_classes *classes, const char *class, const char *name)
 {
     unsigned steps = 0;
     uint64_t loader = 0;
@@ -154,8 +154,12 @@ uint64_t java_follow_static(struct java_classes *classes, const char *class, con
         if (!g_str_equal(found, class))
             continue;
         uint64_t mirror = steady_word(classes->heap->reader, pointer(classes, each, CLASS_MIRROR));
-        return java_heap_reference(classes->heap,
-                                   field_in(find_class(classes, each), mirror, name));
+        return field_in(find_class(classes, each), mirror, name);
     }
     return 0;
+}
+
+uint64_t java_follow_static(struct java_classes *classes, const char *class, const char *name)
+{
+    return java_heap_reference(classes->heap, java_static_field(classes, class, name));
 }

@@ -24,4 +24,5 @@ uint64_t java_field(struct java_classes *classes, uint64_t object, const char *n
 uint64_t java_follow(struct java_classes *classes, uint64_t object, const char *name);
 
 /* The same for a static field of a class of the JDK's. */
+uint64_t java_static_field(struct java_classes *classes, const char *class, const char *name);
 uint64_t java_follow_static(struct java_classes *classes, const char *class, const char *name);

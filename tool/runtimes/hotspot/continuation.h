@@ -20,6 +20,8 @@ struct continuations {
     uint64_t entry_pc;
     int32_t entry;                                    /* its offset in a JavaThread; 0 if unknown */
     int32_t tail, owner, parent, top, bottom, frames; /* offsets in Java objects; 0 if unknown */
+    int32_t size, arguments;  /* in a chunk that does not record its bottom */
+    int32_t innermost, outer; /* a Thread's continuation, and the one that that runs in */
     struct java_heap heap;
 };
 
@@ -38,14 +40,15 @@ bool continuation_is_thawed_by(const char *routine);
 /* Sets the registers to those of the entry that is nearest to their stack pointer. */
 bool continuation_find_entry(struct continuations *all, pid_t tid, struct registers *registers);
 
-/* The object that an entry is running. */
-uint64_t continuation_of_entry(const struct continuations *all, uint64_t entry);
+/* The object that an entry on that thread's stack is running, or 0. */
+uint64_t continuation_of_entry(struct continuations *all, pid_t tid, uint64_t entry);
 
 /* A position among the frames in the heap. */
 struct frozen_frames {
     const struct continuations *all;
     uint64_t continuation;
     uint64_t chunk; /* 0 after the last frame */
+    uint64_t link;  /* the field that led to it */
     uint64_t end;
 };
 

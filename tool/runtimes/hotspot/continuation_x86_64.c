@@ -64,6 +64,10 @@ void continuations_prepare(struct continuations *all)
     all->parent = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE");
     all->top = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE");
     all->bottom = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE");
+    all->size = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk12_size_offsetE");
+    all->arguments = java_heap_offset(vm, "_ZN26jdk_internal_vm_StackChunk15_argsize_offsetE");
+    all->innermost = java_heap_offset(vm, "_ZN16java_lang_Thread20_continuation_offsetE");
+    all->outer = java_heap_offset(vm, "_ZN28jdk_internal_vm_Continuation14_parent_offsetE");
     all->frames = java_heap_offset(vm, "_ZN23InstanceStackChunkKlass16_offset_of_stackE");
 }
 
@@ -125,12 +129,35 @@ static bool enter_frame(struct frame_state *frame, uint64_t top, uint64_t sp)
     return true;
 }
 
-static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct frame_state *frame)
+static int64_t bottom_of(const struct continuations *all, uint64_t chunk)
+{
+    if (all->bottom)
+        return java_heap_field(&all->heap, chunk + all->bottom);
+    return (int64_t)java_heap_field(&all->heap, chunk + all->size) -
+           java_heap_field(&all->heap, chunk + all->arguments);
+}
+
+/* Whether the chunk has stayed where it was while it was read. */
+static bool has_stayed(const struct frozen_frames *frozen)
+{
+    const struct java_heap *heap = &frozen->all->heap;
+    return heap->forwarding.kind == FORWARDING_NONE || !frozen->chunk ||
+           java_heap_reference(heap, frozen->link) == frozen->chunk;
+}
+
+/* `link` is the field that refers to it. */
+static bool enter_chunk(struct frozen_frames *frozen, uint64_t link, struct frame_state *frame)
 {
     const struct continuations *all = frozen->all;
-    for (int i = 0; (frozen->chunk = chunk) && i < MAX_CHAIN; i++) {
-        int64_t top = java_heap_field(&all->heap, chunk + all->top);
-        int64_t bottom = java_heap_field(&all->heap, chunk + all->bottom);
+    for (int i = 0; i < MAX_CHAIN; i++) {
+        uint64_t chunk = java_heap_reference(&all->heap, link);
+        if (!has_stayed(frozen))
+            return false;
+        frozen->link = link;
+        frozen->chunk = chunk;
+        if (!chunk)
+            return true;
+        int64_t top = java_heap_field(&all->heap, chunk + all->top), bottom = bottom_of(all, chunk);
         if (top < 0 || bottom <= 0 || bottom > MAX_CHUNK_WORDS ||
             java_heap_reference(&all->heap, chunk + all->owner) != frozen->continuation)
             return false;
@@ -138,23 +165,34 @@ static bool enter_chunk(struct frozen_frames *frozen, uint64_t chunk, struct fra
         frozen->end = chunk + all->frames + bottom * WORD_SIZE;
         if (top < bottom)
             return enter_frame(frame, start, start);
-        chunk = java_heap_reference(&all->heap, chunk + all->parent);
+        link = chunk + all->parent;
     }
-    return !chunk;
+    return false;
 }
 
-uint64_t continuation_of_entry(const struct continuations *all, uint64_t entry)
+/*
+ * ZGC mends an entry only when its thread next runs Java, and the address there has no colour. The
+ * carrier's object leads to the same continuation, unless one runs within another.
+ */
+uint64_t continuation_of_entry(struct continuations *all, pid_t tid, uint64_t entry)
 {
-    return hotspot_word(all->vm, entry + offsetof(struct entry, continuation));
+    const struct java_heap *heap = &all->heap;
+    if (heap->forwarding.kind == FORWARDING_NONE)
+        return hotspot_word(all->vm, entry + offsetof(struct entry, continuation));
+    if (!all->innermost || !all->outer ||
+        hotspot_word(all->vm, entry + offsetof(struct entry, outer)))
+        return 0;
+    uint64_t carrier = java_heap_thread(heap, find_carrier(all, tid, entry));
+    uint64_t continuation = java_heap_reference(heap, carrier + all->innermost);
+    return java_heap_reference(heap, continuation + all->outer) ? 0 : continuation;
 }
 
 bool frozen_frames_start(struct frozen_frames *frozen, const struct continuations *all,
                          uint64_t continuation, struct frame_state *frame)
 {
     *frozen = (struct frozen_frames){all, continuation};
-    return all->tail && all->parent && all->top && all->bottom && all->frames && all->owner &&
-           enter_chunk(frozen, java_heap_reference(&all->heap, frozen->continuation + all->tail),
-                       frame) &&
+    return all->tail && all->parent && all->top && (all->bottom || (all->size && all->arguments)) &&
+           all->frames && all->owner && enter_chunk(frozen, continuation + all->tail, frame) &&
            frozen->chunk; /* there would be no barrier if there were no frames */
 }
 
@@ -177,7 +215,5 @@ bool frozen_frames_next(struct frozen_frames *frozen, const struct link *link,
     }
     if (end < frozen->end)
         return enter_frame(frame, top, sp);
-    return enter_chunk(frozen,
-                       java_heap_reference(&frozen->all->heap, frozen->chunk + frozen->all->parent),
-                       frame);
+    return enter_chunk(frozen, frozen->chunk + frozen->all->parent, frame);
 }

@@ -15,6 +15,8 @@
  *     scope, method   the methods that are inlined there, with their names and lines
  *   epoch             whether all that was so at the time of the sample
  *   vm              the layout of the JVM's structures
+ *   counters          those that it keeps for jstat
+ *   forwarding        where ZGC and Shenandoah have moved an object
  *   thread_names      from the threads' objects, which heap helps to read
  *   virtual_threads   those that are not mounted, found through the fields that classes describes
  *   allocator       the slow paths of allocation
@@ -89,10 +91,13 @@ static bool has_tables(struct hotspot *jvm)
     return jvm->vm.version;
 }
 
-static bool is_understood(struct hotspot *jvm)
+bool hotspot_is_understood(struct hotspot *jvm)
 {
-    if (jvm->state == JVM_STARTING && has_tables(jvm))
-        jvm->state = examine(jvm);
+    if (jvm->state == JVM_STARTING && has_tables(jvm) &&
+        (jvm->state = examine(jvm)) == JVM_UNDERSTOOD) {
+        java_methods_prepare(&jvm->methods);
+        code_cache_watch_classes(&jvm->cache, &jvm->methods.epoch);
+    }
     return jvm->state == JVM_UNDERSTOOD;
 }
 
@@ -101,10 +106,9 @@ static void search_cache(struct source *source, uint64_t address)
 {
     static const struct module_ops ops = {.rule = find_rule, .free = free_module};
     struct hotspot *jvm = (struct hotspot *)source;
-    if (!is_understood(jvm))
+    if (!hotspot_is_understood(jvm))
         return;
-    struct range range = {hotspot_read(&jvm->vm, 0, VM_CODE_LOW),
-                          hotspot_read(&jvm->vm, 0, VM_CODE_HIGH)};
+    struct range range = code_cache_bounds(&jvm->vm);
     if (!range.start || !range_holds(range, address))
         return;
     struct cache_module *cache = g_new(struct cache_module, 1);
@@ -119,21 +123,22 @@ static void search_cache(struct source *source, uint64_t address)
 static char *name_thread(struct source *source, const struct thread_clues *clues)
 {
     struct hotspot *jvm = (struct hotspot *)source;
-    return is_understood(jvm) ? thread_names_find(&jvm->thread_names, clues->sp, clues->kernel_name)
-                              : NULL;
+    return hotspot_is_understood(jvm)
+               ? thread_names_find(&jvm->thread_names, clues->sp, clues->kernel_name)
+               : NULL;
 }
 
 static void list_tasks(struct source *source, struct task_list *list)
 {
     struct hotspot *jvm = (struct hotspot *)source;
-    if (is_understood(jvm))
+    if (hotspot_is_understood(jvm))
         hotspot_list_virtual_threads(jvm, list);
 }
 
 static uint64_t heap_size(struct source *source)
 {
     struct hotspot *jvm = (struct hotspot *)source;
-    return is_understood(jvm) ? hotspot_heap_size(&jvm->heap_counters, &jvm->vm) : 0;
+    return hotspot_is_understood(jvm) ? hotspot_heap_size(&jvm->heap_counters, &jvm->vm) : 0;
 }
 
 static bool open_jvm(struct source *source)
@@ -186,10 +191,10 @@ const struct runtime hotspot_runtime = {
     .version_option = "-version",
     /* Java 8 calls itself 1.8. OpenJ9 and the Zero VM have no such last line. */
     .banner = "(?s)version \"(1\\.)?(?=.*64-Bit (Server|Client) VM)",
-    .known = {{VERSION(17, 0), VERSION(17, 0)},
-              {VERSION(21, 0), VERSION(21, 0)},
-              {VERSION(25, 0), VERSION(25, 0)}},
-    .refusal = "is not a version that unspool can read (17, 21 and 25 are), so Java "
+    .known = {{VERSION(8, 0), VERSION(8, 0)},
+              {VERSION(11, 0), VERSION(11, 0)},
+              {VERSION(17, 0), VERSION(MAX_JAVA_VERSION, 0)}},
+    .refusal = "is not a version that unspool can read (8, 11 and all from 17 on are), so Java "
                "methods are named only if it writes a perf map",
     .reach = EITHER_WAY,
     .example = "conda install openjdk=25",

@@ -30,3 +30,6 @@ struct hotspot {
     struct thread_names thread_names;
     struct heap_counters heap_counters;
 };
+
+/* False until the JVM has started, and for good if it is refused. */
+bool hotspot_is_understood(struct hotspot *jvm);

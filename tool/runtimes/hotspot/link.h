@@ -27,7 +27,10 @@ struct link link_of_interpreted_frame(void);
 struct link link_of_call_stub(void);
 
 /* Where the interpreter keeps its bytecode pointer. The second is stale while it runs. */
-extern const struct spot current_bytecode, saved_bytecode;
+extern const struct spot current_bytecode;
+struct spot saved_bytecode(const struct hotspot_vm *vm);
+
+extern const unsigned direct_call_size;
 
 /* What holds where a stretch of code is entered. */
 enum entrance {

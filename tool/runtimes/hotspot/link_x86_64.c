@@ -9,7 +9,8 @@
 #include "arch/x86_64/emulate.h"
 
 enum {
-    MAX_STEPS = 20000
+    MAX_STEPS = 20000,
+    FIRST_WITH_CLASS_SLOT = 9, /* which comes after the method's */
 };
 
 /* From rbp, in an interpreted frame. */
@@ -31,7 +32,7 @@ enum {
 };
 
 const struct spot current_bytecode = {true, false, X86_R13, 0};
-const struct spot saved_bytecode = {true, true, X86_RBP, BYTECODE_SLOT};
+const unsigned direct_call_size = 5;
 
 static struct spot value_at(unsigned base, int32_t offset)
 {
@@ -41,6 +42,11 @@ static struct spot value_at(unsigned base, int32_t offset)
 static struct spot word_at(unsigned base, int32_t offset)
 {
     return (struct spot){true, true, base, offset};
+}
+
+struct spot saved_bytecode(const struct hotspot_vm *vm)
+{
+    return word_at(X86_RBP, BYTECODE_SLOT + (vm->version < FIRST_WITH_CLASS_SLOT ? WORD_SIZE : 0));
 }
 
 /* For a frame that ends with the caller's rbp and the return address, at that register's offset. */

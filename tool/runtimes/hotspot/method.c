@@ -5,6 +5,8 @@
  */
 #include "runtimes/hotspot/method.h"
 
+#include "runtimes/hotspot/counters.h"
+
 enum {
     HAS_LINE_TABLE = 1,
     MAX_LINE_TABLE = 1 << 18,
@@ -30,6 +32,15 @@ void java_methods_init(struct java_methods *methods, const struct hotspot_vm *vm
         source_symbol(vm->source, "_ZN9metaspace13InternalStats17_num_arena_deathsE");
     *methods =
         (struct java_methods){vm, {counter}, g_hash_table_new_full(NULL, NULL, NULL, free_method)};
+}
+
+void java_methods_prepare(struct java_methods *methods)
+{
+    struct iovec place;
+    uint32_t searched = 0;
+    if (!methods->epoch.counter &&
+        hotspot_find_counters(methods->vm, "^java\\.cls\\.unloadedClasses$", &searched, &place, 1))
+        methods->epoch = (struct epoch){(uint64_t)place.iov_base};
 }
 
 void java_methods_clear(struct java_methods *methods)
@@ -127,9 +138,12 @@ static bool read_names(const struct hotspot_object *body, struct java_method *me
     struct hotspot_object pool;
     if (!hotspot_object_read(&pool, vm, hotspot_object_get(body, BODY_POOL)))
         return false;
-    g_autofree char *class = java_class_name(vm, hotspot_object_get(&pool, POOL_CLASS));
+    uint64_t holder = hotspot_object_get(&pool, POOL_CLASS);
+    g_autofree char *class = java_class_name(vm, holder);
     g_autofree char *name = read_pool_symbol(&pool, hotspot_object_get(body, BODY_NAME));
-    g_autofree char *file = read_pool_symbol(&pool, hotspot_object_get(&pool, POOL_FILE));
+    g_autofree char *file = read_pool_symbol(&pool, vm->fields[POOL_FILE].exists
+                                                        ? hotspot_object_get(&pool, POOL_FILE)
+                                                        : hotspot_read(vm, holder, CLASS_FILE));
     if (!class || !name)
         return false;
 

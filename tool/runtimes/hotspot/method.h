@@ -22,6 +22,9 @@ struct java_methods {
 void java_methods_init(struct java_methods *methods, const struct hotspot_vm *vm);
 void java_methods_clear(struct java_methods *methods);
 
+/* Once the JVM has started: finds another sign of freed classes, if it has no symbol for one. */
+void java_methods_prepare(struct java_methods *methods);
+
 /* The Method that was at an address. It is valid until the next call. */
 enum outcome java_methods_find(struct java_methods *methods, uint64_t address, struct moment moment,
                                struct java_method **method);

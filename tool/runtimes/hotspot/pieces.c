@@ -5,12 +5,13 @@
 enum {
     MAX_PIECES = 8192,
     CODE_ALIGNMENT = 32,
+    LAST_WITH_NUMBERED_ROUTINES = 8,
 };
 
 /* The start of a StubCodeDesc. The JVM does not describe it, and only its symbols lead there. */
 struct routine {
     uint64_t older, group, name;
-    struct range code;
+    uint64_t words[3]; /* its bounds, which in Java 8 follow a serial number */
 };
 
 static void clear_piece(void *piece)
@@ -62,10 +63,11 @@ static void read_routines(struct pieces *pieces)
     uint64_t at = hotspot_word(vm, source_symbol(vm->source, "_ZN12StubCodeDesc5_listE"));
     uint64_t newest = 0;
     struct routine routine;
+    const uint64_t *bounds = routine.words + (vm->version <= LAST_WITH_NUMBERED_ROUTINES);
     for (int i = 0; i < MAX_PIECES && at != pieces->last_routine &&
                     PROCESS_READ(hotspot_process(vm), at, &routine);
          i++, at = routine.older)
-        if (add(pieces, routine.code, routine.name) && !newest)
+        if (add(pieces, (struct range){bounds[0], bounds[1]}, routine.name) && !newest)
             newest = at;
     if (newest)
         pieces->last_routine = newest;

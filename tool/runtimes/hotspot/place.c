@@ -213,7 +213,10 @@ enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment
 
     struct inquiry inquiry = {{read_code, &inquiry}, jvm, blob, key, key_pc(key), moment};
     g_autofree struct place *found = g_new(struct place, 1);
-    if ((outcome = describe(&inquiry, found)) != OUTCOME_OK)
+    outcome = describe(&inquiry, found);
+    if (blob_has_lost_method(&jvm->vm, blob))
+        return OUTCOME_CODE_CHANGED;
+    if (outcome != OUTCOME_OK)
         return outcome;
     *place = found;
     g_hash_table_insert(blob->places, GSIZE_TO_POINTER(key), g_steal_pointer(&found));

@@ -15,15 +15,15 @@ static const struct code_pattern origins[] = {
          "springframework|testng|yaml))\\."},
     {ORIGIN_STANDARD, JAVA, .name = "^(javax?|jdk|sun|com\\.sun|kotlinx?|scala)\\."},
     {ORIGIN_RUNTIME, JAVA, "^$", "\\$\\$Lambda|^[^.]*$"},
-    {ORIGIN_RUNTIME, JVM "|/bin/java\\w*$|/lib/lib(java|jimage|jli|verify)\\.so$"},
-    {ORIGIN_STANDARD, "/lib/lib(nio|net|zip|awt|management)\\.so$"},
+    {ORIGIN_RUNTIME, JVM "|/bin/java\\w*$|/lib/(\\w+/)*lib(java|jimage|jli|verify)\\.so$"},
+    {ORIGIN_STANDARD, "/lib/(amd64/)?lib(nio|net|zip|awt|management)\\.so$"},
     {0},
 };
 
 static const struct code_pattern roles[] = {
     {ROLE_GC, JVM,
-     .name = "^((Concurrent(GC)?|Worker)Thread|GangWorker|Z(Driver|Director)\\w*)::run|"
-             "^VM_(G1|Gen|Serial|Parallel|GC_|Collect|Z|X|Shenandoah)\\w*::doit$"},
+     .name = "^((Concurrent\\w*|Worker|GCTask)Thread|GangWorker|Z(Driver|Director)\\w*)::run|"
+             "^VM_(G1|CGC|CMS|Gen|Serial|Parallel|GC_|Collect|Z|X|Shenandoah)\\w*::doit$"},
     {ROLE_COMPILE, JVM, .name = "^(CompileBroker::compiler_thread_loop|Deoptimization::)"},
     {ROLE_DISPATCH, JVM, .name = "^(LinkResolver::resolve|SharedRuntime::(resolve|handle_wrong))"},
     {ROLE_CALLS, JAVA, .name = "^([iv]table |I2C/C2I)"},
@@ -32,7 +32,7 @@ static const struct code_pattern roles[] = {
 
 static const struct code_pattern waits[] = {
     {WAIT_SLEEP, JAVA, .name = "^java\\.lang\\.Thread\\.sleep"},
-    {WAIT_CHILD, JAVA, .name = "^java\\.lang\\.Process(Impl)?\\.waitFor"},
+    {WAIT_CHILD, JAVA, .name = "^java\\.lang\\.(UNIX)?Process(Impl)?\\.waitFor"},
     {WAIT_NETWORK, JAVA,
      .name = "^(sun\\.nio\\.ch\\.NioSocketImpl\\.park|jdk\\.internal[.]net\\.http\\.\\w+\\.send)$"},
     {WAIT_GC, JVM, .name = "^JVM_GC$|::(mem_allocate_work|do_collection_pause)$"},

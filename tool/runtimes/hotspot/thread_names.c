@@ -1,7 +1,7 @@
 /*
  * A JavaThread leads to its java.lang.Thread, and that to a String. The program runs on meanwhile,
- * so a name counts only if the object points back to the JavaThread, no collection has moved
- * anything, and the kernel has the same first bytes.
+ * so a name counts only if the object points back to the JavaThread, it is the same twice
+ * within one phase of the collector, and the kernel has the same first bytes.
  */
 #include "runtimes/hotspot/thread_names.h"
 
@@ -34,17 +34,37 @@ static struct range stack_of(const struct hotspot_vm *vm, uint64_t thread)
     return (struct range){base - MIN(base, size), base};
 }
 
-static void list_stacks(struct thread_names *names)
+static void add_stack(struct thread_names *names, uint64_t thread)
+{
+    g_array_append_val(names->stacks, ((struct owned_stack){stack_of(names->vm, thread), thread}));
+}
+
+static void add_from_array(struct thread_names *names)
 {
     const struct hotspot_vm *vm = names->vm;
     uint64_t list = hotspot_read(vm, 0, VM_THREADS), count = hotspot_read(vm, list, LIST_LENGTH);
     count = MIN(count, MAX_THREADS);
     g_autofree uint64_t *threads =
         process_copy(hotspot_process(vm), hotspot_read(vm, list, LIST_THREADS), count * WORD_SIZE);
-    g_array_set_size(names->stacks, 0);
     for (uint64_t i = 0; threads && i < count; i++)
-        g_array_append_val(names->stacks,
-                           ((struct owned_stack){stack_of(vm, threads[i]), threads[i]}));
+        add_stack(names, threads[i]);
+}
+
+static void add_from_chain(struct thread_names *names)
+{
+    for (uint64_t thread = hotspot_read(names->vm, 0, VM_FIRST_THREAD);
+         thread && names->stacks->len < MAX_THREADS;
+         thread = hotspot_read(names->vm, thread, THREAD_NEXT))
+        add_stack(names, thread);
+}
+
+static void list_stacks(struct thread_names *names)
+{
+    g_array_set_size(names->stacks, 0);
+    if (names->vm->fields[VM_THREADS].exists)
+        add_from_array(names);
+    else
+        add_from_chain(names);
     ranges_sort(names->stacks);
 }
 
@@ -62,24 +82,27 @@ static bool prepare(struct thread_names *names)
     names->name = java_heap_offset(vm, "_ZN16java_lang_Thread12_name_offsetE");
     names->java_thread = java_heap_offset(vm, "_ZN16java_lang_Thread13_eetop_offsetE");
     names->is_readable = java_heap_open(&names->heap, vm) && vm->fields[THREAD_OBJECT].exists &&
-                         names->name && names->java_thread && names->heap.string_value &&
-                         names->heap.string_coder;
+                         names->name && names->java_thread && names->heap.string_value;
     return names->is_readable;
+}
+
+static char *read_name(const struct thread_names *names, uint64_t thread)
+{
+    uint64_t object = java_heap_thread(&names->heap, thread);
+    if (hotspot_word(names->vm, object + names->java_thread) != thread)
+        return NULL;
+    return java_heap_string(&names->heap, java_heap_reference(&names->heap, object + names->name));
 }
 
 static char *name_of(const struct thread_names *names, uint64_t thread)
 {
-    const struct hotspot_vm *vm = names->vm;
     uint64_t age = thread ? java_heap_age(&names->heap) : 0;
     if (!age)
         return NULL;
-    uint64_t handle = hotspot_word(vm, thread + hotspot_offset(vm, THREAD_OBJECT));
-    uint64_t object = hotspot_word(vm, handle);
-    if (hotspot_word(vm, object + names->java_thread) != thread)
-        return NULL;
-    g_autofree char *name =
-        java_heap_string(&names->heap, java_heap_reference(&names->heap, object + names->name));
-    return java_heap_age(&names->heap) == age ? g_steal_pointer(&name) : NULL;
+    g_autofree char *name = read_name(names, thread), *again = read_name(names, thread);
+    return g_strcmp0(name, again) == 0 && java_heap_age(&names->heap) == age
+               ? g_steal_pointer(&name)
+               : NULL;
 }
 
 char *thread_names_find(struct thread_names *names, uint64_t sp, const char *kernel_name)

@@ -3,7 +3,7 @@
  * root, an executor or a scope. A collection moves them all, so the search then starts again, and
  * passes over the threads whose ids it has had.
  *
- * The names and numbers are those of java.lang.VirtualThread and jdk.internal.vm.ThreadContainers.
+ * The names are those of java.lang.VirtualThread and jdk.internal.vm.ThreadContainers.
  */
 #include "runtimes/hotspot/virtual_threads.h"
 
@@ -13,28 +13,37 @@
 #include "runtimes/hotspot/walk.h"
 
 #define CONTAINERS "jdk/internal/vm/ThreadContainers"
+#define VIRTUAL_THREAD "java/lang/VirtualThread"
 #define PATIENCE (2 * SECOND) /* with searches that find nothing new */
 
 enum {
-    FIRST_VERSION = 21,
-    READ_VERSION = 25,
+    FIRST_VERSION = 19,
+    FIRST_WITH_SET_OF_ALL = 21,
     PAUSE_MICROSECONDS = 1000,
     MAX_TABLES = 8,
     MAX_BUCKET = 1 << 10,
     TELLING_FRAMES = 8,
+    STATE_SUSPENDED = 1 << 8, /* a flag */
+};
 
-    STATE_NEW = 0,
-    STATE_STARTED = 1,
-    STATE_PARKED = 4,
-    STATE_TIMED_PARKED = 7,
-    STATE_UNPARKED = 9,
-    STATE_YIELDED = 11,
-    STATE_BLOCKED = 13,
-    STATE_UNBLOCKED = 14,
-    STATE_WAIT = 16,
-    STATE_TIMED_WAIT = 18,
-    STATE_TERMINATED = 99,
-    STATE_SUSPENDED = 1 << 8,
+/* Their numbers differ between releases, so they are read from the class. Any other is mounted. */
+static const struct state {
+    const char *constant;
+    const char *words; /* NULL if it is not listed */
+    bool has_frames, is_parked;
+} states[] = {
+    {"NEW"},
+    {"TERMINATED"},
+    {"STARTED", TASK_UNSTARTED},
+    {"PARKED", "parked", true, true},
+    {"TIMED_PARKED", "parked", true, true},
+    {"RUNNABLE", TASK_RUNNABLE, true},
+    {"UNPARKED", TASK_RUNNABLE, true},
+    {"YIELDED", TASK_RUNNABLE, true},
+    {"UNBLOCKED", TASK_RUNNABLE, true},
+    {"BLOCKED", "waiting on a monitor", true},
+    {"WAIT", "waiting on Object.notify", true},
+    {"TIMED_WAIT", "waiting on Object.notify", true},
 };
 
 struct virtual_threads {
@@ -45,6 +54,7 @@ struct virtual_threads {
     uint64_t collector;
     int32_t collections; /* when the search began */
     bool has_moved;
+    int32_t state_numbers[G_N_ELEMENTS(states)];
     GHashTable *listed; /* ids */
     uint64_t id;        /* of the thread that was read last */
     size_t nodes;       /* that this search has passed */
@@ -63,7 +73,7 @@ static int32_t count_collections(const struct virtual_threads *self)
 
 static bool is_virtual(struct virtual_threads *self, uint64_t thread)
 {
-    return g_str_equal(java_class_of(&self->classes, thread), "java/lang/VirtualThread");
+    return g_str_equal(java_class_of(&self->classes, thread), VIRTUAL_THREAD);
 }
 
 /* Much as the thread would print itself. */
@@ -113,25 +123,21 @@ static const char *describe_by_frames(const struct walk *walk)
     return "parked";
 }
 
-/* NULL for a thread that is mounted. */
-static const char *describe_state(int32_t state)
+static void read_states(struct virtual_threads *self)
 {
-    switch (state) {
-    case STATE_PARKED:
-    case STATE_TIMED_PARKED:
-        return "parked";
-    case STATE_UNPARKED:
-    case STATE_YIELDED:
-    case STATE_UNBLOCKED:
-        return TASK_RUNNABLE;
-    case STATE_BLOCKED:
-        return "waiting on a monitor";
-    case STATE_WAIT:
-    case STATE_TIMED_WAIT:
-        return "waiting on Object.notify";
-    default:
-        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
+        uint64_t field = java_static_field(&self->classes, VIRTUAL_THREAD, states[i].constant);
+        self->state_numbers[i] = field ? java_heap_field(self->classes.heap, field) : -1;
     }
+}
+
+static const struct state *find_state(const struct virtual_threads *self, int32_t number)
+{
+    static const struct state mounted = {.words = TASK_RUNNING};
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++)
+        if (self->state_numbers[i] == number)
+            return &states[i];
+    return &mounted;
 }
 
 static bool read_thread(void *context, uint64_t thread, struct task *task)
@@ -142,22 +148,22 @@ static bool read_thread(void *context, uint64_t thread, struct task *task)
     if (self->has_moved || !is_virtual(self, thread))
         return false;
     self->id = steady_word(self->reader, java_field(classes, thread, "tid"));
-    int32_t state =
-        java_heap_field(classes->heap, java_field(classes, thread, "state")) & ~STATE_SUSPENDED;
-    if (state == STATE_NEW || state == STATE_TERMINATED)
+    const struct state *state =
+        find_state(self, java_heap_field(classes->heap, java_field(classes, thread, "state")) &
+                             ~STATE_SUSPENDED);
+    if (!state->words)
         return false;
     *task->name = '\0';
     append_name(self, thread, task->name);
-    const char *words = describe_state(state);
-    TASK_SAY(task->state, "%s", words ?: state == STATE_STARTED ? TASK_UNSTARTED : TASK_RUNNING);
-    if (!words)
+    TASK_SAY(task->state, "%s", state->words);
+    if (!state->has_frames)
         return true;
 
     self->jvm->source.type->poll(&self->jvm->source);
     task->walk->outcome = hotspot_walk_unmounted(
         self->jvm, &self->continuations, java_follow(classes, thread, "cont"),
         steady_stack(self->reader, (struct range){0, UINT64_MAX}, 0), task->walk);
-    if (state != STATE_PARKED && state != STATE_TIMED_PARKED)
+    if (!state->is_parked)
         return true;
     uint64_t blocker = java_follow(classes, thread, "parkBlocker");
     if (blocker)
@@ -226,6 +232,7 @@ static bool search(struct virtual_threads *self, struct task_list *list)
     self->collections = count_collections(self);
     if (self->collections < 0)
         return false;
+    read_states(self);
     find_threads(self, threads);
     task_addresses_sort(threads);
     self->has_moved = false;
@@ -264,9 +271,9 @@ static const char *prepare(struct virtual_threads *self)
     heap->reader = self->reader;
     bool is_described = java_classes_open(&self->classes, heap);
     self->collector = hotspot_read(vm, 0, VM_OBJECTS);
-    if (vm->version != READ_VERSION)
-        return "unspool reads those of 25";
-    if (!is_followed)
+    if (vm->version < FIRST_WITH_SET_OF_ALL)
+        return "unspool reads those of 21 and later";
+    if (!is_followed || heap->forwarding.kind != FORWARDING_NONE)
         return "ZGC and Shenandoah move them while they are read, and the other collectors do not";
     if (!self->continuations.tail || !is_described || !vm->fields[OBJECTS_ARE_MOVING].exists ||
         !vm->fields[OBJECTS_COLLECTIONS].exists)

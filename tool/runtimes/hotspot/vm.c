@@ -1,7 +1,7 @@
 /*
  * gHotSpotVMStructs lists members with their offsets, and gHotSpotVMTypes lists types with their
- * sizes. The layout of their own entries is exported too. They say where things are but not what
- * they mean, which changes from release to release, so only those that were checked are accepted.
+ * sizes. The layout of their own entries is exported too. Releases are told apart by which
+ * members they have, since a change of meaning has nearly always come with a change of name.
  */
 #include "runtimes/hotspot/vm.h"
 
@@ -12,11 +12,11 @@ extern const struct runtime hotspot_runtime;
 enum {
     MAX_ENTRIES = 8192,
     MAX_STRING = 128,
-    MAX_VERSION = 999,
+    MAX_NAMES = 4,
     FIRST_WITHOUT_ZERO_BYTES = 20, /* in its compressed tables */
 };
 
-static const char *const field_names[HOTSPOT_FIELD_COUNT][2] = {
+static const char *const field_names[HOTSPOT_FIELD_COUNT][MAX_NAMES] = {
 #define THEIR_NAMES(name, ...) [name] = {__VA_ARGS__},
     HOTSPOT_FIELDS(THEIR_NAMES)
 #undef THEIR_NAMES
@@ -26,6 +26,12 @@ uint64_t hotspot_word(const struct hotspot_vm *vm, uint64_t address)
 {
     uint64_t word;
     return PROCESS_READ(hotspot_process(vm), address, &word) ? word : 0;
+}
+
+bool hotspot_flag(const struct hotspot_vm *vm, const char *name)
+{
+    uint8_t value;
+    return PROCESS_READ(hotspot_process(vm), source_symbol(vm->source, name), &value) && value;
 }
 
 char *hotspot_string(const struct hotspot_vm *vm, uint64_t address)
@@ -98,7 +104,7 @@ static struct hotspot_member member_of_type(const char *type)
         {"bool", 1, false},         {"CompLevel", 1, true},        {"u2", 2, false},
         {"u4", 4, false},           {"const uint", 4, false},      {"size_t", WORD_SIZE, false},
         {"int", 4, true},           {"address", WORD_SIZE, false}, {"intx", WORD_SIZE, true},
-        {"unsigned int", 4, false},
+        {"unsigned int", 4, false}, {"unsigned short", 2, false},  {"oop", WORD_SIZE, false},
     };
     for (size_t i = 0; type && i < G_N_ELEMENTS(numbers); i++)
         if (strcmp(type, numbers[i].name) == 0)
@@ -107,13 +113,15 @@ static struct hotspot_member member_of_type(const char *type)
                                    .exists = true};
 }
 
-/* A field's first name counts before its second, which older versions may use for another. */
+/* A field's earlier names count before its later ones, which a version may use for another. */
 static void define(struct hotspot_vm *vm, const char *name, struct hotspot_member member)
 {
     for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++)
-        if (g_strcmp0(name, field_names[i][0]) == 0 ||
-            (!vm->fields[i].exists && g_strcmp0(name, field_names[i][1]) == 0))
-            vm->fields[i] = member;
+        for (member.choice = 0; member.choice < MAX_NAMES && field_names[i][member.choice];
+             member.choice++)
+            if (strcmp(name, field_names[i][member.choice]) == 0 &&
+                (!vm->fields[i].exists || member.choice <= vm->fields[i].choice))
+                vm->fields[i] = member;
 }
 
 static uint64_t exported(const struct hotspot_vm *vm, const char *symbol)
@@ -180,7 +188,7 @@ static int java_version(const struct hotspot_vm *vm)
     };
     int own = (int)hotspot_read(vm, 0, VM_MAJOR_VERSION);
     if (own == 0 || vm->fields[VM_SECURITY_VERSION].exists)
-        return CLAMP(own, 0, MAX_VERSION);
+        return CLAMP(own, 0, MAX_JAVA_VERSION);
     return own >= FIRST_OF_JAVA_8 ? 8 : own >= FIRST_OF_JAVA_7 ? 7 : 6;
 }
 
@@ -209,6 +217,11 @@ bool hotspot_vm_check(const struct hotspot_vm *vm)
     if (field < FIRST_OPTIONAL_FIELD) {
         g_autofree char *fault = g_strconcat("does not describe ", field_names[field][0], NULL);
         hotspot_vm_refuse(vm, fault);
+    } else if (vm->version > NEWEST_TESTED_JAVA) {
+        source_notice(vm->source,
+                      "HotSpot %d is read by its own description, but the newest that unspool was "
+                      "tested with is %d",
+                      vm->version, NEWEST_TESTED_JAVA);
     }
     return field == FIRST_OPTIONAL_FIELD;
 }

@@ -4,18 +4,18 @@
 #include "base/cursor.h"
 #include "code/source.h"
 
-/* Those that are used: our name, then HotSpot's. Where versions differ, it may have two. */
+/* Those that are used: our name, then HotSpot's. Where versions differ, it has several. */
 #define HOTSPOT_FIELDS(FIELD)                                                                      \
     FIELD(VM_MAJOR_VERSION, "Abstract_VM_Version::_vm_major_version")                              \
-    FIELD(VM_CODE_HEAPS, "CodeCache::_heaps")                                                      \
-    FIELD(VM_CODE_LOW, "CodeCache::_low_bound")                                                    \
-    FIELD(VM_CODE_HIGH, "CodeCache::_high_bound")                                                  \
+    FIELD(VM_CODE_HEAPS, "CodeCache::_heaps", "CodeCache::_heap")                                  \
     FIELD(VM_INTERPRETER, "AbstractInterpreter::_code")                                            \
     FIELD(VM_CALL_STUB_RETURN, "StubRoutines::_call_stub_return_address")                          \
-    FIELD(ARRAY_LENGTH, "GrowableArrayBase::_len")                                                 \
+    FIELD(ARRAY_LENGTH, "GrowableArrayBase::_len", "GenericGrowableArray::_len")                   \
     FIELD(ARRAY_DATA, "GrowableArray<int>::_data")                                                 \
     FIELD(SPACE_LOW, "VirtualSpace::_low")                                                         \
     FIELD(SPACE_HIGH, "VirtualSpace::_high")                                                       \
+    FIELD(SPACE_START, "VirtualSpace::_low_boundary")                                              \
+    FIELD(SPACE_END, "VirtualSpace::_high_boundary")                                               \
     FIELD(HEAP_MEMORY, "CodeHeap::_memory")                                                        \
     FIELD(HEAP_SEGMENT_MAP, "CodeHeap::_segmap")                                                   \
     FIELD(HEAP_SEGMENT_BITS, "CodeHeap::_log2_segment_size")                                       \
@@ -31,9 +31,8 @@
     FIELD(NMETHOD_LEVEL, "nmethod::_comp_level")                                                   \
     FIELD(NMETHOD_STUBS, "nmethod::_stub_offset")                                                  \
     FIELD(NMETHOD_HANDLERS, "nmethod::_exception_offset")                                          \
-    FIELD(NMETHOD_DEOPT, "CompiledMethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset") \
-    FIELD(NMETHOD_HANDLE_DEOPT, "CompiledMethod::_deopt_mh_handler_begin",                         \
-          "nmethod::_deopt_mh_handler_offset")                                                     \
+    FIELD(NMETHOD_DEOPT, "CompiledMethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset", \
+          "nmethod::_deopt_handler_entry_offset", "nmethod::_deoptimize_offset")                   \
     FIELD(NMETHOD_ORIGINAL_PC, "nmethod::_orig_pc_offset")                                         \
     FIELD(NMETHOD_POINTS, "nmethod::_scopes_pcs_offset")                                           \
     FIELD(NMETHOD_POINTS_END, "nmethod::_dependencies_offset", "nmethod::_scopes_data_offset")     \
@@ -56,13 +55,18 @@
     FIELD(SIZE_OF_BODY, "ConstMethod")                                                             \
     FIELD(POOL_CLASS, "ConstantPool::_pool_holder")                                                \
     FIELD(POOL_LENGTH, "ConstantPool::_length")                                                    \
-    FIELD(POOL_FILE, "ConstantPool::_source_file_name_index")                                      \
     FIELD(SIZE_OF_POOL, "ConstantPool")                                                            \
     FIELD(CLASS_NAME, "Klass::_name")                                                              \
     FIELD(SYMBOL_LENGTH, "Symbol::_length")                                                        \
     FIELD(SYMBOL_TEXT, "Symbol::_body")                                                            \
     /* From here on, only some versions have them. */                                              \
     FIELD(NMETHOD_CONSTANT_DATA, "nmethod::_immutable_data")                                       \
+    FIELD(NMETHOD_HANDLE_DEOPT, "CompiledMethod::_deopt_mh_handler_begin",                         \
+          "nmethod::_deopt_mh_handler_offset", "nmethod::_deoptimize_mh_offset")                   \
+    FIELD(VM_CODE_LOW, "CodeCache::_low_bound")                                                    \
+    FIELD(VM_CODE_HIGH, "CodeCache::_high_bound")                                                  \
+    FIELD(POOL_FILE, "ConstantPool::_source_file_name_index")                                      \
+    FIELD(CLASS_FILE, "InstanceKlass::_source_file_name_index")                                    \
     FIELD(POOL_CACHE, "ConstantPool::_cache")                                                      \
     FIELD(POOL_CLASSES, "ConstantPool::_resolved_klasses")                                         \
     FIELD(SIZE_OF_CACHE, "ConstantPoolCache")                                                      \
@@ -79,8 +83,10 @@
     FIELD(BODY_SIGNATURE, "ConstMethod::_signature_index")                                         \
     FIELD(VM_SECURITY_VERSION, "Abstract_VM_Version::_vm_security_version")                        \
     FIELD(BLOB_MUTABLE_DATA, "CodeBlob::_mutable_data")                                            \
-    FIELD(VM_REFERENCE_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base")         \
-    FIELD(VM_REFERENCE_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift")      \
+    FIELD(VM_REFERENCE_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base",         \
+          "Universe::_narrow_oop._base")                                                           \
+    FIELD(VM_REFERENCE_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift",      \
+          "Universe::_narrow_oop._shift")                                                          \
     FIELD(VM_COUNTERS, "PerfMemory::_prologue")                                                    \
     FIELD(VM_THREADS, "ThreadsSMRSupport::_java_thread_list")                                      \
     FIELD(LIST_LENGTH, "ThreadsList::_length")                                                     \
@@ -95,8 +101,25 @@
     FIELD(CLASS_MIRROR, "Klass::_java_mirror")                                                     \
     FIELD(CLASS_POOL, "InstanceKlass::_constants")                                                 \
     FIELD(CLASS_FIELDS, "InstanceKlass::_fieldinfo_stream")                                        \
-    FIELD(VM_CLASS_BASE, "CompressedKlassPointers::_base")                                         \
-    FIELD(VM_CLASS_SHIFT, "CompressedKlassPointers::_shift")                                       \
+    FIELD(VM_CLASS_BASE, "CompressedKlassPointers::_base",                                         \
+          "CompressedKlassPointers::_narrow_klass._base")                                          \
+    FIELD(VM_CLASS_SHIFT, "CompressedKlassPointers::_shift",                                       \
+          "CompressedKlassPointers::_narrow_klass._shift")                                         \
+    FIELD(Z_HEAP, "ZCollectedHeap::_heap")                                                         \
+    FIELD(Z_PAGES, "ZHeap::_page_table")                                                           \
+    FIELD(Z_TABLE_DATA, "ZGranuleMapForForwarding::_map")                                          \
+    FIELD(Z_FORWARDING_START, "ZForwarding::_virtual")                                             \
+    FIELD(Z_FORWARDING_SHIFT, "ZForwarding::_object_alignment_shift")                              \
+    FIELD(Z_FORWARDING_LENGTH, "ZForwarding::_entries")                                            \
+    FIELD(Z_FORWARDING_USERS, "ZForwarding::_ref_count")                                           \
+    FIELD(SIZE_OF_Z_FORWARDING, "ZForwarding")                                                     \
+    /* The ZGC without generations went by X while there were both. */                             \
+    FIELD(X_HEAP, "XCollectedHeap::_heap", "ZCollectedHeap::_heap")                                \
+    FIELD(X_TABLE, "XHeap::_forwarding_table", "ZHeap::_forwarding_table")                         \
+    FIELD(X_FORWARDING_USERS, "XForwarding::_ref_count", "ZForwarding::_ref_count")                \
+    FIELD(SIZE_OF_X_FORWARDING, "XForwarding", "ZForwarding")                                      \
+    FIELD(VM_FIRST_THREAD, "Threads::_thread_list")                                                \
+    FIELD(THREAD_NEXT, "JavaThread::_next")                                                        \
     FIELD(THREAD_OBJECT, "JavaThread::_threadObj")                                                 \
     FIELD(THREAD_STACK_BASE, "JavaThread::_stack_base")                                            \
     FIELD(THREAD_STACK_SIZE, "JavaThread::_stack_size")
@@ -109,6 +132,11 @@ enum hotspot_field {
     FIRST_OPTIONAL_FIELD = NMETHOD_CONSTANT_DATA,
 };
 
+enum {
+    NEWEST_TESTED_JAVA = 25,
+    MAX_JAVA_VERSION = 999,
+};
+
 struct hotspot_vm {
     struct source *source;
     int version;
@@ -116,6 +144,7 @@ struct hotspot_vm {
         uint64_t offset; /* or the address of a static member, or the size of a type */
         uint8_t size;    /* 0 unless it is a number or a pointer */
         bool is_signed, exists;
+        uint8_t choice; /* which of its names it has here */
     } fields[HOTSPOT_FIELD_COUNT];
 };
 
@@ -143,6 +172,9 @@ int64_t hotspot_read(const struct hotspot_vm *vm, uint64_t object, enum hotspot_
 
 /* A word, or 0. */
 uint64_t hotspot_word(const struct hotspot_vm *vm, uint64_t address);
+
+/* One of its Boolean options. False if libjvm.so has no symbol for it. */
+bool hotspot_flag(const struct hotspot_vm *vm, const char *name);
 
 /* A short C string, or NULL. */
 char *hotspot_string(const struct hotspot_vm *vm, uint64_t address);

@@ -7,6 +7,11 @@
 
 #include "unwind/step.h"
 
+enum {
+    ATTEMPTS_IN_HEAP = 2,
+    LAST_WITH_SAVED_INDEXES = 8, /* which stand for bytecode pointers during a collection */
+};
+
 struct walker {
     struct hotspot *jvm;
     pid_t tid;
@@ -35,10 +40,15 @@ static bool find_bytecode(const struct walker *self, const struct link *link,
     *bytecode = 0;
     if (!link->has_bytecode || method->bytecodes.start == method->bytecodes.end)
         return true;
-    return (evaluate(self->frame, current_bytecode, bytecode) == OUTCOME_OK &&
-            range_holds(method->bytecodes, *bytecode)) ||
-           (evaluate(self->frame, saved_bytecode, bytecode) == OUTCOME_OK &&
-            range_holds(method->bytecodes, *bytecode));
+    if (evaluate(self->frame, current_bytecode, bytecode) == OUTCOME_OK &&
+        range_holds(method->bytecodes, *bytecode))
+        return true;
+    const struct hotspot_vm *vm = &self->jvm->vm;
+    if (evaluate(self->frame, saved_bytecode(vm), bytecode) != OUTCOME_OK)
+        return false;
+    if (vm->version <= LAST_WITH_SAVED_INDEXES && *bytecode <= UINT16_MAX)
+        *bytecode += method->bytecodes.start;
+    return range_holds(method->bytecodes, *bytecode);
 }
 
 static enum outcome name_interpreted(const struct walker *self, const struct link *link,
@@ -186,21 +196,43 @@ static enum outcome add_chunks(const struct walker *self, struct frozen_frames *
     return OUTCOME_OK;
 }
 
-/* Adds the frames that a virtual thread has in the heap, from the entry that it runs in. */
-static enum outcome add_frozen_frames(const struct walker *self)
+static enum outcome add_continuation(const struct walker *self, uint64_t continuation)
 {
-    const struct continuations *all = &self->jvm->continuations;
     struct frame_state frame = *self->frame;
     struct walker in_heap = *self;
     in_heap.frame = &frame;
-    uint64_t entry = frame.registers.value[REGISTER_SP];
     struct frozen_frames frozen;
-    if (!frozen_frames_start(&frozen, all, continuation_of_entry(all, entry), &frame))
+    if (!frozen_frames_start(&frozen, &self->jvm->continuations, continuation, &frame))
         return OUTCOME_FRAMES_NOT_COPIED;
     /* A thread that is yielding has its frames in both places for a moment. */
     if (frame.registers.value[REGISTER_PC] == self->yield_return)
         return OUTCOME_RUNTIME_IN_FLUX;
-    return add_chunks(&in_heap, &frozen, entry);
+    return add_chunks(&in_heap, &frozen, self->frame->registers.value[REGISTER_SP]);
+}
+
+/*
+ * Adds the frames that a virtual thread has in the heap, from the entry that it runs in. The
+ * carrier stands still, but a collector may not.
+ */
+static enum outcome add_frozen_frames(const struct walker *self)
+{
+    struct continuations *all = &self->jvm->continuations;
+    uint64_t entry = self->frame->registers.value[REGISTER_SP];
+    if (all->heap.forwarding.kind == FORWARDING_NONE)
+        return add_continuation(self, continuation_of_entry(all, self->tid, entry));
+    size_t depth = self->walk->depth;
+    enum outcome outcome = OUTCOME_OK;
+    for (int attempt = 0; attempt < ATTEMPTS_IN_HEAP; attempt++) {
+        uint64_t age = java_heap_age(&all->heap);
+        uint64_t continuation = continuation_of_entry(all, self->tid, entry);
+        outcome = add_continuation(self, continuation);
+        if ((outcome == OUTCOME_OK || outcome == OUTCOME_TOO_DEEP) && age &&
+            continuation_of_entry(all, self->tid, entry) == continuation &&
+            java_heap_age(&all->heap) == age)
+            return outcome;
+        self->walk->depth = depth;
+    }
+    return outcome == OUTCOME_FRAMES_NOT_COPIED ? outcome : OUTCOME_RUNTIME_IN_FLUX;
 }
 
 enum outcome hotspot_walk_unmounted(struct hotspot *jvm, const struct continuations *all,
