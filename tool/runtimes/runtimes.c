@@ -1,16 +1,25 @@
 #include "runtimes/runtime.h"
 
-extern const struct runtime cpython_runtime, dotnet_runtime, go_runtime, hotspot_runtime,
-    julia_runtime, llvm_runtime, postgresql_runtime, unread_runtime, v8_runtime;
-extern const struct runtime unread_lua_runtime, unread_perl_runtime, unread_pypy_runtime,
-    unread_r_runtime;
+/* clang-format off */
+#define RUNTIMES(ROW) \
+    ROW(julia_runtime) \
+    ROW(hotspot_runtime) \
+    ROW(cpython_runtime) \
+    ROW(v8_runtime) \
+    ROW(dotnet_runtime) \
+    ROW(llvm_runtime) \
+    ROW(go_runtime) \
+    ROW(php_runtime) \
+    ROW(postgresql_runtime) \
+    ROW(unread_runtime) \
+    ROW(unread_lua_runtime) \
+    ROW(unread_perl_runtime) \
+    ROW(unread_pypy_runtime) \
+    ROW(unread_r_runtime)
+/* clang-format on */
 
-const struct runtime *const runtimes[] = {
-    &julia_runtime,       &hotspot_runtime,
-    &cpython_runtime,     &v8_runtime,
-    &dotnet_runtime,      &llvm_runtime,
-    &go_runtime,          &postgresql_runtime,
-    &unread_runtime,      &unread_lua_runtime,
-    &unread_perl_runtime, &unread_pypy_runtime,
-    &unread_r_runtime,    NULL,
-};
+#define DECLARE(name) extern const struct runtime name;
+RUNTIMES(DECLARE)
+
+#define ADDRESS(name) &(name),
+const struct runtime *const runtimes[] = {RUNTIMES(ADDRESS) NULL};
