@@ -106,6 +106,31 @@ def go(version="1.19"):
     return [built_by_go(version, "chain.go", "-ldflags=-s -w", path="./program")]
 
 
+def unpacked(package, path):
+    found = TOOLS / package / path
+    return found if found.exists() else missing(package)
+
+
+def php_options(version, mode):
+    """`mode` is "plain", "opcache", or a kind of JIT: "tracing" or "function"."""
+    if mode == "plain":
+        return ["-n"]
+    options = {"enable_cli": 1, "file_update_protection": 0, "jit_buffer_size": "16M"}
+    options |= {"jit": "disable" if mode == "opcache" else mode, "memory_consumption": 16}
+    words = ["-n", *(f"-dopcache.{key}={value}" for key, value in options.items())]
+    if version == "8.2":
+        library = unpacked("php-opcache", "usr/lib/php/20220829/opcache.so")
+        return [*words, f"-dzend_extension={library}"]
+    return words if version == "8.5" else [*words, "-dzend_extension=opcache"]
+
+
+def php(version="8.2", mode="tracing", script="chain.php"):
+    """8.2 is Debian's build, which is stripped."""
+    debian = version == "8.2"
+    program = unpacked("php-cli", "usr/bin/php8.2") if debian else tool("php", f"php-{version}")
+    return [program, *php_options(version, mode), shutil.copy(WORKLOADS / script, Path.cwd())]
+
+
 def capture(command, count):
     """Leaves the captures in the working directory, and the process dead."""
     with started(*command, 60) as process:

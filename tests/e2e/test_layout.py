@@ -45,6 +45,7 @@ RUNTIMES = {
     "hotspot": r"(?i)hotspot|\bjava\b|\bjvm",
     "julia": r"(?i)julia|jfptr",
     "llvm": r"(?i)\blli\b|numba|__orc",
+    "php": r"(?i)\bphp|zend|opcache",
     "postgresql": r"(?i)postgres",
     "unread": r"\b(Mono|Bun|Perl)\b",
     "v8": r"\b[Vv]8|\bNode\b|NODE_OPTIONS",

@@ -106,3 +106,19 @@ def test_v8(version, flags):
     stacks = replayed(captures.v8(version, *flags))
     shown = re.compile(r"level|.*chain\.js").match
     assert_chain(stacks, "_start", "chain.js", calls, "level4", leaf_texts, shown)
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("mode", ["tracing", "function", "plain"])
+@pytest.mark.parametrize("version", ["8.0", "8.1", "8.5", "8.2"])
+def test_php(version, mode):
+    calls = {"{main}": "array_map("}
+    calls |= {f"level{n}": f"return level{n + 1}(" for n in (1, 2, 3)}
+    leaf_texts = ["function level4", "$x = 1;", "$i < $n", "$x * 31", "return $x"]
+    stacks = replayed(captures.php(version, mode))
+    # The JIT's code has no line, nor has a frame in the instant that it is entered or left.
+    lineless = {("level4", 0): ("level4", line_of("chain.php", "function level4"))}
+    assert mode != "plain" or sum(("level4", 0) in stack for stack in stacks) < 2
+    stacks = [[lineless.get(frame, frame) for frame in stack] for stack in stacks]
+    shown = re.compile(r"\{main\}|level\d").fullmatch
+    assert_chain(stacks, "_start", "chain.php", calls, "level4", leaf_texts, shown)

@@ -8,7 +8,7 @@ function X_inner() { for ($i = 0; $i < 3; $i++) { yield X_leaf(9) + 1; } }
 function X_middle() { yield from X_inner(); }
 function X_outer() { yield from X_middle(); }
 function X_compare($a, $b) { return X_weigh($a) <=> X_weigh($b); }
-function X_weigh($n) { return strlen(md5("$n")) + $n; }
+function X_weigh($n) { return strlen(HASH("$n")) + $n; }
 function X_nap() { for ($x = $i = 0; $i < 200; $i++) { $x += $i % 3; } Fiber::suspend($x); }
 function X_fiber() { while (true) { X_nap(); } }
 function X_throw($n) { throw new LogicException("$n"); }
@@ -35,7 +35,8 @@ CODE;
 function cpu_seconds()
 {
     $usage = getrusage();
-    return $usage["ru_utime.tv_sec"] + $usage["ru_utime.tv_usec"] / 1e6;
+    $microseconds = $usage["ru_utime.tv_usec"] + $usage["ru_stime.tv_usec"];
+    return $usage["ru_utime.tv_sec"] + $usage["ru_stime.tv_sec"] + $microseconds / 1e6;
 }
 
 function take_turns($families, $seconds)
@@ -43,14 +44,15 @@ function take_turns($families, $seconds)
     foreach ($families as $name) {
         // Opcache and its JIT take files alone.
         if (!file_exists("$name.php")) {
-            file_put_contents("$name.php", "<?php\n" . str_replace("X_", "{$name}_", FAMILY));
+            $words = ["X_" => "{$name}_", "HASH" => $name == "red" ? "md5" : "sha1"];
+            file_put_contents("$name.php", "<?php\n" . strtr(FAMILY, $words));
         }
         require "./$name.php";
         $fiber = class_exists("Fiber") ? new Fiber("{$name}_fiber") : null;
         $turns[] = ["{$name}_work", new ("{$name}_Object")(), $fiber];
     }
     for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end; ) {
-        for ($i = 0; $i < 100; $i++) {
+        for ($i = 0; $i < 20; $i++) {
             foreach ($turns as [$work, $object, $fiber]) {
                 $work($object, $fiber);
             }
@@ -62,4 +64,5 @@ if (PHP_SAPI == "cli") {
     take_turns(["red", "tan"], $argv[1]);
 } else {
     take_turns([$_SERVER["FAMILY"]], $_SERVER["SECONDS"]);
+    echo "done";
 }

@@ -61,11 +61,11 @@ static bool is_below_loop(const struct match *self, GArray *pieces)
 }
 
 /* Whether the list may be ahead of the innermost activation, or be another fiber's. */
-static bool is_changing(const struct match *self)
+static bool is_changing(const struct match *self, guint runs)
 {
     const struct php_engine *engine = self->engine;
     return is_below_loop(self, engine->switching) || is_below_loop(self, engine->resuming) ||
-           (engine->loop.is_hybrid && is_below_loop(self, engine->calling));
+           (runs > 0 && engine->loop.is_hybrid && is_below_loop(self, engine->calling));
 }
 
 /*
@@ -92,7 +92,7 @@ static bool settle(struct match *self, struct stretch stretch)
             hide_first_run(self);
         return !is_innermost || runs <= 1;
     }
-    if (is_innermost && is_changing(self))
+    if (is_innermost && is_changing(self, runs))
         return false;
     for (guint i = 0; i < activations; i++) {
         if (runs == activations)

@@ -197,7 +197,7 @@ const struct runtime php_runtime = {
     .counts_minor = true,
     .known = {{VERSION(8, 0), VERSION(8, 5)}},
     .refusal = "is shown as native code: unspool reads 8.0 to 8.5",
-    .reach = EITHER_WAY,
+    .reach = EITHER_WAY ", unless it is a thread-safe (ZTS) build",
     .example = "conda install php=8.5",
     .source = &php_source,
     .terms = &php_terms,

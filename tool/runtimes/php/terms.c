@@ -1,7 +1,5 @@
 #include "runtimes/terms.h"
 
-#include <glib.h>
-
 #define ENGINE "/(lib|ls)?php(-fpm|-cgi)?[0-9.]*(\\.so[0-9.]*)?$"
 #define OPCACHE "/opcache\\.so$"
 #define EXTENSIONS "/php[0-9.]*/(modules/|extensions/[^/]+/|[0-9]{8}/)[^/]+\\.so$"
@@ -34,10 +32,4 @@ static const struct code_pattern waits[] = {
     {0},
 };
 
-/* Functions and classes have their namespaces, so this serves for each file's "{main}". */
-static char *script_of(const char *file)
-{
-    return g_str_has_suffix(file, ".php") ? g_path_get_basename(file) : NULL;
-}
-
-const struct terms php_terms = {origins, roles, .scope_of = script_of, .waits = waits};
+const struct terms php_terms = {origins, roles, .waits = waits};
