@@ -18,7 +18,7 @@ from recordings import assert_survives_garbling, has_run, is_whole, record, wait
 
 VERSIONS = ["8.0", "8.1", "8.5", "8.2"]
 MODES = ["plain", "opcache", "function", "tracing"]
-CHAIN = ("{main}", "array_map", "zend_call_function", "level1", "level2", "level3", "level4")
+CHAIN = ("array_map", "zend_call_function", "level1", "level2", "level3", "level4")
 # Of restless.php, with X for a family.
 CALLERS = {
     "take_turns": {"{main}"},
@@ -27,6 +27,7 @@ CALLERS = {
     "X_middle": {"X_outer"},
     "X_inner": {"X_middle"},
     "X_leaf": {"X_inner"},
+    "X_Range::next": {"X_outer", "X_work"},  # before 8.1, the generator is not entered for it
     "usort": {"X_work"},
     "X_compare": {"usort"},
     "X_weigh": {"X_compare"},
@@ -36,7 +37,8 @@ CALLERS = {
     "X_Object::__call": {"X_work"},
     "array_map": {"X_work"},
     "X_doomed": {"array_map"},
-    "X_Object::__destruct": {"array_map", "X_doomed", "{main}", None},
+    "X_Object::__destruct": {"array_map", "X_doomed", "X_work", "X_drop", "{main}", None},
+    "X_drop": {"X_work"},
     "X_throw": {"X_work"},
     "Exception::__construct": {"X_throw"},
     "Fiber::resume": {"X_work"},
@@ -46,6 +48,7 @@ CALLERS = {
     "{main}": {None, "take_turns"},
 }
 CALLED_FROM_C = {"X_compare", "X_Object::__get", "X_doomed", "X_Object::__destruct", "X_fiber"}
+CALLED_FROM_C |= {"X_Range::next"}
 CALLED_DIRECTLY = {"X_work", "X_leaf", "X_weigh", "X_Object::X_fetch", "X_throw", "X_nap"}
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -60,7 +63,10 @@ def engine(request):
 
 
 def assert_chain(recording):
-    recording.assert_callers("level4", lambda s: s[0] == "_start" and has_run(s, *CHAIN), 50)
+    def is_chain(stack):  # the JIT's recorder of traces may come between the script and array_map
+        return stack[0] == "_start" and has_run(stack, *CHAIN) and stack.count("{main}") == 1
+
+    recording.assert_callers("level4", is_chain, 50)
 
 
 def is_right(stack):
@@ -77,6 +83,8 @@ def is_right(stack):
         all(caller in CALLERS[callee] for caller, callee in calls)
         and all(a == "zend_call_function" for a, b in neighbours if b in CALLED_FROM_C)
         and all(a in CALLERS[b] for a, b in neighbours if b in CALLED_DIRECTLY)
+        and all(a in ("zend_execute", "take_turns") for a, b in neighbours if b == "{main}")
+        and all(a in ("X_work", "zend_generator_resume") for a, b in neighbours if b == "X_outer")
     )
 
 
@@ -178,10 +186,11 @@ def record_requests(user, server, *options, seconds=0.4):
                 ask(family, 0.002)
 
     ask("red", 0), ask("tan", 0)
+    workers = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
     client = threading.Thread(target=keep_asking)
     client.start()
     try:
-        return user.record(*options, "-d", seconds, "-p", server.pid)
+        return user.record(*options, "-d", seconds, "-p", ",".join([str(server.pid), *workers]))
     finally:
         is_over.set()
         client.join()
@@ -225,7 +234,8 @@ def test_own_code_and_activities(jit):
         tangle(); build();"""
     )
     report = record("-F", 4000, "--", *php("8.2", jit)[:-1], "app.php").report
-    assert {row["file"].split("(")[0] for row in report["own"]} == {os.path.abspath("app.php")}
+    own = {row["name"]: row["file"] for row in report["own"]}
+    assert own["tangle"] == os.path.abspath("app.php") and not own.keys() & {"tie", "str_repeat"}
     assert report["activities"]["gc"] > 0 and report["activities"]["compile"] > 0
 
 

@@ -6,18 +6,27 @@ const FAMILY = <<<'CODE'
 function X_leaf($n) { for ($x = $i = 0; $i < $n; $i++) { $x += $i % 7; } return $x; }
 function X_inner() { for ($i = 0; $i < 3; $i++) { yield X_leaf(9) + 1; } }
 function X_middle() { yield from X_inner(); }
-function X_outer() { yield from X_middle(); }
+function X_outer() { yield from X_middle(); yield from new X_Range(); }
 function X_compare($a, $b) { return X_weigh($a) <=> X_weigh($b); }
 function X_weigh($n) { return strlen(HASH("$n")) + $n; }
 function X_nap() { for ($x = $i = 0; $i < 200; $i++) { $x += $i % 3; } Fiber::suspend($x); }
 function X_fiber() { while (true) { X_nap(); } }
 function X_throw($n) { throw new LogicException("$n"); }
 function X_doomed($n) { $local = new X_Object(); return $n; }
+function X_drop($n) { $local = new X_Object(); return $n; }
 class X_Object {
     function __get($name) { return $this->X_fetch(20); }
     function X_fetch($n) { for ($x = 0; $n--; ) { $x += $n * 0.5; } return $x; }
     function __call($name, $arguments) { for ($x = $i = 0; $i < 20; $i++) { $x ^= $i; } return $x; }
     function __destruct() { for ($x = $i = 0; $i < 20; $i++) { $x ^= $i; } }
+}
+class X_Range implements Iterator {
+    private $at = 0;
+    function rewind(): void {}
+    function valid(): bool { return $this->at < 2; }
+    function key(): int { return 0; }
+    function current(): int { return 1; }
+    function next(): void { for ($i = 0; $i < 20; $i++); $this->at++; }
 }
 function X_work($object, $fiber) {
     $sum = 0;
@@ -26,6 +35,7 @@ function X_work($object, $fiber) {
     usort($list, "X_compare");
     $sum += $object->absent + $object->missing();
     array_map("X_doomed", [1, 2]);
+    $sum = X_drop($sum);
     try { X_throw($sum); } catch (LogicException) { $sum++; }
     if ($fiber) { $fiber->isStarted() ? $fiber->resume() : $fiber->start(); }
     return $sum;

@@ -113,6 +113,8 @@ bool php_read_frames(struct sampled_memory *memory, const struct php_layout *lay
         if (php_starts_fiber(frame->function)) {
             g_array_set_size(frames, i);
             has_ended = true;
+        } else if (i > 0 && frame->function->is_internal && !frame_at(&reader, i - 1)->is_top) {
+            return false;
         }
     }
     /* A call that is still being prepared links to other such calls, none of which is from C. */

@@ -11,6 +11,10 @@
 
 #include "runtimes/php/frames.h"
 
+enum {
+    STACK_PAGE = 256 << 10 /* of the engine's own stack, which grows upwards */
+};
+
 struct match {
     const struct php_engine *engine;
     const struct walk *walk;
@@ -52,10 +56,34 @@ static void hide(struct match *self, guint start, guint end)
         frame_at(self, i)->home = HOME_HIDDEN;
 }
 
-static bool is_below_loop(const struct match *self, GArray *pieces)
+static bool is_generator(const struct match *self, guint run)
+{
+    return frame_at(self, run_start(self, run + 1) - 1)->is_generator;
+}
+
+static bool holds(const struct match *self, GArray *pieces, size_t index)
+{
+    return php_engine_holds(self->engine, pieces, self->walk->frames[index]);
+}
+
+/* Whether the innermost activation has called one of these, directly or not. */
+static bool has_called(const struct match *self, GArray *pieces)
 {
     for (size_t i = 0; i < activation_at(self, 0)->index; i++)
-        if (php_engine_holds(self->engine, pieces, self->walk->frames[i]))
+        if (holds(self, pieces, i))
+            return true;
+    return false;
+}
+
+/* Whether it was entered for a generator. An extension's hook may lie in between. */
+static bool was_resumed(const struct match *self, guint activation)
+{
+    size_t end = activation + 1 < self->activations->len
+                     ? activation_at(self, activation + 1)->index
+                     : self->walk->depth;
+    for (size_t i = activation_at(self, activation)->index + 1;
+         i < end && !holds(self, self->engine->calling, i); i++)
+        if (holds(self, self->engine->resuming, i))
             return true;
     return false;
 }
@@ -64,43 +92,52 @@ static bool is_below_loop(const struct match *self, GArray *pieces)
 static bool is_changing(const struct match *self, guint runs)
 {
     const struct php_engine *engine = self->engine;
-    return is_below_loop(self, engine->switching) || is_below_loop(self, engine->resuming) ||
-           (runs > 0 && engine->loop.is_hybrid && is_below_loop(self, engine->calling));
+    return has_called(self, engine->switching) || has_called(self, engine->resuming) ||
+           (runs > 0 && engine->loop.is_hybrid && has_called(self, engine->calling));
 }
 
-/*
- * The innermost call has not begun, or is over. A generator becomes the current frame before it is
- * linked to its caller, so the internal functions that follow may be those of its last turn.
- */
-static void hide_first_run(struct match *self)
+/* The first runs have no activation. The very first has not begun, or is over, or is delegating. */
+static bool settle_first_runs(struct match *self, guint runs)
 {
     guint end = run_start(self, 1);
-    hide(self, 0, end);
-    if (frame_at(self, end - 1)->is_generator)
+    if (!is_generator(self, 0)) {
+        hide(self, 0, end);
+    } else if (holds(self, self->engine->resuming, 0) ||
+               !has_called(self, self->engine->resuming)) {
+        /* It becomes current before it is linked, so what follows may be from its last turn. */
+        hide(self, 0, end);
         for (guint i = end; i < self->frames->len && frame_at(self, i)->function->is_internal; i++)
             frame_at(self, i)->home = HOME_DOUBTFUL;
+        return runs == 1;
+    }
+    for (guint run = 1; run < runs; run++)
+        if (!is_generator(self, run))
+            return false;
+    return true;
 }
 
 /* False if there is more than one way. */
 static bool settle(struct match *self, struct stretch stretch)
 {
-    guint activations = stretch.activation_end - stretch.activation;
-    guint runs = stretch.run_end - stretch.run;
-    bool is_innermost = stretch.activation == 0;
-    if (activations == 0) {
-        if (is_innermost && runs == 1)
-            hide_first_run(self);
-        return !is_innermost || runs <= 1;
-    }
-    if (is_innermost && is_changing(self, runs))
+    guint run = stretch.run_end, housed = 0, count = stretch.activation_end - stretch.activation;
+    bool is_innermost = stretch.activation == 0, are_known = true;
+    if (count == 0)
+        return !is_innermost || run == 0 || settle_first_runs(self, run);
+    if (is_innermost && is_changing(self, run))
         return false;
-    for (guint i = 0; i < activations; i++) {
-        if (runs == activations)
-            house(self, stretch.run + i, stretch.activation + i);
-        else if (runs > 0 || !activation_at(self, stretch.activation + i)->has_frame)
+    for (guint i = stretch.activation_end; i-- > stretch.activation;) {
+        bool is_resumed = was_resumed(self, i);
+        are_known &= activation_at(self, i)->has_frame;
+        while (run > stretch.run && !is_resumed && is_generator(self, run - 1))
+            run--; /* it is asking an iterator */
+        if (run == stretch.run)
+            continue;
+        if (is_resumed && !is_generator(self, run - 1))
             return false;
+        house(self, --run, i);
+        housed++;
     }
-    return true;
+    return run == stretch.run && (housed == count || (housed == 0 && are_known));
 }
 
 /* Fills `run_ends`, and returns a table from the address of each user frame to its run, plus 1. */
@@ -130,6 +167,21 @@ static void hide_callees(struct match *self, guint run)
         hide(self, 0, i);
 }
 
+/*
+ * On its way out, the JIT's code points the register at the frame that it will return to. That
+ * would pass for a pin if no outer activation has taken it: a generator that is asking an iterator,
+ * or the caller of a function whose variables are being freed.
+ */
+static bool is_pin(const struct match *self, guint activation, guint run, struct stretch rest)
+{
+    if (is_generator(self, run))
+        return was_resumed(self, activation);
+    if (activation + 1 == rest.activation_end || was_resumed(self, activation + 1))
+        return true;
+    uint64_t dying = activation_at(self, activation + 1)->frame;
+    return !dying || activation_at(self, activation)->frame - dying < STACK_PAGE;
+}
+
 size_t php_match(const struct php_engine *engine, const struct walk *walk,
                  const GArray *activations, GArray *frames)
 {
@@ -143,7 +195,7 @@ size_t php_match(const struct php_engine *engine, const struct walk *walk,
     for (guint i = activations->len; i-- > 0;) {
         const struct php_activation *one = activation_at(&self, i);
         guint end = GPOINTER_TO_UINT(g_hash_table_lookup(runs, GSIZE_TO_POINTER(one->frame)));
-        if (!one->has_frame || end == 0 || end > rest.run_end)
+        if (!one->has_frame || end == 0 || end > rest.run_end || !is_pin(&self, i, end - 1, rest))
             continue;
         if (is_open) {
             hide(&self, run_start(&self, end), frames->len);

@@ -109,6 +109,8 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         depth = php_match(&self->engine, walk, activations, frames);
     if (depth > nothing) {
         self->has_worked |= frames->len > 0;
+        if (seems_foreign(self))
+            return;
         self->has_read_copy |= !is_live;
         php_weave(&self->weaving, walk, depth);
         replace_frames(walk, self->weaving.woven);

@@ -7,8 +7,6 @@ enum {
     MAX_SEARCHED = 256, /* native frames between an internal function's and its caller's */
 };
 
-#define NOWHERE SIZE_MAX
-
 static const struct php_activation *activation_at(const struct php_weaving *self, guint index)
 {
     return &g_array_index(self->activations, struct php_activation, index);
@@ -40,6 +38,18 @@ static void add_frame(const struct php_weaving *self, const struct walk *walk, s
                        ((struct walked_frame){source_frame(self->source, function, line), sp}));
 }
 
+/* Goes on to just past the outermost native frame in these pieces, if one is from `start` on. */
+static void pass_caller(const struct php_weaving *self, const struct walk *walk, GArray *pieces,
+                        size_t start, size_t *end)
+{
+    for (size_t i = *end; i-- > start && *end - i < MAX_SEARCHED;) {
+        if (php_engine_holds(self->engine, pieces, walk->frames[i])) {
+            take_native(self, walk, end, i);
+            return;
+        }
+    }
+}
+
 /*
  * An internal function takes the place of its handler, among the native frames from `start` to
  * `*end`. One that has jumped to another function has none, and goes right after what called it.
@@ -48,32 +58,28 @@ static void add_frame(const struct php_weaving *self, const struct walk *walk, s
 static bool make_room(const struct php_weaving *self, const struct walk *walk,
                       const struct php_frame *frame, size_t start, size_t *end)
 {
-    size_t caller = NOWHERE;
     for (size_t i = *end; i-- > start && *end - i < MAX_SEARCHED;) {
         if (is_in_function(walk->frames[i], frame->function->handler)) {
             take_native(self, walk, end, i + 1);
             *end = i;
             return true;
         }
-        if (frame->is_top && caller == NOWHERE &&
-            php_engine_holds(self->engine, self->engine->calling, walk->frames[i]))
-            caller = i;
     }
     if (frame->home == HOME_DOUBTFUL)
         return false;
-    if (caller != NOWHERE)
-        take_native(self, walk, end, caller);
+    if (frame->is_top)
+        pass_caller(self, walk, self->engine->calling, start, end);
     return true;
 }
 
 /*
- * A frame saves its opline before it calls anything that PHP could see. Until then the interpreter
+ * A frame saves its opline before it calls anything that PHP could see. Until then the hybrid loop
  * has it in a register, and the JIT's code has it nowhere.
  */
 static uint64_t running_opline(const struct php_weaving *self, const struct php_frame *frame)
 {
     const struct php_activation *activation = activation_at(self, 0);
-    if (activation->is_compiled)
+    if (activation->is_compiled || !self->engine->loop.is_hybrid)
         return 0;
     return activation->frame == frame->address ? activation->opline : frame->opline;
 }
@@ -98,8 +104,8 @@ void php_weave(const struct php_weaving *self, const struct walk *walk, size_t d
             continue;
         while (inner > 0 && activation_at(self, inner - 1)->index >= end)
             inner--;
+        size_t start = inner ? activation_at(self, inner - 1)->index + 1 : 0;
         if (function->is_internal) {
-            size_t start = inner ? activation_at(self, inner - 1)->index + 1 : 0;
             if (make_room(self, walk, frame, start, &end))
                 add_frame(self, walk, end, php_function_module(self->functions, function, false),
                           0);
@@ -108,6 +114,8 @@ void php_weave(const struct php_weaving *self, const struct walk *walk, size_t d
         if (frame->home >= 0 && activation_at(self, frame->home)->index < end) {
             take_native(self, walk, &end, activation_at(self, frame->home)->index + 1);
             end--;
+        } else if (frame->home == HOME_NONE && frame->is_generator && frame->is_top) {
+            pass_caller(self, walk, self->engine->resuming, start, &end);
         }
         bool is_leaf = i == leaf && frame->home == 0;
         bool is_compiled = is_leaf && activation_at(self, 0)->is_compiled;
