@@ -17,8 +17,7 @@ static bool is_in_function(struct walked_frame native, uint64_t entry)
     const struct code_site *site = (const struct code_site *)native.site;
     struct range function;
     return site->named && key_address(site->site.key) - entry < LARGEST_HANDLER &&
-           site->module->ops->quick_function &&
-           site->module->ops->quick_function(site->module, site->address, &function) &&
+           module_function(site->module, site->address, &function) &&
            function.start + site->named->bias == entry;
 }
 
