@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "code/code_map.h"
 #include "unit.h"
+#include "unwind/step.h"
 
 extern const char in_root[], in_clone[], in_task_root[], plain[], in_plain[], in_framed[],
     framed_returning[], neighbour[], stub[], stub_has_pushed[], endless_expression[], in_vfork[],
@@ -98,6 +99,18 @@ TEST(a_popped_register_is_not_sought_below_the_copy)
     UNWIND(framed_returning, AT(in_framed), JUNK, JUNK, 0, AT(in_root));
     EXPECT(OUTCOME_OK, framed_returning, in_framed, in_root);
     assert_false(walk.inferred);
+}
+
+TEST(a_saved_register_stays_saved_where_a_part_of_the_copy_begins)
+{
+    struct stack_window part = {SLOT(2), WORD_SIZE, (const uint8_t *)memory};
+    struct frame_state frame = {registers, &part}, caller;
+    frame.registers.value[REGISTER_SP] = SLOT(2);
+    frame.registers.value[REGISTER_FP] = SLOT(0);
+    frame.registers.in_memory = REGISTER_BIT(REGISTER_FP);
+    struct rule rule = {RULE_OFFSET, REGISTER_SP, .offset = WORD_SIZE};
+    assert_int_equal(step(&rule, &frame, &caller), OUTCOME_OK);
+    assert_int_equal(caller.registers.in_memory, REGISTER_BIT(REGISTER_FP));
 }
 
 TEST(a_missing_frame_pointer_is_worked_out_from_the_prologue)
@@ -291,6 +304,7 @@ int main(void)
         CASE(a_cut_copy_is_labelled),
         CASE(a_return_address_belongs_to_the_call_but_a_pc_to_itself),
         CASE(a_popped_register_is_not_sought_below_the_copy),
+        CASE(a_saved_register_stays_saved_where_a_part_of_the_copy_begins),
         CASE(a_missing_frame_pointer_is_worked_out_from_the_prologue),
         CASE(plt_stubs_use_an_expression),
         CASE(an_endless_expression_ends),

@@ -96,10 +96,10 @@ static void keep_popped_registers(const struct frame_state *frame, struct frame_
     uint64_t sp = frame->registers.value[REGISTER_SP];
     if (frame->stack->move || sp != frame->stack->start)
         return;
+    register_set at_hand = frame->registers.known & ~frame->registers.in_memory;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         register_set bit = REGISTER_BIT(number);
-        if ((caller->registers.in_memory & frame->registers.known & bit) &&
-            caller->registers.value[number] < sp) {
+        if ((caller->registers.in_memory & at_hand & bit) && caller->registers.value[number] < sp) {
             caller->registers.value[number] = frame->registers.value[number];
             caller->registers.in_memory &= ~bit;
         }
