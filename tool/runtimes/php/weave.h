@@ -13,4 +13,4 @@ struct php_weaving {
 };
 
 /* Fills `woven` from the walk's first `depth` frames. */
-void php_weave(const struct php_weaving *weaving, const struct walk *walk, size_t depth);
+void php_weave(const struct php_weaving *self, const struct walk *walk, size_t depth);
