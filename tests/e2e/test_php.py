@@ -5,16 +5,17 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import struct
-import threading
 from pathlib import Path
 
 import pytest
 from captures import WORKLOADS, php, php_options, unpacked
 from chains import record_attached, share_of_line
 from harness import AS_USER, UNSPOOL, need_root, run, started
-from recordings import assert_survives_garbling, has_run, is_whole, record, wait_until
+from recordings import Recording, assert_survives_garbling, has_run, has_samples, is_whole
+from recordings import record, wait_until
 
 VERSIONS = ["8.0", "8.1", "8.5", "8.2"]
 MODES = ["plain", "opcache", "function", "tracing"]
@@ -90,7 +91,7 @@ def is_right(stack):
 
 def assert_restless(recording):
     assert [stack for stack in recording.stacks if not is_right(stack)] == []
-    assert recording.total("red_weigh") > 0 and recording.total("tan_weigh") > 0
+    assert recording.total("red_work") > 0 and recording.total("tan_work") > 0
     recording.assert_whole(0.9)
 
 
@@ -176,31 +177,28 @@ def fpm(jit, requests=0):
             server.wait()
 
 
-def record_requests(user, server, *options, seconds=0.4):
+def take_turns():
     """Each request loads one of the two families, into the memory that the last one has freed."""
-    is_over = threading.Event()
-
-    def keep_asking():
-        while not is_over.is_set():
-            for family in ("red", "tan", "tan"):
-                ask(family, 0.002)
-
-    ask("red", 0), ask("tan", 0)
-    workers = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
-    client = threading.Thread(target=keep_asking)
-    client.start()
-    try:
-        return user.record(*options, "-d", seconds, "-p", ",".join([str(server.pid), *workers]))
-    finally:
-        is_over.set()
-        client.join()
+    for family in ("red", "tan", "tan", "red"):
+        ask(family, 0.005)
+    return True
 
 
 @pytest.mark.variants
 @pytest.mark.parametrize("jit, requests", [("tracing", 0), ("function", 50), ("plain", 0)])
 def test_fpm(user, jit, requests):
     with fpm(jit, requests) as server:
-        assert_restless(record_requests(user, server, "-F", 3000, seconds=0.6))
+        take_turns()
+        children = Path(f"/proc/{server.pid}/task/{server.pid}/children")
+        wait_until(lambda: len(children.read_text().split()) == 2)
+        pids = ",".join([str(server.pid), *children.read_text().split()])
+        with started(*user.unspool, "record", "-F", 3000, "-p", pids) as recorder:
+            wait_until(lambda: take_turns() and has_samples())
+            for _ in range(15):
+                take_turns()
+            recorder.send_signal(signal.SIGINT)
+            recorder.wait()
+    assert_restless(Recording())
 
 
 def twig(jit):
