@@ -48,6 +48,7 @@ struct recipe_link {
     /* For a run: `extra` bytes, and `unit` more for each that the word at `length` counts. */
     uint16_t length;
     uint8_t unit, extra;
+    uint32_t back; /* what it leads to begins this many bytes before that place */
 };
 
 /*

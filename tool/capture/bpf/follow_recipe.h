@@ -148,7 +148,7 @@ static __always_inline void follow_link(struct recipe_walk *walk, const struct h
     if (address < PAGE_BYTES)
         return;
     uint64_t size = field(part, step, link->length) * link->unit + link->extra;
-    push(walk, (struct pending){address, link->step,
+    push(walk, (struct pending){address - link->back, link->step,
                                 size < RECIPE_LONGEST_RUN ? size : RECIPE_LONGEST_RUN});
 }
 
