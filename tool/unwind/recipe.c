@@ -27,7 +27,9 @@ static bool complete_step(struct recipe_step *step, size_t first_step)
     for (struct recipe_link *link = step->links; link < step->links + RECIPE_LINKS; link++) {
         if (link->kind == LINK_NONE)
             continue;
-        if (link->kind == LINK_POINTER)
+        if (link->kind == LINK_TAGGED)
+            take_in(&extent, link->length, sizeof(uint64_t));
+        if (link->kind != LINK_WITHIN)
             take_in(&extent, link->offset, sizeof(uint64_t));
         if (link->test != TEST_NONE)
             take_in(&extent, link->tested, tested_size(link));

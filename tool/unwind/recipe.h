@@ -20,13 +20,19 @@ enum {
     RECIPE_LINKS = 4,
     RECIPE_LARGEST_STEP = 512,
     RECIPE_LONGEST_RUN = 256 << 10,
-    RECIPE_RUN = 0xff, /* in place of a step: bytes, as many as the link says */
+    RECIPE_TAG_SHIFT = 47, /* a tag is the bits above an address */
+    RECIPE_RUN = 0xff,     /* in place of a step: bytes, as many as the link says */
 };
 
 enum recipe_link_kind {
     LINK_NONE,
     LINK_POINTER, /* to where the word at `offset` points */
     LINK_WITHIN,  /* to `offset` itself */
+    /*
+     * The words at `offset` and `length` point to the ends of an array of tagged values. It is
+     * copied, with `extra` bytes more, and leads to wherever those point whose tag is `mask`.
+     */
+    LINK_TAGGED,
 };
 
 /* Of the field at `tested`. */

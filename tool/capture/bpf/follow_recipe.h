@@ -18,6 +18,7 @@ enum {
     MAX_TURNS = 1 << 17,
     VISITED_BITS = 10,
     FULL_BATCH = 8192,
+    STEP_BITS = 8, /* above them, a search of an array has the tag that it looks for */
 };
 
 /* By pid, and under FIRST_RECIPE for every other process. */
@@ -30,7 +31,7 @@ struct {
 
 struct pending {
     uint64_t address;
-    uint32_t step, size; /* only a run has a size */
+    uint32_t step, size; /* only a run and a search have a size */
 };
 
 struct recipe_walk {
@@ -114,6 +115,20 @@ static __always_inline void copy_run(struct recipe_walk *walk, struct pending ru
         walk->batch_size += heap_part_size(size);
 }
 
+/* One word for each turn, so that however many match, few are pending. */
+static __always_inline void search_array(struct recipe_walk *walk, struct pending rest)
+{
+    uint64_t value = 0;
+    if (rest.size < sizeof value ||
+        bpf_probe_read_user(&value, sizeof value, (void *)rest.address) != 0)
+        return;
+    walk->budget -= (int64_t)sizeof value;
+    push(walk, (struct pending){rest.address + sizeof value, rest.step, rest.size - sizeof value});
+    if (value >> RECIPE_TAG_SHIFT == rest.step >> STEP_BITS)
+        push(walk,
+             (struct pending){value & ((UINT64_C(1) << RECIPE_TAG_SHIFT) - 1), (uint8_t)rest.step});
+}
+
 static __always_inline uint64_t field(const struct heap_part *part, const struct recipe_step *step,
                                       uint64_t offset)
 {
@@ -143,10 +158,17 @@ static __always_inline void follow_link(struct recipe_walk *walk, const struct h
 {
     if (!passes(walk, link, field(part, step, link->tested)))
         return;
-    uint64_t address = link->kind == LINK_POINTER ? field(part, step, link->offset)
-                                                  : part->address - step->from + link->offset;
+    uint64_t address = link->kind != LINK_WITHIN ? field(part, step, link->offset)
+                                                 : part->address - step->from + link->offset;
     if (address < PAGE_BYTES)
         return;
+    if (link->kind == LINK_TAGGED) {
+        uint64_t size = field(part, step, link->length) - address + link->extra;
+        size = size < RECIPE_LONGEST_RUN ? size : RECIPE_LONGEST_RUN;
+        push(walk, (struct pending){address, link->mask << STEP_BITS | link->step, size});
+        push(walk, (struct pending){address, RECIPE_RUN, size});
+        return;
+    }
     uint64_t size = field(part, step, link->length) * link->unit + link->extra;
     push(walk, (struct pending){address - link->back, link->step,
                                 size < RECIPE_LONGEST_RUN ? size : RECIPE_LONGEST_RUN});
@@ -174,6 +196,8 @@ static long take_turn(uint32_t index __attribute__((unused)), struct following *
     struct pending next = walk->pending[bounded(--walk->pending_count, MAX_PENDING)];
     if (next.step == RECIPE_RUN)
         copy_run(walk, next);
+    else if (next.step >> STEP_BITS)
+        search_array(walk, next);
     else if (is_first_visit(walk, next))
         copy_structure(walk, next.address, &self->recipe->steps[bounded(next.step, RECIPE_STEPS)]);
     if (walk->batch_size >= FULL_BATCH)
