@@ -119,7 +119,9 @@ static bool ask_runtimes(const struct address_space *space, struct code_site *se
 {
     for (guint i = 0; i < space->sources.open->len; i++) {
         struct source *source = source_set_at(&space->sources, i);
-        if (!source->type->unwind || !source->type->unwind(source, self, reader))
+        bool is_asked = self->site.rule.kind == RULE_NONE ||
+                        (source->type->doubts_tables && self->module == source->library->module);
+        if (!is_asked || !source->type->unwind || !source->type->unwind(source, self, reader))
             continue;
         if (self->named->lifetime == LIFETIME_UNANNOUNCED)
             code_read_fingerprint(self->named, &space->context.process, key_address(self->site.key),
@@ -263,7 +265,7 @@ static bool describe(void *context, struct site *site)
     recognise_stubs(site, reader);
     if (key_is_return(site->key))
         site->arrival = explain_return(self, reader);
-    bool is_runtimes = site->rule.kind == RULE_NONE && ask_runtimes(context, self, reader);
+    bool is_runtimes = ask_runtimes(context, self, reader);
     if (!is_runtimes && !mind_switches(self, reader) && site->rule.kind == RULE_NONE)
         infer(context, site, &site->rule);
     else if (!is_runtimes && self->named->lifetime == LIFETIME_UNANNOUNCED)

@@ -88,6 +88,9 @@ struct source_type {
 
     const struct allocator *allocator; /* optional */
 
+    /* Some of its library's tables are wrong, so `unwind` is asked about all that is in there. */
+    bool doubts_tables;
+
     /* It is in no one library, so it is opened once, with the first. */
     bool is_process_wide;
 
