@@ -131,6 +131,17 @@ def php(version="8.2", mode="tracing", script="chain.php"):
     return [program, *php_options(version, mode), shutil.copy(WORKLOADS / script, Path.cwd())]
 
 
+def luajit_command(build="debian"):
+    """Debian's own, its OpenResty fork ("luajit2"), or one of conda-forge's."""
+    if build == "luajit2":
+        return tool("luajit", "luajit2/usr")
+    return tool("luajit", None if build == "debian" else build)
+
+
+def luajit(build="debian", mode="-jon"):
+    return [luajit_command(build), mode, WORKLOADS / "chain.lua"]
+
+
 def capture(command, count):
     """Leaves the captures in the working directory, and the process dead."""
     with started(*command, 60) as process:

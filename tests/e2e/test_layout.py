@@ -46,6 +46,7 @@ RUNTIMES = {
     "julia": r"(?i)julia|jfptr",
     "llvm": r"(?i)\blli\b|numba|__orc",
     "php": r"(?i)\bphp|zend|opcache",
+    "luajit": r"(?i)luajit",
     "postgresql": r"(?i)postgres",
     "unread": r"\b(Mono|Bun|Perl)\b",
     "v8": r"\b[Vv]8|\bNode\b|NODE_OPTIONS",

@@ -40,11 +40,13 @@ RUNNERS = {
 
 # Nothing else is on the examples' PATH, so none can install or reconfigure anything.
 PROGRAMS = "cc c++ cpp as ld pkg-config perf bpftrace grep sleep".split()
+PROGRAMS += ["luajit"]
 
 # The reader's own programs.
 STAND_INS = {
     "script.jl": "sum(sin, 1:10^7)",
     "app.py": "sum(range(10**7))",
+    "app.lua": "for i = 1, 1e7 do end",
     "job.py": "import gc; gc.collect()",
 }
 

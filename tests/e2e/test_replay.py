@@ -86,6 +86,18 @@ def test_go(version):
 
 
 @pytest.mark.variants
+@pytest.mark.parametrize("mode", ["-joff", "-jon"])
+@pytest.mark.parametrize("build", ["luajit2", "luajit-conda", "luajit-openresty", "debian"])
+def test_luajit(build, mode):
+    calls = {"main chunk": "run() --", "run": "ffi.C.qsort(", "<chain.lua:21>": "  level1()"}
+    calls |= {"level1": "level2(20000)", "level2": "level3(n) + 1", "level3": "level4(n) + 1"}
+    leaf_texts = ["function level4", "sum = 0", "for i = 1", "return sum"]
+    stacks = replayed(captures.luajit(build, mode))
+    shown = re.compile(r"main chunk|run|<chain.*|level\d").fullmatch
+    assert_chain(stacks, "_start", "chain.lua", calls, "level4", leaf_texts, shown)
+
+
+@pytest.mark.variants
 @pytest.mark.parametrize("version", [8, 9, 10])
 def test_dotnet(version):
     calls = {"Chain.Main": "// the plain chain"}

@@ -11,6 +11,7 @@
     ROW(go_runtime) \
     ROW(php_runtime) \
     ROW(postgresql_runtime) \
+    ROW(luajit_runtime) \
     ROW(unread_runtime) \
     ROW(unread_lua_runtime) \
     ROW(unread_perl_runtime) \
