@@ -28,6 +28,7 @@ enum recipe_link_kind {
     LINK_NONE,
     LINK_POINTER, /* to where the word at `offset` points */
     LINK_WITHIN,  /* to `offset` itself */
+    LINK_SPAN,    /* a run, from where the word at `offset` points to where that at `length` does */
     /*
      * The words at `offset` and `length` point to the ends of an array of tagged values. It is
      * copied, with `extra` bytes more, and leads to wherever those point whose tag is `mask`.

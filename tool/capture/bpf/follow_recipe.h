@@ -169,8 +169,10 @@ static __always_inline void follow_link(struct recipe_walk *walk, const struct h
         push(walk, (struct pending){address, RECIPE_RUN, size});
         return;
     }
-    uint64_t size = field(part, step, link->length) * link->unit + link->extra;
-    push(walk, (struct pending){address - link->back, link->step,
+    address -= link->back;
+    uint64_t length = field(part, step, link->length);
+    uint64_t size = link->kind == LINK_SPAN ? length - address : length * link->unit + link->extra;
+    push(walk, (struct pending){address, link->step,
                                 size < RECIPE_LONGEST_RUN ? size : RECIPE_LONGEST_RUN});
 }
 
