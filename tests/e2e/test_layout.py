@@ -39,6 +39,7 @@ INTERFACES = {"tool/code/module.h", "tool/runtimes/runtime.h", "tool/runtimes/te
 
 # How each runtime may be spelled, beside its folder's name.
 RUNTIMES = {
+    "beam": r"(?i)\bbeam|erlang|elixir",
     "cpython": r"(?i)python",
     "dotnet": r"(?i)dotnet|coreclr|\.NET\b",
     "go": r"\bgo_(table|rules|function|runtime)|\bGo\b|goroutine|pclntab",

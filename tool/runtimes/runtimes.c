@@ -12,6 +12,7 @@
     ROW(php_runtime) \
     ROW(postgresql_runtime) \
     ROW(luajit_runtime) \
+    ROW(beam_runtime) \
     ROW(unread_runtime) \
     ROW(unread_lua_runtime) \
     ROW(unread_perl_runtime) \
