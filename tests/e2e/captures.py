@@ -142,6 +142,33 @@ def luajit(build="debian", mode="-jon"):
     return [luajit_command(build), mode, WORKLOADS / "chain.lua"]
 
 
+def erlang_root(version=25):
+    """25 is Debian's build, which is stripped."""
+    root = TOOLS / ("erlang-base/usr" if version == 25 else f"erlang-{version}") / "lib/erlang"
+    return root if root.exists() else missing(f"Erlang {version}")
+
+
+def erl(version=25, programs=None):
+    """Debian's script would look for its files where they are installed."""
+    root = erlang_root(version)
+    (own,) = root.glob("erts-*/bin")
+    settings = [f"ROOTDIR={root}", f"BINDIR={programs or own}", "EMU=beam", "PROGNAME=erl"]
+    return ["env", *settings, own / "erlexec", "-noinput"]
+
+
+def beam(version=25, kind="plain", *flags, source="chain.erl", programs=None):
+    """Puts the module in the working directory. Each is compiled once, by the oldest version."""
+    text = (WORKLOADS / source).read_bytes()
+    cached = BUILD / "erlc-cache" / hashlib.sha1(text + bytes(ROOT)).hexdigest()
+    module = Path(source).with_suffix(".beam")
+    if not cached.exists():
+        run(*erl(), "-compile", WORKLOADS / source)
+        cached.parent.mkdir(exist_ok=True)
+        os.replace(shutil.copy(module, f"{cached}.{os.getpid()}"), cached)
+    shutil.copy(cached, module)
+    return [*erl(version, programs), *flags, "-run", module.stem, "main", kind]
+
+
 def capture(command, count):
     """Leaves the captures in the working directory, and the process dead."""
     with started(*command, 60) as process:

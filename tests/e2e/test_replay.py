@@ -134,3 +134,14 @@ def test_php(version, mode):
     stacks = [[lineless.get(frame, frame) for frame in stack] for stack in stacks]
     shown = re.compile(r"\{main\}|level\d").fullmatch
     assert_chain(stacks, "_start", "chain.php", calls, "level4", leaf_texts, shown)
+
+
+@pytest.mark.parametrize("version", [26, 27, 28, 29, 25])
+def test_beam(version):
+    calls = {"chain:main/1": "repeat(Work, Used +", "chain:repeat/2": "    level1(Work),"}
+    calls |= {f"chain:level{n}/1": f"level{n}(Work) ->" for n in (1, 2, 3)}
+    leaf_texts = ["level4(0, X)", "% the loop"]
+    stacks = replayed(captures.beam(version, "plain", "+sbwtdcpu", "none", "+sbwtdio", "none"))
+    shown = re.compile("chain:").match
+    root = r"\[Erlang process]"
+    assert_chain(stacks, root, "chain.erl", calls, "chain:level4/2", leaf_texts, shown)

@@ -33,9 +33,13 @@ work(plain) ->
 work(bif) ->
     Term = lists:seq(1, 1000),
     fun() -> hash(Term, 200) end;
-work(dirty_nif) ->
+work(nif) ->
     Bytes = << <<(N * N):32>> || N <- lists:seq(1, 50000) >>,
     fun() -> {zlib:compress(Bytes)} end;
+work(dirty_nif) ->
+    {ok, File} = file:open("/dev/urandom", [read, raw, binary]),
+    Hash = work(bif), % since the clock leaves out time in the kernel
+    fun() -> {file:read(File, 200000), Hash()} end;
 work(gc) ->
     put(kept, lists:seq(1, 5000)),
     fun() -> collect(50) end;

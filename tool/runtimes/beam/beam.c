@@ -14,28 +14,20 @@
 enum {
     FIRST_MARGIN = 2048,
     KEYS_IN_THREAD = 32,
-    UNREGISTERED = 2,
+    USUAL_KEY = 4,
+    MAX_HUNTS = 64,
 };
 
 extern const struct runtime beam_runtime;
 
-struct descriptor {
-    uint32_t version, action;
-    uint64_t relevant_entry, first_entry;
-};
-
-struct list_entry {
-    uint64_t next, previous, description, size;
-};
-
 static bool walk_list(struct registry *registry)
 {
     const struct process *process = source_process(&registry->source);
-    struct descriptor descriptor;
+    struct beam_descriptor descriptor;
     if (!PROCESS_READ(process, ((struct beam *)registry)->descriptor, &descriptor))
         return false;
-    registry->source.map.context->has_lost_code |= descriptor.action == UNREGISTERED;
-    struct list_entry entry;
+    registry->source.map.context->has_lost_code |= descriptor.action == BEAM_UNREGISTERED;
+    struct beam_entry entry;
     for (uint64_t at = descriptor.first_entry; at; at = entry.next)
         if (!PROCESS_READ(process, at, &entry) ||
             !registry_visit(registry, (struct registration){at, entry.description, entry.size}))
@@ -56,10 +48,10 @@ static void note_start(struct beam *self, struct range scheduler)
                       "on their processes' stacks",
                       source->library->module->path);
     uint32_t key;
-    uint64_t variable =
-        beam_find_variable(process, source_symbol(source, "erts_get_scheduler_data"));
-    if (PROCESS_READ(process, variable, &key) && key < KEYS_IN_THREAD)
-        self->scheduler_slot = GLIBC_VALUES + key * GLIBC_KEY_SIZE;
+    uint64_t getter = source_symbol(source, "erts_get_scheduler_data");
+    if (!PROCESS_READ(process, beam_find_variable(process, getter), &key) || key >= KEYS_IN_THREAD)
+        key = USUAL_KEY;
+    self->scheduler_slot = GLIBC_VALUES + key * GLIBC_KEY_SIZE;
 }
 
 static struct code *load_module(struct registry *registry, const struct registration *entry)
@@ -103,8 +95,12 @@ static void poll_list(struct source *source)
 
 static void search_list(struct source *source, uint64_t address)
 {
+    struct beam *self = (struct beam *)source;
+    if (!self->descriptor && self->hunts++ < MAX_HUNTS)
+        self->descriptor =
+            beam_hunt_descriptor(source_process(source), source_section(source, ".data"));
     registry_search(source, address);
-    greet_arrivals((struct beam *)source);
+    greet_arrivals(self);
 }
 
 /* From a thread to its scheduler, to the process that this is running, to its stack. */
@@ -124,7 +120,7 @@ static void add_recipe(const struct source *source, struct recipe *recipe)
                      .links = {{LINK_SPAN, RECIPE_RUN, fields->stack_top, .back = self->margin,
                                 .length = fields->stack_end}}},
     };
-    if (self->is_read && self->scheduler_slot)
+    if (self->is_read)
         recipe_add(recipe, &(struct recipe_start){self->scheduler_slot, SLOT, true}, 1, steps,
                    G_N_ELEMENTS(steps));
 }
@@ -149,6 +145,15 @@ static int find_version(const struct source *source)
     return text ? version_after("^", text) : version_after("/erts-", file->path);
 }
 
+static bool has_jit(const struct source *source)
+{
+    struct range data = source_section(source, ".rodata");
+    struct cursor bytes =
+        elf_loaded_bytes(elf_module_handle(source->library->module),
+                         data.start - source->library->bias, data.end - data.start, 0);
+    return bytes.left && memmem(bytes.at, bytes.left, "::codeHeader", strlen("::codeHeader"));
+}
+
 /* Every library is asked, so this must not search for symbols. */
 static bool may_be_emulator(const struct source *source)
 {
@@ -165,13 +170,12 @@ static bool open_emulator(struct source *source)
     int version = find_version(source);
     if (!runtime_admits(&beam_runtime, version, source))
         return false;
-    self->descriptor = source_symbol(source, "__jit_debug_descriptor");
-    if (!self->descriptor) {
-        source_notice(source,
-                      "%s is shown as native code: it has no JIT, or its symbols were stripped",
+    if (!has_jit(source)) {
+        source_notice(source, "%s is shown as native code: only the BEAM's JIT is read",
                       source->library->module->path);
         return false;
     }
+    self->descriptor = source_symbol(source, "__jit_debug_descriptor");
     registry_init(&self->registry, &ops);
     self->crossing.cross = beam_cross;
     self->arrivals = g_ptr_array_new_with_free_func((GDestroyNotify)code_unref);
@@ -182,6 +186,9 @@ static bool open_emulator(struct source *source)
     self->dirty_jobs[0] = function_named(source, "erts_call_dirty_nif");
     self->dirty_jobs[1] = function_named(source, "erts_call_dirty_bif");
     self->dirty_jobs[2] = function_named(source, "erts_execute_dirty_system_task");
+    if (!self->dirty_loop.start)
+        source_notice(source, "%s is stripped, so work on dirty schedulers has no Erlang callers",
+                      source->library->module->path);
     return true;
 }
 

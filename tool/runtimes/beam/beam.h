@@ -13,13 +13,14 @@ enum {
 struct beam {
     struct registry registry;
     struct crossing crossing;
-    uint64_t descriptor;
+    uint64_t descriptor; /* 0 until it is found */
+    unsigned hunts;
     GPtrArray *arrivals; /* the code that the poll under way has found */
     guint arrival_count; /* by all polls */
 
     bool has_started, is_read, has_frame_pointers;
     struct beam_fields fields;
-    uint64_t scheduler_slot; /* where a thread keeps its scheduler's data, from its pointer; or 0 */
+    uint64_t scheduler_slot; /* where a thread keeps its scheduler's data, from its pointer */
     struct range dirty_loop, dirty_jobs[BEAM_DIRTY_JOBS]; /* in the emulator's file */
 
     GHashTable *keepers; /* by pc */

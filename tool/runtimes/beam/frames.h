@@ -7,10 +7,11 @@
 
 /* Offsets in the emulator's structure for an Erlang process. */
 struct beam_fields {
-    uint16_t stack_top, stack_end, resume_at;
+    uint16_t stack_top, resume_at;
+    uint16_t stack_end; /* which is its heap's too, and follows the heap's start */
 };
 
-/* Finds the first and the last in the scheduler's loop. False unless it switches stacks. */
+/* Finds the first two in the scheduler's loop. False unless it switches stacks. */
 bool beam_find_fields(const struct process *process, struct range scheduler,
                       struct beam_fields *fields);
 

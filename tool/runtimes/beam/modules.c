@@ -217,3 +217,25 @@ bool beam_announces_frame_pointers(const struct process *process, const struct r
     return PROCESS_READ(process, entry->address, &emulator) && emulator.kind == OF_EMULATOR &&
            emulator.frame_layout == 1;
 }
+
+static bool heads_list(const struct process *process, const struct beam_descriptor *candidate)
+{
+    struct beam_entry entry;
+    struct header header;
+    return candidate->version == 1 &&
+           (candidate->action == BEAM_REGISTERED || candidate->action == BEAM_UNREGISTERED) &&
+           PROCESS_READ(process, candidate->first_entry, &entry) && entry.previous == 0 &&
+           entry.size >= sizeof header && entry.size <= MAX_DESCRIPTION &&
+           PROCESS_READ(process, entry.description, &header) && header.kind <= OF_MODULE;
+}
+
+uint64_t beam_hunt_descriptor(const struct process *process, struct range data)
+{
+    size_t size = data.end - data.start;
+    g_autofree uint8_t *bytes = process_copy(process, data.start, size);
+    struct beam_descriptor candidate;
+    for (size_t at = 0; CURSOR_READ_AT(cursor_of(bytes, size), at, &candidate); at += WORD_SIZE)
+        if (heads_list(process, &candidate))
+            return data.start + at;
+    return 0;
+}

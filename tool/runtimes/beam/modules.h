@@ -8,6 +8,20 @@
 #include "code/code.h"
 #include "jit/registry.h"
 
+enum {
+    BEAM_REGISTERED = 1,
+    BEAM_UNREGISTERED = 2,
+};
+
+struct beam_descriptor {
+    uint32_t version, action;
+    uint64_t relevant_entry, first_entry;
+};
+
+struct beam_entry {
+    uint64_t next, previous, description, size;
+};
+
 enum beam_kind {
     BEAM_FUNCTION,
     BEAM_STUB,      /* the emulator's, which works on the frame of the function that called it */
@@ -25,6 +39,9 @@ struct beam_function {
     struct cursor lines;
     GArray *depths; /* the sampling thread's, once it has needed them (frames.h) */
 };
+
+/* For an emulator without the symbol: the list's head among its data, or 0 while that is empty. */
+uint64_t beam_hunt_descriptor(const struct process *process, struct range data);
 
 /* Reads only the start of a description, since most modules never run. NULL if it is of none. */
 struct code *beam_code_new(const struct process *process, const struct registration *entry,

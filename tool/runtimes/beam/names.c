@@ -31,11 +31,11 @@ static char *spell_elixir(const char *module, const char *function, long arity)
         function += strlen(MACRO);
         arity--;
     }
-    const char *quote = strchr(function, ' ') ? "\"" : "";
+    const char *quote = strpbrk(function, " ^") ? "\"" : "";
     return g_strdup_printf("%s.%s%s%s/%ld", module, quote, function, quote, arity);
 }
 
-/* The compiler calls what it lifts out of a function "-parent/arity-fun-0-", or the like. */
+/* The compiler calls an anonymous function "-parent/arity-fun-0-", or the like. */
 static char *elixir_name(const char *symbol)
 {
     g_autofree char *module = take_atom(&symbol, ':');
@@ -45,8 +45,8 @@ static char *elixir_name(const char *symbol)
     const char *alias = module + strlen(ELIXIR) - 1;
     long arity = strtol(symbol, NULL, 10);
     g_auto(GStrv) parts =
-        g_regex_split_simple("^-(.+?)/(\\d{1,3})-(.+)$", function, G_REGEX_RAW, 0);
-    if (g_strv_length(parts) < 4)
+        g_regex_split_simple("^-(.+)/(\\d{1,3})-[^-/]+-\\d+-$", function, G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 3)
         return spell_elixir(alias, function, arity);
     g_autofree char *parent = spell_elixir(alias, parts[1], strtol(parts[2], NULL, 10));
     return g_strdup_printf("anonymous fn/%ld in %s", arity, parent);

@@ -27,8 +27,9 @@ struct walker {
     struct walk *walk;
     uint64_t sp;   /* for its frames */
     uint64_t slot; /* the next to be read */
-    uint64_t end;  /* of the stack, or 0 if the thread is on it, so that it is not being moved */
+    uint64_t end;  /* of the stack, or 0 if it cannot be on the move */
     uint64_t pc;   /* in the first frame, once that is reached */
+    bool is_on_it; /* the thread, so that the stack is the one that engines copy anyway */
 
     uint64_t buffered_from;
     size_t buffered;
@@ -42,8 +43,9 @@ static struct source *source_of(const struct walker *self)
 
 static enum outcome failure_to_read(const struct walker *self)
 {
-    return snapshot_is_live(self->memory.snapshot) ? OUTCOME_UNREADABLE_STACK
-                                                   : OUTCOME_FRAMES_NOT_COPIED;
+    if (snapshot_is_live(self->memory.snapshot))
+        return OUTCOME_UNREADABLE_STACK;
+    return self->is_on_it ? OUTCOME_COPY_TOO_SHORT : OUTCOME_FRAMES_NOT_COPIED;
 }
 
 static bool load(struct walker *self, uint64_t address, uint64_t *word)
@@ -204,8 +206,14 @@ static enum beam_keeper keeper_at(struct beam *beam, struct code *code, uint64_t
 static bool ask_process(struct walker *self, uint64_t process)
 {
     const struct beam_fields *fields = &self->beam->fields;
-    return load_field(self, process + fields->stack_top, &self->slot) &&
-           load_field(self, process + fields->stack_end, &self->end);
+    struct range heap;
+    if (!load_field(self, process + fields->stack_top, &self->slot) ||
+        !load_field(self, process + fields->stack_end - WORD_SIZE, &heap.start) ||
+        !load_field(self, process + fields->stack_end, &heap.end))
+        return false;
+    /* If not, the collector has finished copying it to a new heap, and is freeing this one. */
+    self->end = range_holds(heap, self->slot) ? heap.end : 0;
+    return true;
 }
 
 /* 0 unless the recipe has found one. */
@@ -244,6 +252,7 @@ static enum outcome find_top(struct walker *self, const struct frame_state *fram
                 : KEEPER_SP;
     if ((outcome = beam_ask_keeper(frame, keeper, &self->slot)) != OUTCOME_OK)
         return outcome;
+    self->is_on_it = keeper == KEEPER_SP;
     if (keeper != KEEPER_PROCESS)
         widen_margin(self);
     else if (!ask_process(self, self->slot))
