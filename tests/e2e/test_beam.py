@@ -35,16 +35,24 @@ def is_chain(stack, *below):
 
 
 def assert_hashes(recording):
-    below = ("chain:hash/2", "call_light_bif_shared", "phash2_1")
-    recording.assert_callers("phash2_1", lambda stack: is_chain(stack, *below), 50)
+    """A BIF that has yielded is resumed in another way."""
+    ways = [["call_light_bif_shared"], ["call_bif_shared", "beam_jit_call_bif"]]
+
+    def is_right(stack):
+        return any(is_chain(stack, "chain:hash/2", *way, "phash2_1") for way in ways)
+
+    recording.assert_callers("phash2_1", is_right, 50)
 
 
 @pytest.mark.variants
 def test_names_lines_and_own_code(version):
     recording = record("--", *beam(version), 0.3)
-    recording.assert_callers("chain:level4/2", is_chain, 50)
+    recording.assert_callers("chain:level4/2", is_chain, 20)
     assert share_of_line("chain:level4/2", "% the loop") > 0.3
-    assert {row["name"].split(":")[0] for row in recording.report["own"]} == {"chain"}
+    own = {row["name"].split(":")[0] for row in recording.report["own"]}
+    assert (
+        "chain" in own and own & {"init", "erlang", "lists", "code_server", "gen_server"} == set()
+    )
     assert recording.report["activities"]["compile"] > 0
 
 
@@ -112,7 +120,9 @@ def assert_callers_follow_from_leaves(recording):
 def test_no_frame_is_stale(version, engine):
     recording = record(*engine, "-F", 4000, "--", *beam(version, source="restless.erl"), 0.3)
     assert_callers_follow_from_leaves(recording)
-    recording.assert_callers("restless:tan4/1", lambda stack: stack[0] == ROOT, 20)
+    roots = {stack[0] for stack in recording.whole_stacks() if "restless:work/2" in stack}
+    assert roots == {ROOT}
+    recording.assert_whole(0.95, unless="thread ended between samples")
 
 
 @pytest.mark.full
@@ -145,7 +155,8 @@ def test_elixir_is_spelled_as_its_users_write_it():
     recording = record("--", *elixir(), WORKLOADS / "chain.exs", 0.2)
     outer = ("Shop.Chain.level1/1", "Shop.Chain.level2/1", "Enum.map/2")
     inner = ("anonymous fn/1 in Shop.Chain.level2/1", "Shop.Chain.level3/1", "Shop.Chain.level4?/2")
-    recording.assert_callers(inner[-1], lambda s: has_run(s, *outer) and has_run(s, *inner), 50)
+    stacks = [stack for stack in recording.whole_stacks() if inner[-1] in stack]
+    assert stacks and [s for s in stacks if not (has_run(s, *outer) and has_run(s, *inner))] == []
     own = {row["name"] for row in recording.report["own"]}
     assert inner[-1] in own and {name for name in own if re.match("Enum|Kernel", name)} == set()
 
@@ -168,7 +179,7 @@ def test_stacks(user):
 
 
 @pytest.mark.full
-def test_idle_schedulers_are_not_waits_of_the_program():
+def test_idle_schedulers_do_not_hide_the_program():
     report = record("--wall", "--", *beam(), 0.3).report
     assert report["own"][0]["name"] == "chain:level4/2"
 

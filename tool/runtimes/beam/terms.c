@@ -18,11 +18,14 @@ static const struct code_pattern origins[] = {
     {ORIGIN_STANDARD, CODE, "^[^/]*$|/(lib/[a-z_]+(-[0-9.]+)?|erts/preloaded)/(src|include)/",
      "^((erl|erts|prim|beam|v3|sys|core|cerl|gen|logger|inet6?|ssl|tls|dtls|ssh|http[cd]?|"
      "mnesia|dets|disk_log|dialyzer|eunit|ct|xmerl|asn1|pubkey|code|file|application|user|"
-     "global|net|supervisor|io|io_lib|unicode|digraph|shell|socket|error)(_\\w+)?|erlang|init|"
+     "global|net|supervisor|io|io_lib|unicode|digraph|shell|socket|error|edlin|group|kernel|crypto|"
+     "qlc|dist|"
+     "raw_file_io|sasl|release_handler|systools)(_\\w+)?|erlang|init|"
      "lists|maps|sets|ordsets|orddict|dict|gb_sets|gb_trees|array|queue|proplists|sofs|string|"
      "binary|re|ets|math|rand|timer|calendar|base64|json|uri_string|filename|filelib|proc_lib|"
-     "os|e?rpc|pg|group|kernel|zlib|zip|crypto|public_key|persistent_term|atomics|counters|"
-     "compile|epp|escript|yecc|leex|qlc|ms_transform|otp_internal|standard_error|c):"},
+     "os|e?rpc|pg|zlib|zip|zstd|public_key|persistent_term|atomics|counters|"
+     "compile|epp|escript|yecc|leex|ms_transform|otp_internal|standard_error|c|eval_bits|"
+     "argparse|alarm_handler|heart|ram_file|seq_trace|local_(tcp|udp)):"},
     {ORIGIN_STANDARD, CODE, .name = "^elixir(_\\w+)?:"},
     {ORIGIN_STANDARD, CODE,
      .name = ELIXIR("Access|Agent|Application|Atom|Base|Bitwise|Calendar|Code|Collectable|Config|"
