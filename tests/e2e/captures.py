@@ -169,6 +169,10 @@ def beam(version=25, kind="plain", *flags, source="chain.erl", programs=None):
     return [*erl(version, programs), *flags, "-run", module.stem, "main", kind]
 
 
+def beam_in_c():
+    return beam(kind="bif")
+
+
 def capture(command, count):
     """Leaves the captures in the working directory, and the process dead."""
     with started(*command, 60) as process:

@@ -19,7 +19,7 @@ PLAIN_BUILD = HERE.parents[1] / "build"
 PROGRAMS = PLAIN_BUILD / "tests/programs"
 
 # These share one program, and each has captures of its own.
-RUNTIMES = ["beam", "cpython", "dotnet", "go", "hotspot", "luajit", "php", "v8", "wasm"]
+RUNTIMES = ["beam", "beam_in_c", "cpython", "dotnet", "go", "hotspot", "luajit", "php", "v8", "wasm"]
 RUNTIMES += [f"{name}-tasks" for name in ("cpython", "go", "hotspot", "julia")]
 
 # The time limit is by the clock, so it is wide enough for a busy machine.
