@@ -27,7 +27,7 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
             [*erl(root), *program],
             CHAIN,
             warm_up=0.5,
-            perf=PerfSetup([*erl(root), "+JPperf", "true", *program], call_graph="fp"),
+            perf=PerfSetup([*erl(root), "+JPperf", "map", *program], call_graph="fp"),
         )
 
     libraries = sorted(TOOLS.glob("elixir/usr/lib/elixir/lib/*/ebin"))
@@ -39,6 +39,6 @@ def runtimes(folder: Path) -> Iterator[Runtime]:
         ELIXIR_CHAIN,
         adjacent=False,
         warm_up=1.5,
-        perf=PerfSetup([*erl(debian), "+JPperf", "true", *program], call_graph="fp"),
+        perf=PerfSetup([*erl(debian), "+JPperf", "map", *program], call_graph="fp"),
         perf_chain=[f"level{level}" for level in (1, 2, 3, 4)],
     )
