@@ -68,6 +68,10 @@ struct allocator {
     /* If any path has a tally: where the counters of a call's thread are, or 0. */
     uint64_t (*find_counters)(struct source *source, const struct snapshot *snapshot);
 
+    /* Optional, with `is_for_attaching`: why launching does not see this build's either, or NULL.
+     */
+    const char *(*launch_refusal)(const struct source *source);
+
     bool shuns_helpers;    /* only threads that run the language are watched */
     const char *refusal;   /* in place of those: why it cannot be watched */
     bool is_for_attaching; /* launching sees it by other means */

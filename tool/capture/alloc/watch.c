@@ -80,11 +80,12 @@ static void add_paths(struct allocation_watch *self, struct source *source, stru
     if (count == NOT_STARTED)
         return;
     process->allocator = allocator;
-    if (allocator->is_for_attaching && is_launched)
+    const char *refusal = allocator->launch_refusal ? allocator->launch_refusal(source) : NULL;
+    if (allocator->is_for_attaching && is_launched && !refusal)
         return;
     if (count == 0)
         source_notice(source, "--alloc leaves out %s: %s", allocator->heap,
-                      allocator->refusal ?: "its allocator is not one that unspool knows");
+                      refusal ?: allocator->refusal ?: "its allocator is not one that unspool knows");
     else if (!is_launched)
         source_notice(source, "on attach, --alloc does not see %s; launch the program for that",
                       allocator->is_for_attaching ? "what is freed, so nothing is `live`"
