@@ -17,8 +17,8 @@ enum {
     DOMAIN_MEM,
     DOMAIN_OBJECT,
     LARGEST_SMALL = 512,
-    FIRST_VERSION = 0x030b,
-    LAST_VERSION = 0x030d,
+    FIRST_MINOR = 9,
+    LAST_MINOR = 15,
     HINTED_FRAMES = 3,
 };
 
@@ -32,6 +32,8 @@ struct allocator {
 };
 
 extern OPTIONAL const unsigned long Py_Version;
+OPTIONAL int Py_IsNone(void *object);
+OPTIONAL void *PyFrame_GetBack(void *frame);
 OPTIONAL void PyMem_GetAllocator(int domain, struct allocator *allocator);
 OPTIONAL void PyMem_SetAllocator(int domain, struct allocator *allocator);
 
@@ -42,7 +44,10 @@ static const struct layout {
     uint8_t state_current;
     int8_t cframe_current; /* or -1 if the state points straight at the frame */
     uint8_t frame_code, frame_previous;
-} layouts[] = {{56, 8, 32, 48}, {56, 0, 0, 8}, {72, -1, 0, 8}}, *layout;
+} layouts[LAST_MINOR - FIRST_MINOR + 1] = {{24, -1, 32, 24}, {24, -1, 32, 24}, {56, 8, 32, 48},
+                                           {56, 0, 0, 8},    {72, -1, 0, 8},   {72, -1, 0, 8},
+                                           {72, -1, 0, 8}},
+                                     *layout;
 
 static struct allocator pymalloc;
 
@@ -123,10 +128,19 @@ static void *object_realloc(void *context, void *old, size_t size)
     return sample_object(context, object, size, ENTRY_OBJECT_REALLOC);
 }
 
+/* Of CPython 3, or 0. Before there was Py_Version, each of these two came with a function. */
+static unsigned minor_version(void)
+{
+    if (&Py_Version)
+        return Py_Version >> 24 == 3 ? Py_Version >> 16 & 0xff : 0;
+    return Py_IsNone ? 10 : PyFrame_GetBack ? 9 : 0;
+}
+
 void usp_cpython_start(void)
 {
-    if (!&Py_Version || Py_Version >> 16 < FIRST_VERSION || Py_Version >> 16 > LAST_VERSION ||
-        !PyMem_GetAllocator || !PyMem_SetAllocator || !PyGILState_GetThisThreadState)
+    unsigned minor = minor_version();
+    if (minor < FIRST_MINOR || minor > LAST_MINOR || !PyMem_GetAllocator || !PyMem_SetAllocator ||
+        !PyGILState_GetThisThreadState)
         return;
     struct allocator raw, mem;
     PyMem_GetAllocator(DOMAIN_RAW, &raw);
@@ -135,7 +149,7 @@ void usp_cpython_start(void)
     /* A build without pymalloc, one for debugging or a free-threaded one. */
     if (pymalloc.malloc == raw.malloc || pymalloc.malloc != mem.malloc || pymalloc.context)
         return;
-    layout = &layouts[(Py_Version >> 16) - FIRST_VERSION];
+    layout = &layouts[minor - FIRST_MINOR];
     struct allocator ours = {NULL, object_malloc, object_calloc, object_realloc, pymalloc.free};
     PyMem_SetAllocator(DOMAIN_MEM, &ours);
     PyMem_SetAllocator(DOMAIN_OBJECT, &ours);

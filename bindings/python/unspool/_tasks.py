@@ -10,9 +10,9 @@ _AWAITS = inspect.CO_COROUTINE | inspect.CO_ITERABLE_COROUTINE | inspect.CO_ASYN
 
 THREADS_OWN_TASK = 1
 
-# These are the versions whose frames a recorder reads. In them, a frame object starts with f_back
-# and then f_frame, the interpreter's own frame.
-_IS_READ = sys.implementation.name == "cpython" and (3, 11) <= sys.version_info < (3, 14)
+# These are the versions whose frames a recorder reads. From 3.11, a frame object starts with f_back
+# and then f_frame, the interpreter's own frame. Before, it is that frame.
+_IS_READ = sys.implementation.name == "cpython" and (3, 10) <= sys.version_info < (3, 16)
 _F_FRAME = object.__basicsize__ + ctypes.sizeof(ctypes.c_void_p) if _IS_READ else 0
 
 
@@ -26,4 +26,8 @@ def task_of(frame: FrameType | None) -> int:
         elif first is not None and not flags & SUSPENDS:
             break
         frame = frame.f_back
-    return 0 if first is None else ctypes.c_size_t.from_address(id(first) + _F_FRAME).value
+    if first is None:
+        return 0
+    if sys.version_info < (3, 11):
+        return id(first)
+    return ctypes.c_size_t.from_address(id(first) + _F_FRAME).value

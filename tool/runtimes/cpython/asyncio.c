@@ -1,7 +1,7 @@
 /*
- * asyncio.tasks keeps a weak set of the tasks of every loop. A task has a coroutine, and one that
- * is suspended has what it awaits on top of its frame's stack of values, and so on down to a
- * future.
+ * asyncio.tasks keeps a weak set of the tasks of every loop, except those that task_lists.h finds.
+ * A task has a coroutine, and one that is suspended has what it awaits on top of its frame's stack
+ * of values, and so on down to a future.
  *
  * The layouts are those of CPython's genobject.h, pycore_frame.h and _asynciomodule.c, of which its
  * table of offsets says nothing.
@@ -11,36 +11,47 @@
 #include <inttypes.h>
 
 #include "runtimes/cpython/code.h"
+#include "runtimes/cpython/lines.h"
 #include "runtimes/cpython/objects.h"
+#include "runtimes/cpython/task_lists.h"
 
 enum {
     MAX_INTERPRETERS = 256,
     INTERPRETER_WORDS = 2048, /* among which is sys.modules */
     MAX_BASES = 32,
     MAX_TYPES = 1 << 12,
+    FRAME_STACK_TOP = 64,        /* a count or, since 3.14, an address */
+    RESUME_AFTER_YIELD_FROM = 2, /* or, after an await, 3 */
+    RESUME_PLACE_MASK = 3,
+    NAMED_CHILDREN = 3,
+    IS_LINKED = 1, /* added to the address of a task itself, among those of weak references */
+};
+
+/* Offsets, less any extra header, as are those of a struct task_layout. */
+enum {
     TYPE_SIZE = 32,
     TYPE_BASE = 256,
     FIRST_FIELD = 16, /* a module's dictionary, a weak reference's object, a wrapper's generator */
     SET_MASK = 32,
     SET_TABLE = 40,
     LIST_ITEMS = 24,
-    FRAME_STACK_TOP = 64,
-    CODE_UNIT = 2,
-    RESUME_AFTER_YIELD_FROM = 2, /* or, after an await, 3 */
-    RESUME_PLACE_MASK = 3,
-    NAMED_CHILDREN = 3,
 };
 
 struct task_layout {
     uint16_t task_size, future_state, task_future, task_coroutine, task_name;
     uint16_t generator_state, generator_frame;
-    int8_t created;        /* the states from there up to 0 are those of a suspended generator */
-    bool points_at_resume; /* a suspended frame's instruction is the one after its yield */
+    int8_t created, running; /* the states between these are those of a suspended generator */
+    bool points_at_resume;   /* a suspended frame's instruction is the one after its yield */
+    uint8_t above_awaited;   /* values on its stack */
 };
 
-static const struct task_layout layout_3_11 = {176, 88, 128, 136, 144, 75, 80, -2},
-                                layout_3_12 = {176, 88, 128, 136, 144, 67, 72, -2},
-                                layout_3_13 = {144, 96, 112, 120, 128, 67, 72, -3, true};
+static const struct task_layout task_layouts[] = {
+    [11] = {176, 88, 128, 136, 144, 75, 80, -2, 0},
+    [12] = {176, 88, 128, 136, 144, 67, 72, -2, 0},
+    [13] = {144, 96, 112, 120, 128, 67, 72, -3, 0, true},
+    [14] = {168, 104, 120, 128, 136, 67, 72, -3, 0, true},
+    [15] = {168, 104, 120, 128, 136, 67, 72, 0, 4, true, 1},
+};
 
 enum kind {
     KIND_OTHER,
@@ -69,6 +80,25 @@ struct asyncio {
     bool has_foreign_tasks;
 };
 
+static uint64_t field(const struct asyncio *self, uint64_t object, size_t offset)
+{
+    return object + cpython_extra_header(self->objects.at) + offset;
+}
+
+static uint64_t read_field(const struct asyncio *self, uint64_t object, size_t offset)
+{
+    return steady_word(self->reader, field(self, object, offset));
+}
+
+static bool has_known_size(const struct asyncio *self, uint64_t task_type)
+{
+    const struct cpython_layout *at = self->objects.at;
+    size_t extra = cpython_extra_header(at);
+    size_t thread_id = extra && at->minor >= 14 ? WORD_SIZE : 0;
+    return steady_peek_word(self->reader, field(self, task_type, TYPE_SIZE)) ==
+           extra + self->at->task_size + thread_id;
+}
+
 static void read_type_name(const struct asyncio *self, uint64_t type, char *name, size_t room)
 {
     uint64_t address = steady_peek_word(self->reader, type + self->objects.at->type_name);
@@ -94,14 +124,11 @@ static enum kind kind_of_type(const struct asyncio *self, uint64_t type)
         read_type_name(self, type, name, sizeof name);
         for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
             if (g_str_equal(name, known[i].name))
-                return known[i].kind == KIND_TASK &&
-                               steady_peek_word(self->reader, type + TYPE_SIZE) !=
-                                   self->at->task_size
-                           ? KIND_FOREIGN_TASK
-                           : known[i].kind;
+                return known[i].kind == KIND_TASK && !has_known_size(self, type) ? KIND_FOREIGN_TASK
+                                                                                 : known[i].kind;
         if (g_str_equal(name, "Task"))
             kind = KIND_PURE_TASK;
-        type = steady_peek_word(self->reader, type + TYPE_BASE);
+        type = steady_peek_word(self->reader, field(self, type, TYPE_BASE));
     }
     return kind;
 }
@@ -109,7 +136,7 @@ static enum kind kind_of_type(const struct asyncio *self, uint64_t type)
 static const struct type *type_of(struct asyncio *self, uint64_t object)
 {
     static const struct type unknown = {KIND_OTHER, "object"};
-    uint64_t address = steady_word(self->reader, object + USUAL_TYPE_OFFSET);
+    uint64_t address = steady_word(self->reader, object + self->objects.at->object_type);
     struct type *type = g_hash_table_lookup(self->types, GSIZE_TO_POINTER(address));
     if (type || !address || g_hash_table_size(self->types) == MAX_TYPES)
         return type ?: &unknown;
@@ -138,9 +165,8 @@ static uint64_t attribute(const struct asyncio *self, uint64_t object, const cha
 /* 0 for None. */
 static uint64_t task_field(struct asyncio *self, uint64_t task, uint16_t offset, const char *name)
 {
-    uint64_t value = type_of(self, task)->kind == KIND_TASK
-                         ? steady_word(self->reader, task + offset)
-                         : attribute(self, task, name);
+    uint64_t value = type_of(self, task)->kind == KIND_TASK ? read_field(self, task, offset)
+                                                            : attribute(self, task, name);
     return is_none(self, value) ? 0 : value;
 }
 
@@ -151,8 +177,7 @@ static void append_name(struct asyncio *self, uint64_t task, char *text)
     g_autofree char *given = cpython_string(&self->objects, name);
     if (!given)
         given = g_str_equal(type_of(self, name)->name, "int")
-                    ? g_strdup_printf("Task-%" PRIu32,
-                                      (uint32_t)cpython_word(&self->objects, name + INTEGER_DIGITS))
+                    ? g_strdup_printf("Task-%" PRIu32, cpython_first_digit(&self->objects, name))
                     : g_strdup_printf("Task %#" PRIx64, task);
     g_strlcat(text, given, MAX_TASK_TEXT);
 }
@@ -162,11 +187,26 @@ static bool is_pending(struct asyncio *self, uint64_t future)
     enum kind kind = type_of(self, future)->kind;
     uint32_t state;
     if (kind == KIND_TASK || kind == KIND_FUTURE)
-        return steady_read(self->reader, future + self->at->future_state, &state, sizeof state) &&
+        return steady_read(self->reader, field(self, future, self->at->future_state), &state,
+                           sizeof state) &&
                state == 0;
     /* Until it ends, a future in Python has only its class's state. */
     g_autofree char *word = cpython_string(&self->objects, attribute(self, future, "_state"));
     return !word || g_str_equal(word, "PENDING");
+}
+
+/* How many values a frame has, with its variables. Negative while it runs. */
+static int64_t count_values(const struct asyncio *self, uint64_t frame)
+{
+    const struct cpython_layout *at = self->objects.at;
+    uint64_t top = steady_word(self->reader, frame + FRAME_STACK_TOP);
+    return at->minor < 14 ? (int32_t)top : (int64_t)(top - frame - at->frame_locals) / WORD_SIZE;
+}
+
+static uint64_t read_value(const struct asyncio *self, uint64_t frame, uint64_t index)
+{
+    return cpython_untagged(
+        steady_word(self->reader, frame + self->objects.at->frame_locals + index * WORD_SIZE));
 }
 
 /* Appends the generator's frame, and finds what it awaits, or 0. False if it is in motion. */
@@ -174,19 +214,21 @@ static bool take_frame(struct asyncio *self, uint64_t generator, bool has_starte
                        uint64_t *awaited)
 {
     const struct cpython_layout *at = self->objects.at;
-    uint64_t address = generator + self->at->generator_frame;
-    struct cpython_frame frame = {address, steady_word(self->reader, address + at->frame_code),
-                                  steady_word(self->reader, address + at->frame_instruction), true};
+    uint64_t address = field(self, generator, self->at->generator_frame);
+    struct cpython_frame frame = {
+        address, cpython_untagged(steady_word(self->reader, address + at->frame_code)),
+        steady_word(self->reader, address + at->frame_instruction), true,
+        at->frame_copy ? (uint32_t)steady_word(self->reader, address + at->frame_copy) : 0};
     g_array_append_val(self->frames, frame);
     uint8_t resume[CODE_UNIT];
-    int32_t top = (int32_t)steady_word(self->reader, address + FRAME_STACK_TOP);
+    int64_t top = count_values(self, address);
     *awaited = 0;
-    if (!has_started || top <= 0 ||
+    if (!has_started || top <= self->at->above_awaited ||
         !steady_peek(self->reader, frame.instruction + (self->at->points_at_resume ? 0 : CODE_UNIT),
                      resume, sizeof resume) ||
         (resume[1] & RESUME_PLACE_MASK) < RESUME_AFTER_YIELD_FROM)
         return top >= 0;
-    *awaited = steady_word(self->reader, address + FRAME_LOCALS + (top - 1) * sizeof *awaited);
+    *awaited = read_value(self, address, top - 1 - self->at->above_awaited);
     return !is_none(self, *awaited); /* which has been sent to it */
 }
 
@@ -196,13 +238,13 @@ static void follow_awaits(struct asyncio *self, uint64_t object, struct task *ta
     g_array_set_size(self->frames, 0);
     for (int steps = 0; object; steps++) {
         const struct type *type = type_of(self, object);
-        int8_t state = 0;
+        int8_t state = self->at->running;
         if (steps == MAX_FRAMES) {
             TASK_SAY(task->state, "awaiting more coroutines than can be shown");
             return;
         }
         if (type->kind == KIND_WRAPPER) {
-            object = steady_word(self->reader, object + FIRST_FIELD);
+            object = read_field(self, object, FIRST_FIELD);
             continue;
         }
         if (type->kind != KIND_GENERATOR) {
@@ -210,8 +252,9 @@ static void follow_awaits(struct asyncio *self, uint64_t object, struct task *ta
                 TASK_SAY(task->state, "waiting inside %s, whose frames are not read", type->name);
             return;
         }
-        steady_read(self->reader, object + self->at->generator_state, &state, sizeof state);
-        if (state >= 0 || state < self->at->created ||
+        steady_read(self->reader, field(self, object, self->at->generator_state), &state,
+                    sizeof state);
+        if (state >= self->at->running || state < self->at->created ||
             !take_frame(self, object, state != self->at->created, &object)) {
             g_array_set_size(self->frames, 0);
             TASK_SAY(task->state, TASK_RUNNING);
@@ -265,7 +308,7 @@ static bool describe_by_frame(struct asyncio *self, struct task *task)
             return false;
         uint64_t frame =
             g_array_index(self->frames, struct cpython_frame, self->frames->len - 1 - i).address;
-        uint64_t owner = steady_word(self->reader, frame + FRAME_LOCALS);
+        uint64_t owner = read_value(self, frame, 0);
         const char *type = type_of(self, owner)->name;
         if (!g_str_equal(type, "cell"))
             TASK_SAY(task->detail, "%s %#" PRIx64, type, owner);
@@ -277,7 +320,7 @@ static bool describe_by_frame(struct asyncio *self, struct task *task)
 static void name_children(struct asyncio *self, uint64_t list, char *text)
 {
     uint64_t count = steady_word(self->reader, list + self->objects.at->object_size);
-    uint64_t items = steady_word(self->reader, list + LIST_ITEMS);
+    uint64_t items = read_field(self, list, LIST_ITEMS);
     for (uint64_t i = 0, named = 0; i < MIN(count, MAX_FRAMES) && named <= NAMED_CHILDREN; i++) {
         uint64_t child = steady_word(self->reader, items + i * sizeof child);
         if (!is_task(type_of(self, child)) || !is_pending(self, child))
@@ -310,9 +353,10 @@ static void describe_wait(struct asyncio *self, uint64_t future, struct task *ta
 static bool read_task(void *context, uint64_t reference, struct task *task)
 {
     struct asyncio *self = context;
-    if (!g_str_has_prefix(type_of(self, reference)->name, "weakref"))
+    bool is_linked = reference & IS_LINKED;
+    if (!is_linked && !g_str_has_prefix(type_of(self, reference)->name, "weakref"))
         return false;
-    uint64_t address = steady_word(self->reader, reference + FIRST_FIELD);
+    uint64_t address = is_linked ? reference - IS_LINKED : read_field(self, reference, FIRST_FIELD);
     const struct type *type = type_of(self, address);
     self->has_foreign_tasks |= type->kind == KIND_FOREIGN_TASK;
     if (!is_task(type) || !is_pending(self, address))
@@ -339,10 +383,10 @@ static uint64_t find_task_set(const struct asyncio *self, uint64_t interpreter)
     uint64_t dict_type = source_symbol(self->source, "PyDict_Type"), module = 0;
     for (uint64_t i = 0; i < INTERPRETER_WORDS && !module; i++) {
         uint64_t dict = cpython_word(objects, interpreter + i * WORD_SIZE);
-        if (cpython_word(objects, dict + USUAL_TYPE_OFFSET) == dict_type)
+        if (cpython_word(objects, dict + objects->at->object_type) == dict_type)
             module = item(self, dict, "asyncio.tasks");
     }
-    uint64_t globals = cpython_word(objects, module + FIRST_FIELD);
+    uint64_t globals = cpython_word(objects, field(self, module, FIRST_FIELD));
     uint64_t weak_set =
         item(self, globals, "_scheduled_tasks") ?: item(self, globals, "_all_tasks");
     return cpython_word(objects, cpython_attribute_slot(objects, weak_set, "data"));
@@ -356,13 +400,13 @@ static bool copy_set(const struct asyncio *self, uint64_t set, GArray *reference
     };
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         steady_begin(self->reader);
-        uint64_t size = steady_word(self->reader, set + SET_MASK) + 1;
+        uint64_t size = read_field(self, set, SET_MASK) + 1;
         g_autofree struct {
             uint64_t key, hash;
-        } *entries = size <= MAX_TASKS ? process_copy(&self->objects.process,
-                                                      steady_word(self->reader, set + SET_TABLE),
-                                                      size * sizeof *entries)
-                                       : NULL;
+        } *entries = size <= MAX_TASKS
+                         ? process_copy(&self->objects.process, read_field(self, set, SET_TABLE),
+                                        size * sizeof *entries)
+                         : NULL;
         if (!steady_holds(self->reader, 1) || !entries)
             continue;
         for (uint64_t i = 0; i < size; i++)
@@ -374,30 +418,37 @@ static bool copy_set(const struct asyncio *self, uint64_t set, GArray *reference
     return false;
 }
 
-static const struct task_layout *layout_for(const struct cpython_layout *layout)
+static bool find_tasks(const struct asyncio *self, struct task_list *list, uint64_t interpreter,
+                       GArray *references)
 {
-    return layout->own_values == VALUES_BEHIND_POINTER     ? &layout_3_11
-           : layout->own_values == VALUES_IN_PLACE_OF_DICT ? &layout_3_12
-                                                           : &layout_3_13;
+    const struct cpython_layout *at = self->objects.at;
+    uint64_t set = find_task_set(self, interpreter);
+    if (!set)
+        return true;
+    bool is_whole = at->minor < 14 ||
+                    cpython_find_linked_tasks(self->source, at, list, interpreter, references);
+    for (guint i = 0; i < references->len; i++)
+        g_array_index(references, uint64_t, i) |= IS_LINKED;
+    return copy_set(self, set, references) && is_whole;
 }
 
 void cpython_list_tasks(struct source *source, const struct cpython_layout *layout,
                         struct task_list *list)
 {
     static const struct task_kind kind = {"asyncio task", read_task};
-    if (layout->object_type != USUAL_TYPE_OFFSET) {
-        source_notice(source, "the tasks of a free-threaded CPython are not listed");
+    if (cpython_has_frame_objects(layout)) {
+        source_notice(source, "asyncio's tasks are not listed: that needs CPython 3.11 or later");
         return;
     }
     struct steady_reader *reader = task_list_reader(list);
     struct snapshot now = {.stack = steady_stack(reader, (struct range){0}, 0)};
-    struct cpython_memory memory = {source, &now};
+    struct sampled_memory memory = {source, &now};
     g_autoptr(GHashTable) types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct cpython_frame));
     struct asyncio self = {source,
                            reader,
                            {layout, *source_process(source), reader},
-                           layout_for(layout),
+                           &task_layouts[layout->minor],
                            cpython_codes_new(&memory, layout),
                            types,
                            frames};
@@ -408,9 +459,8 @@ void cpython_list_tasks(struct source *source, const struct cpython_layout *layo
         if (!interpreter)
             break;
         g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-        uint64_t set = find_task_set(&self, interpreter);
-        if (set && !copy_set(&self, set, references))
-            source_notice(source, "asyncio's tasks are not listed: their set could not be read");
+        if (!find_tasks(&self, list, interpreter, references))
+            source_notice(source, "asyncio's tasks are not all listed: they could not be found");
         task_list_add_all(list, &kind, &self, references);
         link = interpreter + layout->interpreter_next;
     }

@@ -3,15 +3,14 @@
  * with a name and a line table that reuse the old ones' addresses too. So what is remembered of one
  * is used only after its fingerprints, which include the text of all of those, have been asked
  * again: in the process if the thread stands still, and otherwise in what was copied at the sample.
- *
- * Each function is a module whose addresses are line numbers. Code objects with the same name and
- * file share it, so a program that compiles the same text again and again adds nothing new.
  */
 #include "runtimes/cpython/code.h"
 
 #include "base/cursor.h"
 #include "base/ranges.h"
 #include "code/fingerprint_batch.h"
+#include "code/script_functions.h"
+#include "runtimes/cpython/lines.h"
 #include "runtimes/cpython/thread_names.h"
 
 enum {
@@ -19,9 +18,6 @@ enum {
     MAX_CHARACTERS = 4096,
     MAX_LINE_TABLE = 64 << 20,
     FULLY_FINGERPRINTED = 4 * MAX_FINGERPRINT_PART, /* of a line table */
-    CODE_UNIT = 2,
-    /* _co_firsttraceable and co_extra come just before the instructions. */
-    FIRST_TRACEABLE_DISTANCE = 16,
     /* CO_COROUTINE, CO_ITERABLE_COROUTINE and CO_ASYNC_GENERATOR. */
     CODE_CAN_AWAIT = 0x80 | 0x100 | 0x200,
     TYPE_IS_ON_HEAP = 1 << 9,
@@ -36,16 +32,6 @@ enum kind {
     KIND_COUNT
 };
 
-struct function {
-    struct module module;
-    char *name;
-};
-
-struct line_range {
-    struct range units;
-    uint32_t line;
-};
-
 struct code_object {
     struct code *code;
     GArray *lines; /* of struct line_range, sorted */
@@ -55,56 +41,13 @@ struct code_object {
 };
 
 struct cpython_codes {
-    struct cpython_memory *memory;
+    struct sampled_memory *memory;
     const struct cpython_layout *layout;
     GHashTable *objects;   /* by address */
     GHashTable *functions; /* a set */
     uint64_t types[KIND_COUNT];
     uint64_t walks;
 };
-
-static char *function_name(struct module *module, uint64_t line G_GNUC_UNUSED)
-{
-    return g_strdup(((struct function *)module)->name);
-}
-
-static void function_line(struct module *module, uint64_t line, GArray *lines)
-{
-    g_array_append_val(lines, ((struct source_line){.file = g_strdup(module->path), .line = line}));
-}
-
-static void free_function(struct module *module)
-{
-    g_free(((struct function *)module)->name);
-    g_free(module);
-}
-
-static guint hash_function(const void *key)
-{
-    const struct function *function = key;
-    return g_str_hash(function->name) ^ g_str_hash(function->module.path);
-}
-
-static gboolean functions_equal(const void *left, const void *right)
-{
-    const struct function *one = left, *other = right;
-    return g_str_equal(one->name, other->name) && g_str_equal(one->module.path, other->module.path);
-}
-
-static struct module *find_function(struct cpython_codes *codes, char *name, char *file)
-{
-    static const struct module_ops ops = {
-        .name = function_name, .lines = function_line, .free = free_function};
-    struct function *function =
-        g_hash_table_lookup(codes->functions, &(struct function){{.path = file}, name});
-    if (!function) {
-        function = g_new(struct function, 1);
-        module_init(&function->module, &ops, FRAME_INTERPRETED, file);
-        function->name = g_strdup(name);
-        g_hash_table_add(codes->functions, function);
-    }
-    return &function->module;
-}
 
 static void free_object(struct code_object *object)
 {
@@ -113,18 +56,18 @@ static void free_object(struct code_object *object)
     g_free(object);
 }
 
-struct cpython_codes *cpython_codes_new(struct cpython_memory *memory,
+struct cpython_codes *cpython_codes_new(struct sampled_memory *memory,
                                         const struct cpython_layout *layout)
 {
     struct cpython_codes *codes = g_new(struct cpython_codes, 1);
-    *codes = (struct cpython_codes){
-        memory,
-        layout,
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
-        g_hash_table_new_full(hash_function, functions_equal, (GDestroyNotify)module_unref, NULL),
-        {[KIND_CODE] = source_symbol(memory->source, "PyCode_Type"),
-         [KIND_STRING] = source_symbol(memory->source, "PyUnicode_Type"),
-         [KIND_BYTES] = source_symbol(memory->source, "PyBytes_Type")}};
+    *codes =
+        (struct cpython_codes){memory,
+                               layout,
+                               g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_object),
+                               script_functions_new(),
+                               {[KIND_CODE] = source_symbol(memory->source, "PyCode_Type"),
+                                [KIND_STRING] = source_symbol(memory->source, "PyUnicode_Type"),
+                                [KIND_BYTES] = source_symbol(memory->source, "PyBytes_Type")}};
     return codes;
 }
 
@@ -167,10 +110,10 @@ static bool is_of_kind(struct cpython_codes *codes, uint64_t type, enum kind kin
 static bool read_object(struct cpython_codes *codes, struct object *object, size_t size,
                         enum kind kind)
 {
-    bool is_read =
-        kind == KIND_CODE
-            ? cpython_read(codes->memory, object->address, object->header, size)
-            : cpython_read_constant(codes->memory, object->address, object->header, size);
+    /* A copy that was made by way of a tagged pointer lacks the first byte. */
+    size_t from = codes->layout->object_type;
+    bool is_read = (kind == KIND_CODE ? sampled_read : sampled_read_constant)(
+        codes->memory, object->address + from, object->header + from, size - from);
     return is_read && is_of_kind(codes, word_at(object->header, codes->layout->object_type), kind);
 }
 
@@ -199,7 +142,7 @@ static bool read_contents(const struct cpython_codes *codes, uint64_t start, uin
     *contents = (struct contents){start, .size = data - start + size, .data_offset = data - start};
     contents->bytes = g_try_malloc(contents->size);
     return contents->bytes &&
-           cpython_read_constant(codes->memory, start, contents->bytes, contents->size);
+           sampled_read_constant(codes->memory, start, contents->bytes, contents->size);
 }
 
 static char *read_string(struct cpython_codes *codes, uint64_t address, struct contents *contents)
@@ -208,15 +151,15 @@ static char *read_string(struct cpython_codes *codes, uint64_t address, struct c
     struct object string = {address};
     if (!read_object(codes, &string, at->string_ascii_data, KIND_STRING))
         return NULL;
-    uint8_t state = string.header[at->string_state];
-    bool is_compact = state & STRING_IS_COMPACT;
-    size_t width = state >> STRING_WIDTH_SHIFT & STRING_WIDTH_MASK;
+    uint8_t form = cpython_string_form(at, string.header);
+    bool is_compact = form & STRING_IS_COMPACT;
+    size_t width = form & STRING_WIDTH_MASK;
     uint64_t length = MIN(word_at(string.header, at->string_length), MAX_CHARACTERS);
     uint64_t start = address + at->string_length;
-    uint64_t data = address + (is_compact && (state & STRING_IS_ASCII) ? at->string_ascii_data
-                                                                       : at->string_compact_data);
+    uint64_t data = address + (is_compact && (form & STRING_IS_ASCII) ? at->string_ascii_data
+                                                                      : at->string_compact_data);
     /* An instance of a subclass keeps its characters elsewhere. */
-    if (!is_compact && !cpython_read(codes->memory, data, &data, sizeof data))
+    if (!is_compact && !sampled_read(codes->memory, data, &data, sizeof data))
         return NULL;
     if ((width != 1 && width != 2 && width != 4) ||
         !read_contents(codes, is_compact ? start : data, data, (length + 1) * width, contents))
@@ -230,67 +173,21 @@ static char *read_string(struct cpython_codes *codes, uint64_t address, struct c
 }
 
 /* Of a table too long to be copied, the last instructions have no line. */
-static bool read_line_table(struct cpython_codes *codes, uint64_t address,
-                            struct contents *contents)
+static GArray *read_lines(struct cpython_codes *codes, const struct object *code,
+                          struct contents *contents)
 {
     const struct cpython_layout *at = codes->layout;
-    struct object bytes = {address};
+    struct object bytes = {word_at(code->header, at->code_lines)};
     if (!read_object(codes, &bytes, at->bytes_data, KIND_BYTES))
-        return false;
+        return NULL;
     uint64_t size = word_at(bytes.header, at->object_size);
     bool is_cut = size > RECIPE_LONGEST_RUN && !snapshot_is_live(codes->memory->snapshot);
     if (size > MAX_LINE_TABLE ||
-        !read_contents(codes, address + at->object_size, address + at->bytes_data,
+        !read_contents(codes, bytes.address + at->object_size, bytes.address + at->bytes_data,
                        is_cut ? RECIPE_LONGEST_RUN : size, contents))
-        return false;
-    while (is_cut && contents->size > contents->data_offset) /* so that no entry is halved */
-        is_cut = !(contents->bytes[--contents->size] & 128);
-    return true;
-}
-
-/* Six bits to a byte, lowest first, with the sign in the lowest of all. */
-static int32_t signed_varint(struct cursor bytes)
-{
-    uint32_t value = 0;
-    for (unsigned shift = 0; bytes.left && shift < 32; shift += 6) {
-        uint8_t byte = cursor_u8(&bytes);
-        value |= (uint32_t)(byte & 63) << shift;
-        if (!(byte & 64))
-            break;
-    }
-    return value & 1 ? -(int32_t)(value >> 1) : (int32_t)(value >> 1);
-}
-
-/* As in CPython's Objects/locations.md. Only an entry's first byte has its top bit set. */
-static GArray *decode_lines(const struct contents *table, uint32_t line)
-{
-    enum {
-        ONE_LINE = 10, /* this form and the next two advance by 0, 1 and 2 */
-        NO_COLUMNS = 13,
-        LONG_FORM = 14,
-        NO_LOCATION = 15,
-    };
-    GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct line_range));
-    struct line_range entry = {0};
-    for (struct cursor bytes = data_of(table); bytes.left;) {
-        uint8_t first = cursor_u8(&bytes);
-        if (!(first & 128))
-            continue;
-        unsigned form = first >> 3 & 15;
-        if (form == NO_COLUMNS || form == LONG_FORM)
-            line += signed_varint(bytes);
-        else if (form >= ONE_LINE && form != NO_LOCATION)
-            line += form - ONE_LINE;
-        entry = (struct line_range){{entry.units.end, entry.units.end + (first & 7) + 1},
-                                    form == NO_LOCATION ? 0 : line};
-        struct line_range *last =
-            lines->len ? &g_array_index(lines, struct line_range, lines->len - 1) : NULL;
-        if (last && last->line == entry.line)
-            last->units.end = entry.units.end;
-        else
-            g_array_append_val(lines, entry);
-    }
-    return lines;
+        return NULL;
+    return cpython_decode_lines(at->minor, data_of(contents), is_cut,
+                                (uint32_t)word_at(code->header, at->code_first_line));
 }
 
 static void fingerprint_fields(struct code *code, const struct object *object, size_t start,
@@ -303,7 +200,7 @@ static void fingerprint_fields(struct code *code, const struct object *object, s
 static void fingerprint_contents(const struct cpython_codes *codes, struct code *code,
                                  const struct contents *contents, size_t in_full)
 {
-    if (cpython_is_in_file(codes->memory, contents->address, contents->size))
+    if (sampled_is_in_file(codes->memory, contents->address, contents->size))
         return;
     size_t end = MIN(contents->size, RECIPE_LONGEST_RUN);
     for (size_t at = 0, size; at < end; at += size) {
@@ -323,24 +220,27 @@ static struct code_object *read_code(struct cpython_codes *codes, uint64_t addre
     g_auto(Contents) table = {0};
     g_autofree char *name = read_string(codes, word_at(header.header, at->code_name), &name_bytes);
     g_autofree char *file = read_string(codes, word_at(header.header, at->code_file), &file_bytes);
-    if (!name || !file || !read_line_table(codes, word_at(header.header, at->code_lines), &table))
+    GArray *lines = name && file ? read_lines(codes, &header, &table) : NULL;
+    if (!lines)
         return NULL;
 
-    struct code *code = code_new(module_ref(find_function(codes, name, file)), LIFETIME_REGISTERED);
+    struct module *function = script_function(codes->functions, FRAME_INTERPRETED, name, file);
+    struct code *code = code_new(module_ref(function), LIFETIME_REGISTERED);
     fingerprint_fields(code, &header, at->code_first_line, at->code_lines + sizeof(uint64_t));
     fingerprint_contents(codes, code, &name_bytes, 0);
     fingerprint_contents(codes, code, &file_bytes, 0);
     fingerprint_contents(codes, code, &table, FULLY_FINGERPRINTED);
 
+    bool is_old = cpython_has_frame_objects(at);
     struct code_object *object = g_new(struct code_object, 1);
     *object = (struct code_object){
         .code = code,
-        .lines = decode_lines(&table, (uint32_t)word_at(header.header, at->code_first_line)),
-        .units = (int64_t)word_at(header.header, at->object_size),
-        .first_traceable =
-            (int32_t)word_at(header.header, at->code_instructions - FIRST_TRACEABLE_DISTANCE),
+        .lines = lines,
+        .units = is_old ? INT32_MAX : (int64_t)word_at(header.header, at->object_size),
+        .first_traceable = is_old ? -1 : (int32_t)word_at(header.header, at->code_first_traceable),
         .can_await = (uint32_t)word_at(header.header, at->code_flags) & CODE_CAN_AWAIT,
-        .starts_thread = g_str_equal(name, THREADS_FIRST_FUNCTION),
+        .starts_thread =
+            g_str_equal(name, is_old ? THREADS_FIRST_FUNCTION : "Thread." THREADS_FIRST_FUNCTION),
         .checked_in = codes->walks,
     };
     return object;
@@ -361,7 +261,7 @@ void cpython_codes_begin(struct cpython_codes *codes, const GArray *frames)
         if (snapshot_is_live(snapshot))
             fingerprint_batch_add(&batch, object->code);
         else
-            object->code->is_broken = !cpython_copy_shows(codes->memory, object->code);
+            object->code->is_broken = !sampled_copy_shows(codes->memory, object->code);
     }
     fingerprint_batch_check(&batch);
 }
@@ -382,14 +282,31 @@ static const struct code_object *find_code(struct cpython_codes *codes, uint64_t
     return object;
 }
 
+/* Up to 3.12, a frame that has run nothing is at -1. */
+static int64_t find_unit(struct cpython_codes *codes, const struct cpython_frame *frame,
+                         const struct code_object *object)
+{
+    const struct cpython_layout *at = codes->layout;
+    if (cpython_has_frame_objects(at)) {
+        int32_t last = (int32_t)frame->instruction;
+        return at->minor < 10 && last > 0 ? last / CODE_UNIT : last;
+    }
+    int64_t unit = (int64_t)(frame->instruction - frame->code - at->code_instructions) / CODE_UNIT;
+    if (frame->copy == 0 || (unit >= 0 && unit < object->units))
+        return unit;
+    uint64_t copies = sampled_word(codes->memory, frame->code + at->code_copies);
+    uint64_t copy = sampled_word(codes->memory, copies + (frame->copy + UINT64_C(1)) * WORD_SIZE);
+    return (int64_t)(frame->instruction - copy) / CODE_UNIT;
+}
+
 bool cpython_codes_locate(struct cpython_codes *codes, const struct cpython_frame *frame,
                           struct cpython_place *place)
 {
     const struct code_object *object = find_code(codes, frame->code);
-    /* Up to 3.12, a frame that has run nothing points just before its first instruction. */
-    int64_t unit =
-        (int64_t)(frame->instruction - frame->code - codes->layout->code_instructions) / CODE_UNIT;
-    if (!object || unit < -1 || unit >= object->units)
+    if (!object)
+        return false;
+    int64_t unit = find_unit(codes, frame, object);
+    if (unit < -1 || unit >= object->units)
         return false;
     const struct line_range *range = ranges_find(object->lines, MAX(unit, 0));
     bool has_started = frame->is_generator || unit >= object->first_traceable;

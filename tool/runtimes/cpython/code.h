@@ -1,13 +1,15 @@
 /* The function and line that one of CPython's frames stands for. */
 #pragma once
 
+#include "code/sampled_memory.h"
 #include "runtimes/cpython/layout.h"
-#include "runtimes/cpython/memory.h"
 
-/* What is needed of a _PyInterpreterFrame. */
+/* What is needed of a _PyInterpreterFrame, or of a frame object. */
 struct cpython_frame {
-    uint64_t address, code, instruction;
+    uint64_t address, code;
+    uint64_t instruction; /* an address or, in a frame object, a count */
     bool is_generator;
+    uint32_t copy; /* of the code's instructions, where threads have their own */
 };
 
 struct cpython_place {
@@ -19,7 +21,7 @@ struct cpython_place {
 /* The code objects that have been seen in one process. */
 struct cpython_codes;
 
-struct cpython_codes *cpython_codes_new(struct cpython_memory *memory,
+struct cpython_codes *cpython_codes_new(struct sampled_memory *memory,
                                         const struct cpython_layout *layout);
 void cpython_codes_free(struct cpython_codes *codes);
 

@@ -1,6 +1,6 @@
 /*
- * CPython runs many Python calls within one call of its loop, _PyEval_EvalFrameDefault(), and keeps
- * their frames on the heap. Each native frame of the loop is therefore replaced by the Python
+ * CPython runs one or more Python calls within a call of its loop, _PyEval_EvalFrameDefault(), and
+ * keeps their frames on the heap. Each native frame of the loop is therefore replaced by the Python
  * frames that it is running. Those change within microseconds, so they are read either while the
  * thread stands still, or from what a recipe has copied at the sample (recipe.c). A copy of
  * the stack alone is labelled, which also moves its thread to pause sampling.
@@ -10,6 +10,7 @@
 #include "elf/function_pieces.h"
 #include "runtimes/cpython/asyncio.h"
 #include "runtimes/cpython/frames.h"
+#include "runtimes/cpython/greenlets.h"
 #include "runtimes/cpython/recipe.h"
 #include "runtimes/cpython/task.h"
 #include "runtimes/cpython/thread_names.h"
@@ -38,7 +39,7 @@ struct cpython {
     } keys;
 
     /* Of the walk under way. */
-    struct cpython_memory memory;
+    struct sampled_memory memory;
     struct cpython_stack stack;
     GArray *woven;
     struct task_search tasks;
@@ -140,18 +141,11 @@ static bool weave_all(struct cpython *self, const struct walk *walk)
     return true;
 }
 
-static bool has_mark(const struct snapshot *snapshot, enum cpython_mark mark)
-{
-    for (size_t i = 0; snapshot->heap && i < snapshot->heap->find_count; i++)
-        if (snapshot->heap->finds[i].mark == mark)
-            return true;
-    return false;
-}
-
 /* A build that has been patched may have a known version and another layout. */
 static bool seems_foreign(struct cpython *self, const struct snapshot *snapshot)
 {
-    bool had_fair_chance = snapshot_is_live(snapshot) || has_mark(snapshot, MARK_FULL_RECIPE);
+    bool had_fair_chance =
+        snapshot_is_live(snapshot) || sampled_has_mark(&self->memory, MARK_FULL_RECIPE);
     if (!self->has_worked && had_fair_chance && ++self->failures == FAILURES_BEFORE_NOTICE)
         source_notice(&self->source,
                       "%s is shown as native code: its frames are not laid out as CPython's are",
@@ -173,34 +167,42 @@ static bool lacks_state(const struct cpython *self)
 }
 
 /* Of a copy that could not be woven: whether a thread that stood still might have been. */
-static bool fell_short(const struct cpython *self, const struct snapshot *snapshot,
-                       const struct walk *walk)
+static bool fell_short(const struct cpython *self, const struct walk *walk)
 {
     size_t innermost = g_array_index(self->stack.activations, struct activation, 0).index;
     if (is_opening(self, walk->frames[innermost]))
         return false;
     return self->memory.has_missed ||
-           (!has_mark(snapshot, MARK_FULL_RECIPE) &&
-            (lacks_state(self) || !has_mark(snapshot, MARK_KEYED_STATE)));
+           (!sampled_has_mark(&self->memory, MARK_FULL_RECIPE) &&
+            (lacks_state(self) || !sampled_has_mark(&self->memory, MARK_KEYED_STATE)));
 }
 
 /* Searching the lists costs a process with many threads dearly, so it stops if it adds nothing. */
-static void judge_keys(struct cpython *self, const struct snapshot *snapshot, bool is_whole)
+static void judge_keys(struct cpython *self, bool is_whole)
 {
-    if (self->keys == KEYS_UNTRIED && is_whole && has_mark(snapshot, MARK_KEYED_STATE))
+    if (self->keys == KEYS_UNTRIED && is_whole && sampled_has_mark(&self->memory, MARK_KEYED_STATE))
         self->keys = KEYS_SUFFICE;
-    else if (self->keys == KEYS_SUFFICE && !is_whole && has_mark(snapshot, MARK_QUICK_RECIPE) &&
-             !self->memory.has_missed && lacks_state(self))
+    else if (self->keys == KEYS_SUFFICE && !is_whole &&
+             sampled_has_mark(&self->memory, MARK_QUICK_RECIPE) && !self->memory.has_missed &&
+             lacks_state(self))
         self->keys = KEYS_FALL_SHORT;
     else
         return;
     self->source.has_new_recipe = true;
 }
 
+static bool has_first_frame(const struct cpython *self)
+{
+    const GArray *activations = self->stack.activations;
+    return g_array_index(activations, struct activation, activations->len - 1).is_outermost;
+}
+
 static void weave(struct source *source, const struct snapshot *snapshot, struct walk *walk)
 {
     struct cpython *self = (struct cpython *)source;
     bool is_live = snapshot_is_live(snapshot);
+    bool is_in_greenlet = cpython_cut_at_greenlet(walk);
+    self->stack.is_cut = walk->outcome != OUTCOME_OK && !is_in_greenlet;
     find_activations(self, walk);
     if (self->stack.activations->len == 0) {
         /* An interpreter that is starting will have frames by the next sample. */
@@ -213,16 +215,15 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         return;
     }
     walk->needs_pause |= is_live && !self->has_read_copy;
-    self->memory = (struct cpython_memory){source, snapshot};
+    self->memory = (struct sampled_memory){source, snapshot};
     cpython_read_stack(self->reader, &self->stack);
     cpython_codes_begin(self->codes, self->stack.frames);
     bool is_whole = weave_all(self, walk);
     self->has_read_copy |= !is_live && is_whole;
-    judge_keys(self, snapshot, is_whole);
+    judge_keys(self, is_whole);
     if (seems_foreign(self, snapshot))
         return;
-    if (!is_live && !is_whole && self->stack.frames->len < MAX_FRAMES &&
-        fell_short(self, snapshot, walk)) {
+    if (!is_live && !is_whole && self->stack.frames->len < MAX_FRAMES && fell_short(self, walk)) {
         walk->outcome = OUTCOME_FRAMES_NOT_COPIED;
         return;
     }
@@ -230,6 +231,8 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         walk->outcome = OUTCOME_TOO_DEEP;
     else if (!is_whole)
         walk->outcome = OUTCOME_RUNTIME_IN_FLUX;
+    else if (is_in_greenlet && has_first_frame(self))
+        walk->outcome = OUTCOME_OK;
     if (self->tasks.task)
         walk->task = self->tasks.task;
     walk->depth = MIN(self->woven->len, MAX_FRAMES);
@@ -277,7 +280,8 @@ static bool open_interpreter(struct source *source)
         return false;
     uint64_t loop = source_symbol(source, "_PyEval_EvalFrameDefault") - source->library->bias;
     self->loop = function_pieces(source->library->module, loop);
-    self->opening = function_opening(source->library->module, loop, self->loop);
+    if (!cpython_has_frame_objects(&self->layout))
+        self->opening = function_opening(source->library->module, loop, self->loop);
     self->runtime = source_symbol(source, "_PyRuntime");
     self->memory.source = source;
     self->reader = cpython_reader_new(&self->memory, &self->layout, self->runtime);
@@ -301,6 +305,20 @@ static void close_interpreter(struct source *source)
     g_array_unref(self->woven);
 }
 
+static const char *refuse_launched(const struct source *source)
+{
+    return cpython_extra_header(&((const struct cpython *)source)->layout)
+               ? "a free-threaded build keeps its objects in a heap of its own"
+               : NULL;
+}
+
+static const struct allocator allocator = {
+    "Python's objects and arrays",
+    .launch_refusal = refuse_launched,
+    .refusal = "those are seen only in a command that unspool launches",
+    .is_for_attaching = true,
+};
+
 static const struct source_type cpython_source = {
     .size = sizeof(struct cpython),
     .rank = RANK_OWN_FRAMES,
@@ -311,10 +329,7 @@ static const struct source_type cpython_source = {
     .list_tasks = list_tasks,
     .add_recipe = add_recipe,
     .guess_recipe = cpython_recipe_guess,
-    .allocator = &(
-        const struct allocator){"Python's objects and arrays",
-                                .refusal = "those are seen only in a command that unspool launches",
-                                .is_for_attaching = true},
+    .allocator = &allocator,
     .is_interpreter = true,
 };
 
@@ -326,10 +341,10 @@ const struct runtime cpython_runtime = {
     .version_option = "--version",
     .banner = "(?s)\\APython (?!.*PyPy)",
     .counts_minor = true,
-    .known = {{VERSION(3, 11), VERSION(3, 13)}},
-    .refusal = "is shown as native code: unspool reads 3.11 to 3.13",
+    .known = {{VERSION(3, 9), VERSION(3, 15)}},
+    .refusal = "is shown as native code: unspool reads 3.9 to 3.15",
     .reach = EITHER_WAY,
-    .example = "conda install python=3.13",
+    .example = "conda install python=3.14",
     .source = &cpython_source,
     .terms = &cpython_terms,
 };

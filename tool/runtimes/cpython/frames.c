@@ -1,6 +1,6 @@
 /*
- * Each call of the interpreter's loop links one of its own local variables into the thread state:
- * a _PyCFrame up to 3.12, and an entry frame since. The address of that variable says which native
+ * From 3.11, each call of the interpreter's loop links one of its own local variables into the
+ * thread state: a _PyCFrame up to 3.12, and an entry frame since. Its address says which native
  * frame a run of Python frames belongs to, and so also which thread states belong to this thread.
  * Thread ids would be a worse guide. They differ between namespaces, go stale in a forked child,
  * and say nothing of the order in which a thread has entered several interpreters.
@@ -8,6 +8,7 @@
 #include "runtimes/cpython/frames.h"
 
 #include "base/cursor.h"
+#include "runtimes/cpython/frame_objects.h"
 #include "runtimes/cpython/recipe.h"
 
 enum {
@@ -23,7 +24,7 @@ struct view {
 };
 
 struct cpython_reader {
-    struct cpython_memory *memory;
+    struct sampled_memory *memory;
     const struct cpython_layout *layout;
     uint64_t runtime;
     unsigned frames_tried;
@@ -35,7 +36,7 @@ struct cpython_reader {
     struct view views[KEPT_VIEWS];
 };
 
-struct cpython_reader *cpython_reader_new(struct cpython_memory *memory,
+struct cpython_reader *cpython_reader_new(struct sampled_memory *memory,
                                           const struct cpython_layout *layout, uint64_t runtime)
 {
     struct cpython_reader *reader = g_new(struct cpython_reader, 1);
@@ -52,13 +53,6 @@ void cpython_reader_free(struct cpython_reader *reader)
     g_hash_table_unref(reader->last_states);
     g_hash_table_unref(reader->seen_states);
     g_free(reader);
-}
-
-/* 0 if it cannot be read. */
-static uint64_t read_pointer(const struct cpython_reader *reader, uint64_t address)
-{
-    uint64_t pointer;
-    return cpython_read(reader->memory, address, &pointer, sizeof pointer) ? pointer : 0;
 }
 
 static const uint8_t *look_in(struct excerpt part, uint64_t address, size_t size)
@@ -80,7 +74,7 @@ static const uint8_t *view(struct cpython_reader *reader, uint64_t address, size
     bool is_live = snapshot_is_live(reader->memory->snapshot);
     size_t below = is_live ? address % PAGE_BYTES : 0;
     struct view *next = &reader->views[is_live ? reader->views_read++ % KEPT_VIEWS : 0];
-    bool is_read = cpython_read(reader->memory, address - below, next->bytes, below + size);
+    bool is_read = sampled_read(reader->memory, address - below, next->bytes, below + size);
     next->part = (struct excerpt){address - below, is_read ? below + size : 0, next->bytes};
     return look_in(next->part, address, size);
 }
@@ -92,25 +86,33 @@ struct link {
     uint64_t steps, passed; /* Brent's test for a circle, which a half-made link can close */
 };
 
+static uint8_t owner_of(const struct cpython_layout *at, const uint8_t *frame)
+{
+    if (cpython_has_frame_objects(at))
+        return word_at(frame, at->frame_owner) ? OWNED_BY_GENERATOR : 0;
+    return frame[at->frame_owner];
+}
+
 /* Appends the frame, unless it is a mere mark. */
 static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *frames,
                        struct link *link)
 {
     const struct cpython_layout *at = reader->layout;
     const uint8_t *frame = view(reader, address, cpython_frame_size(at));
-    if (!frame || address == link->passed || frame[at->frame_owner] > OWNED_BY_C_STACK ||
+    if (!frame || address == link->passed || owner_of(at, frame) > OWNED_BY_C_STACK ||
         frames->len >= MAX_FRAMES || reader->frames_tried++ >= MAX_FRAMES_TRIED)
         return false;
     if (__builtin_popcountll(++link->steps) == 1)
         link->passed = address;
     link->previous = word_at(frame, at->frame_previous);
-    link->is_on_c_stack = frame[at->frame_owner] == OWNED_BY_C_STACK;
+    link->is_on_c_stack = owner_of(at, frame) == OWNED_BY_C_STACK;
     link->is_entry = at->frame_is_entry ? frame[at->frame_is_entry] : link->is_on_c_stack;
+    struct cpython_frame taken = {address, cpython_untagged(word_at(frame, at->frame_code)),
+                                  word_at(frame, at->frame_instruction),
+                                  owner_of(at, frame) == OWNED_BY_GENERATOR,
+                                  at->frame_copy ? (uint32_t)word_at(frame, at->frame_copy) : 0};
     if (!link->is_on_c_stack)
-        g_array_append_val(frames,
-                           ((struct cpython_frame){address, word_at(frame, at->frame_code),
-                                                   word_at(frame, at->frame_instruction),
-                                                   frame[at->frame_owner] == OWNED_BY_GENERATOR}));
+        g_array_append_val(frames, taken);
     return true;
 }
 
@@ -123,13 +125,6 @@ static struct activation *claim(struct cpython_stack *stack, guint *next, uint64
             return one->state == ACTIVATION_UNCLAIMED ? one : NULL;
     }
     return NULL;
-}
-
-static void give_frames(struct activation *activation, const GArray *frames, guint first)
-{
-    activation->state = ACTIVATION_READ;
-    activation->first = first;
-    activation->count = frames->len - first;
 }
 
 /*
@@ -171,7 +166,7 @@ static bool follow_cframes(struct cpython_reader *reader, uint64_t cframe,
             !read_cframe(reader, cframe, &outer_current, &unused) ||
             !take_run(reader, current, outer_current, stack->frames))
             break;
-        give_frames(activation, stack->frames, first);
+        activation_give(activation, first, stack->frames->len - first, !outer_current);
     }
     return claimed > 0;
 }
@@ -188,17 +183,33 @@ static bool follow_entry_frames(struct cpython_reader *reader, uint64_t frame,
         if (!activation)
             break;
         claimed++;
-        give_frames(activation, stack->frames, first);
+        activation_give(activation, first, stack->frames->len - first, !link.previous);
         first = stack->frames->len;
     }
     g_array_set_size(stack->frames, first);
     return claimed > 0;
 }
 
+static bool follow_frame_objects(struct cpython_reader *reader, uint64_t frame,
+                                 struct cpython_stack *stack)
+{
+    guint first = stack->frames->len;
+    struct link link = {frame};
+    while (link.previous && take_frame(reader, link.previous, stack->frames, &link))
+        continue;
+    if (!link.previous &&
+        cpython_place_frame_objects(reader->memory->snapshot->stack, stack, first))
+        return true;
+    g_array_set_size(stack->frames, first);
+    return false;
+}
+
 /* False if the thread state has nothing to do with this stack. */
 static bool follow_state(struct cpython_reader *reader, uint64_t state, struct cpython_stack *stack)
 {
-    uint64_t current = read_pointer(reader, state + reader->layout->thread_current);
+    uint64_t current = sampled_word(reader->memory, state + reader->layout->thread_current);
+    if (cpython_has_frame_objects(reader->layout))
+        return follow_frame_objects(reader, current, stack);
     return reader->layout->has_cframes ? follow_cframes(reader, current, stack)
                                        : follow_entry_frames(reader, current, stack);
 }
@@ -236,12 +247,13 @@ static void search_states(struct cpython_reader *reader, struct cpython_stack *s
     uint8_t header[CPYTHON_MAX_OBJECT_HEADER];
     size_t size = MAX(at->thread_next, at->thread_id) + WORD_SIZE;
     unsigned steps = 0;
-    for (uint64_t interpreter = read_pointer(reader, reader->runtime + at->runtime_interpreters);
+    for (uint64_t interpreter =
+             sampled_word(reader->memory, reader->runtime + at->runtime_interpreters);
          interpreter && steps++ < MAX_THREAD_STATES;
-         interpreter = read_pointer(reader, interpreter + at->interpreter_next)) {
-        for (uint64_t state = read_pointer(reader, interpreter + at->interpreter_threads);
+         interpreter = sampled_word(reader->memory, interpreter + at->interpreter_next)) {
+        for (uint64_t state = sampled_word(reader->memory, interpreter + at->interpreter_threads);
              state && steps++ < MAX_THREAD_STATES &&
-             cpython_read(reader->memory, state, header, size);
+             sampled_read(reader->memory, state, header, size);
              state = word_at(header, at->thread_next)) {
             remember(reader->seen_states, word_at(header, at->thread_id), state);
             if (try_state(reader, state, stack))

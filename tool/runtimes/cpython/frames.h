@@ -13,16 +13,27 @@ struct activation {
         ACTIVATION_READ,
     } state;
     guint first, count; /* its frames, innermost first */
+    bool is_outermost;  /* in its thread state, which has no frames beyond these */
 };
+
+static inline void activation_give(struct activation *activation, guint first, guint count,
+                                   bool is_outermost)
+{
+    activation->state = ACTIVATION_READ;
+    activation->first = first;
+    activation->count = count;
+    activation->is_outermost = is_outermost;
+}
 
 struct cpython_stack {
     GArray *activations; /* innermost first */
     GArray *frames;      /* of struct cpython_frame */
+    bool is_cut;         /* there may be more activations than the native walk has reached */
 };
 
 struct cpython_reader;
 
-struct cpython_reader *cpython_reader_new(struct cpython_memory *memory,
+struct cpython_reader *cpython_reader_new(struct sampled_memory *memory,
                                           const struct cpython_layout *layout, uint64_t runtime);
 void cpython_reader_free(struct cpython_reader *reader);
 

@@ -9,17 +9,23 @@
 enum {
     MAX_KEYS = 1 << 16,
     MAX_CHARACTERS = 256,
-    OBJECT_SIZE = 16,
-    TYPE_DICT_OFFSET = 288,
     TYPE_HAS_INLINE_VALUES = 1 << 2,
     TYPE_HAS_MANAGED_DICT = 1 << 4,
     TYPE_IS_STRING = 1 << 28,
     OBJECT_DICT = -24,
-    OBJECT_VALUES = -32, /* in 3.11 */
-    DICT_KEYS = 32,
-    DICT_VALUES = 40,
+    FREE_THREADED_OBJECT_DICT = -8,
+    OBJECT_VALUES = -32,  /* in 3.11 */
     VALUES_ARE_VALID = 3, /* since 3.13, a byte of the word before them */
     KEYS_ARE_GENERAL = 0,
+};
+
+/* Offsets, less any extra header. */
+enum {
+    OBJECT_SIZE = 16,
+    INTEGER_DIGITS = 24,
+    TYPE_DICT_OFFSET = 288,
+    DICT_KEYS = 32,
+    DICT_VALUES = 40,
 };
 
 /* The start of a PyDictKeysObject. Its indices follow, and then its entries. */
@@ -28,6 +34,16 @@ struct keys {
     uint8_t size_bits, index_bytes_bits, kind;
     uint32_t version;
     uint64_t usable, count;
+};
+
+struct keys_before_3_11 {
+    uint64_t references, size, lookup, usable, count;
+};
+
+/* An entry is a key and a value, after a hash if the keys need not be strings. */
+struct entries {
+    uint64_t start, count;
+    bool have_hashes;
 };
 
 struct attributes {
@@ -48,17 +64,29 @@ uint64_t cpython_word(const struct cpython_objects *objects, uint64_t address)
     return read_bytes(objects, address, &word, sizeof word) ? word : 0;
 }
 
+static uint64_t read_field(const struct cpython_objects *objects, uint64_t object, size_t offset)
+{
+    return cpython_word(objects, object + cpython_extra_header(objects->at) + offset);
+}
+
+uint32_t cpython_first_digit(const struct cpython_objects *objects, uint64_t integer)
+{
+    uint64_t address = integer + cpython_extra_header(objects->at) + INTEGER_DIGITS;
+    uint32_t digit;
+    return read_bytes(objects, address, &digit, sizeof digit) ? digit : 0;
+}
+
 char *cpython_string(const struct cpython_objects *objects, uint64_t string)
 {
     const struct cpython_layout *at = objects->at;
     uint8_t header[CPYTHON_MAX_OBJECT_HEADER], bytes[MAX_CHARACTERS * sizeof(gunichar)];
     if (!read_bytes(objects, string, header, at->string_ascii_data))
         return NULL;
-    uint8_t state = header[at->string_state];
-    size_t width = state >> STRING_WIDTH_SHIFT & STRING_WIDTH_MASK;
+    uint8_t form = cpython_string_form(at, header);
+    size_t width = form & STRING_WIDTH_MASK;
     uint64_t length = word_at(header, at->string_length);
-    uint64_t data = state & STRING_IS_ASCII ? at->string_ascii_data : at->string_compact_data;
-    if (!(state & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4) || length == 0 ||
+    uint64_t data = form & STRING_IS_ASCII ? at->string_ascii_data : at->string_compact_data;
+    if (!(form & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4) || length == 0 ||
         length > MAX_CHARACTERS ||
         !(cpython_word(objects, word_at(header, at->object_type) + at->type_flags) &
           TYPE_IS_STRING) ||
@@ -74,18 +102,18 @@ char *cpython_string(const struct cpython_objects *objects, uint64_t string)
 static uint64_t find_own_values(const struct cpython_objects *objects, uint64_t object,
                                 uint64_t type_flags)
 {
-    if (objects->at->own_values == VALUES_BEHIND_POINTER)
+    if (objects->at->minor == 11)
         return cpython_word(objects, object + OBJECT_VALUES);
-    if (objects->at->own_values == VALUES_IN_PLACE_OF_DICT) {
+    if (objects->at->minor == 12) {
         uint64_t tagged = cpython_word(objects, object + OBJECT_DICT);
         return tagged & 1 ? tagged + 1 : 0;
     }
+    uint64_t values = object + cpython_extra_header(objects->at) + OBJECT_SIZE;
     uint8_t is_valid;
     return type_flags & TYPE_HAS_INLINE_VALUES &&
-                   read_bytes(objects, object + OBJECT_SIZE + VALUES_ARE_VALID, &is_valid,
-                              sizeof is_valid) &&
+                   read_bytes(objects, values + VALUES_ARE_VALID, &is_valid, sizeof is_valid) &&
                    is_valid
-               ? object + OBJECT_SIZE
+               ? values
                : 0;
 }
 
@@ -95,33 +123,46 @@ static struct attributes find_attributes(const struct cpython_objects *objects, 
     uint64_t type = cpython_word(objects, object + at->object_type);
     uint64_t flags = cpython_word(objects, type + at->type_flags);
     bool is_managed = flags & TYPE_HAS_MANAGED_DICT;
+    int64_t managed_offset = cpython_extra_header(at) ? FREE_THREADED_OBJECT_DICT : OBJECT_DICT;
     uint64_t dict_offset =
-        is_managed ? (uint64_t)OBJECT_DICT : cpython_word(objects, type + TYPE_DICT_OFFSET);
+        is_managed ? (uint64_t)managed_offset : read_field(objects, type, TYPE_DICT_OFFSET);
     if (!dict_offset)
         return (struct attributes){0};
     struct attributes found = {cpython_word(objects, type + at->type_shared_keys),
                                is_managed ? find_own_values(objects, object, flags) : 0};
     if (!found.values) {
         uint64_t dict = cpython_word(objects, object + dict_offset);
-        found = (struct attributes){cpython_word(objects, dict + DICT_KEYS),
-                                    cpython_word(objects, dict + DICT_VALUES)};
+        found = (struct attributes){read_field(objects, dict, DICT_KEYS),
+                                    read_field(objects, dict, DICT_VALUES)};
     }
-    if (found.values && at->own_values == VALUES_INLINE)
+    if (found.values && at->minor >= 13)
         found.values += WORD_SIZE;
     return found;
+}
+
+/* None if they cannot be read. */
+static struct entries find_entries(const struct cpython_objects *objects, uint64_t address)
+{
+    struct keys keys;
+    struct keys_before_3_11 old;
+    if (objects->at->minor < 11 && read_bytes(objects, address, &old, sizeof old)) {
+        uint64_t index_size = old.size <= UINT8_MAX ? 1 : old.size <= UINT16_MAX ? 2 : 4;
+        return (struct entries){address + sizeof old + old.size * index_size, old.count, true};
+    }
+    if (objects->at->minor < 11 || !read_bytes(objects, address, &keys, sizeof keys) ||
+        keys.index_bytes_bits >= 32)
+        return (struct entries){0};
+    return (struct entries){address + sizeof keys + (UINT64_C(1) << keys.index_bytes_bits),
+                            keys.count, keys.kind == KEYS_ARE_GENERAL};
 }
 
 static uint64_t find_slot(const struct cpython_objects *objects, struct attributes table,
                           const char *name)
 {
-    struct keys keys;
-    if (!read_bytes(objects, table.keys, &keys, sizeof keys) || keys.index_bytes_bits >= 32)
-        return 0;
-    /* An entry is a key and a value, after a hash if the keys need not be strings. */
-    uint64_t size = (keys.kind == KEYS_ARE_GENERAL ? 3 : 2) * sizeof(uint64_t);
-    uint64_t end = table.keys + sizeof keys + (UINT64_C(1) << keys.index_bytes_bits);
-    for (uint64_t i = 0, key; i < MIN(keys.count, MAX_KEYS); i++) {
-        end += size;
+    struct entries entries = find_entries(objects, table.keys);
+    uint64_t end = entries.start;
+    for (uint64_t i = 0, key; i < MIN(entries.count, MAX_KEYS); i++) {
+        end += (entries.have_hashes ? 3 : 2) * sizeof key;
         if (!read_bytes(objects, end - 2 * sizeof key, &key, sizeof key))
             break;
         g_autofree char *text = cpython_string(objects, key);
@@ -139,5 +180,5 @@ uint64_t cpython_attribute_slot(const struct cpython_objects *objects, uint64_t 
 
 uint64_t cpython_item_slot(const struct cpython_objects *objects, uint64_t dict, const char *key)
 {
-    return find_slot(objects, (struct attributes){cpython_word(objects, dict + DICT_KEYS)}, key);
+    return find_slot(objects, (struct attributes){read_field(objects, dict, DICT_KEYS)}, key);
 }

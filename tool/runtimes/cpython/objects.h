@@ -4,12 +4,6 @@
 #include "process/steady_reader.h"
 #include "runtimes/cpython/layout.h"
 
-enum {
-    USUAL_TYPE_OFFSET = 8, /* a free-threaded build has another, and other objects altogether */
-    FRAME_LOCALS = 72,
-    INTEGER_DIGITS = 24,
-};
-
 struct cpython_objects {
     const struct cpython_layout *at;
     struct process process;
@@ -18,6 +12,9 @@ struct cpython_objects {
 
 /* 0 if it cannot be read. */
 uint64_t cpython_word(const struct cpython_objects *objects, uint64_t address);
+
+/* The lowest 30 bits of an integer, or 0. */
+uint32_t cpython_first_digit(const struct cpython_objects *objects, uint64_t integer);
 
 /* NULL unless it is a short one, and not empty. */
 char *cpython_string(const struct cpython_objects *objects, uint64_t string);

@@ -21,16 +21,11 @@ char *cpython_thread_name(const struct cpython_layout *layout, struct process th
                           uint64_t frame)
 {
     const struct cpython_objects objects = {layout, thread};
-    if (layout->object_type != USUAL_TYPE_OFFSET)
-        return NULL;
-    uint64_t object = cpython_word(&objects, frame + FRAME_LOCALS);
+    uint64_t object = cpython_untagged(cpython_word(&objects, frame + layout->frame_locals));
     g_autofree char *name = read_name(&objects, object);
     /* An id fits in an integer's first digit. */
-    uint32_t id;
-    if (!name ||
-        !PROCESS_READ(&thread, read_attribute(&objects, object, "_native_id") + INTEGER_DIGITS,
-                      &id) ||
-        id == 0 || id != (uint32_t)process_inner_tid(&thread))
+    uint32_t id = cpython_first_digit(&objects, read_attribute(&objects, object, "_native_id"));
+    if (!name || id == 0 || id != (uint32_t)process_inner_tid(&thread))
         return NULL;
     g_autofree char *again = read_name(&objects, object);
     return g_strcmp0(name, again) == 0 ? g_steal_pointer(&name) : NULL;
