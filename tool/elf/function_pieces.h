@@ -11,7 +11,8 @@
 GArray *function_pieces(struct module *module, uint64_t entry);
 
 /*
- * The stretch of the prologue in which a function has begun to change memory other than its stack.
- * It ends where any other path joins. May be empty.
+ * The stretch of the prologue in which a function has stored to the field at this offset of some
+ * structure or, if no such store is seen, to any memory but its stack. It ends where any other path
+ * joins. May be empty.
  */
-struct range function_opening(struct module *module, uint64_t entry, const GArray *pieces);
+struct range function_opening(struct module *module, uint64_t entry, GArray *pieces, int64_t field);

@@ -51,15 +51,17 @@ static uint64_t target_of(const struct decoding *self)
                : 0;
 }
 
-static bool writes_beyond_stack(const struct decoding *self)
+static bool writes_beyond_stack(const struct decoding *self, int64_t *offset)
 {
     ZydisDecodedOperand first;
-    return self->instruction.operand_count_visible > 0 &&
-           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&self->decoder, &self->context,
-                                                   &self->instruction, &first, 1)) &&
-           first.type == ZYDIS_OPERAND_TYPE_MEMORY &&
-           (first.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-           first.mem.base != ZYDIS_REGISTER_RSP;
+    if (self->instruction.operand_count_visible == 0 ||
+        !ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&self->decoder, &self->context, &self->instruction,
+                                                 &first, 1)) ||
+        first.type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        !(first.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        return false;
+    *offset = first.mem.disp.value;
+    return first.mem.base != ZYDIS_REGISTER_RSP;
 }
 
 static void add_piece(struct module *module, uint64_t address, GArray *pieces)
@@ -84,19 +86,28 @@ GArray *function_pieces(struct module *module, uint64_t entry)
     return pieces;
 }
 
-struct range function_opening(struct module *module, uint64_t entry, const GArray *pieces)
+struct range function_opening(struct module *module, uint64_t entry, GArray *pieces, int64_t field)
 {
-    uint64_t joined = UINT64_MAX;
+    const struct range *body = ranges_find(pieces, entry);
+    if (!body)
+        return (struct range){0};
+    uint64_t any_store = 0, store = 0;
+    g_auto(Decoding) prologue = start_decoding(module, (struct range){entry, body->end});
+    while (decode_next(&prologue) &&
+           prologue.instruction.meta.category != ZYDIS_CATEGORY_UNCOND_BR) {
+        int64_t offset;
+        if (!writes_beyond_stack(&prologue, &offset))
+            continue;
+        any_store = any_store ?: prologue.next;
+        if (offset == field && !store)
+            store = prologue.next;
+    }
+    struct range opening = {store ?: any_store ?: prologue.next, prologue.next};
     for (guint i = 0; i < pieces->len; i++) {
         g_auto(Decoding) piece = start_decoding(module, g_array_index(pieces, struct range, i));
         while (decode_next(&piece))
-            if (target_of(&piece) > entry)
-                joined = MIN(joined, target_of(&piece));
+            if (target_of(&piece) >= opening.start)
+                opening.end = MIN(opening.end, target_of(&piece));
     }
-    uint64_t start = UINT64_MAX;
-    g_auto(Decoding) prologue = start_decoding(module, (struct range){entry, joined});
-    while (decode_next(&prologue) && prologue.instruction.meta.category != ZYDIS_CATEGORY_UNCOND_BR)
-        if (writes_beyond_stack(&prologue))
-            start = MIN(start, prologue.next);
-    return (struct range){MIN(start, prologue.next), prologue.next};
+    return opening;
 }
