@@ -37,6 +37,10 @@ def built_by_go(version, source, *options, path="built/program"):
     return path
 
 
+# The quick suite runs the last.
+CPYTHONS = ["3.9", "3.10", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15", "3.11"]
+
+
 def cpython(version="3.11"):
     python = "/usr/bin/python3" if version == "3.11" else tool("python", f"python-{version}")
     return [python, WORKLOADS / "chain.py"]

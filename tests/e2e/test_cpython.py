@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import struct
 from pathlib import Path
 
 import pytest
+from captures import CPYTHONS, cpython
 from harness import AS_USER, NAMED, ROOT, UNSPOOL, need_root, perfetto, run, started, tool
 from recordings import as_user, assert_survives_garbling, has_run, is_whole, record
 
@@ -18,9 +20,20 @@ NOT_COPIED = "[incomplete: interpreter frames not copied]"
 pytestmark = pytest.mark.usefixtures("scratch")
 
 
-@pytest.fixture(params=["debian", "python-3.12", "python-3.13"])
+@pytest.fixture(params=sorted(CPYTHONS, key=lambda version: version == "3.14"))
 def python(request):
-    return DEBIAN if request.param == "debian" else tool("python", request.param)
+    return cpython(request.param)[0]
+
+
+def minor_of(python):
+    return 11 if python == DEBIAN else int(re.findall(r"python-3\.(\d+)", str(python))[-1])
+
+
+def has_calls(stack, python, *functions):
+    """Before 3.11, each call goes through native frames."""
+    if minor_of(python) >= 11:
+        return has_run(stack, *functions)
+    return tuple(frame for frame in stack if frame in functions) == functions
 
 
 @pytest.fixture(params=["bpf", "pause"])
@@ -36,10 +49,10 @@ def in_order(stack, *functions):
     return all(function in frames for function in functions)
 
 
-def assert_chain(recording):
+def assert_chain(recording, python=DEBIAN):
     def is_right(stack):
         around = ("_start", "<module>", "main", "qsort_r", "level1")
-        return has_run(stack, *CHAIN) and in_order(stack, *around)
+        return has_calls(stack, python, *CHAIN) and in_order(stack, *around)
 
     recording.assert_callers("level4", is_right)
 
@@ -48,7 +61,7 @@ def assert_chain(recording):
 def test_a_callback_through_the_c_library(python):
     unspool, script = as_user(UNSPOOL, WORKLOADS / "chain.py")
     recording = record("--", python, script, 0.4, prefix=AS_USER, unspool=unspool)
-    assert_chain(recording)
+    assert_chain(recording, python)
     assert sorted(os.listdir()) == ["chain.py", "unspool", "unspool.fxt"]
 
 
@@ -58,13 +71,15 @@ def test_root_stops_no_thread(python, options):
     need_root()
     recording = record(*options, "--", python, WORKLOADS / "reprint.py", 12)
     recording.assert_bpf_sufficed()
-    assert recording.total("_Unparser.visit") > 10
+    assert recording.count(lambda s: any(re.fullmatch(r"(\w+\.)?visit", f) for f in s)) > 10
     recording.assert_whole(0.95)
 
 
 @pytest.mark.variants
 def test_a_script_that_ends_before_the_recorder_hears_of_it(python):
     need_root()
+    if minor_of(python) >= 15 or "t/bin/" in str(python):
+        pytest.skip("its frames are copied only once the recorder knows the process")
     script = "def brief():\n  for i in range(10**5): pass\nbrief()"
     loop = 'kill -STOP $RECORDER; for i in $(seq 6); do "$0" -ISc "$1"; done; kill -CONT $RECORDER'
     recording = record(
@@ -92,6 +107,8 @@ def test_a_program_that_has_used_up_the_first_thread_keys():
 @pytest.mark.variants
 @pytest.mark.parametrize("depth", [900, 20000])
 def test_deep_recursion(python, depth):
+    if minor_of(python) < 11:
+        depth = min(depth, 5000)  # each call takes some of the native stack
     script = f"""import sys, time
 def bottom():
     end = time.process_time() + 0.3
@@ -113,7 +130,7 @@ def {1}(): {2}()
 def {0}(): {1}()
 {0}()"""
     recording = record(*engine, "--", python, "-Xutf8", "-c", script.format(*names))
-    assert recording.count(lambda stack: has_run(stack, *names)) > 20
+    assert recording.count(lambda stack: has_calls(stack, python, *names)) > 20
 
 
 def test_a_shared_library_build_in_a_namespace_of_its_own():
@@ -182,7 +199,7 @@ def test_no_frame_is_from_another_moment(python, engine):
 @pytest.mark.variants
 def test_a_thread_in_two_interpreters(python, engine):
     inner = "def within():\n  for i in range(10**7): pass\nwithin()"
-    module = "_interpreters" if "3.13" in python else "_xxsubinterpreters"
+    module = "_interpreters" if minor_of(python) >= 13 else "_xxsubinterpreters"
     outer = f"import {module} as s\ndef without(): s.run_string(s.create(), {inner!r})"
     recording = record(*engine, "--", python, "-c", f"{outer}\nwithout()")
     recording.assert_callers("within", lambda s: in_order(s, "_start", "without", "within"), 20)
@@ -201,7 +218,7 @@ def test_a_copied_stack_is_labelled_and_has_no_python_frames():
 
 @pytest.mark.parametrize(
     "minor, notice",
-    [(15, "CPython 3.15 is shown as native code"), (12, "are not laid out as CPython's are")],
+    [(99, "CPython 3.99 is shown as native code"), (14, "table of offsets is damaged"), (12, "are not laid out as CPython's are")],
 )
 def test_a_version_that_is_unknown_or_untrue_gives_no_names(minor, notice):
     program = Path(shutil.copy(DEBIAN, "python3"))

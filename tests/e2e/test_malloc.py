@@ -116,7 +116,7 @@ def test_new():
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("python", ["python-3.12", "python-3.13", "debian"])
+@pytest.mark.parametrize("python", [*(f"python-3.{n}" for n in (9, 10, 12, 13, 14, 15)), "debian"])
 def test_python_agrees_with_tracemalloc(python):
     functions = ["numbers", "strings", "middling", "large"]
     if python == "debian":

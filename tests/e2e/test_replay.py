@@ -42,7 +42,7 @@ def assert_chain(stacks, root, source, calls, leaf, leaf_texts, is_shown=lambda 
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("version", ["3.13", "3.12", "3.11"])
+@pytest.mark.parametrize("version", captures.CPYTHONS)
 def test_cpython(version):
     calls = {"<module>": "main(float(", "main": "qsort((ctypes"}
     calls |= {f"level{n}": f"return level{n + 1}()" for n in (1, 2, 3)}

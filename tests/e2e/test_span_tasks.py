@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from captures import CPYTHONS
 from harness import BUILD, ROOT, UNSPOOL, run, started, tool
 from recordings import as_user, wait_until
 from series import files
@@ -59,7 +60,7 @@ def assert_follows_tasks(spans):
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("version", ["3.13", "3.12", "3.11"])
+@pytest.mark.parametrize("version", [version for version in CPYTHONS if version != "3.9"])
 def test_asyncio(user, version):
     user.record("--", *python(version))
     assert_follows_tasks(2 * ROUNDS)

@@ -61,7 +61,7 @@ EACH = [
         (True, "julia", "1.12"),
         (True, "cpython", "3.11"),
         (False, "cpython", "3.12"),
-        (False, "cpython", "3.13"),
+        *((False, "cpython", version) for version in ("3.13", "3.13t", "3.14", "3.14t", "3.15")),
         (True, "go", "1.19"),
         (False, "go", "current"),
         (False, "hotspot", "24"),

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from captures import compile_java, jdk_tool
+from captures import CPYTHONS, compile_java, jdk_tool
 from harness import ROOT, UNSPOOL, run, started, tool
 from recordings import as_user, wait_until
 from timeline import records
@@ -59,7 +59,7 @@ def test_java(user, version, option):
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("version", ["3.13", "3.12", "3.11"])
+@pytest.mark.parametrize("version", CPYTHONS)
 def test_python(user, version):
     program = "/usr/bin/python3" if version == "3.11" else tool("python", f"python-{version}")
     assert_named(user, program, *as_user(ROOT / "tests/workloads/named.py"))

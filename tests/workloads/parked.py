@@ -111,12 +111,14 @@ def compiled():
 
 def stack_of(frame):
     while frame:
-        yield frame.f_code.co_qualname, frame.f_code.co_filename, frame.f_lineno
+        code = frame.f_code
+        yield getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno
         frame = frame.f_back
 
 
-cases = [warm_constructor, closure, generators, thrown, coroutines, destructor, callback]
-cases += [leaving, deep, compiled]
+cases = [warm_constructor, closure, generators, coroutines, destructor, callback, leaving, deep]
+# Before 3.11, the frames beyond a throw() that is passed on are lost to tracebacks too.
+cases += [compiled, thrown if sys.version_info >= (3, 11) else park]
 threads = [threading.Thread(target=case, daemon=True) for case in cases]
 for thread in threads:
     thread.start()

@@ -19,6 +19,8 @@
 enum {
     FAILURES_BEFORE_NOTICE = 8,
     MAX_THREADS = 1 << 16,
+    FIRST_WITH_JIT = 13,
+    MAX_JIT_FRAMES = 2,
 };
 
 struct cpython {
@@ -30,6 +32,7 @@ struct cpython {
     struct cpython_reader *reader;
     struct cpython_codes *codes;
     GHashTable *first_frames; /* a tid to the frame that has its Thread */
+    struct greenlets greenlets;
     bool has_worked, has_read_copy;
     unsigned failures;
     enum {
@@ -123,6 +126,25 @@ static bool weave_activation(struct cpython *self, const struct activation *acti
     return true;
 }
 
+/*
+ * The JIT's code runs a frame of the call of the loop that has entered it, by way of a stub.
+ * Returns where those of its native frames begin that have no name, and so add nothing.
+ */
+static size_t find_traces(const struct cpython *self, const struct walk *walk, size_t from,
+                          const struct activation *activation)
+{
+    size_t first = activation->index;
+    while (self->layout.minor >= FIRST_WITH_JIT && activation->count > 0 && first > from &&
+           activation->index - first < MAX_JIT_FRAMES) {
+        const struct module *module =
+            ((const struct code_site *)walk->frames[first - 1].site)->module;
+        if (module->kind != FRAME_JIT || module->ops->name)
+            break;
+        first--;
+    }
+    return first;
+}
+
 /* Fills `woven` as far as it can, and returns whether that was to the end. */
 static bool weave_all(struct cpython *self, const struct walk *walk)
 {
@@ -132,7 +154,8 @@ static bool weave_all(struct cpython *self, const struct walk *walk)
     for (guint i = 0; i < self->stack.activations->len; i++) {
         const struct activation *activation =
             &g_array_index(self->stack.activations, struct activation, i);
-        g_array_append_vals(self->woven, &walk->frames[next], activation->index - next);
+        g_array_append_vals(self->woven, &walk->frames[next],
+                            find_traces(self, walk, next, activation) - next);
         if (!weave_activation(self, activation, walk->frames[activation->index]))
             return false;
         next = activation->index + 1;
@@ -201,8 +224,8 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
 {
     struct cpython *self = (struct cpython *)source;
     bool is_live = snapshot_is_live(snapshot);
-    bool is_in_greenlet = cpython_cut_at_greenlet(walk);
-    self->stack.is_cut = walk->outcome != OUTCOME_OK && !is_in_greenlet;
+    enum greenlet_cut cut = greenlets_cut(&self->greenlets, walk);
+    self->stack.is_cut = walk->outcome != OUTCOME_OK && cut == GREENLET_NO_CUT;
     find_activations(self, walk);
     if (self->stack.activations->len == 0) {
         /* An interpreter that is starting will have frames by the next sample. */
@@ -231,7 +254,7 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         walk->outcome = OUTCOME_TOO_DEEP;
     else if (!is_whole)
         walk->outcome = OUTCOME_RUNTIME_IN_FLUX;
-    else if (is_in_greenlet && has_first_frame(self))
+    else if (cut == GREENLET_IN_DOUBT && has_first_frame(self))
         walk->outcome = OUTCOME_OK;
     if (self->tasks.task)
         walk->task = self->tasks.task;
@@ -281,7 +304,8 @@ static bool open_interpreter(struct source *source)
     uint64_t loop = source_symbol(source, "_PyEval_EvalFrameDefault") - source->library->bias;
     self->loop = function_pieces(source->library->module, loop);
     if (!cpython_has_frame_objects(&self->layout))
-        self->opening = function_opening(source->library->module, loop, self->loop);
+        self->opening = function_opening(source->library->module, loop, self->loop,
+                                         self->layout.thread_current);
     self->runtime = source_symbol(source, "_PyRuntime");
     self->memory.source = source;
     self->reader = cpython_reader_new(&self->memory, &self->layout, self->runtime);
@@ -297,6 +321,7 @@ static void close_interpreter(struct source *source)
 {
     struct cpython *self = (struct cpython *)source;
     g_array_unref(self->loop);
+    greenlets_clear(&self->greenlets);
     cpython_reader_free(self->reader);
     cpython_codes_free(self->codes);
     g_array_unref(self->stack.activations);

@@ -98,7 +98,7 @@ static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *
                        struct link *link)
 {
     const struct cpython_layout *at = reader->layout;
-    const uint8_t *frame = view(reader, address, cpython_frame_size(at));
+    const uint8_t *frame = address ? view(reader, address, cpython_frame_size(at)) : NULL;
     if (!frame || address == link->passed || owner_of(at, frame) > OWNED_BY_C_STACK ||
         frames->len >= MAX_FRAMES || reader->frames_tried++ >= MAX_FRAMES_TRIED)
         return false;

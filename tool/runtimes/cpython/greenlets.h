@@ -1,14 +1,25 @@
 /*
  * Greenlets take turns on their thread's stack, each from the depth at which it was started. What
- * lies above a running one is left over from others, though it may well unwind.
+ * lies above a running one is left over from others, though it may well unwind. During a switch,
+ * the stack and the thread state belong to different ones.
  */
 #pragma once
 
-#include "unwind/walk.h"
+#include "code/source.h"
 
-/*
- * Cuts the walk at its innermost frame of greenlet's own, and labels it. That frame is a root if
- * the Python frames turn out to begin there. Otherwise it is as a rule switching, during which the
- * stack and the thread state belong to different greenlets. False if there is no such frame.
- */
-bool cpython_cut_at_greenlet(struct walk *walk);
+/* What is known of greenlet's library. Zero at first. */
+struct greenlets {
+    struct module *library;
+    GArray *root, *switching; /* of struct range; empty without their symbols */
+};
+
+void greenlets_clear(struct greenlets *self);
+
+enum greenlet_cut {
+    GREENLET_NO_CUT,
+    GREENLET_AT_ROOT,
+    GREENLET_IN_DOUBT, /* labelled. It is at the root after all if Python's frames begin there. */
+};
+
+/* Ends the walk at the first frame beyond which it cannot be believed, and sets its outcome. */
+enum greenlet_cut greenlets_cut(struct greenlets *self, struct walk *walk);

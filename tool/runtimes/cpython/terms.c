@@ -14,6 +14,7 @@ static const struct code_pattern origins[] = {
     {ORIGIN_STANDARD, .file = LIBRARY},
     {ORIGIN_STANDARD, "<string>$", .name = "^__create_fn__\\."}, /* a dataclass's methods */
     {ORIGIN_RUNTIME, INTERPRETER},
+    {ORIGIN_RUNTIME, .name = "^py::jit:"},
     {0},
 };
 

@@ -1,0 +1,149 @@
+"""What differs between CPython's versions and builds, and greenlets."""
+
+import os
+import re
+import shutil
+from collections import Counter
+
+import pytest
+from captures import CPYTHONS, WORKLOADS, cpython
+from harness import TOOLS, UNSPOOL, missing, run, started, tool
+from recordings import as_user, await_work, is_whole, record
+from test_cpython import assert_chain, engine  # noqa: F401
+from users import mode, user  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+DETERMINED = WORKLOADS / "determined.py"
+GREENLET_ROOT = "greenlet::UserGreenlet::inner_bootstrap"
+OLD_LAST = sorted(CPYTHONS, key=lambda version: version == "3.10")
+
+
+def steps_in(stack):
+    return [found.groups() for f in stack if (found := re.search(r"(red|tan|sky)_(\d)$", f))]
+
+
+def assert_determined(recording):
+    for stack in recording.stacks:
+        if steps := steps_in(stack):
+            path, last = steps[-1]
+            right = [(path, str(step)) for step in range(int(last) + 1)]
+            assert steps == (right if is_whole(stack) else right[-len(steps) :]), stack
+    assert recording.count(lambda stack: is_whole(stack) and len(steps_in(stack)) > 4) > 0
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", OLD_LAST)
+def test_every_user_on_attach(version, user, mode):  # noqa: F811
+    python, script = cpython(version)
+    with started(*user.prefix, python, *as_user(script), 100) as program:
+        await_work(program.pid, 15)
+        recording = user.record(*mode, "-F", 2000, "-d", 0.4, "-p", program.pid)
+        shown = run(*user.unspool, "stacks", "-p", program.pid).stdout
+    assert_chain(recording, python)
+    assert re.search(r"<module> at .*chain\.py:\d+", shown) or "[incomplete" in shown
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", OLD_LAST)
+def test_a_leaf_determines_its_callers(version, engine):  # noqa: F811
+    recording = record(*engine, "-F", 5000, "--", cpython(version)[0], DETERMINED, "threads", 0.4)
+    assert_determined(recording)
+    recording.assert_whole(0.95, unless="thread ended between samples")
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["3.13", "3.15", "3.14"])
+def test_the_jit(version, engine):  # noqa: F811
+    command = [cpython(version)[0], DETERMINED, "threads", 0.4]
+    recording = record(*engine, "-F", 5000, "--", *command, env={**os.environ, "PYTHON_JIT": "1"})
+    assert_determined(recording)
+    recording.assert_whole(0.9, unless="thread ended between samples")
+    assert [row for row in recording.report["own"] if "jit" in row["name"]] == []
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.14"])
+def test_a_greenlet_has_its_own_root(version, engine):  # noqa: F811
+    command = [cpython(version)[0], DETERMINED, "greenlets", 0.4]
+    recording = record(*engine, "-F", 5000, "--", *command)
+    assert_determined(recording)
+    within = [stack for stack in recording.whole_stacks() if steps_in(stack)]
+    assert {stack[0] for stack in within} == {GREENLET_ROOT}
+    assert [stack for stack in within if "<module>" in stack] == []
+    assert recording.count(lambda stack: stack in within) > 0.97 * recording.count(steps_in)
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("version", ["3.9", "3.10"])
+def test_a_stripped_interpreter_of_another_name_without_a_version(version):
+    python, script = cpython(version)
+    run("strip", "-o", "python", python)
+    environment = {**os.environ, "PYTHONHOME": str(TOOLS / f"python-{version}")}
+    assert_chain(record("--", "./python", script, 0.3, env=environment), python)
+
+
+def test_a_throw_that_hides_its_callers_is_labelled():
+    script = """import sys
+def inner():
+    try: yield
+    except KeyError: print(flush=True); sys.stdin.read()
+def outer(): yield from inner()
+def thrower(): generator = outer(); next(generator); generator.throw(KeyError)
+thrower()"""
+    with started(cpython("3.10")[0], "-c", script) as program:
+        program.stdout.readline()
+        shown = run(UNSPOOL, "stacks", "-p", program.pid, "--tasks")
+    assert re.findall(r"#\d+ +(\w+) at <string>", shown.stdout) == ["inner"]
+    assert "[incomplete: runtime between frames]" in shown.stdout
+    assert "tasks are not listed: that needs CPython 3.11" in shown.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["3.13t", "3.14t"])
+def test_alloc_says_that_it_misses_the_objects_of_a_free_threaded_build(version):
+    recording = record("--alloc", "--", *cpython(version), 0.3)
+    assert recording.result.stderr.count("a free-threaded build keeps its objects") == 1
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", CPYTHONS)
+def test_some_of_the_standard_librarys_tests(version, engine):  # noqa: F811
+    """They are 3.11's, so a few fail in other versions."""
+    names = "argparse collections contextlib coroutines descr functools generators heapq textwrap"
+    folder = TOOLS / "python-tests/usr/lib/python3.11/test"
+    folder.exists() or missing("CPython's tests")
+    modules = [shutil.copy(folder / f"test_{name}.py", ".") for name in names.split()]
+    command = [cpython(version)[0], "-Bm", "unittest", "discover"]
+    recording = record(*engine, "--", *command, status=None)
+    assert len(modules) == 9 and int(re.search(r"Ran (\d+) tests", recording.result.stderr)[1]) > 1500
+    recording.assert_whole(0.99, 1000)
+
+
+SHARES = """import time
+def spin(n):
+    for i in range(n): pass
+def half(): spin(50_000)
+def third(): sorted([0], key=lambda _: spin(30_000))
+def fifth(): sum(spin(10_000) or 0 for _ in "ab")
+print(flush=True)
+while True: half(); third(); fifth()"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.13", "3.14"])
+def test_shares_agree_with_py_spy(version):
+    """With 10,000 samples each, 2 points are about 3 deviations."""
+    spy = [tool("py-spy", "py-spy"), "record", "-f", "raw", "-r", 2000, "-d", 6, "-o", "spied"]
+    with started(cpython(version)[0], "-c", SHARES) as program:
+        program.stdout.readline()
+        ours = record("-F", 2000, "-d", 6, "-p", program.pid)
+        run(*spy, "-p", program.pid)
+    theirs = Counter()
+    for line in open("spied"):
+        stack, count = line.rsplit(" ", 1)
+        theirs.update(dict.fromkeys(re.findall(r"([^;]+) \(", stack), int(count)))
+    for function in "half", "third", "fifth":
+        shares = ours.total(function) / ours.samples, theirs[function] / theirs["<module>"]
+        print(version, function, shares, ours.samples, theirs["<module>"])
+        assert abs(shares[0] - shares[1]) < 0.02
