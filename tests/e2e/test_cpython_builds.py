@@ -10,7 +10,6 @@ from captures import CPYTHONS, WORKLOADS, cpython
 from harness import TOOLS, UNSPOOL, missing, run, started, tool
 from recordings import as_user, await_work, is_whole, record
 from test_cpython import assert_chain, engine  # noqa: F401
-from users import mode, user  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -34,7 +33,7 @@ def assert_determined(recording):
 
 @pytest.mark.variants
 @pytest.mark.parametrize("version", OLD_LAST)
-def test_every_user_on_attach(version, user, mode):  # noqa: F811
+def test_every_user_on_attach(version, user, mode):
     python, script = cpython(version)
     with started(*user.prefix, python, *as_user(script), 100) as program:
         await_work(program.pid, 15)
@@ -83,6 +82,7 @@ def test_a_stripped_interpreter_of_another_name_without_a_version(version):
     assert_chain(record("--", "./python", script, 0.3, env=environment), python)
 
 
+@pytest.mark.full
 def test_a_throw_that_hides_its_callers_is_labelled():
     script = """import sys
 def inner():
@@ -91,7 +91,7 @@ def inner():
 def outer(): yield from inner()
 def thrower(): generator = outer(); next(generator); generator.throw(KeyError)
 thrower()"""
-    with started(cpython("3.10")[0], "-c", script) as program:
+    with started(cpython("3.9")[0], "-c", script) as program:
         program.stdout.readline()
         shown = run(UNSPOOL, "stacks", "-p", program.pid, "--tasks")
     assert re.findall(r"#\d+ +(\w+) at <string>", shown.stdout) == ["inner"]

@@ -127,7 +127,7 @@ def test_python_agrees_with_tracemalloc(python):
     record("--alloc", "--", python, OBJECTS, "run", 200, *functions)
     found = stacks()
     assert_counts(counted, found)
-    leaves = {f: {s[-1] for s in found if has_run(s, "repeat", f)} for f in ("strings", "middling")}
+    leaves = {f: {s[-1] for s in found if {"repeat", f} <= set(s)} for f in ("strings", "middling")}
     assert "PyObject_Malloc" in leaves["strings"] and "malloc" in leaves["middling"]
     assert total(stacks("live"), "repeat") == 0
 

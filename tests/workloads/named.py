@@ -1,5 +1,7 @@
 """Busy threads. Each prints its id and the name that it should be shown by, and never ends."""
 
+from __future__ import annotations
+
 import ctypes
 import os
 import threading

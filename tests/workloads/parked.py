@@ -117,8 +117,8 @@ def stack_of(frame):
 
 
 cases = [warm_constructor, closure, generators, coroutines, destructor, callback, leaving, deep]
-# Before 3.11, the frames beyond a throw() that is passed on are lost to tracebacks too.
-cases += [compiled, thrown if sys.version_info >= (3, 11) else park]
+# In 3.9, the frames beyond a throw() that is passed on are lost to tracebacks too.
+cases += [compiled, thrown if sys.version_info >= (3, 10) else park]
 threads = [threading.Thread(target=case, daemon=True) for case in cases]
 for thread in threads:
     thread.start()

@@ -10,6 +10,7 @@ struct cpython_frame {
     uint64_t instruction; /* an address or, in a frame object, a count */
     bool is_generator;
     uint32_t copy; /* of the code's instructions, where threads have their own */
+    bool seems_suspended;
 };
 
 struct cpython_place {

@@ -6,6 +6,9 @@
  *
  * An address is often further in as well, in the registers that its frame's callees have saved. It
  * is further out only as a leftover. The outermost place where a whole list fits is its own.
+ *
+ * A generator that is passing a throw() on to another is in the list, and has no call. In 3.10 it
+ * goes with the frame that has thrown. In 3.9 it ends the list, and the frames beyond it are lost.
  */
 #include "runtimes/cpython/frame_objects.h"
 
@@ -20,6 +23,7 @@ struct placing {
     struct activation *calls;
     const struct cpython_frame *frames;
     guint call_count, frame_count, tries;
+    bool expects_throws;
 };
 
 static bool was_given(const struct placing *self, guint call, uint64_t frame)
@@ -35,27 +39,36 @@ static bool was_given(const struct placing *self, guint call, uint64_t frame)
     return false;
 }
 
+static bool has_call(const struct placing *self, guint frame)
+{
+    return !(self->expects_throws && self->frames[frame].seems_suspended);
+}
+
 /* How many frames fit the calls from that one outwards. */
 static guint count_fitting(struct placing *self, guint call)
 {
     guint count = 0;
-    while (count < self->frame_count && call + count < self->call_count &&
-           self->tries++ < MAX_TRIES && self->calls[call + count].state == ACTIVATION_UNCLAIMED &&
-           was_given(self, call + count, self->frames[count].address))
-        count++;
+    for (guint i = 0; i < self->frame_count && self->tries++ < MAX_TRIES; i++) {
+        if (!has_call(self, i))
+            continue;
+        if (call >= self->call_count || self->calls[call].state != ACTIVATION_UNCLAIMED ||
+            !was_given(self, call++, self->frames[i].address))
+            break;
+        count = i + 1;
+    }
     return count;
 }
 
-/*
- * While a generator passes a throw() on to another, it ends the list, and has no call of its own.
- * The frames beyond it cannot be found.
- */
 static guint place_whole_list(struct placing *self, guint *call)
 {
-    guint needed = self->frame_count;
+    guint needed = self->frame_count, calls = 0;
     if (needed > 1 && self->frames[needed - 1].is_generator)
         needed--;
-    for (*call = self->call_count - MIN(needed - 1, self->call_count); (*call)-- > 0;) {
+    for (guint i = 0; i < needed; i++)
+        calls += has_call(self, i);
+    if (calls == 0 || calls > self->call_count)
+        return 0;
+    for (*call = self->call_count - calls + 1; (*call)-- > 0;) {
         guint count = count_fitting(self, *call);
         if (count >= needed)
             return count;
@@ -69,8 +82,11 @@ static guint place_on_cut_stack(struct placing *self)
     if (self->calls[self->call_count - 1].stack.end == UINT64_MAX)
         self->call_count--;
     guint shared = MIN(self->frame_count, self->call_count);
+    for (guint i = 0; i < shared; i++)
+        if (self->frames[i].seems_suspended)
+            return 0;
     return shared > 0 && count_fitting(self, 1) < MIN(shared, self->call_count - 1) &&
-                   self->tries < MAX_TRIES && count_fitting(self, 0) == shared
+                   count_fitting(self, 0) == shared
                ? shared
                : 0;
 }
@@ -85,8 +101,16 @@ bool cpython_place_frame_objects(struct stack_window *memory, struct cpython_sta
                            stack->activations->len, stack->frames->len - first};
     guint call = 0;
     guint count = stack->is_cut ? place_on_cut_stack(&self) : place_whole_list(&self, &call);
-    for (guint i = 0; i < count; i++)
-        activation_give(&self.calls[call + i], first + i, 1, i + 1 == self.frame_count);
+    if (count == 0 && !stack->is_cut) {
+        self.expects_throws = true;
+        count = place_whole_list(&self, &call);
+    }
+    for (guint end = 1, given = 0; end <= count; end++) {
+        if (!has_call(&self, end - 1))
+            continue;
+        activation_give(&self.calls[call++], first + given, end - given, end == self.frame_count);
+        given = end;
+    }
     g_array_set_size(stack->frames, first + count);
     return count > 0;
 }

@@ -111,6 +111,8 @@ static bool take_frame(struct cpython_reader *reader, uint64_t address, GArray *
                                   word_at(frame, at->frame_instruction),
                                   owner_of(at, frame) == OWNED_BY_GENERATOR,
                                   at->frame_copy ? (uint32_t)word_at(frame, at->frame_copy) : 0};
+    taken.seems_suspended =
+        taken.is_generator && at->frame_depth && (int32_t)word_at(frame, at->frame_depth) >= 0;
     if (!link->is_on_c_stack)
         g_array_append_val(frames, taken);
     return true;

@@ -49,6 +49,7 @@ static const struct cpython_layout layout_3_10 = {
     COMMON_OFFSETS,
     OFFSETS_BEFORE_3_11,
     OFFSETS_BEFORE_3_12,
+    .frame_depth = 80,
     .frame_owner = 88,
     .frame_instruction = 96,
     .frame_locals = 352,

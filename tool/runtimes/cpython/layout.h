@@ -14,7 +14,9 @@ struct cpython_layout {
     uint16_t thread_current; /* a _PyCFrame if `has_cframes`, and otherwise a frame */
     uint16_t cframe_current, cframe_previous;
     uint16_t frame_previous, frame_code, frame_instruction, frame_locals;
-    uint16_t frame_owner;    /* in a frame object, its generator */
+    uint16_t frame_owner; /* in a frame object, its generator */
+    uint16_t
+        frame_depth; /* in 3.10: of its stack of values, and negative while the loop has that */
     uint16_t frame_is_entry; /* 0 where a frame on the C stack marks each entry instead */
     uint16_t code_file, code_name, code_lines, code_first_line, code_flags, code_first_traceable;
     uint16_t code_instructions; /* with frame objects, only the end of what is read */

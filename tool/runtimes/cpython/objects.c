@@ -21,8 +21,8 @@ enum {
 
 /* Offsets, less any extra header. */
 enum {
-    OBJECT_SIZE = 16,
     INTEGER_DIGITS = 24,
+    TYPE_SIZE = 32,
     TYPE_DICT_OFFSET = 288,
     DICT_KEYS = 32,
     DICT_VALUES = 40,
@@ -100,7 +100,7 @@ char *cpython_string(const struct cpython_objects *objects, uint64_t string)
 
 /* The values that an object keeps until somebody needs its __dict__, or 0. */
 static uint64_t find_own_values(const struct cpython_objects *objects, uint64_t object,
-                                uint64_t type_flags)
+                                uint64_t type, uint64_t type_flags)
 {
     if (objects->at->minor == 11)
         return cpython_word(objects, object + OBJECT_VALUES);
@@ -108,7 +108,7 @@ static uint64_t find_own_values(const struct cpython_objects *objects, uint64_t 
         uint64_t tagged = cpython_word(objects, object + OBJECT_DICT);
         return tagged & 1 ? tagged + 1 : 0;
     }
-    uint64_t values = object + cpython_extra_header(objects->at) + OBJECT_SIZE;
+    uint64_t values = object + read_field(objects, type, TYPE_SIZE);
     uint8_t is_valid;
     return type_flags & TYPE_HAS_INLINE_VALUES &&
                    read_bytes(objects, values + VALUES_ARE_VALID, &is_valid, sizeof is_valid) &&
@@ -129,7 +129,7 @@ static struct attributes find_attributes(const struct cpython_objects *objects, 
     if (!dict_offset)
         return (struct attributes){0};
     struct attributes found = {cpython_word(objects, type + at->type_shared_keys),
-                               is_managed ? find_own_values(objects, object, flags) : 0};
+                               is_managed ? find_own_values(objects, object, type, flags) : 0};
     if (!found.values) {
         uint64_t dict = cpython_word(objects, object + dict_offset);
         found = (struct attributes){read_field(objects, dict, DICT_KEYS),
