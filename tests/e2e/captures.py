@@ -46,6 +46,14 @@ def cpython(version="3.11"):
     return [python, WORKLOADS / "chain.py"]
 
 
+def cpython_frame_objects():
+    return cpython("3.10")
+
+
+def cpython_free_threaded():
+    return cpython("3.14t")
+
+
 def hotspot(version=17, mode="-Xmixed"):
     compile_java(WORKLOADS / "Chain.java")
     return [jdk_tool("java", version), "-XX:+UseG1GC", mode, "Chain"]
@@ -198,7 +206,7 @@ def with_tasks(runtime, version=None, *options):
     if runtime == "julia":
         julia = tool("julia", f"julia-{version or 1.12}")
         return [julia, "--startup-file=no", *options, shutil.copy(WORKLOADS / "tasks.jl", ".")]
-    return [cpython(version or "3.11")[0], shutil.copy(WORKLOADS / "tasks.py", ".")]
+    return [cpython(version or "3.14")[0], shutil.copy(WORKLOADS / "tasks.py", ".")]
 
 
 def capture_tasks(runtime):

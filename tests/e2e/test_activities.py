@@ -43,8 +43,10 @@ GARBAGE = {
     "node-24": lambda: node(24),
     "dotnet-8": lambda: captures.dotnet(8, "garbage.cs"),
     "dotnet-10": lambda: captures.dotnet(10, "garbage.cs"),
+    "python-3.9": lambda: [captures.cpython("3.9")[0], copied("garbage.py")],
     "python-3.11": lambda: [captures.cpython()[0], copied("garbage.py")],
     "python-3.13": lambda: [captures.cpython("3.13")[0], copied("garbage.py")],
+    "python-3.14": lambda: [captures.cpython("3.14")[0], copied("garbage.py")],
 }
 QUICK = ["julia-1.12", "java-17", "node-24", "dotnet-10", "python-3.11"]
 

@@ -20,12 +20,12 @@ static const struct code_pattern origins[] = {
 
 static const struct code_pattern roles[] = {
     {ROLE_GC, INTERPRETER,
-     .name = "^(gc_collect(_main|_with_callback)?|_?PyGC_Collect|_Py_RunGC)$"},
+     .name = "^((gc_)?collect(_main|_with_callback)?|_?PyGC_Collect|_Py_RunGC)$"},
     {ROLE_COMPILE, INTERPRETER,
-     .name =
-         "^(_PyAST_Compile|_PyParser_ASTFrom\\w+|_PyPegen_run_parser\\w*|Py_CompileString\\w*)$"},
-    {ROLE_DISPATCH, INTERPRETER, .name = "^(_PyType_Lookup(Ref)?|find_name_in_mro)$"},
-    {ROLE_CALLS, INTERPRETER, .name = "^_?PyObject_(Generic)?Get(Attr\\w*|Method)$"},
+     .name = "^(_?PyAST_Compile\\w*|_PyParser_ASTFrom\\w+|_PyPegen_run_parser\\w*|Py_"
+             "CompileString\\w*)$"},
+    {ROLE_DISPATCH, INTERPRETER, .name = "^(_PyType_Lookup\\w*|find_name_in_mro)$"},
+    {ROLE_CALLS, INTERPRETER, .name = "^_?PyObject_(Generic)?Get(Attr|Method)\\w*$"},
     {0},
 };
 
