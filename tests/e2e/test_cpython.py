@@ -218,7 +218,11 @@ def test_a_copied_stack_is_labelled_and_has_no_python_frames():
 
 @pytest.mark.parametrize(
     "minor, notice",
-    [(99, "CPython 3.99 is shown as native code"), (14, "table of offsets is damaged"), (12, "are not laid out as CPython's are")],
+    [
+        (99, "CPython 3.99 is shown as native code"),
+        (14, "table of offsets is damaged"),
+        (12, "are not laid out as CPython's are"),
+    ],
 )
 def test_a_version_that_is_unknown_or_untrue_gives_no_names(minor, notice):
     program = Path(shutil.copy(DEBIAN, "python3"))

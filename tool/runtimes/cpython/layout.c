@@ -185,7 +185,8 @@ static bool is_bounded(const struct cpython_layout *at)
            at->object_size == at->string_length && at->object_size < at->code_first_line &&
            at->string_length < at->string_ascii_data && at->object_size < at->bytes_data &&
            at->code_first_line < at->code_file && at->code_file < at->code_name &&
-           at->code_name < at->code_lines && at->code_lines < at->code_first_traceable;
+           at->code_name < at->code_lines && at->code_lines < at->code_first_traceable &&
+           at->code_first_traceable < at->code_instructions;
 }
 
 /* What the table leaves out lies at a known distance from what it has. */
@@ -208,6 +209,8 @@ static void fill_gaps(struct cpython_layout *at)
 static bool read_debug_offsets(const struct source *source, uint64_t version, unsigned minor,
                                struct cpython_layout *layout)
 {
+    if (minor - FIRST_WITH_TABLE >= G_N_ELEMENTS(section_words))
+        return false;
     uint64_t table[MAX_TABLE_WORDS];
     const uint64_t *in[SECTIONS], *next = table;
     for (int section = 0; section < SECTIONS; section++) {
