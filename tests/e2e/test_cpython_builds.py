@@ -31,13 +31,13 @@ def assert_determined(recording):
     assert recording.count(lambda stack: is_whole(stack) and len(steps_in(stack)) > 4) > 0
 
 
-@pytest.mark.variants
-@pytest.mark.parametrize("version", OLD_LAST)
+@pytest.mark.full
+@pytest.mark.parametrize("version", CPYTHONS)
 def test_every_user_on_attach(version, user, mode):
     python, script = cpython(version)
     with started(*user.prefix, python, *as_user(script), 100) as program:
         await_work(program.pid, 15)
-        recording = user.record(*mode, "-F", 2000, "-d", 0.4, "-p", program.pid)
+        recording = user.record(*mode, "-F", 2000, "-d", 0.8, "-p", program.pid)
         shown = run(*user.unspool, "stacks", "-p", program.pid).stdout
     assert_chain(recording, python)
     assert re.search(r"<module> at .*chain\.py:\d+", shown) or "[incomplete" in shown
@@ -80,6 +80,34 @@ def test_a_stripped_interpreter_of_another_name_without_a_version(version):
     run("strip", "-o", "python", python)
     environment = {**os.environ, "PYTHONHOME": str(TOOLS / f"python-{version}")}
     assert_chain(record("--", "./python", script, 0.3, env=environment), python)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["3.10", "3.14"])
+def test_an_embedded_interpreter(version, engine):  # noqa: F811
+    python, script = cpython(version)
+    home = TOOLS / f"python-{version}"
+    main = "int Py_BytesMain(); int main(int n, char **v) { return Py_BytesMain(n, v); }"
+    library = [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", f"-lpython{version}"]
+    run("cc", "-xc", "-", *library, "-o", "host", input=main)
+    environment = {**os.environ, "PYTHONHOME": str(home)}
+    assert_chain(record(*engine, "--", "./host", script, 0.4, env=environment), python)
+
+
+@pytest.mark.full
+def test_a_cut_stack_of_frame_objects_has_its_innermost():
+    script = """import sys
+def bottom():
+    for i in range(10**7): pass
+def down(n): return down(n - 1) if n else bottom()
+sys.setrecursionlimit(10**6)
+down(40000)"""
+    larger_stack = ["prlimit", f"--stack={200 << 20}"]
+    command = [*larger_stack, cpython("3.10")[0], "-c", script]
+    recording = record("--engine", "pause", "-F", 50, "--", *command)
+    deepest = [stack for stack in recording.stacks if "bottom" in stack]
+    assert {stack[0] for stack in deepest} == {"[incomplete: too deep]"}
+    assert [s for s in deepest if "down" in s[s.index("bottom") :] or "down" not in s] == []
 
 
 @pytest.mark.full

@@ -250,9 +250,11 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         walk->outcome = OUTCOME_FRAMES_NOT_COPIED;
         return;
     }
+    /* Frame objects are placed by their callers, so the reason that those are missing stands. */
+    bool is_cut_anyway = self->stack.is_cut && cpython_has_frame_objects(&self->layout);
     if (self->woven->len > MAX_FRAMES || self->stack.frames->len >= MAX_FRAMES)
         walk->outcome = OUTCOME_TOO_DEEP;
-    else if (!is_whole)
+    else if (!is_whole && !is_cut_anyway)
         walk->outcome = OUTCOME_RUNTIME_IN_FLUX;
     else if (cut == GREENLET_IN_DOUBT && has_first_frame(self))
         walk->outcome = OUTCOME_OK;
