@@ -47,5 +47,6 @@ other = threading.Thread(target=work)
 other.start()
 work()
 other.join()
-assert addresses["red"] & addresses["tan"], "no address was reused"
+never_frees_code = sys.version_info[:2] == (3, 13) and "t" in sys.abiflags
+assert addresses["red"] & addresses["tan"] or never_frees_code, "no address was reused"
 assert not child or os.wait()[1] == 0
