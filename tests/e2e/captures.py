@@ -185,6 +185,15 @@ def beam_in_c():
     return beam(kind="bif")
 
 
+def ruby_program(version="debian"):
+    """Debian's is 3.1, and stripped."""
+    return tool("ruby3.1") if version == "debian" else tool("ruby", f"ruby-{version}")
+
+
+def ruby(version="3.4", flags=("--yjit",)):
+    return [ruby_program(version), "--disable-gems", *flags, WORKLOADS / "chain.rb"]
+
+
 def capture(command, count):
     """Leaves the captures in the working directory, and the process dead."""
     with started(*command, 60) as process:

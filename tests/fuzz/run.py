@@ -19,7 +19,7 @@ PLAIN_BUILD = HERE.parents[1] / "build"
 PROGRAMS = PLAIN_BUILD / "tests/programs"
 
 # These share one program, and each has captures of its own.
-RUNTIMES = ["beam", "cpython", "dotnet", "go", "hotspot", "luajit", "php", "v8", "wasm"]
+RUNTIMES = ["beam", "cpython", "dotnet", "go", "hotspot", "luajit", "php", "ruby", "v8", "wasm"]
 RUNTIMES += ["beam_in_c", "cpython_frame_objects", "cpython_free_threaded"]
 RUNTIMES += [f"{name}-tasks" for name in ("cpython", "go", "hotspot", "julia")]
 

@@ -13,6 +13,7 @@
     ROW(postgresql_runtime) \
     ROW(luajit_runtime) \
     ROW(beam_runtime) \
+    ROW(ruby_runtime) \
     ROW(unread_runtime) \
     ROW(unread_lua_runtime) \
     ROW(unread_perl_runtime) \
