@@ -145,3 +145,13 @@ def test_beam(version):
     shown = re.compile("chain:").match
     root = r"\[Erlang process]"
     assert_chain(stacks, root, "chain.erl", calls, "chain:level4/2", leaf_texts, shown)
+
+
+@pytest.mark.parametrize("version", ["3.2", "3.3", "3.4", "4.0", "debian"])
+def test_ruby(version):
+    calls = {"<main>": "Chain.main(", "Chain.main": "sort_by", "block in Chain.main": "sort_by"}
+    calls |= {f"Chain#level{n}": f"level{n + 1} + 1" for n in (1, 2, 3)}
+    leaf_texts = ["x = i = 1", "x * 31", "# the result", "end # of level4"]
+    stacks = replayed(captures.ruby(version, flags=()))
+    shown = re.compile(r"<main>|.*Chain").match
+    assert_chain(stacks, "_start", "chain.rb", calls, "Chain#level4", leaf_texts, shown)

@@ -4,8 +4,8 @@ class Chain
   def level4
     x = i = 1
     x = (x * 31 + i) % 1_000_003 while (i += 1) < 20_000
-    x
-  end
+    x # the result
+  end # of level4
 
   def level3
     level4 + 1
