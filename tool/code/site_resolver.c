@@ -147,6 +147,25 @@ static void ask_sources(struct address_space *space, struct code_site *self, boo
     }
 }
 
+/* An interpreter's JIT makes a page writable to add to it, even below a frame that will return
+ * there. */
+static void ask_interpreters(struct address_space *space, struct code_site *self)
+{
+    uint64_t address = key_address(self->site.key);
+    for (guint i = 0; i < space->sources.open->len && !self->named; i++) {
+        struct source *source = source_set_at(&space->sources, i);
+        if (!source->type->is_interpreter || !source->type->search)
+            continue;
+        if (!range_map_find(&source->map, address))
+            source->type->search(source, address);
+        struct code *code = range_map_find(&source->map, address);
+        if (code && find_rule(code, address, &self->site.rule)) {
+            self->named = code_ref(code);
+            self->described = code_ref(code);
+        }
+    }
+}
+
 static struct code *unannounced_code(const struct address_space *space, const struct code *mapping,
                                      uint64_t address)
 {
@@ -179,6 +198,8 @@ static bool find_code(struct address_space *space, struct code_site *self)
         if (mapping && mapping->module->kind == FRAME_JIT)
             ask_sources(space, self, !was_mapped || space->sources.open->len != sources);
     }
+    if (!mapping)
+        ask_interpreters(space, self);
     if (self->named || !mapping)
         return self->named;
     self->named = mapping->module->kind == FRAME_JIT ? unannounced_code(space, mapping, address)
