@@ -22,13 +22,13 @@ static const char *method_in(const char *label)
     return (base[0] == '<' && g_ascii_isalpha(base[1])) || strchr(base, ' ') ? NULL : base;
 }
 
-/* It is a string, or a pair of the path as it was given and the real one. */
+/* It is a string, or a pair of the path as it was given and the real one, which may be nil. */
 static char *read_path(const struct ruby_heap *heap, uint64_t path, struct code *code)
 {
     uint8_t slot[SLOT_SIZE];
     if (ruby_object(heap, path, slot) == TYPE_ARRAY && (word_in(slot, 0) & ARRAY_IS_EMBEDDED)) {
-        code_add_fingerprint(code, path + ARRAY_EMBEDDED, slot + ARRAY_EMBEDDED, WORD_SIZE);
-        path = word_in(slot, ARRAY_EMBEDDED);
+        code_add_fingerprint(code, path + PATH_GIVEN, slot + PATH_GIVEN, PATH_END - PATH_GIVEN);
+        path = word_in(slot, word_in(slot, PATH_REAL) >= PAGE_BYTES ? PATH_REAL : PATH_GIVEN);
     }
     return ruby_string(heap, path, code);
 }

@@ -74,6 +74,10 @@ enum {
     DEFINITION_NAME = 32,
     DEFINITION_SIZE = 48, /* it ends with a serial number */
 
+    PATH_GIVEN = ARRAY_EMBEDDED,
+    PATH_REAL = 24,
+    PATH_END = 32,
+
     ISEQ_BODY = 16,
     BODY_WORDS = 4,
     BODY_INSTRUCTIONS = 8,

@@ -51,6 +51,19 @@ static bool may_have_called_jit(struct ruby_loop *loop, uint64_t word)
     return true;
 }
 
+static bool returns_to_jit(const struct ruby_loop *loop, uint64_t word)
+{
+    const struct source *source = loop->source;
+    if (range_map_find(&source->map, word))
+        return true;
+    struct sites *sites = source->map.context->sites;
+    const struct site *site =
+        !ranges_find(source->library->ranges, word) && sites_is_return_address(sites, word)
+            ? sites_get(sites, key_of_return(word))
+            : NULL;
+    return site && ruby_loop_part(loop, site) == PART_JIT;
+}
+
 /*
  * YJIT leaves the frame pointer as it was, so this may skip frames. That is harmless while those
  * are part of one call of vm_exec(), since Ruby's frames replace them all.
@@ -60,8 +73,8 @@ static uint64_t slot_by_frame_pointer(const struct ruby_loop *loop, const struct
 {
     uint64_t sp = frame->registers.value[REGISTER_SP], word;
     if (fp - sp > MAX_JIT_FRAME || frame_load(frame, fp + WORD_SIZE, &word) != OUTCOME_OK ||
-        !(range_map_find(&loop->source->map, word) || is_in(loop, loop->core, word) ||
-          is_in(loop, loop->exec, word)))
+        !(is_in(loop, loop->core, word) || is_in(loop, loop->exec, word) ||
+          returns_to_jit(loop, word)))
         return 0;
     for (uint64_t slot = sp; slot < fp; slot += WORD_SIZE)
         if (frame_load(frame, slot, &word) != OUTCOME_OK || is_in(loop, loop->exec, word))

@@ -119,7 +119,8 @@ static void copy_code(const struct ruby_layout *at, struct recipe_step *steps)
         (struct recipe_step){.to = at->body_lines + LINES_SIZE,
                              .links = {pointer(BODY_PATH, TEXT), pointer(BODY_LABEL, TEXT)}};
     steps[TEXT] = (struct recipe_step){.to = SLOT_SIZE,
-                                       .links = {if_type(pointer(ARRAY_EMBEDDED, TEXT), TYPE_ARRAY),
+                                       .links = {if_type(pointer(PATH_GIVEN, TEXT), TYPE_ARRAY),
+                                                 if_type(pointer(PATH_REAL, TEXT), TYPE_ARRAY),
                                                  if_type(within(0, STRING), TYPE_STRING)}};
     steps[STRING] = passed(
         when(characters(LINK_POINTER, STRING_POINTER), 0, TEST_BITS_ARE_NOT, STRING_IS_APART, 0));

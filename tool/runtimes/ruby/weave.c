@@ -101,6 +101,7 @@ static void add_c_method(struct ruby_weaver *self, const struct ruby_frame *fram
     struct ruby_method *method = method_of(self, frame);
     struct module *function =
         method ? ruby_method_function(method, &self->names, self->functions) : NULL;
+    self->memory.has_missed |= method && !function; /* the process has taken its name with it */
     size_t after = self->natives_left;
     for (size_t i = self->natives_left; function && i-- > limit;) {
         const struct code_site *site = (const struct code_site *)self->walk->frames[i].site;
