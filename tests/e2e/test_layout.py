@@ -50,8 +50,7 @@ RUNTIMES = {
     "luajit": r"(?i)luajit",
     "postgresql": r"(?i)postgres",
     "unread": r"\b(Mono|Bun|Perl)\b",
-    "ruby": r"(?i)ruby|\b[yz]jit",
-    "unread": r"\b(Mono|Bun)\b",
+    "ruby": r"(?i)(?<!j)ruby|\b[yz]jit",
     "v8": r"\b[Vv]8|\bNode\b|NODE_OPTIONS",
 }
 

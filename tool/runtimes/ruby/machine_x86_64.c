@@ -28,7 +28,7 @@ static const ZydisDecodedOperand *loaded_by(const struct decoded *one)
 /*
  * rb_errinfo() returns a field of the context and does nothing else, so it shows the way there. A
  * library passes two words of its GOT to __tls_get_addr() or to a descriptor's function, or loads
- * an offset from one. A program has the offset in the instruction.
+ * an offset from one. A program has the offset in an instruction.
  */
 bool ruby_find_thread_variable(const struct source *source, struct ruby_thread_variable *variable)
 {
@@ -37,7 +37,7 @@ bool ruby_find_thread_variable(const struct source *source, struct ruby_thread_v
     struct decoded one = {.end = source_symbol(source, "rb_errinfo") - library->bias};
     uint64_t words[2] = {0};
     int64_t offset = 0;
-    bool has_called = false;
+    bool has_called = false, has_thread_pointer = false;
     *variable = (struct ruby_thread_variable){.blocks = THREAD_BLOCKS};
     for (int i = 0; i < MAX_STRAIGHT_RUN && x86_decode(&code, one.end, &one) &&
                     one.instruction.meta.category != ZYDIS_CATEGORY_RET;
@@ -56,9 +56,13 @@ bool ruby_find_thread_variable(const struct source *source, struct ruby_thread_v
                 return false;
             offset = (int64_t)words[one.instruction.mnemonic == ZYDIS_MNEMONIC_LEA];
         } else if (from->mem.segment == ZYDIS_REGISTER_FS) {
+            has_thread_pointer |= from->mem.base == ZYDIS_REGISTER_NONE && displacement == 0;
             variable->offset = offset + displacement;
             if ((int64_t)variable->offset < 0) /* the stack's canary is above */
                 return true;
+        } else if (has_thread_pointer && displacement < 0) {
+            variable->offset = displacement;
+            return true;
         } else if (has_called && x86_register_number(from->mem.base) == X86_RAX) {
             variable->module = words[0];
             variable->offset = words[1] + displacement;

@@ -4,7 +4,9 @@
 
 #define INTERPRETER "/(lib)?ruby[-0-9.]*(\\.so[0-9.]*)?$"
 #define GEMS "/gems/|/(site|vendor)_ruby/"
-#define LIBRARY "/lib(64)?/([^/]+-linux-[^/]+/)?ruby/|/share/ruby/|^<internal:"
+#define LIBRARY                                                                          \
+    "/lib(64)?/([^/]+-linux-[^/]+/)?ruby/(gems/)?[0-9]|^/usr/(lib64|share)/ruby(gems)?/" \
+    "|<internal:"
 
 /* The scripts that RubyGems installs go with their gem. */
 static const struct code_pattern origins[] = {
@@ -35,7 +37,7 @@ static const struct code_pattern waits[] = {
     {WAIT_CHILD, INTERPRETER, .name = "^(Process(::Status)?\\.wait\\w*|Kernel[#.](system|`))$"},
     {WAIT_LOCK, INTERPRETER,
      .name = "^Thread(#(join|value)|::(Mutex#lock|ConditionVariable#wait|(Sized)?Queue#\\w+))$"},
-    {WAIT_LOCK, "^<internal:thread_sync>$", .name = "Queue#|#wait$"},
+    {WAIT_LOCK, "<internal:thread_sync>$", .name = "Queue#|#wait$"},
     {WAIT_NETWORK | TERM_UNLESS_LOCK, "/ruby/.*/(socket\\.(rb|so)|net/protocol\\.rb)$"},
     {TERM_IDLE, INTERPRETER, .name = "^timer_thread_func$"},
     {0},
