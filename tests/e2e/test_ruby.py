@@ -114,8 +114,8 @@ def test_every_kind_of_frame_is_named_as_in_a_backtrace(ruby, engine):
     expected = {tuple(tuple(f) for f in trace if not re.match(in_c, f[0])) for trace in traces}
     recording = record(*engine, "--", *ruby, script, 0.04)
     spun = (s[: [name for name, _ in s].index("Object#spin")] for s in ruby_stacks() if has_spun(s))
-    seen = set(spun)
-    assert {stack for stack in seen if not any(is_end_of(stack, e) for e in expected)} == set()
+    seen = set(spun)  # where a frame that was read as the process ended has no line
+    assert {stack for stack in seen if not any(in_order(e, *stack) for e in expected)} == set()
     assert len(expected - seen) < 1 and len(expected) == 9
     assert recording.total("Hash#each_pair") > 0
 
@@ -147,11 +147,16 @@ def right_stacks(family):
             right.add(stack + ("Kernel#throw",))
 
 
+# A method that was gone before the recorder came to its sample has no class.
+BARE = r"^(block in |)(a\d_\d|pass|round)$"
+
+
 def wrong_stacks(recording):
     right = set().union(*map(right_stacks, range(8))) | {()}
     wrong = {}
     for stack, count in recording.stacks.items():
-        shown = tuple(frame for frame in stack if "#" in frame and "::" not in frame)
+        named = (re.sub(BARE, r"\1Restless#\2", frame) for frame in stack)
+        shown = tuple(frame for frame in named if "#" in frame and "::" not in frame)
         if "Restless#round" in shown:
             is_right = shown[shown.index("Restless#round") + 1 :] in right
         else:

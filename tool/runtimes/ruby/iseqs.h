@@ -17,7 +17,7 @@ struct ruby_iseq {
     char *prefix;
 };
 
-void ruby_iseq_free(void *iseq);
+void ruby_iseq_free(void *element);
 
 /* It lasts until the next call. NULL if there was no iseq there. */
 struct ruby_iseq *ruby_iseq_at(struct ruby_cache *cache, const struct ruby_heap *heap,

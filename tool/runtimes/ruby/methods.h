@@ -17,7 +17,7 @@ struct ruby_method {
     GArray *native; /* of struct range, in the library: what a call of it may leave on the stack */
 };
 
-void ruby_method_free(void *method);
+void ruby_method_free(void *element);
 
 /* From an environment's entry. It lasts until the next call. NULL if that is not a method's. */
 struct ruby_method *ruby_method_at(struct ruby_cache *cache, const struct ruby_heap *heap,

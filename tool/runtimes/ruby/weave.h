@@ -23,13 +23,13 @@ struct ruby_weaver {
     bool is_whole;
 };
 
-void ruby_weaver_init(struct ruby_weaver *weaver, struct ruby_loop *loop,
+void ruby_weaver_init(struct ruby_weaver *self, struct ruby_loop *loop,
                       const struct ruby_layout *layout);
-void ruby_weaver_clear(struct ruby_weaver *weaver);
+void ruby_weaver_clear(struct ruby_weaver *self);
 
 /*
  * For a whole walk with a call of vm_exec(). Returns its outcome, and leaves in `woven` the frames
  * that are certain: the innermost, if not all.
  */
-enum outcome ruby_weave(struct ruby_weaver *weaver, const struct snapshot *snapshot,
+enum outcome ruby_weave(struct ruby_weaver *self, const struct snapshot *snapshot,
                         const struct walk *walk);
