@@ -20,7 +20,6 @@ FILES = [
     UNSPOOL,
     BUILD / "tests/programs/mallocs",
     ROOT / "tests/workloads/reprint.py",
-    ROOT / "tests/programs/jumps.cpp",
 ]
 
 ARRAYS = """
@@ -43,6 +42,10 @@ function job()
         sort(rand(500))
     end
 end
+"""
+TEMPLATES = """
+#include <regex>
+bool has_word(const std::string &text) { return std::regex_search(text, std::regex("\\\\w+")); }
 """
 TREES = """
 const tree = (depth) => (depth ? { left: tree(depth - 1), right: tree(depth - 1) } : {});
@@ -85,7 +88,7 @@ def jobs(folder: Path) -> list[Job]:
         python("Python, syntax trees", folder / "reprint.py", 80),
         python("NumPy, temporary arrays", "-c", ARRAYS),
         native("Perl, nested hashes", "perl", "-e", RECORDS),
-        native("clang, compiling C++", "clang++", "-O2", "-S", "-o-", folder / "jumps.cpp"),
+        native("clang, compiling C++", "clang++", "-O0", "-S", "-o-", folder / "regex.cpp"),
         native("a loop of malloc and free alone", folder / "mallocs", "twins", 60000, at_most=None),
     ]
 
@@ -124,6 +127,7 @@ def measure() -> Iterator[Figure]:
         folder.chmod(0o777)
         for file in FILES:
             shutil.copy(file, folder)
+        (folder / "regex.cpp").write_text(TEMPLATES)
         user = AS_NOBODY if os.geteuid() == 0 else []
         for job in jobs(folder):
             yield compare(job, [*user, "env", f"HOME={folder}"], folder)
