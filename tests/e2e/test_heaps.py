@@ -144,7 +144,9 @@ def test_java_types_and_callers(user):
         return
     expected = ["Allocate$Point"], ["long[]"], ["java.lang.String[]"], ["byte[]"]
     for function, expected_types in zip(FUNCTIONS, expected):
-        assert types(f"Allocate.{function}")[:1] == expected_types
+        found = types(f"Allocate.{function}")
+        assert len(found) > 0
+        assert found[:1] == expected_types
         for stack in filter(is_whole, stacks()):
             method = f"Allocate.{function}"
             assert method not in stack or has_run(stack, "Allocate.main", method)

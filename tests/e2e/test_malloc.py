@@ -168,6 +168,7 @@ def test_only_its_own_process_frees_a_block():
     """Another thread frees more blocks at once than the ring holds, and a realloc() fails."""
     record("--alloc=1K", "--", MALLOCS, "lifetimes", 12000)
     live = stacks("live")
+    assert total(live, LATE) < 1
     assert (total(live, "keep"), total(live, "drip")) == (4 * MB, 2 * MB)
     assert total(live, "allocate") == total(live, "realloc") == 0
     assert total(stacks(), "lifetimes", "realloc") >= 0.9 * 12000 * 4096

@@ -223,6 +223,8 @@ def test_top_launches_a_command_and_shows_what_it_has_not_freed():
     assert result.stderr == "said\n"
     assert "absent" in run(UNSPOOL, "top", "--", "./absent", status=1).stderr
     run(UNSPOOL, "top", "-d", 0.1, "--", "sleep", 1000)
+    said = run(UNSPOOL, "top", "--", "seq", 1_000_000).stderr
+    assert "last megabyte" in said and said.endswith("\n1000000\n") and "\0" not in said
 
 
 def period(number):

@@ -29,7 +29,8 @@ static int run(int count, char **command)
     enum function_table_order order = 0;
     while (order < ORDER_COUNT && !g_str_equal(flags.order, function_table_order_names[order]))
         order++;
-    if (flags.pid < 0 || (flags.pid > 0) == (count > 0))
+    bool is_bare_pid = count == 1 && !command[0][strspn(command[0], "0123456789")];
+    if (flags.pid < 0 || (flags.pid > 0) == (count > 0) || is_bare_pid)
         return cli_misuse("give one process, as -p PID, or a command after --");
     if (order == ORDER_COUNT)
         return cli_misuse("--sort must be self, total or name");
@@ -68,7 +69,7 @@ const struct verb top_verb = {
         "Shows your hottest functions and lines and then all functions, renewed each\n"
         "second. The keys `s`, `t` and `n` sort by self, total and name, `a` counts all\n"
         "since the start, `m` changes the measure under `--alloc`, and `q` quits. In a\n"
-        "pipe it prints one screen each second. A command's output is shown at the end.",
+        "pipe it prints one screen each second. A command's output waits until the end.",
     .example = "unspool top -p $(pgrep -n server)",
     .page = "live.md",
     .groups = {{"Options", options}},

@@ -22,6 +22,8 @@ enum {
     MAX_NAME = 16 << 10,
     MAX_PARAMETERS = 160,
     MAX_SCOPES = 256,
+    MAX_D_SYMBOL = 4096,
+    MAX_D_REFERENCES = 40,
     OPTIONS = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
 };
 
@@ -207,12 +209,23 @@ static char *read_rust_name(const char *symbol)
     return cut(name, MAX_NAME, "...");
 }
 
+/* Its printer cannot be broken off, and each two references back may double the name. */
+static char *read_d_name(const char *symbol)
+{
+    size_t length = 0, references = 0;
+    for (; symbol[length]; length++)
+        references += symbol[length] == 'Q';
+    if (length > MAX_D_SYMBOL || references > MAX_D_REFERENCES)
+        return NULL;
+    return cut(dlang_demangle(symbol, DMGL_ANSI), MAX_NAME, "..."); /* GLib's memory is malloc's */
+}
+
 char *mangling_name(const char *symbol)
 {
     if (symbol[0] != '_')
         return NULL;
     if (symbol[1] == 'D')
-        return dlang_demangle(symbol, DMGL_ANSI); /* GLib's memory is malloc's */
+        return read_d_name(symbol);
     return read_rust_name(symbol) ?: with_enough_stack(read_name, symbol);
 }
 

@@ -2,9 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
+
+enum {
+    KEPT_BYTES = 1 << 20
+};
 
 bool held_output_begin(struct held_output *held, GError **error)
 {
@@ -32,13 +38,29 @@ void held_output_restore(struct held_output *held)
     }
 }
 
+static off_t first_kept(const struct held_output *held)
+{
+    struct stat file;
+    return fstat(fileno(held->file), &file) == 0 ? MAX(file.st_size - KEPT_BYTES, 0) : 0;
+}
+
+void held_output_trim(const struct held_output *held)
+{
+    if (held->file)
+        fallocate(fileno(held->file), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  first_kept(held));
+}
+
 void held_output_end(struct held_output *held)
 {
     if (!held->file)
         return;
     held_output_restore(held);
     fflush(stdout);
-    rewind(held->file);
+    off_t first = first_kept(held);
+    if (first > 0)
+        say("the command wrote more than this last megabyte; `record` passes on all of it");
+    fseeko(held->file, first, SEEK_SET);
     char bytes[BUFSIZ];
     for (size_t size; (size = fread(bytes, 1, sizeof bytes, held->file));)
         fwrite(bytes, 1, size, stderr);

@@ -14,5 +14,8 @@ struct held_output {
 bool held_output_begin(struct held_output *held, GError **error);
 void held_output_restore(struct held_output *held);
 
+/* Forgets all but the last megabyte, so that a talkative command cannot fill the disk. */
+void held_output_trim(const struct held_output *held);
+
 /* Writes what has been held to standard error. */
 void held_output_end(struct held_output *held);

@@ -62,6 +62,7 @@ static void *run_thread(void *context)
     for (bool is_last = false; !is_last;) {
         is_last = self->has_ended;
         show_periods(self);
+        held_output_trim(&self->held);
         g_mutex_lock(&self->screen_lock);
         if (self->has_screen ? !screen_read_keys(&self->table, &self->has_changed)
                              : fflush(stdout) != 0)

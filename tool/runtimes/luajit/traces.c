@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/ranges.h"
+#include "process/mappings.h"
 
 enum {
     MAX_TRACES = 1 << 16,
@@ -279,14 +280,29 @@ bool traces_find(struct traces *self, uint64_t global, site_key key, struct trac
     return true;
 }
 
+/* 0 if there is none. */
+static uint64_t mapping_start(const struct process *process, uint64_t address)
+{
+    g_autoptr(GArray) mappings = process_mappings(process);
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        if (range_holds((struct range){mapping->start, mapping->end}, address))
+            return mapping->start;
+    }
+    return 0;
+}
+
+/* Areas that adjoin are one mapping. */
 struct range luajit_code_area(const struct source *source, uint64_t address)
 {
+    uint64_t lowest = mapping_start(source_process(source), address);
     struct {
         uint64_t next, size;
         char table[sizeof area_mark];
     } head;
     for (uint64_t page = address - address % PAGE_BYTES;
-         address - page < MAX_AREA && PROCESS_READ(source_process(source), page, &head);
+         lowest && page >= lowest && address - page < MAX_AREA &&
+         PROCESS_READ(source_process(source), page, &head);
          page -= PAGE_BYTES)
         if (memcmp(head.table, area_mark, sizeof area_mark) == 0)
             return address - page < head.size && head.size <= MAX_AREA

@@ -116,6 +116,9 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
         replace_frames(walk, self->weaving.woven);
     } else if (walk->outcome != OUTCOME_OK) {
         walk->depth = nothing;
+    } else if (!is_live && self->memory.has_missed) {
+        walk->depth = nothing;
+        walk->outcome = OUTCOME_FRAMES_NOT_COPIED;
     } else if (frames->len >= MAX_FRAMES) {
         walk->depth = nothing;
         walk->outcome = OUTCOME_TOO_DEEP;
