@@ -5,7 +5,7 @@ before its first frame may have been one of those, so it counts against unspool.
 whether a stack is whole, so its stacks need only have the chain's names in order. Without the
 runtime's flags, it gets the better of its two ways of unwinding.
 
-RUNTIMES="node julia" measures only those files.
+At the end it prints the table of docs/runtimes.md. RUNTIMES="node julia" measures only those files.
 """
 
 import importlib
@@ -39,6 +39,14 @@ class Share(NamedTuple):
 
     def __str__(self) -> str:
         return f"{round_down(self.chain)} ({round_down(self.whole)})"
+
+
+class Result(NamedTuple):
+    version: str
+    launched: Share
+    attached: Share
+    plain: float
+    flagged: float
 
 
 def round_down(percent: float) -> str:
@@ -144,7 +152,9 @@ def with_perf(runtime: Runtime, setup: PerfSetup) -> float:
     return percent(sum(in_order(stack, chain) for stack in inner), len(inner))
 
 
-def measure_runtime(runtime: Runtime, recording: Path, table: list[str]) -> Iterator[Figure]:
+def measure_runtime(
+    runtime: Runtime, recording: Path, table: dict[str, list[Result]]
+) -> Iterator[Figure]:
     name = runtime.name
     launch, left = launched(runtime, recording)
     yield Figure(f"{name}, launched", launch.chain, launch.detail, at_least=TARGET)
@@ -156,14 +166,39 @@ def measure_runtime(runtime: Runtime, recording: Path, table: list[str]) -> Iter
     yield Figure(f"{name}, perf", plain)
     flagged = with_perf(runtime, runtime.perf) if runtime.perf else plain
     yield Figure(f"{name}, perf with flags", flagged)
-    table.append(f"| {name} | {launch} | {attach} | {round_down(plain)} | {round_down(flagged)} |")
+    family, version = re.findall(r"^(\D+) (\d+(?:\.\d+)?)", name)[0]
+    table.setdefault(family, []).append(Result(version, launch, attach, plain, flagged))
+
+
+def worst(shares: Sequence[Share]) -> Share:
+    return Share(min(each.chain for each in shares), min(each.whole for each in shares), "")
+
+
+def extent(percents: Sequence[float]) -> str:
+    return "–".join(dict.fromkeys(map(round_down, (min(percents), max(percents)))))
+
+
+def spell_versions(versions: Sequence[str]) -> str:
+    """The major number alone, where that tells releases apart."""
+    numbers = sorted({tuple(map(int, version.split("."))) for version in versions})
+    parts = 1 if numbers[0][0] >= 8 and len({each[0] for each in numbers}) == len(numbers) else 2
+    return ", ".join(".".join(map(str, each[:parts])) for each in numbers)
+
+
+def print_table(table: Mapping[str, list[Result]]) -> None:
+    print("\n| Runtime | Versions | Launched | Attached | perf | perf with flags |")
+    print("|---|---|--:|--:|--:|--:|")
+    for family, results in table.items():
+        versions, launches, attaches, plain, flagged = zip(*results)
+        cells = [spell_versions(versions), worst(launches), worst(attaches)]
+        print(f"| {family}", *cells, extent(plain), extent(flagged), sep=" | ", end=" |\n")
 
 
 def measure() -> Iterator[Figure]:
     files = [module.name for module in pkgutil.iter_modules(runtimes.__path__)]
-    table = ["| Runtime | Launched | Attached | perf | perf with flags |", "|---|--:|--:|--:|--:|"]
+    table: dict[str, list[Result]] = {}
     for file in os.environ.get("RUNTIMES", "").split() or files:
         with tempfile.TemporaryDirectory() as folder:
             for runtime in importlib.import_module(f"runtimes.{file}").runtimes(Path(folder)):
                 yield from measure_runtime(runtime, Path(folder) / "unspool.fxt", table)
-    print("", *table, sep="\n")
+    print_table(table)
