@@ -7,12 +7,16 @@ from test_stacks import ALTERNATE, JIT, KNOWN, assert_none_wrong
 
 # An emulated CPU takes some twenty times as long over a sample.
 RATE = ["-F", 199]
+# While the emulator waits for a CPU of ours, a thread's clock runs on and its timer does not fire.
+UNTICKED = ["thread ended between samples", "not caught running"]
 WITH_AND_WITHOUT_WALL = pytest.mark.parametrize("mode", [[], ["--wall"]], ids=["cpu", "wall"])
 
 
 def assert_right(recording):
     # Emulated interrupts take up to a tenth of the time, which a user's perf events cannot see.
-    recording.assert_whole(0.995, at_least=200, unless="time in the kernel")
+    walked = recording.samples - sum(map(recording.cut_for, ["time in the kernel", *UNTICKED]))
+    assert walked >= max(150, 0.6 * recording.samples), recording.report["incomplete"]
+    assert recording.report["whole"] >= 0.995 * walked, recording.report["incomplete"]
     assert_none_wrong(recording, ALTERNATE)
 
 
