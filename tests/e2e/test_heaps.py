@@ -135,6 +135,7 @@ def test_an_allocator_that_cannot_be_watched_is_named(runtime, notice):
     assert notice in attach(User("perf"), [*make(*arguments), 2, 1024])[1]
 
 
+@pytest.mark.full
 def test_java_types_and_callers(user):
     command = [*java(17), 20, 4096]
     _, said = attach(user, command, "--wall")
@@ -152,12 +153,14 @@ def test_java_types_and_callers(user):
             assert method not in stack or has_run(stack, "Allocate.main", method)
 
 
+@pytest.mark.full
 def test_julia_types():
     attach(User("perf"), [*julia("1.12"), 30, 4096])
     assert set(types("few")) <= {"Point"} and len(types("many")) > 0
     assert types("many") == ["Tuple{Int64, Int64, Int64, Int64, Int64, Int64, Int64}"]
 
 
+@pytest.mark.full
 def test_a_path_that_is_taken_for_each_object_is_given_up():
     _, said = attach(User("perf"), [*java(17, "-XX:-UseTLAB"), 10, 4096])
     assert "--alloc leaves out most of Java's heap" in said

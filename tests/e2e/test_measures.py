@@ -296,6 +296,7 @@ def page():
         yield browser
 
 
+@pytest.mark.full
 def test_the_page_switches_between_measures(page):
     run(UNSPOOL, "export", leaky().write(), "-o", "page.html")
     page.open("page.html")

@@ -136,6 +136,7 @@ def test_php(version, mode):
     assert_chain(stacks, "_start", "chain.php", calls, "level4", leaf_texts, shown)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("version", [26, 27, 28, 29, 25])
 def test_beam(version):
     calls = {"chain:main/1": "repeat(Work, Used +", "chain:repeat/2": "    level1(Work),"}
@@ -147,6 +148,7 @@ def test_beam(version):
     assert_chain(stacks, root, "chain.erl", calls, "chain:level4/2", leaf_texts, shown)
 
 
+@pytest.mark.variants
 @pytest.mark.parametrize("version", ["3.2", "3.3", "3.4", "4.0", "debian"])
 def test_ruby(version):
     calls = {"<main>": "Chain.main(", "Chain.main": "sort_by", "block in Chain.main": "sort_by"}

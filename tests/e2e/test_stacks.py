@@ -209,6 +209,7 @@ def test_agrees_with_gdb():
     assert list(recording.stacks) == [tuple(theirs)]
 
 
+@pytest.mark.full
 def test_the_example_and_perfetto():
     recording = record("--", BUILD / "examples" / "tinyjit")
     recording.assert_whole(0.99)
