@@ -36,6 +36,9 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/sources.cmake)
+if(unspool_arch STREQUAL aarch64)
+  add_compile_options(-fsigned-char) # as it is on every other machine that this is built for
+endif()
 
 add_subdirectory(lib)
 if(PROJECT_IS_TOP_LEVEL)

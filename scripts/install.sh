@@ -59,13 +59,63 @@ install_unpacked() {
     echo "$package" >"$folder/.installed"
 }
 
+# Sets `apt` to the options that make apt see an arm64 machine with nothing installed. Its lists are
+# its own, so this machine's apt and dpkg never hear of the architecture.
+use_arm64_lists() {
+    local state=$UNSPOOL_TOOLS/.apt-arm64
+    apt=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
+        -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state/cache"
+        -o Acquire::Languages=none)
+    [[ -z $(find "$state/status" -mmin -60 2>/dev/null) ]] || return 0
+    make_tools_folder
+    mkdir -p "$state"/{lists,cache/archives}/partial
+    touch -d 2000-01-01 "$state/status"
+    apt-get "${apt[@]}" update -qq
+    touch "$state/status"
+}
+
+# Adds Debian's arm64 packages, and all that they depend on, to a root. None of their scripts is run.
+install_arm64() {
+    local root=$UNSPOOL_TOOLS/$1 apt plan part file packages link
+    shift
+    ! grep -qsxF "$*" "$root/.installed" || return 0
+    say "unpacking $* for arm64 into $root"
+    use_arm64_lists
+    mkdir -p "$root"/{etc,usr/{bin,sbin,lib,local}}
+    for link in bin sbin lib; do ln -sfT "usr/$link" "$root/$link"; done
+    touch "$root/.packages"
+    plan=$(apt-get "${apt[@]}" install -sqq --no-install-recommends "$@") || die "apt has no $* for arm64"
+    mapfile -t packages < <(awk '$1 == "Inst" { print $2 }' <<<"$plan" | grep -vxFf "$root/.packages")
+    part=$(mktemp -d "$root.XXXXXX")
+    ((${#packages[@]} == 0)) || (cd "$part" && apt-get "${apt[@]}" download -qq "${packages[@]}")
+    for file in "$part"/*.deb; do
+        [[ -e $file ]] || continue
+        dpkg-deb --fsys-tarfile "$file" | tar -x -C "$root" --keep-directory-symlink --no-same-owner \
+            --exclude=./usr/share/{doc,man,locale} --exclude='*.jmod'
+        # For dpkg-shlibdeps, which finds a library's package in dpkg's records.
+        dpkg-deb -e "$file" "$part/control"
+        file=${file##*/}
+        mkdir -p "$root/.control" && rm -rf "$root/.control/${file%%_*}"
+        mv "$part/control" "$root/.control/${file%%_*}"
+    done
+    rm -r "$part"
+    # The cross-compiler follows these links from outside.
+    find "$root/usr/lib" -name '*.so' -lname '/*' | while read -r link; do
+        ln -sfr "$root$(readlink "$link")" "$link"
+    done
+    printf '%s\n' "${packages[@]}" >>"$root/.packages"
+    echo "$*" >>"$root/.installed"
+}
+
 # Not through dpkg, which would make it this machine's kernel. Other checkouts may be booting from
 # the folder, so it appears all at once.
 install_kernel() {
-    local folder=$UNSPOOL_TOOLS/$1 package part
+    local folder=$UNSPOOL_TOOLS/$1 package part apt=() version=${1#linux-}
     [[ ! -e $folder ]] || return 0
-    package=$(apt-cache depends "$2" 2>/dev/null | awk '$1 == "Depends:" { print $2; exit }') || true
-    [[ $package == linux-image-${1#linux-}.* ]] ||
+    [[ $2 != *-arm64* ]] || use_arm64_lists
+    package=$(apt-cache "${apt[@]}" depends "$2" 2>/dev/null |
+        awk '$1 == "Depends:" { print $2; exit }') || true
+    [[ $package == linux-image-${version%%-*}.* ]] ||
         die "apt has no ${1/-/ } as $2: this needs the package lists of Debian 12 (apt-get update)"
     say "unpacking $package into $folder"
     make_tools_folder
@@ -73,7 +123,7 @@ install_kernel() {
     chmod 755 "$part"
     (
         cd "$part" || exit
-        apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package"
+        apt-get "${apt[@]}" download -qq -o APT::Sandbox::User="$(id -un)" "$package"
         dpkg-deb -x ./*.deb all
         mv all/boot/vmlinuz-* vmlinuz
         mkdir modules
@@ -105,6 +155,7 @@ install_for() {
         ((${#names[@]} == 0)) || install_npm "$step" "${names[@]}"
         while read -ra names; do install_conda "${names[@]}"; done < <(listed "$step" conda)
         while read -ra names; do install_unpacked "${names[@]}"; done < <(listed "$step" unpack)
+        while read -ra names; do install_arm64 "${names[@]}"; done < <(listed "$step" arm64)
         while read -ra names; do install_kernel "${names[@]}"; done < <(listed "$step" kernel)
     done
 }

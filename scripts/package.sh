@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# package.sh FOLDER: makes a source archive of HEAD there, and from that archive alone, a .deb.
+# package.sh FOLDER [arm64]: makes a source archive of HEAD there, and from that alone, a .deb.
 # The maintainer is $DEBFULLNAME <$DEBEMAIL>, or else the last committer.
 set -euo pipefail
 umask 022
@@ -14,6 +14,12 @@ name=unspool-$(git show HEAD:CMakeLists.txt | grep -oP 'project\(unspool VERSION
 git archive --prefix="$name/" -o "$folder/$name.tar.gz" HEAD
 tar -xf "$folder/$name.tar.gz" -C "$work"
 
+cross=()
+if [[ ${2-} == arm64 ]]; then
+    cross=(--toolchain "$work/$name/cmake/debian-arm64.cmake")
+    export DEB_HOST_ARCH=arm64
+fi
+
 # Debian's hardening, and neither this machine's paths nor its time.
 eval "$(DEB_BUILD_PATH=$work DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)"
 CFLAGS+=" $CPPFLAGS"
@@ -22,7 +28,8 @@ export SOURCE_DATE_EPOCH
 
 maintainer=$(git log -1 --format='%cn <%ce>')
 [[ -z ${DEBEMAIL-} ]] || maintainer="${DEBFULLNAME-} <$DEBEMAIL>"
-cmake -S "$work/$name" -B "$work/build" -G Ninja -DCPACK_PACKAGE_CONTACT="$maintainer" >/dev/null
+cmake -S "$work/$name" -B "$work/build" -G Ninja "${cross[@]}" \
+    -DCPACK_PACKAGE_CONTACT="$maintainer" >/dev/null
 cmake --build "$work/build" --target package
 mv "$work"/build/*.deb "$folder"
 ls "$folder"/*

@@ -20,7 +20,10 @@ target_link_libraries(unspool-core PUBLIC PkgConfig::LIBBPF)
 find_sources(programs */*.bpf.c */*/*.bpf.c)
 # -g gives the type information that libbpf relocates by.
 set(bpf_flags --target=bpf -ffreestanding -O2 -g ${LIBBPF_CFLAGS} -I${CMAKE_CURRENT_SOURCE_DIR}
-              -idirafter/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+              -idirafter${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+if(unspool_arch STREQUAL aarch64)
+  list(APPEND bpf_flags -D__TARGET_ARCH_arm64 -idirafter${CMAKE_SYSROOT}/usr/include)
+endif()
 
 # Never built: it only tells the linter, through compile_commands.json, how to read them.
 add_library(bpf-for-linter OBJECT EXCLUDE_FROM_ALL ${programs})

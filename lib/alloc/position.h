@@ -13,6 +13,11 @@ static USP_ALWAYS_INLINE struct position position_here(void)
                      : "=a"(here.pc), "=c"(here.sp), "=d"(here.fp)
                      :
                      : "memory");
+#elif defined(__aarch64__)
+    __asm__ volatile("adr %0, .; mov %1, sp; mov %2, x29"
+                     : "=&r"(here.pc), "=&r"(here.sp), "=&r"(here.fp)
+                     :
+                     : "x30", "memory");
 #else
 #error "position_here() is not written for this architecture"
 #endif

@@ -14,6 +14,17 @@ share() { attach 9p "$1" "$2" "trans=virtio,version=9p2000.L,msize=512000,$3"; }
 # Shows a folder of the host's again, if one of the machine's own has covered it.
 uncover() { [ -e "/new$1" ] || attach none "/host$1" "/new$1" bind; }
 
+# Of unpacked packages, with the little that their scripts would have added.
+make_root() {
+    attach tmpfs tmpfs /new mode=755
+    attach none "/host$system/usr" /new/usr bind
+    attach none "/host$system/etc" /new/etc bind
+    for name in bin sbin lib; do ln -s "usr/$name" "/new/$name"; done
+    attach tmpfs tmpfs /new/usr/local mode=755
+    mkdir /new/usr/local/bin
+    for program in /new/usr/lib/jvm/java-*/bin/*; do ln -sf "${program#/new}" /new/usr/local/bin; done
+}
+
 # Busybox finds its own commands through /proc.
 /busybox mkdir /proc
 /busybox mount -t proc proc /proc
@@ -25,7 +36,13 @@ share job /job cache=none
 # shellcheck source=/dev/null
 . /job/job.sh
 share root /host ro,cache=loose
-if [ "$folder" = / ]; then share folder /new cache=mmap; else attach none /host /new bind; fi
+if [ "$system" ]; then
+    make_root
+elif [ "$folder" = / ]; then
+    share folder /new cache=mmap
+else
+    attach none /host /new bind
+fi
 
 attach proc proc /new/proc
 attach sysfs sysfs /new/sys

@@ -5,6 +5,9 @@
 # runs there too. The current folder is a second, writable share. A third, the job, carries the
 # command in and its exit status out. Output leaves through virtio ports, apart from the console,
 # which is shown only if the machine fails. boot.sh and guest.sh are the other side.
+#
+# The arm64 machine cannot run this one's programs. Its /usr and /etc are Debian's arm64 packages,
+# and of this machine it sees only the checkout, the tools and the current folder.
 
 # Sets everything that differs between machines.
 choose_machine() {
@@ -13,15 +16,24 @@ choose_machine() {
         [[ $(uname -m) == x86_64 ]] || die "the $1 machine runs this one's programs, so it needs x86-64"
         vm_kernel=$UNSPOOL_TOOLS/linux-$1
         vm_busybox=$UNSPOOL_TOOLS/busybox/bin/busybox
-        vm_root=/
+        vm_system=
         vm_build=$(pwd -P)/build
         vm_console=ttyS0
         # Never KVM: inside another virtual machine, /dev/kvm may open and then fail to run a kernel.
         # Five-level page tables are slow to emulate, and few real machines have them.
         vm_emulator=(qemu-system-x86_64 -machine q35 -accel tcg -cpu "max,la57=off")
         ;;
-    arm64) die "there is no arm64 machine yet: choose 6.1 or 6.12" ;;
-    *) die "there is no machine '$1': choose 6.1 or 6.12" ;;
+    arm64 | arm64-16k)
+        vm_kernel=$UNSPOOL_TOOLS/linux-6.1-arm64
+        [[ $1 == arm64 ]] || vm_kernel=$UNSPOOL_TOOLS/linux-6.12-$1
+        vm_system=$(realpath -m "$UNSPOOL_TOOLS/arm64")
+        vm_busybox=$vm_system/bin/busybox
+        vm_build=$(pwd -P)/build/arm64
+        vm_console=ttyAMA0
+        # Return addresses are signed, by a quicker cipher than the architecture's.
+        vm_emulator=(qemu-system-aarch64 -machine virt -accel tcg -cpu "max,pauth-impdef=on,sve=off")
+        ;;
+    *) die "there is no machine '$1': choose 6.1, 6.12, arm64 or arm64-16k" ;;
     esac
 }
 
@@ -49,6 +61,7 @@ write_job() {
 folder=$(quoted "$folder")
 checkout=$(quoted "$(pwd -P)")
 build=$(quoted "$vm_build")
+system=$(quoted "$vm_system")
 tools=$(quoted "$(realpath "$UNSPOOL_TOOLS")")
 export $(quoted "${settings[@]}")
 set -- $(quoted "$@")
@@ -74,11 +87,13 @@ end_machine() {
 
 # Runs a command in a folder, and exits with its status.
 run_machine() {
+    [[ -z $vm_system || ! $1 =~ ^/($|(usr|etc)(/|$)) ]] ||
+        die "the arm64 machine has a $1 of its own: run this from another folder"
     vm_job=$(mktemp -d -t unspool-vm-XXXXXX)
     trap end_machine EXIT
     write_initramfs "$vm_job"
     write_job "$vm_job" "$@"
-    add_share root "$vm_root" ,readonly=on
+    add_share root / ,readonly=on
     add_share folder "$1"
     add_share job "$vm_job"
     vm_emulator+=(-device virtio-serial-pci)

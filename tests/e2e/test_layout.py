@@ -92,7 +92,7 @@ def test_includes_point_down():
         for header in headers
         if not may_include(folder_of(file), folder_of(header))
         and header not in INTERFACES
-        and not file.startswith("tool/arch/x86_64/")  # which implements parts of several rows
+        and not re.match("tool/arch/.*/", file)  # each implements parts of several rows
     ]
     assert upward == []
 
@@ -118,6 +118,6 @@ def test_only_its_folder_and_the_table_name_a_runtime():
 
 def test_only_the_architectures_files_know_it():
     """A runtime's frames differ between architectures, so its folder may have such files too."""
-    knowing = files_with(r"\bX86_|Zydis|\b[re][bs]p\b|fsbase|arch/x86_64/")
-    own = re.compile(r"tool/arch/|tool/runtimes/.*_x86_64\.c")
+    knowing = files_with(r"\bX86_|Zydis|\b[re][bs]p\b|fsbase|\bA64_|arch/(x86_64|aarch64)/")
+    own = re.compile(r"tool/arch/|tool/runtimes/.*_(x86_64|aarch64)\.c")
     assert knowing and [file for file in knowing if not own.match(file)] == []

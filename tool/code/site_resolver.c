@@ -230,7 +230,7 @@ static bool mind_switches(struct code_site *self, const struct code_reader *read
 {
     struct site *site = &self->site;
     enum rule_kind kind = site->rule.kind;
-    if ((kind != RULE_NONE && kind != RULE_OFFSET && kind != RULE_GENERAL) ||
+    if ((kind != RULE_NONE && kind != RULE_OFFSET && kind != RULE_GENERAL && kind != RULE_LINKED) ||
         rule_interrupts(&site->rule) || !switch_may_be_near(reader, site->key))
         return false;
     struct range function = {0};
@@ -254,7 +254,7 @@ static void recognise_stubs(struct site *site, const struct code_reader *reader)
     } else if (is_return && arch_is_thread_start(reader, pc)) {
         rule_clear(&site->rule);
         site->rule.kind = RULE_ROOT;
-    } else if (lacks_rule && !is_return) {
+    } else if ((lacks_rule || HAS_LINK_REGISTER) && !is_return) { /* whose tables run on past it */
         site->follows_clone = arch_follows_clone(reader, pc);
     }
 }

@@ -44,7 +44,7 @@ void doctor_runtimes(FILE *out)
 {
     fputs("\nRuntimes\n", out);
     FOR_EACH_RUNTIME (runtime)
-        if (runtime->find_unread_code)
+        if (runtime->find_unread_code || runtime->is_unported)
             check_unread(runtime, out);
         else if (runtime->program)
             check_runtime(runtime, out);

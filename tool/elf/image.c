@@ -8,13 +8,14 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "base/page_size.h"
 
 /* libelf maps files, and anyone may truncate one. What is gone then reads as zeros. */
 static void replace_lost_page(int number, siginfo_t *fault, void *context G_GNUC_UNUSED)
 {
-    void *page = (void *)((uintptr_t)fault->si_addr & -(uintptr_t)PAGE_BYTES);
+    void *page = (void *)((uintptr_t)fault->si_addr & -(uintptr_t)page_size());
     if (fault->si_code != BUS_ADRERR ||
-        mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+        mmap(page, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
              0) != page)
         signal(number, SIG_DFL);
 }

@@ -34,6 +34,7 @@ struct runtime {
     const char *refusal; /* what follows the name and number of any other version */
     const char *reach;   /* in a version that is known */
     const char *example; /* a command that gets such a version */
+    bool is_unported;    /* no version is read on this architecture (unported.h) */
 
     /* Recognises it in a process, and walks and names its frames. */
     const struct source_type *source;

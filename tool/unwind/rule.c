@@ -4,6 +4,10 @@
 #include <glib.h>
 #include <stdlib.h>
 
+enum {
+    FURTHEST_RETURN_SLOT = 1 << 28
+};
+
 void rule_clear(struct rule *rule)
 {
     if (rule->kind == RULE_GENERAL) {
@@ -37,6 +41,7 @@ struct row {
     struct general_rule rules;
     Dwarf_Op storage[REGISTER_COUNT][3];
     bool has_no_caller;
+    bool is_linked; /* the return address is where the call put it, in a register */
 };
 
 static bool read_row(Dwarf_Frame *frame, struct row *row)
@@ -56,6 +61,13 @@ static bool read_row(Dwarf_Frame *frame, struct row *row)
     if (return_address->count == 0 && column != REGISTER_PC)
         *return_address = rules->registers[column];
     row->has_no_caller = return_address->count == 0 && return_address->ops;
+    row->is_linked = HAS_LINK_REGISTER && return_address->count == 0 && !return_address->ops;
+    if (HAS_LINK_REGISTER && return_address->count == 0 && column != REGISTER_LINK)
+        return false; /* libdw takes a scratch register that has no rule for undefined */
+    if (row->is_linked) {
+        static Dwarf_Op link[] = {{DW_OP_bregx, REGISTER_LINK}, {DW_OP_stack_value}};
+        *return_address = (struct expression){link, G_N_ELEMENTS(link)};
+    }
     return row->has_no_caller || (dwarf_frame_cfa(frame, &rules->cfa.ops, &rules->cfa.count) == 0 &&
                                   rules->cfa.count > 0 && return_address->count > 0);
 }
@@ -74,22 +86,27 @@ static bool is_cfa_itself(const struct expression *rule)
                                 rule->ops[1].atom == DW_OP_stack_value);
 }
 
-static bool compile_offset_rule(const struct general_rule *row, struct rule *rule)
+static bool compile_offset_rule(const struct general_rule *row, bool is_linked, struct rule *rule)
 {
     const Dwarf_Op *cfa = row->cfa.ops;
-    int64_t offset;
+    int64_t offset = RETURN_SLOT;
     if (row->interrupts || row->cfa.count != 1 || cfa->atom != DW_OP_bregx ||
         cfa->number >= REGISTER_PC || (int64_t)cfa->number2 != (int32_t)cfa->number2 ||
         !is_cfa_itself(&row->registers[REGISTER_SP]) ||
-        !is_cfa_plus(&row->registers[REGISTER_PC], &offset) || offset != RETURN_SLOT)
+        !(is_linked || is_cfa_plus(&row->registers[REGISTER_PC], &offset)) ||
+        (HAS_LINK_REGISTER ? offset != offset % FURTHEST_RETURN_SLOT : offset != RETURN_SLOT))
         return false;
 
-    *rule =
-        (struct rule){.kind = RULE_OFFSET, .base = cfa->number, .offset = (int32_t)cfa->number2};
+    /* The table of glibc's lazy binder leaves out what the PLT has pushed, the link among it. */
+    int64_t missed = cfa->number == REGISTER_SP ? MAX(offset - RETURN_SLOT, 0) : 0;
+    *rule = (struct rule){.kind = is_linked ? RULE_LINKED : RULE_OFFSET,
+                          .base = cfa->number,
+                          .offset = (int32_t)(cfa->number2 + missed),
+                          .return_shift = (int32_t)(offset - missed - RETURN_SLOT)};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         const struct expression *saved = &row->registers[number];
         if ((CALLEE_SAVED & REGISTER_BIT(number)) && saved->count > 0 &&
-            !(is_cfa_plus(saved, &offset) && rule_add_saved(rule, number, offset)))
+            !(is_cfa_plus(saved, &offset) && rule_add_saved(rule, number, offset - missed)))
             return false;
     }
     return true;
@@ -104,7 +121,8 @@ static struct expression copy_expression(struct expression from)
 static bool spares_red_zone(const struct general_rule *row)
 {
     int64_t offset;
-    return is_cfa_plus(&row->registers[REGISTER_PC], &offset) && offset < -RED_ZONE_BYTES;
+    return RED_ZONE_BYTES > 0 && is_cfa_plus(&row->registers[REGISTER_PC], &offset) &&
+           offset < -RED_ZONE_BYTES;
 }
 
 static struct rule compile_general_rule(const struct general_rule *row)
@@ -127,7 +145,7 @@ bool rule_from_table(Dwarf_CFI *table, uint64_t address, struct rule *rule)
     bool usable = read_row(frame, &row);
     if (usable && row.has_no_caller)
         *rule = (struct rule){.kind = RULE_ROOT};
-    else if (usable && !compile_offset_rule(&row.rules, rule))
+    else if (usable && !compile_offset_rule(&row.rules, row.is_linked, rule))
         *rule = compile_general_rule(&row.rules);
     int64_t offset;
     if (usable && !row.has_no_caller)

@@ -24,6 +24,7 @@ enum rule_kind {
     RULE_ROOT,        /* the first frame of a thread, task or coroutine */
     RULE_IN_FLUX,     /* the stack is being rearranged, so the caller is nowhere to be found */
     RULE_CROSSING,    /* it depends on more than the pc, so the runtime's own walker takes over */
+    RULE_LINKED, /* CFA = base + offset, and the return address is still in the link register */
 };
 
 struct expression {
@@ -55,7 +56,10 @@ struct rule {
     saved_set lost_mask; /* callee-saved registers that cannot be recovered */
     struct saved_register saved[CALLEE_SAVED_COUNT];
     union {
-        int32_t addend;
+        struct {
+            int32_t addend;
+            int32_t return_shift; /* where a function saves its link register as it likes */
+        };
         struct general_rule *general; /* owned */
         struct crossing *crossing;
     };
@@ -71,6 +75,12 @@ bool rule_from_table(Dwarf_CFI *table, uint64_t address, struct rule *rule);
 
 /* The rule of a function that has pushed the frame pointer and points it there. */
 struct rule rule_for_frame_pointer(void);
+
+/* From the CFA, for a rule that has its return address on the stack. */
+static inline int64_t rule_return_slot(const struct rule *rule)
+{
+    return RETURN_SLOT + (HAS_LINK_REGISTER ? (int64_t)rule->return_shift : 0);
+}
 
 /* Whether this is the kernel's frame between a signal handler and what it interrupted. */
 static inline bool rule_interrupts(const struct rule *rule)

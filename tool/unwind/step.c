@@ -18,7 +18,23 @@ static enum outcome step_by_offset(const struct rule *rule, const struct frame_s
     if (cfa <= frame->registers.value[REGISTER_SP] && (rule->inferred || rule->base == REGISTER_SP))
         return OUTCOME_BAD_RULE;
     step_to_cfa(rule, cfa, &caller->registers);
-    return frame_load(frame, cfa + RETURN_SLOT, &caller->registers.value[REGISTER_PC]);
+    return frame_load(frame, cfa + rule_return_slot(rule), &caller->registers.value[REGISTER_PC]);
+}
+
+static enum outcome step_by_link(const struct rule *rule, const struct frame_state *frame,
+                                 struct frame_state *caller)
+{
+    uint64_t cfa = 0, *pc = &caller->registers.value[REGISTER_PC];
+    enum outcome outcome = frame_register(frame, rule->base, &cfa);
+    if (outcome == OUTCOME_OK)
+        outcome = frame_register(frame, REGISTER_LINK, pc);
+    if (outcome != OUTCOME_OK)
+        return outcome;
+    cfa += rule->offset;
+    step_to_cfa(rule, cfa, &caller->registers);
+    bool stands_still = CODE_ADDRESS(*pc) == frame->registers.value[REGISTER_PC];
+    return stands_still || cfa < frame->registers.value[REGISTER_SP] ? OUTCOME_BAD_RULE
+                                                                     : OUTCOME_OK;
 }
 
 static enum outcome step_by_popped_return(const struct rule *rule, const struct frame_state *frame,
@@ -70,11 +86,15 @@ static enum outcome step_by_expressions(const struct general_rule *rule,
         registers->known = (registers->known & ~bit) | (outcome == OUTCOME_OK ? bit : 0);
         registers->in_memory = (registers->in_memory & ~bit) | (result.is_address ? bit : 0);
     }
+    if (HAS_LINK_REGISTER && !rule->interrupts) /* the caller's own was lost in the call */
+        registers->known &= ~REGISTER_BIT(REGISTER_LINK);
     return load_sp_and_pc(caller);
 }
 
 static enum outcome step_out_of_handler(const struct frame_state *frame, struct frame_state *caller)
 {
+    if (!arch_has_signal_frame(frame))
+        return OUTCOME_RUNTIME_IN_FLUX;
     /* Loaded at once, because the walk may now leave this stack for another. */
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         uint64_t address = frame->registers.value[REGISTER_SP] + arch_signal_frame_offset(number);
@@ -113,12 +133,15 @@ enum outcome step(const struct rule *rule, const struct frame_state *frame,
     enum outcome outcome = OUTCOME_NO_RULE;
     if (rule->kind == RULE_OFFSET || rule->kind == RULE_INDIRECT || rule->kind == RULE_INJECTED)
         outcome = step_by_offset(rule, frame, caller);
+    else if (HAS_LINK_REGISTER && rule->kind == RULE_LINKED)
+        outcome = step_by_link(rule, frame, caller);
     else if (rule->kind == RULE_POPPED)
         outcome = step_by_popped_return(rule, frame, caller);
     else if (rule->kind == RULE_GENERAL)
         outcome = step_by_expressions(rule->general, frame, caller);
     else if (rule->kind == RULE_SIGNAL)
         outcome = step_out_of_handler(frame, caller);
+    caller->registers.value[REGISTER_PC] = CODE_ADDRESS(caller->registers.value[REGISTER_PC]);
     if (outcome == OUTCOME_OK)
         keep_popped_registers(frame, caller);
     return outcome;

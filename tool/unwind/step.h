@@ -7,6 +7,9 @@
 enum outcome step(const struct rule *rule, const struct frame_state *frame,
                   struct frame_state *caller);
 
+/* False if the kernel is half-way through a handler's return. One file per architecture. */
+bool arch_has_signal_frame(const struct frame_state *frame);
+
 /* The part of a rule without expressions that follows from the CFA, done in place. */
 static inline void step_to_cfa(const struct rule *rule, uint64_t cfa, struct registers *registers)
 {

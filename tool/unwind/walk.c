@@ -13,6 +13,10 @@ enum {
     MAX_SEARCHED_FRAME = 4096
 };
 
+enum {
+    NEARBY_CODE = 4096
+};
+
 /* Where a rule leads. */
 struct move {
     enum outcome outcome;
@@ -45,6 +49,8 @@ static bool is_convincing(const struct move *move)
 
 bool walk_frame_pointer_is_own(struct sites *sites, const struct frame_state *frame)
 {
+    if (HAS_LINK_REGISTER) /* a leaf would be skipped, with nothing on the stack to show it */
+        return false;
     uint64_t sp = frame->registers.value[REGISTER_SP], fp, word;
     if (frame_register(frame, REGISTER_FP, &fp) != OUTCOME_OK || fp - sp > MAX_SEARCHED_FRAME)
         return false;
@@ -159,6 +165,17 @@ static enum outcome judge_resumed(struct sites *sites, const struct move *move, 
                : OUTCOME_RUNTIME_IN_FLUX;
 }
 
+/*
+ * Hand-written code may use its link register without a word in its table. That then points into
+ * the same code, where the table still says that no call has been made.
+ */
+static bool has_stale_link(const struct site *site, const struct move *move)
+{
+    return HAS_LINK_REGISTER && site->rule.kind == RULE_LINKED && move->site &&
+           move->site->rule.kind == RULE_LINKED && move->site->arrival != ARRIVAL_FUNCTION_START &&
+           key_pc(move->site->key) - key_pc(site->key) + NEARBY_CODE < UINT64_C(2) * NEARBY_CODE;
+}
+
 /* Finds the caller of any frame. Sets `is_last` if the walk ends with the move's site. */
 static enum outcome find_caller(struct sites *sites, struct site *site,
                                 const struct frame_state *frame, struct walk *walk,
@@ -170,6 +187,8 @@ static enum outcome find_caller(struct sites *sites, struct site *site,
     try_rule(sites, &site->rule, frame, move);
     if (site->rule.kind == RULE_GENERAL && site->rule.general->resumer)
         return judge_resumed(sites, move, site->rule.general->resumer);
+    if (has_stale_link(site, move))
+        return OUTCOME_RUNTIME_IN_FLUX;
     if (is_convincing(move))
         return OUTCOME_OK;
     enum outcome outcome = move->outcome;
@@ -210,8 +229,9 @@ static struct site *walk_quickly(struct sites *sites, struct site *site, struct 
         if (rule->base != REGISTER_SP && frame_register(frame, rule->base, &base) != OUTCOME_OK)
             break;
         uint64_t cfa = base + rule->offset;
-        if (cfa <= sp || !stack_read(frame->stack, cfa + RETURN_SLOT, &pc))
+        if (cfa <= sp || !stack_read(frame->stack, cfa + rule_return_slot(rule), &pc))
             break;
+        pc = CODE_ADDRESS(pc);
         struct site *caller = site->last_caller;
         if (G_UNLIKELY(caller->key != key_of_return(pc))) {
             if (pc == 0 || !(caller = sites_get(sites, key_of_return(pc))))

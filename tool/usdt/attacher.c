@@ -24,6 +24,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/page_size.h"
 #include "base/thread.h"
 #include "usdt/closer.h"
 #include "usdt/follower.h"
@@ -347,7 +348,7 @@ struct attacher *attacher_new(const struct capture_plan *plan, const struct bpf_
                                      mapped,      read_mappings, note_time, main_thread_replaced,
                                      thread_ended};
     if (!self->holds ||
-        !bpf_ring_open(&self->knocks, bpf_programs_fd(programs, "knocks"), PAGE_BYTES))
+        !bpf_ring_open(&self->knocks, bpf_programs_fd(programs, "knocks"), page_size()))
         error_set(error, errno, "cannot map BPF's memory: %s", g_strerror(errno));
     else if ((self->follower = follower_new(plan, client, true, error)))
         return self;
@@ -390,7 +391,7 @@ void attacher_free(struct attacher *self)
     g_clear_pointer(&self->thread, g_thread_join);
     if (self->holds) {
         __atomic_store_n(&self->holds->attached_until, NEVER, __ATOMIC_RELEASE);
-        munmap(self->holds, PAGE_BYTES);
+        munmap(self->holds, page_size());
     }
     g_clear_pointer(&self->follower, follower_free);
     g_clear_pointer(&self->closer, closer_free);

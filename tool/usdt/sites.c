@@ -111,7 +111,8 @@ static void add_site(struct probe_sites *self, Elf *elf, const struct listed_pro
     *site = (struct probe_site){g_strdup(probe->provider), g_strdup(probe->name),
                                 .arguments.wants_stack = self->wants_stacks};
     struct site_operands *arguments = &site->arguments;
-    g_auto(GStrv) operands = g_strsplit(probe->operands, " ", 0);
+    /* Some assemblers put a space inside an operand, after a comma. */
+    g_auto(GStrv) operands = g_regex_split_simple("(?<!,) ", probe->operands, G_REGEX_RAW, 0);
     for (char **text = operands; *text && arguments->count < MAX_OPERANDS; text++) {
         uint32_t number = arguments->count;
         arguments->operands[number] = operand_parse(*text, elf, probe->site, &site->types[number]);

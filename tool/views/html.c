@@ -15,7 +15,7 @@
 #include "views/labels.h"
 #include "views/wait_totals.h"
 
-extern const char page_html[];
+extern G_GNUC_INTERNAL const char page_html[];
 __asm__(".pushsection .rodata\n"
         "page_html: .incbin \"" PAGE_FILE "\"\n"
         ".byte 0\n"

@@ -26,6 +26,7 @@ enum {
     REGISTER_SP = X86_RSP,
     REGISTER_FP = X86_RBP,
     REGISTER_PC = X86_RIP,
+    REGISTER_LINK = X86_RIP, /* the column in which tables have the return address */
     REGISTER_RESULT = X86_RAX,
     REGISTER_ARGUMENT_1 = X86_RDI,
     REGISTER_ARGUMENT_2 = X86_RSI,
@@ -42,6 +43,9 @@ typedef uint16_t saved_set; /* holds any set of callee-saved ones */
     (REGISTER_BIT(X86_RBX) | REGISTER_BIT(X86_RBP) | REGISTER_BIT(X86_R12) | \
      REGISTER_BIT(X86_R13) | REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15))
 
+#define HAS_LINK_REGISTER 0
+#define CODE_ADDRESS(word) (word) /* return addresses are not signed */
+
 enum {
     CALLEE_SAVED_COUNT = 6,
     WORD_SIZE = 8,
@@ -50,13 +54,25 @@ enum {
     RED_ZONE_BYTES = 128, /* below the stack pointer, and a function's own until it calls */
     PAGE_BYTES = 4096,
     MAX_INSTRUCTION_SIZE = 15,
+    INSTRUCTION_ALIGNMENT = 1,
     SYSTEM_CALL_SIZE = 2,
     BREAKPOINT_SIZE = 8, /* what perf events want as the length of one on an instruction */
 };
 
+/* The relocations of data, by their width. */
+enum {
+    RELOCATION_64 = 1,
+    RELOCATION_32 = 10,
+    RELOCATION_32_SIGNED = 11,
+    RELOCATION_64_FROM_PC = 24,
+    RELOCATION_32_FROM_PC = 2,
+};
+
 /* Where the C libraries keep the values of a thread's keys, from its thread pointer. */
 enum {
+    GLIBC_THREAD = 0,
     GLIBC_VALUES = 0x318, /* in struct pthread's specific_1stblock */
     GLIBC_KEY_SIZE = 16,
+    MUSL_THREAD = 0,
     MUSL_VALUES_POINTER = 0x80,
 };

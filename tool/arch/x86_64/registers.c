@@ -1,5 +1,7 @@
 #include "capture/registers.h"
 
+#include "unwind/step.h"
+
 /* ax, bx, cx, dx, si, di, bp, sp and ip are bits 0 to 8; r8 to r15 are bits 16 to 23. */
 const uint64_t perf_register_mask = 0xff01ff;
 
@@ -25,4 +27,10 @@ struct registers registers_from_call(const struct system_call *call)
         registers.known |= REGISTER_BIT(order[i]);
     }
     return registers;
+}
+
+/* Its frame bears no mark to go by. */
+bool arch_has_signal_frame(const struct frame_state *frame G_GNUC_UNUSED)
+{
+    return true;
 }

@@ -16,6 +16,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/page_size.h"
 #include "capture/bpf/kernel_symbols.h"
 #include "capture/bpf/offcpu.h"
 #include "capture/bpf/programs.h"
@@ -291,7 +292,7 @@ static bool open_switches(struct bpf_engine *self, GError **error)
 {
     const struct capture_plan *plan = &self->base.plan;
     struct perf_request request = {perf_software_event(PERF_COUNT_SW_CONTEXT_SWITCHES),
-                                   plan->target.pid, PAGE_BYTES,
+                                   plan->target.pid, page_size(),
                                    bpf_programs_fd(&self->programs, "on_switch")};
     request.attributes.sample_period = 1;
     request.attributes.enable_on_exec = plan->command->pid != 0;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/page_size.h"
 #include "base/text.h"
 #include "capture/bpf/lockup.h"
 #include "process/capability.h"
@@ -92,7 +93,7 @@ static bool is_safe(const struct bpf_object *object, const char *user, GError **
 
 void *bpf_programs_map(const struct bpf_programs *programs, const char *name)
 {
-    void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+    void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
                       bpf_programs_fd(programs, name), 0);
     return page == MAP_FAILED ? NULL : page;
 }
@@ -147,7 +148,7 @@ void bpf_programs_unload(struct bpf_programs *programs)
 {
     bpf_ring_close(&programs->ring);
     if (programs->controls)
-        munmap(programs->controls, PAGE_BYTES);
+        munmap(programs->controls, page_size());
     bpf_object__close(programs->object);
 }
 

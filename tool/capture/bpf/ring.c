@@ -9,6 +9,7 @@
 #include <linux/bpf.h>
 #include <sys/mman.h>
 
+#include "base/page_size.h"
 #include "capture/registers.h"
 
 struct slot {
@@ -20,14 +21,14 @@ struct slot {
 
 bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size)
 {
-    *ring =
-        (struct bpf_ring){fd,
-                          size,
-                          mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
-                          mmap(NULL, PAGE_BYTES + 2 * size, PROT_READ, MAP_SHARED, fd, PAGE_BYTES),
-                          g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
-                          g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
-                          g_array_new(FALSE, FALSE, sizeof(struct find))};
+    *ring = (struct bpf_ring){
+        fd,
+        size,
+        mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
+        mmap(NULL, page_size() + 2 * size, PROT_READ, MAP_SHARED, fd, page_size()),
+        g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
+        g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
+        g_array_new(FALSE, FALSE, sizeof(struct find))};
     return ring->read_position != MAP_FAILED && ring->write_position != MAP_FAILED;
 }
 
@@ -35,8 +36,8 @@ void bpf_ring_close(struct bpf_ring *ring)
 {
     if (!ring->excerpts)
         return;
-    munmap(ring->read_position, PAGE_BYTES);
-    munmap((void *)ring->write_position, PAGE_BYTES + 2 * ring->size);
+    munmap(ring->read_position, page_size());
+    munmap((void *)ring->write_position, page_size() + 2 * ring->size);
     g_array_unref(ring->excerpts);
     g_array_unref(ring->heap_parts);
     g_array_unref(ring->finds);
@@ -46,7 +47,7 @@ static struct slot slot_at(const struct bpf_ring *ring, uint64_t position)
 {
     const uint32_t flags = BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT;
     const uint8_t *start =
-        (const uint8_t *)ring->write_position + PAGE_BYTES + (position & (ring->size - 1));
+        (const uint8_t *)ring->write_position + page_size() + (position & (ring->size - 1));
     uint32_t length = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
     return (struct slot){length & flags ? NULL : (const void *)(start + BPF_RINGBUF_HDR_SZ),
                          length & ~flags, length & BPF_RINGBUF_BUSY_BIT,

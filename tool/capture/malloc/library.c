@@ -12,7 +12,7 @@ __asm__(".pushsection .rodata\n"
         "malloc_image: .incbin \"" IMAGE_FILE "\"\n"
         "malloc_image_end:\n"
         ".popsection");
-extern const char malloc_image[], malloc_image_end[];
+extern G_GNUC_INTERNAL const char malloc_image[], malloc_image_end[];
 
 /* As it is installed, or in a build folder. A path with a space or a colon would be split. */
 static char *find_file(void)

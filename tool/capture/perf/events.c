@@ -12,6 +12,7 @@
 #include "arch/machine.h"
 #include "base/descriptors.h"
 #include "base/error.h"
+#include "base/page_size.h"
 #include "process/process.h"
 
 #define PARANOID "/proc/sys/kernel/perf_event_paranoid"
@@ -177,7 +178,9 @@ bool perf_events_open(struct perf_events *events, const struct perf_request *req
                       GError **error)
 {
     bool has_copies = request->attributes.sample_type & PERF_SAMPLE_STACK_USER;
-    size_t size = request->ring_size, least = has_copies ? PERF_LEAST_RING_FOR_COPIES : PAGE_BYTES;
+    size_t size = request->ring_size, least = has_copies ? PERF_LEAST_RING_FOR_COPIES : page_size();
+    size = MAX(size, page_size());
+    least = MAX(least, page_size());
     if (request->rings_of)
         size = least = request->rings_of->ring_size;
     int failure;

@@ -8,6 +8,7 @@
 
 #include "arch/machine.h"
 #include "base/clock.h"
+#include "base/page_size.h"
 #include "capture/perf/events.h"
 
 struct cursor {
@@ -19,7 +20,7 @@ struct cursor {
 
 bool perf_ring_map(struct perf_ring *ring, int fd, size_t size)
 {
-    void *page = mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *page = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page != MAP_FAILED)
         *ring = (struct perf_ring){fd, page};
     return page != MAP_FAILED;
@@ -27,7 +28,7 @@ bool perf_ring_map(struct perf_ring *ring, int fd, size_t size)
 
 void perf_ring_unmap(struct perf_ring *ring)
 {
-    munmap(ring->page, PAGE_BYTES + ring->page->data_size);
+    munmap(ring->page, page_size() + ring->page->data_size);
 }
 
 static const uint8_t *ring_data(const struct perf_ring *ring)

@@ -192,8 +192,8 @@ static void finish(struct recipe *recipe, struct graph *graph, uint8_t keyed,
     uint8_t glibc = keys(graph, GLIBC_VALUES, GLIBC_KEY_SIZE, keyed);
     uint8_t musl =
         pass(graph, pointer(MUSL_VALUES_POINTER, keys(graph, 0, WORD_SIZE, keyed)), no_link);
-    const struct recipe_start starts[] = {{.step = glibc, .is_from_thread_pointer = true},
-                                          {.step = musl, .is_from_thread_pointer = true},
+    const struct recipe_start starts[] = {{GLIBC_THREAD, glibc, .is_from_thread_pointer = true},
+                                          {MUSL_THREAD, musl, .is_from_thread_pointer = true},
                                           runtime};
     recipe_add(recipe, starts, G_N_ELEMENTS(starts) - !runtime.address, graph->steps, graph->count);
 }

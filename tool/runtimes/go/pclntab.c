@@ -98,7 +98,8 @@ static bool read_module(struct go_table *table, const struct module_data *module
     if (module->names.address - module->header > sizeof *module ||
         !cursor_copy_at(part_at(elf, module->header, sizeof header), 0, &header, sizeof header) ||
         (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) ||
-        header.instruction_size != 1 || module->names.address != module->header + header.names ||
+        header.instruction_size != INSTRUCTION_ALIGNMENT ||
+        module->names.address != module->header + header.names ||
         module->index.length != header.function_count + 1)
         return false;
     table->format = header.magic == MAGIC_1_18 ? &format_1_18 : &format_1_20;
@@ -198,7 +199,7 @@ static int32_t value_at(const struct go_table *table, uint32_t offset,
         if (change == 0 && end != function->range.start)
             break;
         value += unzigzag(change);
-        end += (uint32_t)cursor_varint(&pairs);
+        end += (uint64_t)(uint32_t)cursor_varint(&pairs) * INSTRUCTION_ALIGNMENT;
         if (address < end)
             return (int32_t)value;
     }

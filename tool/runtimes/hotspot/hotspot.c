@@ -191,13 +191,20 @@ const struct runtime hotspot_runtime = {
     .version_option = "-version",
     /* Java 8 calls itself 1.8. OpenJ9 and the Zero VM have no such last line. */
     .banner = "(?s)version \"(1\\.)?(?=.*64-Bit (Server|Client) VM)",
+#ifdef __aarch64__
+    .known = {{VERSION(17, 0), VERSION(17, 0)}},
+    .refusal = "is not a version that unspool can read on arm64 (17 is), so Java methods are "
+               "named only if it writes a perf map",
+    .example = "conda install openjdk=17",
+#else
     .known = {{VERSION(8, 0), VERSION(8, 0)},
               {VERSION(11, 0), VERSION(11, 0)},
               {VERSION(17, 0), VERSION(MAX_JAVA_VERSION, 0)}},
     .refusal = "is not a version that unspool can read (8, 11 and all from 17 on are), so Java "
                "methods are named only if it writes a perf map",
-    .reach = EITHER_WAY,
     .example = "conda install openjdk=25",
+#endif
+    .reach = EITHER_WAY,
     .source = &hotspot_source,
     .terms = &hotspot_terms,
     .project_sources = (const char *const[]){"src/main/java", "src/main/kotlin", "src/main/scala",

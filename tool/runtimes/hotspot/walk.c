@@ -100,6 +100,10 @@ static enum outcome step_by_link(struct frame_state *frame, const struct link *l
         outcome = evaluate(frame, link->sp, &caller.value[REGISTER_SP]);
     if (outcome != OUTCOME_OK)
         return outcome;
+    /* There, an interpreted frame may lie wholly in the spare operand slots of its caller's. */
+    if (HAS_LINK_REGISTER && link->method.exists)
+        caller.value[REGISTER_SP] =
+            MAX(caller.value[REGISTER_SP], frame->registers.value[REGISTER_SP]);
     if (caller.value[REGISTER_SP] < frame->registers.value[REGISTER_SP])
         return OUTCOME_BAD_RULE;
     if (evaluate(frame, link->fp, &caller.value[REGISTER_FP]) == OUTCOME_OK)

@@ -114,6 +114,6 @@ bool v8_layout_read(const struct source *source, struct v8_layout *layout)
 #undef TYPE
 #undef FIELD
     /* With compressed pointers, every offset is another. */
-    return release < end && find(all, "TaggedSizeLog2", 0) == 3 && baseline_kind > 0 &&
-           layout->instructions_start > 0;
+    return release < end && release->node <= NEWEST_NODE && find(all, "TaggedSizeLog2", 0) == 3 &&
+           baseline_kind > 0 && layout->instructions_start > 0;
 }

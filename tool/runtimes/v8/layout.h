@@ -3,6 +3,16 @@
 
 #include "code/source.h"
 
+#ifdef __aarch64__
+#define NEWEST_NODE 18
+#define USUAL_NODE 18
+#define NODES_READ "18, on arm64,"
+#else
+#define NEWEST_NODE 26
+#define USUAL_NODE 24
+#define NODES_READ "18 to 26"
+#endif
+
 struct v8_release {
     int version;                              /* V8's */
     int node;                                 /* the release of Node that has it */

@@ -23,7 +23,8 @@
 
 #define PERF_FLAGS "--perf-basic-prof --interpreted-frames-native-stack"
 #define REMEDY "JavaScript is named only if it starts with NODE_OPTIONS='" PERF_FLAGS "'"
-#define REFUSAL "is not one that unspool can read (the usual builds of 18 to 26 are), so " REMEDY
+#define REFUSAL \
+    "is not one that unspool can read (the usual builds of " NODES_READ " are), so " REMEDY
 
 enum {
     FAILURES_TO_GIVE_UP = 256 /* a heap that is being set up looks like none */
@@ -118,6 +119,10 @@ static bool unwind(struct source *source, struct code_site *site, const struct c
     struct v8 *v8 = (struct v8 *)source;
     bool is_native = site->module->kind == FRAME_NATIVE;
     if (is_native && site->module != source->library->module)
+        return false;
+    /* Linkers write no tables for these there. */
+    if (HAS_LINK_REGISTER &&
+        range_holds(source_section(source, ".plt"), key_address(site->site.key)))
         return false;
     bool is_assembly =
         is_native && v8->builtins && site->address - v8->builtins->start >= v8->builtins->size;
@@ -230,10 +235,10 @@ const struct runtime v8_runtime = {
     .program = "node",
     .version_option = "--version",
     .banner = "\\Av",
-    .known = {{VERSION(18, 0), VERSION(26, 0)}},
+    .known = {{VERSION(18, 0), VERSION(NEWEST_NODE, 0)}},
     .refusal = REFUSAL,
     .reach = EITHER_WAY,
-    .example = "conda install nodejs=24",
+    .example = "conda install nodejs=" G_STRINGIFY(USUAL_NODE),
     .source = &v8_source,
     .terms = &v8_terms,
 };

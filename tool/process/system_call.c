@@ -2,6 +2,25 @@
 
 #include <sys/syscall.h>
 
+/* Newer architectures have only these calls' successors. */
+#ifndef SYS_open
+#define SYS_access SYS_faccessat
+#define SYS_creat SYS_openat
+#define SYS_epoll_wait SYS_epoll_pwait
+#define SYS_lstat SYS_newfstatat
+#define SYS_mkdir SYS_mkdirat
+#define SYS_open SYS_openat
+#define SYS_pause SYS_rt_sigsuspend
+#define SYS_poll SYS_ppoll
+#define SYS_readlink SYS_readlinkat
+#define SYS_rename SYS_renameat
+#define SYS_rmdir SYS_unlinkat
+#define SYS_select SYS_pselect6
+#define SYS_stat SYS_newfstatat
+#define SYS_unlink SYS_unlinkat
+#define SYS_vfork SYS_clone
+#endif
+
 /* The kernel restarts these itself, with what is left of their timeout. */
 static bool keeps_its_deadline(long number)
 {
@@ -25,7 +44,7 @@ bool system_call_waits(long number)
 bool system_call_resumes(const struct system_call *call)
 {
     /* These start their timeout afresh, which is harmless only if they have none. */
-    if (call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait)
+    if (call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait) /* NOLINT: may be one */
         return (int)call->arguments[3] < 0;
     if (call->number == SYS_epoll_pwait2)
         return call->arguments[3] == 0;

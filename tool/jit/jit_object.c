@@ -71,10 +71,10 @@ static void relocate_one(const struct object *object, const section_header *targ
                          const relocation_entry *relocation, uint64_t value)
 {
     unsigned type = ELF64_R_TYPE(relocation->r_info);
-    size_t width = type == R_X86_64_64 || type == R_X86_64_PC64                           ? 8
-                   : type == R_X86_64_32 || type == R_X86_64_32S || type == R_X86_64_PC32 ? 4
-                                                                                          : 0;
-    if (type == R_X86_64_PC32 || type == R_X86_64_PC64)
+    bool is_wide = type == RELOCATION_64 || type == RELOCATION_64_FROM_PC;
+    bool is_narrow = type == RELOCATION_32 || type == RELOCATION_32_FROM_PC;
+    size_t width = is_wide ? 8 : is_narrow || type == RELOCATION_32_SIGNED ? 4 : 0;
+    if (type == RELOCATION_32_FROM_PC || type == RELOCATION_64_FROM_PC)
         value -= target->sh_addr + relocation->r_offset;
     uint8_t *contents = part(object, target->sh_offset, target->sh_size);
     if (contents && relocation->r_offset < target->sh_size &&

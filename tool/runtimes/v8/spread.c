@@ -7,8 +7,7 @@
  *   A straight run of instructions belongs to the point that ends it.
  *   The rest belong to the innermost call that has the points on both sides.
  */
-#include <Zydis/Zydis.h>
-
+#include "runtimes/v8/branches.h"
 #include "runtimes/v8/positions.h"
 
 #define UNKNOWN UINT64_MAX
@@ -30,20 +29,11 @@ struct instruction {
 static GArray *decode(struct cursor code)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct instruction));
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
-    for (uint32_t offset = 0, length; offset < code.left; offset += length) {
-        ZydisDecodedInstruction one;
-        bool is_valid = ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code.at + offset,
-                                                                   code.left - offset, &one));
-        length = is_valid ? one.length : 1;
-        bool leaves = !is_valid || one.mnemonic == ZYDIS_MNEMONIC_JMP ||
-                      one.mnemonic == ZYDIS_MNEMONIC_RET || one.mnemonic == ZYDIS_MNEMONIC_INT3;
-        bool jumps = is_valid && one.raw.imm[0].is_relative && one.mnemonic != ZYDIS_MNEMONIC_CALL;
-        g_array_append_val(
-            all, ((struct instruction){offset, jumps ? offset + length + one.raw.imm[0].value.s : 0,
-                                       leaves || jumps, leaves, .position = UNKNOWN}));
+    for (uint32_t offset = 0; offset < code.left;) {
+        struct v8_branch one = v8_branch_at(code, offset);
+        g_array_append_val(all, ((struct instruction){offset, one.target, one.leaves || one.jumps,
+                                                      one.leaves, .position = UNKNOWN}));
+        offset += one.length;
     }
     return all;
 }

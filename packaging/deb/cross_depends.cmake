@@ -1,0 +1,22 @@
+# dpkg-shlibdeps knows only installed packages, so this reads the unpacked ones' lists of libraries.
+file(GLOB lists ${CPACK_UNSPOOL_ROOT}/.control/*/shlibs)
+foreach(list ${lists})
+  file(STRINGS ${list} lines)
+  list(APPEND libraries ${lines})
+endforeach()
+
+file(GLOB_RECURSE command ${CPACK_TEMPORARY_DIRECTORY}/*/unspool)
+list(FILTER command INCLUDE REGEX "/bin/unspool$")
+execute_process(COMMAND ${CPACK_UNSPOOL_READELF} -d ${command} OUTPUT_VARIABLE dynamic
+                COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "[^[]+\\.so\\.[0-9]+" needed "${dynamic}")
+foreach(name ${needed})
+  string(REPLACE ".so." " " name ${name})
+  if(NOT ";${libraries}" MATCHES ";${name} ([^;]+)")
+    message(FATAL_ERROR "No unpacked package has ${name}")
+  endif()
+  list(APPEND depends "${CMAKE_MATCH_1}")
+endforeach()
+list(REMOVE_DUPLICATES depends)
+list(JOIN depends ", " depends)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${depends}, ${CPACK_DEBIAN_PACKAGE_DEPENDS}")

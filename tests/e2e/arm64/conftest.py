@@ -1,0 +1,91 @@
+"""Boots the arm64 machine once, to run the jobs of all the tests that are selected.
+
+A job is a line of shell, with a folder of its own. What it leaves there is judged on this machine,
+so every test also shows that an arm64 recording opens on x86-64.
+"""
+
+import os
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, ROOT, TOOLS, run, tool
+
+MACHINE = os.environ.get("UNSPOOL_MACHINE", "arm64")
+WORKLOADS = ROOT / "tests/workloads"
+SIGNED = ["-O2", "-fomit-frame-pointer", "-mbranch-protection=standard"]
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+LIBRARY = ["-Iinclude", BUILD / "arm64/lib/libunspool.a"]
+PROGRAMS = {
+    "chain": ["tests/workloads/chain.c"],
+    "chain-bare": ["tests/workloads/chain.c", *NO_TABLES],
+    "stepped": ["tests/programs/arm64/stepped.c"],
+    "stepped-bare": ["tests/programs/arm64/stepped.c", *NO_TABLES],
+    "leaving": ["tests/programs/arm64/leaving.c"],
+    "probed": ["tests/programs/arm64/probed.c"],
+    "undisturbed": ["tests/programs/arm64/undisturbed.c"],
+    "shop": ["tests/recordings/shop.c", *LIBRARY],
+    "generating": ["tests/programs/arm64/generating.c", *LIBRARY],
+    "ruby": ["tests/programs/arm64/generating.c", *LIBRARY],
+}
+
+# The machine starts with Debian's setting, which gives an ordinary user no perf events.
+PRELUDE = """
+allow() { echo "$1" >/proc/sys/kernel/perf_event_paranoid; }
+user() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
+as() {
+    who=$1 && shift
+    case $who in root) "$@" ;; perf) allow 2 && user "$@" ;; *) allow 3 && user "$@" ;; esac
+}
+job() {
+    mkdir -m 777 "/tmp/$1" && cd "/tmp/$1"
+    (eval "$2") >out 2>err
+    echo $? >status
+    cp -r "/tmp/$1" "$top"
+}
+top=$PWD
+cp -r files /tmp
+PATH=$PATH:/tmp/files
+"""
+
+
+def prepare(files, wanted):
+    files.mkdir()
+    for name in ("chain.py", "chain.js", "calls.js"):
+        shutil.copy(WORKLOADS / name, files)
+    shutil.copy(ROOT / "tests/recordings/0.1.0.fxt", files)
+    compiler = [tool("aarch64-linux-gnu-gcc"), f"--sysroot={TOOLS}/arm64", "-D_GNU_SOURCE"]
+    for name, words in PROGRAMS.items():
+        if name in wanted:
+            run(*compiler, *SIGNED, *words, "-o", files / name, cwd=ROOT)
+    if "chain-go" in wanted:
+        go = ["env", "GOARCH=arm64", f"GOCACHE={BUILD}/arm64/go", "/usr/lib/go-1.19/bin/go"]
+        run(*go, "build", "-ldflags=-s -w", "-o", files / "chain-go", WORKLOADS / "chain.go")
+    if "java" in wanted:
+        sources = [WORKLOADS / "Chain.java", WORKLOADS / "Calls.java"]
+        run(tool("javac"), "--release", 17, "-g", "-d", files, *sources)
+
+
+@pytest.fixture(scope="session")
+def finished_jobs(request):
+    jobs = {}
+    for item in request.session.items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        line = item.get_closest_marker("job").args[0].format(**parameters)
+        jobs[item.nodeid] = f"job{len(jobs)}", line
+    with tempfile.TemporaryDirectory(prefix="unspool-test-") as name:
+        folder = Path(name)
+        prepare(folder / "files", " ".join(line for _, line in jobs.values()))
+        calls = [shlex.join(["job", *job]) for job in jobs.values()]
+        (folder / "jobs.sh").write_text("\n".join([PRELUDE, *calls, ""]))
+        run(ROOT / "dev", "vm", MACHINE, "--", "sh", "jobs.sh", cwd=folder, timeout=1200)
+        yield {test: folder / job for test, (job, _) in jobs.items()}
+
+
+@pytest.fixture(autouse=True)
+def job(request, finished_jobs, monkeypatch):
+    """Enters the folder of the test's job, which must have succeeded."""
+    monkeypatch.chdir(finished_jobs[request.node.nodeid])
+    assert Path("status").read_text() == "0\n", Path("err").read_text()
