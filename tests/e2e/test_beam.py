@@ -171,7 +171,8 @@ def test_the_compiler(user):
 
 @pytest.mark.full
 def test_stacks(user):
-    with started(*(AS_USER if user.prefix else []), *beam(), 60) as process:
+    become = [*AS_USER, "env", "HOME=."] if user.prefix else []  # it reads ~/.erlang
+    with started(*become, *beam(), 60) as process:
         assert process.stdout.readline() == "ready\n"
         await_work(process.pid, 5)
         texts = (run(*user.unspool, "stacks", "-p", process.pid).stdout for _ in range(10))
