@@ -12,6 +12,7 @@
 static const struct code_pattern origins[] = {
     {ORIGIN_DEPENDENCY, "(" GEMS ").*(\\.(rb|so)|/(exe|bin|libexec)/[^/.]+)$"},
     {ORIGIN_DEPENDENCY, "/bin/(bundler?|erb|gem|irb|rake|rdoc|ri)[0-9.]*$"},
+    {ORIGIN_DEPENDENCY, "^\\(eval\\)$"}, /* anybody's, so its time goes to whoever called it */
     {ORIGIN_STANDARD, LIBRARY},
     {ORIGIN_RUNTIME, INTERPRETER},
     {0},
