@@ -16,6 +16,11 @@ static bool steers_terminal(gunichar character)
 
 char *text_printable(const char *text, gssize length)
 {
+    size_t size = length < 0 ? strlen(text) : (size_t)length, plain = 0;
+    while (plain < size && g_ascii_isprint(text[plain]))
+        plain++;
+    if (plain == size) /* as nearly all names are */
+        return g_strndup(text, size);
     g_autofree char *valid = g_utf8_make_valid(text, length);
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {

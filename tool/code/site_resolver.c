@@ -6,6 +6,7 @@
  */
 #include "code/site_resolver.h"
 
+#include "process/read_cache.h"
 #include "unwind/stack_switches.h"
 
 enum {
@@ -259,6 +260,14 @@ static void recognise_stubs(struct site *site, const struct code_reader *reader)
     }
 }
 
+static void recognise(struct code_site *self, const struct code_reader *reader)
+{
+    CACHE_READS();
+    recognise_stubs(&self->site, reader);
+    if (key_is_return(self->site.key))
+        self->site.arrival = explain_return(self, reader);
+}
+
 /* Nothing tells of memory being unmapped. A stack that leads there is cut as for replaced code. */
 static void notice_if_gone(struct code_site *self, const struct process *process)
 {
@@ -283,9 +292,7 @@ static bool describe(void *context, struct site *site)
 
     struct instructions instructions;
     const struct code_reader *reader = open_instructions(&instructions, context, self->named);
-    recognise_stubs(site, reader);
-    if (key_is_return(site->key))
-        site->arrival = explain_return(self, reader);
+    recognise(self, reader);
     bool is_runtimes = ask_runtimes(context, self, reader);
     if (!is_runtimes && !mind_switches(self, reader) && site->rule.kind == RULE_NONE)
         infer(context, site, &site->rule);

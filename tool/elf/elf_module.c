@@ -313,7 +313,7 @@ bool elf_module_is_overwritten(struct module *module)
 {
     const struct elf_module *self = (struct elf_module *)module;
     struct stat now;
-    return fstat(self->images[OWN_IMAGE].fd, &now) == 0 &&
+    return self->images[OWN_IMAGE].fd >= 0 && fstat(self->images[OWN_IMAGE].fd, &now) == 0 &&
            (now.st_size != self->origin.st_size ||
             memcmp(&now.st_mtim, &self->origin.st_mtim, sizeof now.st_mtim) != 0);
 }

@@ -7,31 +7,6 @@
 
 #include "base/clock.h"
 
-#define MAX_COPY (UINT64_C(1) << 30)
-
-size_t process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
-{
-    struct iovec here = {bytes, size}, there = {(void *)address, size};
-    ssize_t count = process_vm_readv(process->tid, &here, 1, &there, 1, 0);
-    return count < 0 ? 0 : count;
-}
-
-bool process_gather(const struct process *process, const struct iovec *stretches, size_t count,
-                    void *bytes, size_t size)
-{
-    struct iovec here = {bytes, size};
-    return process_vm_readv(process->tid, &here, 1, stretches, count, 0) == (ssize_t)size;
-}
-
-void *process_copy(const struct process *process, uint64_t address, uint64_t size)
-{
-    uint8_t last;
-    if (size == 0 || size > MAX_COPY || !PROCESS_READ(process, address + size - 1, &last))
-        return NULL;
-    g_autofree void *copy = g_try_malloc(size);
-    return copy && process_read_all(process, address, copy, size) ? g_steal_pointer(&copy) : NULL;
-}
-
 char *process_file(const struct process *process, const char *name, size_t *size)
 {
     g_autofree char *path =

@@ -13,7 +13,6 @@
 
 enum {
     FIRST_GC_EPOCH = 2,
-    MAX_HEAPS = 8,
     MAX_SEGMENT_BITS = 16,
     FREE_SEGMENT = 0xff,
     MAP_WINDOW = 1024,
@@ -36,7 +35,7 @@ void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm)
     struct epoch epoch = {source_symbol(vm->source, "_ZN9CodeCache9_gc_epochE"), FIRST_GC_EPOCH};
     if (!epoch.counter)
         epoch = (struct epoch){source_symbol(vm->source, SWEEPS)};
-    *cache = (struct code_cache){vm, epoch, range_tree_new(free_blob)};
+    *cache = (struct code_cache){vm, epoch, .blobs = range_tree_new(free_blob)};
 }
 
 void code_cache_watch_classes(struct code_cache *cache, const struct epoch *classes)
@@ -66,20 +65,6 @@ static bool find_first_segment(const struct hotspot_vm *vm, uint64_t map, uint64
     }
 }
 
-static uint64_t find_block(const struct hotspot_vm *vm, uint64_t heap, uint64_t address)
-{
-    uint64_t memory = heap + hotspot_offset(vm, HEAP_MEMORY);
-    uint64_t low = hotspot_read(vm, memory, SPACE_LOW);
-    if (address < low || address >= (uint64_t)hotspot_read(vm, memory, SPACE_HIGH))
-        return 0;
-    uint64_t bits = hotspot_read(vm, heap, HEAP_SEGMENT_BITS);
-    if (bits > MAX_SEGMENT_BITS)
-        return 0;
-    uint64_t map = hotspot_read(vm, heap + hotspot_offset(vm, HEAP_SEGMENT_MAP), SPACE_LOW);
-    uint64_t segment = (address - low) >> bits;
-    return find_first_segment(vm, map, &segment) ? low + (segment << bits) : 0;
-}
-
 /* Java 8 has one heap, and so no list of them and no bounds for all. */
 static bool has_one_heap(const struct hotspot_vm *vm)
 {
@@ -95,23 +80,53 @@ struct range code_cache_bounds(const struct hotspot_vm *vm)
                           hotspot_read(vm, memory, SPACE_END)};
 }
 
-static uint64_t find_in_heaps(const struct hotspot_vm *vm, uint64_t heaps, uint64_t address)
+static struct code_heap read_heap(const struct hotspot_vm *vm, uint64_t heap)
 {
-    uint64_t list = hotspot_read(vm, heaps, ARRAY_DATA), block = 0;
-    int64_t count = hotspot_read(vm, heaps, ARRAY_LENGTH);
-    for (int64_t i = 0; i < MIN(count, MAX_HEAPS) && !block; i++)
-        block = find_block(vm, hotspot_word(vm, list + i * WORD_SIZE), address);
-    return block;
+    uint64_t memory = heap + hotspot_offset(vm, HEAP_MEMORY);
+    struct code_heap found = {
+        {hotspot_read(vm, memory, SPACE_LOW), hotspot_read(vm, memory, SPACE_END)},
+        hotspot_read(vm, heap, HEAP_SEGMENT_BITS),
+        hotspot_read(vm, heap + hotspot_offset(vm, HEAP_SEGMENT_MAP), SPACE_LOW)};
+    bool is_made = found.reserved.start && found.segment_bits && found.segment_map;
+    return is_made && found.segment_bits <= MAX_SEGMENT_BITS ? found : (struct code_heap){0};
 }
 
-static uint64_t find_header(const struct hotspot_vm *vm, uint64_t address)
+static void read_heaps(struct code_cache *cache)
 {
+    const struct hotspot_vm *vm = cache->vm;
     uint64_t heaps = hotspot_read(vm, 0, VM_CODE_HEAPS);
-    uint64_t block =
-        has_one_heap(vm) ? find_block(vm, heaps, address) : find_in_heaps(vm, heaps, address);
-    return block && hotspot_read(vm, block, BLOCK_IS_USED)
-               ? block + hotspot_offset(vm, SIZE_OF_BLOCK)
-               : 0;
+    if (has_one_heap(vm)) {
+        cache->heaps[0] = read_heap(vm, heaps);
+        return;
+    }
+    uint64_t list = hotspot_read(vm, heaps, ARRAY_DATA);
+    uint64_t count = hotspot_read(vm, heaps, ARRAY_LENGTH);
+    for (size_t i = 0; i < MIN(count, G_N_ELEMENTS(cache->heaps)); i++)
+        cache->heaps[i] = read_heap(vm, hotspot_word(vm, list + i * WORD_SIZE));
+}
+
+static const struct code_heap *find_heap(const struct code_cache *cache, uint64_t address)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(cache->heaps); i++)
+        if (range_holds(cache->heaps[i].reserved, address))
+            return &cache->heaps[i];
+    return NULL;
+}
+
+/* The part of a heap that is only reserved cannot be read, so no block is found there. */
+static uint64_t find_header(struct code_cache *cache, uint64_t address)
+{
+    const struct hotspot_vm *vm = cache->vm;
+    if (!find_heap(cache, address))
+        read_heaps(cache);
+    const struct code_heap *heap = find_heap(cache, address);
+    if (!heap)
+        return 0;
+    uint64_t segment = (address - heap->reserved.start) >> heap->segment_bits;
+    if (!find_first_segment(vm, heap->segment_map, &segment))
+        return 0;
+    uint64_t block = heap->reserved.start + (segment << heap->segment_bits);
+    return hotspot_read(vm, block, BLOCK_IS_USED) ? block + hotspot_offset(vm, SIZE_OF_BLOCK) : 0;
 }
 
 static enum blob_kind kind_of(const char *name)
@@ -175,10 +190,12 @@ static bool has_code_at(const struct blob *blob, uint64_t address)
     return blob && range_holds(blob->code, address);
 }
 
-static struct blob *read_blob(const struct hotspot_vm *vm, uint64_t address)
+static struct blob *read_blob(struct code_cache *cache, uint64_t address)
 {
+    CACHE_READS();
+    const struct hotspot_vm *vm = cache->vm;
     struct hotspot_object header;
-    uint64_t start = find_header(vm, address);
+    uint64_t start = find_header(cache, address);
     if (!start || !hotspot_object_read(&header, vm, start))
         return NULL;
     int64_t frame_words = hotspot_object_get(&header, BLOB_FRAME_WORDS);
@@ -229,7 +246,7 @@ enum blob_kind code_cache_kind_at(struct code_cache *cache, uint64_t address)
     struct blob *blob = range_tree_first(cache->blobs, (struct range){address, address + 1});
     if (blob)
         return blob->kind;
-    if (!(blob = read_blob(cache->vm, address)))
+    if (!(blob = read_blob(cache, address)))
         return BLOB_STUB;
     enum blob_kind kind = blob->kind;
     if (range_tree_first(cache->blobs, blob->extent))
@@ -249,7 +266,7 @@ enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct 
     if (has_code_at(*blob, address) && seen_in_epoch((*blob)->seen, cache->epoch.since, moment))
         return OUTCOME_OK;
 
-    struct blob *current = read_blob(cache->vm, address);
+    struct blob *current = read_blob(cache, address);
     if (!current)
         return moment.is_held || cache->epoch.since <= moment.time ? OUTCOME_UNKNOWN_CODE
                                                                    : OUTCOME_CODE_CHANGED;

@@ -36,9 +36,16 @@ struct blob {
     } nmethod;
 };
 
+/* What does not change about one of the cache's heaps. */
+struct code_heap {
+    struct range reserved;
+    uint64_t segment_bits, segment_map;
+};
+
 struct code_cache {
     const struct hotspot_vm *vm;
     struct epoch epoch;
+    struct code_heap heaps[8]; /* read when an address is in none */
     GTree *blobs;              /* a range tree, by their extents */
     struct blob *recent[4093]; /* in front of the tree, by a remainder of the address */
 };

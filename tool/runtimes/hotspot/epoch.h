@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/epoch.h"
+#include "process/read_cache.h"
 #include "runtimes/hotspot/vm.h"
 
 struct epoch {
@@ -14,6 +15,7 @@ struct epoch {
 static inline void epoch_update(struct epoch *epoch, const struct hotspot_vm *vm)
 {
     uint64_t count = epoch->count + 1;
+    read_cache_empty();
     if (epoch->counter && !PROCESS_READ(hotspot_process(vm), epoch->counter, &count))
         return;
     uint64_t other = 0;

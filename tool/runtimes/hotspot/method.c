@@ -170,6 +170,7 @@ static GBytes *read_line_table(const struct hotspot_object *body, uint64_t start
 
 static struct java_method *read_method(const struct hotspot_vm *vm, uint64_t address)
 {
+    CACHE_READS();
     struct hotspot_object body;
     struct java_method method = {.seen = NEVER_SEEN};
     if (address % WORD_SIZE != 0 ||

@@ -166,6 +166,7 @@ static void describe_routine(const struct inquiry *inquiry, struct place *place)
 
 static enum outcome describe(const struct inquiry *inquiry, struct place *place)
 {
+    CACHE_READS();
     const struct blob *blob = inquiry->blob;
     bool is_return = key_is_return(inquiry->key);
     *place = (struct place){

@@ -13,7 +13,6 @@
     FIELD(ARRAY_LENGTH, "GrowableArrayBase::_len", "GenericGrowableArray::_len")                   \
     FIELD(ARRAY_DATA, "GrowableArray<int>::_data")                                                 \
     FIELD(SPACE_LOW, "VirtualSpace::_low")                                                         \
-    FIELD(SPACE_HIGH, "VirtualSpace::_high")                                                       \
     FIELD(SPACE_START, "VirtualSpace::_low_boundary")                                              \
     FIELD(SPACE_END, "VirtualSpace::_high_boundary")                                               \
     FIELD(HEAP_MEMORY, "CodeHeap::_memory")                                                        \

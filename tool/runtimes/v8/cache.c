@@ -10,6 +10,7 @@
 #include "runtimes/v8/cache.h"
 
 #include "base/ranges.h"
+#include "process/read_cache.h"
 #include "runtimes/v8/optimized.h"
 
 enum {
@@ -276,6 +277,7 @@ static bool find_large_code(struct v8_cache *cache, uint64_t pc, struct look *lo
 enum outcome v8_cache_read_code(struct v8_cache *cache, uint64_t pc, const struct v8_hints *hints,
                                 struct moment moment, struct v8_code **code)
 {
+    CACHE_READS();
     struct v8_reader *reader = cache->heaps->reader;
     struct look look = {.is.heap = v8_heaps_find(cache->heaps, pc)};
     *code = NULL;
@@ -300,6 +302,7 @@ enum outcome v8_cache_read_bytecode(struct v8_cache *cache, uint64_t reference,
                                     const struct v8_hints *hints, struct moment moment,
                                     struct v8_code **code)
 {
+    CACHE_READS();
     struct v8_reader *reader = cache->heaps->reader;
     struct look look = {.bytecode = v8_object(reader, reference)};
     uint64_t start = v8_address(reference);

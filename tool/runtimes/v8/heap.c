@@ -6,6 +6,7 @@
 #include "runtimes/v8/heap.h"
 
 #include "process/mappings.h"
+#include "process/read_cache.h"
 #include "runtimes/runtime.h"
 #include "runtimes/v8/script.h"
 
@@ -58,6 +59,7 @@ bool v8_heap_is_steady(struct v8_heap *heap, const struct v8_reader *reader)
 {
     int32_t distance = reader->layout.release->state_to_count;
     uint8_t bytes[MAX_STATE_DISTANCE + sizeof(struct counters)];
+    read_cache_empty();
     struct cursor fields =
         cursor_of(bytes, process_read(reader->process, heap->counter - distance, bytes,
                                       distance + sizeof(struct counters)));

@@ -1,5 +1,6 @@
 #include "runtimes/v8/script.h"
 
+#include "process/read_cache.h"
 #include "runtimes/v8/names.h"
 
 enum {
@@ -62,6 +63,7 @@ struct v8_script *v8_script_read(struct v8_reader *reader, struct v8_heap *heap,
     struct v8_script *self = g_hash_table_lookup(heap->scripts, id);
     if (self)
         return v8_script_ref(self);
+    read_cache_empty();
     struct v8_object now = v8_object(reader, script->address + 1);
     self = g_atomic_rc_box_new0(struct v8_script);
     self->file = read_file(reader, &now);
@@ -69,6 +71,7 @@ struct v8_script *v8_script_read(struct v8_reader *reader, struct v8_heap *heap,
     read_text(reader, v8_field(&now, SCRIPT_SOURCE), self);
 
     /* Its strings may be young, and then any collection moves them. */
+    read_cache_empty();
     struct v8_object later = v8_object(reader, script->address + 1);
     if (later.type != script->type || v8_script_id(&later) != v8_script_id(script) ||
         v8_field(&later, SCRIPT_SOURCE) != v8_field(&now, SCRIPT_SOURCE) ||
