@@ -182,7 +182,7 @@ void code_map_walk(struct code_map *map, const struct snapshot *snapshot, struct
     source_set_advance(&space->sources, is_live ? clock_now() : snapshot->time);
 
     code_versions_expire(&map->versions, snapshot->time);
-    g_ptr_array_set_size(space->context.woven, 0);
+    process_context_end_walk(&space->context);
     uint64_t *stack_end = &map->stack_ends[(unsigned)snapshot->tid % G_N_ELEMENTS(map->stack_ends)];
     snapshot->stack->likely_end = *stack_end;
     bool settled = true;

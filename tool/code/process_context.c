@@ -4,11 +4,9 @@
 
 #include "base/clock.h"
 
-static void free_woven(void *frame)
-{
-    module_unref(((struct code_site *)frame)->module);
-    g_free(frame);
-}
+enum {
+    MAX_SPARE_FRAMES = 1024
+};
 
 void process_context_init(struct process_context *context, struct process process,
                           struct sites *sites)
@@ -17,14 +15,23 @@ void process_context_init(struct process_context *context, struct process proces
         .process = process,
         .sites = sites,
         .known_since = clock_now(),
-        .woven = g_ptr_array_new_with_free_func(free_woven),
+        .woven = g_ptr_array_new_with_free_func(g_free),
         .notices = g_ptr_array_new_with_free_func(g_free),
         .marked_files = g_ptr_array_new_with_free_func(g_free),
     };
 }
 
+void process_context_end_walk(struct process_context *context)
+{
+    for (guint i = 0; i < context->woven_count; i++)
+        module_unref(((struct code_site *)context->woven->pdata[i])->module);
+    context->woven_count = 0;
+    g_ptr_array_set_size(context->woven, (gint)MIN(context->woven->len, MAX_SPARE_FRAMES));
+}
+
 void process_context_clear(struct process_context *context)
 {
+    process_context_end_walk(context);
     g_ptr_array_unref(context->woven);
     g_ptr_array_unref(context->notices);
     g_ptr_array_unref(context->marked_files);

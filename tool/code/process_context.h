@@ -21,7 +21,9 @@ struct forebear {
 struct process_context {
     struct process process;
     struct sites *sites;
-    GPtrArray *woven;   /* the struct code_site that interpreters have added to the last walk */
+    GPtrArray
+        *woven; /* the struct code_site that runtimes have added to the last walk, then spares */
+    guint woven_count;
     GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
     uint64_t polls;     /* how often the sources have been polled */
     bool has_lost_code; /* some JIT code has been seen to go */
@@ -39,6 +41,9 @@ struct process_context {
 void process_context_init(struct process_context *context, struct process process,
                           struct sites *sites);
 void process_context_clear(struct process_context *context);
+
+/* The frames that runtimes have added are no longer in use. */
+void process_context_end_walk(struct process_context *context);
 
 void process_context_note_arrival(const struct process_context *context, struct code *code);
 void process_context_note_departure(struct process_context *context, const struct code *code);

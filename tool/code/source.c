@@ -26,9 +26,11 @@ struct range source_section(const struct source *source, const char *name)
 
 struct site *source_frame(struct source *source, struct module *module, uint64_t address)
 {
-    struct code_site *frame = g_new(struct code_site, 1);
+    struct process_context *context = source->map.context;
+    if (context->woven_count == context->woven->len)
+        g_ptr_array_add(context->woven, g_new(struct code_site, 1));
+    struct code_site *frame = context->woven->pdata[context->woven_count++];
     *frame = (struct code_site){.module = module_ref(module), .address = address};
-    g_ptr_array_add(source->map.context->woven, frame);
     return &frame->site;
 }
 

@@ -14,6 +14,7 @@ struct source {
     struct range_map map;
     struct code *library; /* in which it was found; it is closed when that is unloaded */
     bool supersedes_rest; /* the sources after it have nothing to add, for now */
+    bool keeps_code;      /* it seldom frees any, so a copy can be unwound at leisure */
     bool has_new_recipe;  /* it would now answer `add_recipe` differently */
 };
 

@@ -117,6 +117,18 @@ guint source_set_useful(const struct source_set *set)
     return set->open->len;
 }
 
+bool source_set_has_fleeting_code(const struct source_set *set)
+{
+    bool is_kept = false;
+    for (guint i = 0; i < set->open->len; i++) {
+        const struct source *source = source_set_at(set, i);
+        if (!source->keeps_code && range_map_first(&source->map, 0, UINT64_MAX))
+            return set->has_generated_code;
+        is_kept |= source->keeps_code;
+    }
+    return set->has_generated_code && !is_kept;
+}
+
 void source_set_poll(struct source_set *set)
 {
     if (!set->is_held)

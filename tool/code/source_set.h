@@ -55,6 +55,9 @@ const struct recipe *source_set_recipe(struct source_set *set);
 /* The recipe for a process that may have any of these sources, or none. */
 void source_types_guess_recipe(const struct source_type *const *types, struct recipe *recipe);
 
+/* Whether there is generated code that may be gone within milliseconds. */
+bool source_set_has_fleeting_code(const struct source_set *set);
+
 /* How many of the open sources are worth asking for code. */
 guint source_set_useful(const struct source_set *set);
 

@@ -83,7 +83,7 @@ static void forget_frames(struct task_list *list)
 {
     list->walk.depth = 0;
     list->walk.outcome = OUTCOME_OK;
-    g_ptr_array_set_size(list->map->space.context.woven, 0);
+    process_context_end_walk(&list->map->space.context);
 }
 
 /* NULL if the task has no frames. */

@@ -95,6 +95,7 @@ struct walk_result unwinder_unwind(struct unwinder *self, const struct snapshot 
         .lacked_register = self->walk.lacked_register,
         .needs_pause = self->walk.needs_pause,
         .has_generated_code = map->space.sources.has_generated_code,
+        .has_fleeting_code = source_set_has_fleeting_code(&map->space.sources),
         .span = is_live ? span_of(&self->walk) : 0,
         .wanted = code_versions_wanted(&map->versions),
         .recipe = source_set_recipe(&map->space.sources),

@@ -11,6 +11,7 @@ struct walk_result {
     bool lacked_register;
     bool needs_pause;        /* as in struct walk */
     bool has_generated_code; /* somewhere in the process */
+    bool has_fleeting_code;  /* likewise; see source_set.h */
     uint64_t span;           /* the bytes of stack between the frames that are furthest apart */
     /* Of struct range, or NULL: what a copy of this process should take in besides the stack. */
     const GArray *wanted;

@@ -6,10 +6,13 @@
 #include "jit/jit_log.h"
 #include "jit/sources.h"
 
-#define LOOK_INTERVAL (10 * MILLISECOND)
+/* Code that has no name also makes us look, so this is for a map that is written afterwards. */
+#define SHORTEST_LOOK_INTERVAL (10 * MILLISECOND)
+#define LONGEST_LOOK_INTERVAL (100 * MILLISECOND)
 
 enum {
-    MAX_LINE = 1 << 20
+    MAX_LINE = 1 << 20,
+    LOOKS_IN_AGE = 16,
 };
 
 struct perf_map {
@@ -101,8 +104,10 @@ static void poll_map(struct source *source)
 {
     struct perf_map *self = (struct perf_map *)source;
     uint64_t now = clock_now();
+    uint64_t age = self->jit_log.fd < 0 ? now - self->jit_log.identity.started_at : 0;
+    uint64_t interval = CLAMP(age / LOOKS_IN_AGE, SHORTEST_LOOK_INTERVAL, LONGEST_LOOK_INTERVAL);
     /* One that has lost its name may have been replaced. */
-    if (self->jit_log.seen.st_nlink == 0 && now > self->looked_at + LOOK_INTERVAL)
+    if (self->jit_log.seen.st_nlink == 0 && now > self->looked_at + interval)
         look_for_file(self, now);
     jit_log_read(&self->jit_log);
 }

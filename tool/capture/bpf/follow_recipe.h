@@ -44,6 +44,8 @@ struct recipe_walk {
     uint8_t batch[FULL_BATCH + sizeof(struct heap_part) + PAGE_BYTES];
 };
 
+_Static_assert(sizeof(struct recipe_walk) <= MAX_RECORD, "a batch is the largest record");
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);

@@ -6,6 +6,7 @@
 enum {
     COPY_KERNEL_FRAMES = 127, /* the most that the kernel gives, by default */
     MAX_WANTED = 32,
+    MAX_RECORD = 64 << 10,
     FIRST_RECIPE = 0, /* in place of a pid */
 };
 

@@ -1,8 +1,8 @@
 /*
  * libbpf's reader takes each record as it comes. This one must stop at a time, to keep in step with
  * the records of mappings, and look ahead for a copy's pieces, so that no stack is copied twice.
- * The layout is in the kernel's Documentation/bpf/ringbuf.rst. The records are mapped twice in a
- * row, so none is ever split.
+ * The layout is in the kernel's Documentation/bpf/ringbuf.rst. The ring's start is mapped again
+ * after its end, so no record is ever split.
  */
 #include "capture/bpf/ring.h"
 
@@ -25,7 +25,7 @@ bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size)
         fd,
         size,
         mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
-        mmap(NULL, page_size() + 2 * size, PROT_READ, MAP_SHARED, fd, page_size()),
+        mmap(NULL, page_size() + size + MAX_RECORD, PROT_READ, MAP_SHARED, fd, page_size()),
         g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
         g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
         g_array_new(FALSE, FALSE, sizeof(struct find))};
@@ -37,7 +37,7 @@ void bpf_ring_close(struct bpf_ring *ring)
     if (!ring->excerpts)
         return;
     munmap(ring->read_position, page_size());
-    munmap((void *)ring->write_position, page_size() + 2 * ring->size);
+    munmap((void *)ring->write_position, page_size() + ring->size + MAX_RECORD);
     g_array_unref(ring->excerpts);
     g_array_unref(ring->heap_parts);
     g_array_unref(ring->finds);

@@ -116,7 +116,7 @@ void perf_base_heed(struct perf_base *self, const struct walk_result *result, ui
 {
     if (result->stack->outcome == OUTCOME_CODE_CHANGED)
         hurry(self, time);
-    if (result->stack->outcome != OUTCOME_OK || result->has_generated_code)
+    if (result->stack->outcome != OUTCOME_OK || result->has_fleeting_code)
         self->watchful_until = time + WATCHFUL_TIME;
 }
 

@@ -9,6 +9,7 @@
 #include "runtimes/hotspot/flow.h"
 #include "runtimes/hotspot/link.h"
 
+#define COLLECTIONS "_ZN9CodeCache9_gc_epochE"
 #define SWEEPS "_ZN14NMethodSweeper11_traversalsE"
 
 enum {
@@ -32,10 +33,15 @@ static void free_blob(void *value)
 void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm)
 {
     /* Since JDK 20 the collector frees code. Before that, a thread of its own did. */
-    struct epoch epoch = {source_symbol(vm->source, "_ZN9CodeCache9_gc_epochE"), FIRST_GC_EPOCH};
+    struct epoch epoch = {source_symbol(vm->source, COLLECTIONS), FIRST_GC_EPOCH};
     if (!epoch.counter)
         epoch = (struct epoch){source_symbol(vm->source, SWEEPS)};
     *cache = (struct code_cache){vm, epoch, .blobs = range_tree_new(free_blob)};
+}
+
+bool code_cache_is_collected(const struct code_cache *cache)
+{
+    return source_symbol(cache->vm->source, COLLECTIONS);
 }
 
 void code_cache_watch_classes(struct code_cache *cache, const struct epoch *classes)
@@ -259,10 +265,7 @@ enum blob_kind code_cache_kind_at(struct code_cache *cache, uint64_t address)
 enum outcome code_cache_find(struct code_cache *cache, uint64_t address, struct moment moment,
                              struct blob **blob)
 {
-    struct blob **recent = &cache->recent[address % G_N_ELEMENTS(cache->recent)];
-    if (!has_code_at(*recent, address))
-        *recent = range_tree_first(cache->blobs, (struct range){address, address + 1});
-    *blob = *recent;
+    *blob = range_tree_first(cache->blobs, (struct range){address, address + 1});
     if (has_code_at(*blob, address) && seen_in_epoch((*blob)->seen, cache->epoch.since, moment))
         return OUTCOME_OK;
 

@@ -42,16 +42,26 @@ struct code_heap {
     uint64_t segment_bits, segment_map;
 };
 
+struct place;
+
 struct code_cache {
     const struct hotspot_vm *vm;
     struct epoch epoch;
     struct code_heap heaps[8]; /* read when an address is in none */
     GTree *blobs;              /* a range tree, by their extents */
-    struct blob *recent[4093]; /* in front of the tree, by a remainder of the address */
+    /* For the walker, in front of the tree and the blobs' places. Emptied when a blob goes. */
+    struct recent_place {
+        uint64_t key;
+        const struct blob *blob;
+        const struct place *place;
+    } recent[8191];
 };
 
 void code_cache_init(struct code_cache *cache, const struct hotspot_vm *vm);
 void code_cache_clear(struct code_cache *cache);
+
+/* Whether code is freed only by collections of the whole heap, which are rare. */
+bool code_cache_is_collected(const struct code_cache *cache);
 
 /* A sweeper may free the code of an unloaded class without another look at the stacks. */
 void code_cache_watch_classes(struct code_cache *cache, const struct epoch *classes);

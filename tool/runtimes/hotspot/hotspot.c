@@ -97,6 +97,7 @@ bool hotspot_is_understood(struct hotspot *jvm)
         (jvm->state = examine(jvm)) == JVM_UNDERSTOOD) {
         java_methods_prepare(&jvm->methods);
         code_cache_watch_classes(&jvm->cache, &jvm->methods.epoch);
+        jvm->source.keeps_code = code_cache_is_collected(&jvm->cache);
     }
     return jvm->state == JVM_UNDERSTOOD;
 }

@@ -6,6 +6,7 @@
  */
 #include "runtimes/hotspot/loops.h"
 
+#include "arch/branch.h"
 #include "runtimes/hotspot/bytecode.h"
 #include "runtimes/hotspot/flow.h"
 
@@ -273,14 +274,41 @@ static bool is_trap(void *cache, uint64_t target)
     return code_cache_kind_at(cache, target) == BLOB_DEOPTIMIZER;
 }
 
-static const struct flow_graph *flow_of(struct code_cache *cache, struct blob *blob)
+/* Most instructions are in no such loop, and those around them show it sooner than a graph. */
+static bool recurs_without_point(const struct blob *blob, struct cursor code, uint32_t start)
+{
+    g_autofree bool *is_seen = g_new0(bool, code.left);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof start);
+    g_array_append_val(pending, start);
+    for (guint i = 0; i < pending->len; i++) {
+        uint32_t at = g_array_index(pending, uint32_t, i);
+        while (at < code.left && !is_seen[at]) {
+            is_seen[at] = true;
+            struct branch branch = arch_branch_at(code, at);
+            at += branch.length;
+            if (scopes_has_point(blob, blob->code.start + at))
+                break;
+            if (branch.target == start || (at == start && !branch.leaves))
+                return true;
+            if (branch.target)
+                g_array_append_val(pending, branch.target);
+            if (branch.leaves)
+                break;
+        }
+    }
+    return false;
+}
+
+/* NULL if the pc has no need of one. */
+static const struct flow_graph *flow_around(struct code_cache *cache, struct blob *blob,
+                                            uint64_t pc)
 {
     size_t size = blob->code.end - blob->code.start;
     g_autofree uint8_t *code =
         blob->nmethod.flow || size > MAX_CODE
             ? NULL
             : process_copy(hotspot_process(cache->vm), blob->code.start, size);
-    if (code)
+    if (code && recurs_without_point(blob, cursor_of(code, size), pc - blob->code.start))
         blob->nmethod.flow = flow_new(&(struct flow_source){blob, code, is_trap, cache});
     return blob->nmethod.flow;
 }
@@ -303,7 +331,7 @@ static enum loop_owner identify(const struct hotspot_vm *vm, const struct blob *
 enum loop_owner loops_identify(struct code_cache *cache, struct blob *blob, uint64_t pc,
                                struct scopes *scopes)
 {
-    const struct flow_graph *flow = flow_of(cache, blob);
+    const struct flow_graph *flow = flow_around(cache, blob, pc);
     int block = flow ? flow_find(flow, pc) : -1;
     if (block < 0 || flow_block(flow, block)->loop < 0)
         return LOOP_NONE;

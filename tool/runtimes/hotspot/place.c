@@ -200,13 +200,9 @@ static enum outcome describe(const struct inquiry *inquiry, struct place *place)
     return OUTCOME_OK;
 }
 
-enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment moment,
-                                const struct place **place)
+static enum outcome find_in_blob(struct hotspot *jvm, struct blob *blob, site_key key,
+                                 struct moment moment, const struct place **place)
 {
-    struct blob *blob;
-    enum outcome outcome = code_cache_find(&jvm->cache, key_address(key), moment, &blob);
-    if (outcome != OUTCOME_OK)
-        return outcome;
     if (!blob->places)
         blob->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     if ((*place = g_hash_table_lookup(blob->places, GSIZE_TO_POINTER(key))))
@@ -214,7 +210,7 @@ enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment
 
     struct inquiry inquiry = {{read_code, &inquiry}, jvm, blob, key, key_pc(key), moment};
     g_autofree struct place *found = g_new(struct place, 1);
-    outcome = describe(&inquiry, found);
+    enum outcome outcome = describe(&inquiry, found);
     if (blob_has_lost_method(&jvm->vm, blob))
         return OUTCOME_CODE_CHANGED;
     if (outcome != OUTCOME_OK)
@@ -222,6 +218,25 @@ enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment
     *place = found;
     g_hash_table_insert(blob->places, GSIZE_TO_POINTER(key), g_steal_pointer(&found));
     return OUTCOME_OK;
+}
+
+enum outcome hotspot_find_place(struct hotspot *jvm, site_key key, struct moment moment,
+                                const struct place **place)
+{
+    struct code_cache *cache = &jvm->cache;
+    struct recent_place *recent = &cache->recent[key % G_N_ELEMENTS(cache->recent)];
+    if (recent->blob && recent->key == key &&
+        seen_in_epoch(recent->blob->seen, cache->epoch.since, moment)) {
+        *place = recent->place;
+        return OUTCOME_OK;
+    }
+    struct blob *blob;
+    enum outcome outcome = code_cache_find(cache, key_address(key), moment, &blob);
+    if (outcome == OUTCOME_OK)
+        outcome = find_in_blob(jvm, blob, key, moment, place);
+    if (outcome == OUTCOME_OK)
+        *recent = (struct recent_place){key, blob, *place};
+    return outcome;
 }
 
 uint64_t hotspot_interpreted_frame(struct hotspot *jvm, struct java_method *method,

@@ -65,18 +65,21 @@ void v8_cache_trim(struct v8_cache *cache)
     if (cache->bytes <= MAX_BYTES)
         return;
     g_tree_remove_all(cache->codes);
+    memset(cache->recent, 0, sizeof cache->recent);
     for (guint i = 0; i < cache->heaps->all->len; i++)
         g_hash_table_remove_all(((struct v8_heap *)cache->heaps->all->pdata[i])->scripts);
     cache->bytes = 0;
 }
 
-static struct v8_code *code_at(const struct v8_cache *cache, uint64_t address)
+static struct v8_code *code_at(struct v8_cache *cache, uint64_t address)
 {
-    return range_tree_first(cache->codes, (struct range){address, address + 1});
+    struct v8_code **recent = &cache->recent[address % G_N_ELEMENTS(cache->recent)];
+    if (!*recent || !range_holds((*recent)->is.extent, address))
+        *recent = range_tree_first(cache->codes, (struct range){address, address + 1});
+    return *recent;
 }
 
-struct v8_code *v8_cache_recall(const struct v8_cache *cache, uint64_t address,
-                                struct moment moment)
+struct v8_code *v8_cache_recall(struct v8_cache *cache, uint64_t address, struct moment moment)
 {
     struct v8_code *code = code_at(cache, address);
     return code && code->is.number && v8_heap_confirms(code->is.heap, code->seen, moment) ? code
@@ -134,17 +137,20 @@ static bool holds_pc(struct v8_reader *reader, uint64_t stream, uint64_t pc, str
 }
 
 /* The last object with instructions to start before `end`, in its page; or 0. */
-static uint64_t find_stream(struct v8_reader *reader, uint64_t end)
+static uint64_t find_stream(struct v8_reader *reader, struct v8_heap *heap, uint64_t end)
 {
     uint64_t words[PAGE_BYTES / WORD_SIZE], first_page = (end - 1) - (end - 1) % V8_PAGE_BYTES;
     for (end -= end % STREAM_ALIGNMENT; end > first_page;) {
         uint64_t page = (end - 1) - (end - 1) % PAGE_BYTES;
         if (!process_read_all(reader->process, page, words, end - page))
             break;
-        for (; end > page; end -= STREAM_ALIGNMENT)
-            if (v8_type(reader, words[(end - STREAM_ALIGNMENT - page) / WORD_SIZE]) ==
-                reader->layout.stream_type)
+        for (; end > page; end -= STREAM_ALIGNMENT) {
+            uint64_t map = words[(end - STREAM_ALIGNMENT - page) / WORD_SIZE];
+            if (!heap->stream_map && v8_type(reader, map) == reader->layout.stream_type)
+                heap->stream_map = map;
+            if (map && map == heap->stream_map)
                 return end - STREAM_ALIGNMENT;
+        }
     }
     return 0;
 }
@@ -228,6 +234,7 @@ static void remove_code(struct v8_cache *cache, struct range range)
     for (struct v8_code *old; (old = range_tree_first(cache->codes, range));) {
         cache->bytes -= old->bytes;
         range_tree_remove(cache->codes, old->is.extent);
+        memset(cache->recent, 0, sizeof cache->recent);
     }
 }
 
@@ -271,7 +278,7 @@ static bool find_large_code(struct v8_cache *cache, uint64_t pc, struct look *lo
     for (int tries = 0; tries < LARGE_PAGE_TRIES && !look->is.heap; tries++)
         look->is.heap = v8_heaps_find(cache->heaps, page -= V8_PAGE_BYTES);
     return look->is.heap &&
-           holds_pc(reader, find_stream(reader, page + V8_PAGE_BYTES / 2), pc, look);
+           holds_pc(reader, find_stream(reader, look->is.heap, page + V8_PAGE_BYTES / 2), pc, look);
 }
 
 enum outcome v8_cache_read_code(struct v8_cache *cache, uint64_t pc, const struct v8_hints *hints,
@@ -282,7 +289,7 @@ enum outcome v8_cache_read_code(struct v8_cache *cache, uint64_t pc, const struc
     struct look look = {.is.heap = v8_heaps_find(cache->heaps, pc)};
     *code = NULL;
     if (look.is.heap) {
-        if (!holds_pc(reader, find_stream(reader, pc), pc, &look))
+        if (!holds_pc(reader, find_stream(reader, look.is.heap, pc), pc, &look))
             return OUTCOME_CODE_CHANGED;
     } else if (v8_wasm_find(&cache->wasm, pc, hints, &look.is, &look.wasm)) {
         return conclude(cache, &look, moment, code);

@@ -7,7 +7,8 @@ struct v8_cache {
     struct v8_heaps *heaps;
     struct v8_wasm wasm;
     struct v8_bytecode_sizes sizes;
-    GTree *codes; /* a range tree */
+    GTree *codes;                 /* a range tree */
+    struct v8_code *recent[4093]; /* in front of it, by a remainder of the address */
     size_t bytes;
 };
 
@@ -18,8 +19,7 @@ void v8_cache_clear(struct v8_cache *cache);
 void v8_cache_trim(struct v8_cache *cache);
 
 /* What is known to be there, if that holds for the moment without another look. */
-struct v8_code *v8_cache_recall(const struct v8_cache *cache, uint64_t address,
-                                struct moment moment);
+struct v8_code *v8_cache_recall(struct v8_cache *cache, uint64_t address, struct moment moment);
 
 /*
  * These look, and their result is valid until the next look. The first sets it to NULL, and

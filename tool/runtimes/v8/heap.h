@@ -18,6 +18,7 @@ struct v8_heap {
     uint64_t ended_at; /* when it was found to be gone, or NEVER */
 
     uint64_t builtins;   /* where it has them, or 0 until that is asked */
+    uint64_t stream_map; /* what starts each object with instructions, or 0 until one is met */
     GHashTable *scripts; /* those that have been read, by id */
 
     /* For heap_size.c: where each space counts its bytes. */

@@ -7,7 +7,7 @@
  *   A straight run of instructions belongs to the point that ends it.
  *   The rest belong to the innermost call that has the points on both sides.
  */
-#include "runtimes/v8/branches.h"
+#include "arch/branch.h"
 #include "runtimes/v8/positions.h"
 
 #define UNKNOWN UINT64_MAX
@@ -30,7 +30,7 @@ static GArray *decode(struct cursor code)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct instruction));
     for (uint32_t offset = 0; offset < code.left;) {
-        struct v8_branch one = v8_branch_at(code, offset);
+        struct branch one = arch_branch_at(code, offset);
         g_array_append_val(all, ((struct instruction){offset, one.target, one.leaves || one.jumps,
                                                       one.leaves, .position = UNKNOWN}));
         offset += one.length;
