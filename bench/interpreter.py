@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import BUILD, PERF_RECORD, ROOT, UNSPOOL, Figure, in_turns, output
+from measuring import BUILD, PERF_RECORD, ROOT, UNSPOOL, USER_PERF_RECORD, Figure, in_turns, output
 
 PYTHON = "/usr/bin/python3"
 ROUNDS = 15
@@ -34,8 +34,7 @@ def compare(folder: Path, who: str, become: list[object], at_most: float) -> Fig
     results.chmod(0o777)
     recording = results / "job.fxt"
     ours = [*become, folder / "unspool", "record", "-o", recording, "--"]
-    # Debian's perf does not leave out the kernel by itself.
-    perf_record = [f"{word}:u" if become and word == "cpu-clock" else word for word in PERF_RECORD]
+    perf_record = USER_PERF_RECORD if become or os.geteuid() else PERF_RECORD
     theirs = [*become, *perf_record, "--call-graph", "dwarf", "-o", results / "job.data", "--"]
     observers = [ours, theirs] if works(*theirs, "true") else [ours]
     ratio, *perf = slowdown([PYTHON, folder / "reprint.py", 40], observers)

@@ -13,6 +13,8 @@ BUILD = ROOT / "build"
 UNSPOOL = BUILD / "unspool"
 TOOLS = Path(os.environ.get("UNSPOOL_TOOLS", f"/var/tmp/unspool-tools-{os.getuid()}"))
 PERF_RECORD = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "997"]
+# Debian's perf does not leave out the kernel by itself.
+USER_PERF_RECORD = [*PERF_RECORD, "--all-user", "--user-callchains"]
 
 
 @dataclass

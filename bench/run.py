@@ -6,7 +6,7 @@ from pathlib import Path
 
 from measuring import machine
 
-HELPERS = {"run", "measuring"}
+HELPERS = {"run", "measuring", "jobs", "profilers"}
 
 
 def main(names: list[str]) -> int:
