@@ -111,7 +111,7 @@ const struct verb diff_verb = {
         "that sampling alone could explain. Exits with 1 if `--threshold` is passed, and\n"
         "with 2 for any trouble.",
     .example = "unspool diff unspool.fxt.old unspool.fxt --threshold 5 -o diff.svg",
-    .page = "report.md",
+    .page = "diff.md",
     .groups = {{"Options", options}, {"Filters", filter_options}},
     .operands = OPERANDS_FILES,
     .trouble = EXIT_TROUBLE,

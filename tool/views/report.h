@@ -1,4 +1,4 @@
-/* Where the time went, for a person or a program. docs/report.md describes both. */
+/* Where the time went, for a person or a program. See docs/report.md and docs/json.md. */
 #pragma once
 
 #include <stdio.h>

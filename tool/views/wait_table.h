@@ -1,4 +1,4 @@
-/* The report's part on waits. docs/report.md describes both forms. */
+/* The report's part on waits. See docs/report.md and docs/json.md. */
 #pragma once
 
 #include <jansson.h>
