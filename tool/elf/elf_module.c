@@ -34,6 +34,7 @@ struct elf_module {
     Elf *elf;
     struct frame_table *eh_frame, *debug_frame;
     bool has_sought_debug_frame;
+    uint64_t entry_stub_end; /* or 0 until it is needed */
     GHashTable *found_symbols;
 
     /* The writing thread's. */
@@ -219,7 +220,11 @@ static bool is_in_entry_stub(struct elf_module *self, uint64_t address)
 {
     uint64_t entry = elf64_getehdr(self->elf)->e_entry;
     struct code_reader code = {read_instructions, self};
-    return address >= entry && address < arch_entry_stub_end(&code, entry);
+    if (!entry || address < entry)
+        return false;
+    if (!self->entry_stub_end)
+        self->entry_stub_end = arch_entry_stub_end(&code, entry);
+    return address < self->entry_stub_end;
 }
 
 static struct frame_table *debug_frame_of(struct elf_module *self)

@@ -251,7 +251,9 @@ uint64_t trace_attach_try(struct trace_attach *trace_attach, uint64_t now)
         forget_image(trace_attach);
 
     uint64_t longest = trace_attach->anchors ? WAIT_FOR_ANSWER : LONGEST_WAIT;
-    uint64_t due = now + CLAMP(now - trace_attach->changed_at, SHORTEST_WAIT, longest);
+    uint64_t wait = CLAMP(now - trace_attach->changed_at, SHORTEST_WAIT, longest);
+    /* So that all quiet processes share one waking. */
+    uint64_t due = now + wait - (wait == LONGEST_WAIT ? now % wait : 0);
     return trace_attach->due = MAX(trace_attach->due, due);
 }
 

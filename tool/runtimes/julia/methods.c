@@ -4,6 +4,7 @@
  */
 #include "runtimes/julia/methods.h"
 
+#include "process/read_cache.h"
 #include "runtimes/julia/objects.h"
 #include "runtimes/julia/registry.h"
 
@@ -85,6 +86,7 @@ static void read_inlined(const struct process *process, uint64_t code, GArray *m
 
 static struct function *read_function(const struct methods *self, uint64_t address)
 {
+    CACHE_READS();
     const struct process *process = &self->process;
     struct {
         struct registry_links links;
