@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from users import mode, user  # noqa: F401
 
 CHAIN = ("level1", "level2", "level3", "level4")
 NOT_COPIED = "interpreter frames not copied"
+DOUBT = "[inlined calls]"
 
 # Each function of tree.lua, and its one caller.
 LETTERED = "ra raa raaa raab rb rba rc rcaa rd rdaa re rf rfa rg rh ri ria rj rja".split()
@@ -20,7 +22,24 @@ CALLERS = {name: name[:-1] for name in LETTERED}
 CALLERS |= {"r": "main chunk", "rh1": "r", "pcall": "rc", "rca": "pcall", "resume": "rd"}
 CALLERS |= {"<tree.lua:40>": "resume", "rda": "<tree.lua:40>", "yield": "rdaa", "error": "rca"}
 CALLERS |= {"reaa": "__index", "sort": "rg", "<tree.lua:55>": "sort", "floor": "rh"}
+CALLERS |= {"cbrt": "rfa"}
 RECURSION = 12
+
+# Each function of the maths library that inlined.lua calls, and the calls that lead there.
+INLINED = {
+    "cos": ("plain", "in_cos"),
+    "tan": ("plain", "in_tan"),
+    "sin": ("plain", "in_tan", "in_sin"),
+    "cbrt": ("plain", "in_cbrt"),
+    "atan": ("plain", "in_atan"),
+    "asin": ("indirect", "__add"),
+    "acos": ("indirect", "apply", "passed"),
+    "sinh": ("indirect", "in_sinh"),
+    "tanh": ("indirect", "in_tanh"),
+    "cosh": ("indirect", "pcall", "in_cosh"),
+    "log10": ("indirect", "closure"),
+    "erf": ("foreign", "__mul"),
+}
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -53,10 +72,15 @@ def assert_chain(recording):
 
 def is_in_tree(stack):
     ours = re.compile(r"r[a-j]*1?:\d+|<.*\.lua.*|main chunk|__index").fullmatch
-    names = [name for name in stack if name in CALLERS or ours(name)]
+    names = [name for name in stack if name in CALLERS or ours(name) or name == DOUBT]
+    if DOUBT in names:  # it stands for any calls, and only C can follow
+        names, rest = names[: names.index(DOUBT)], names[names.index(DOUBT) + 1 :]
+        if set(rest) - {"cbrt"}:
+            return False
     if "rja" in names and is_whole(stack) and names.count("rj") != RECURSION:
         return False
     calls = set(zip(names, names[1:])) - {("rj", "rj"), ("re", "__index"), ("rfa", "__index")}
+    calls -= {("cbrt", "cbrt")}  # the call through the FFI, and the C function
     starts_well = not is_whole(stack) or names[:1] in ([], ["main chunk"])
     return (
         starts_well
@@ -90,10 +114,40 @@ def test_no_frame_is_wrong(luajit, engine, compiler):
     assert recording.report["activities"]["gc"] > 0
 
 
+def calls_of_the_maths_library(recording):
+    """Counts each function of it that whole stacks have, with the frames from the script on."""
+    function = re.compile(rf"(?:__)?(?:ieee754_)?({'|'.join(INLINED)})(?:_\w+)?").fullmatch
+    counts = Counter()
+    for stack in recording.whole_stacks():
+        index = next((i for i, name in enumerate(stack) if function(name)), None)
+        if index and "main chunk" in stack:
+            callers = stack[stack.index("main chunk") + 1 : index]
+            counts[function(stack[index])[1], callers] += recording.stacks[stack]
+    return counts
+
+
+@pytest.mark.variants
+def test_a_function_with_no_snapshot_is_shown_or_labelled(luajit, engine):
+    recording = record(*engine, "-F", 10000, "--", luajit, WORKLOADS / "inlined.lua", 0.4)
+    counts = calls_of_the_maths_library(recording)
+
+    def is_right(leaf, callers):
+        if callers[-1:] == (DOUBT,):
+            return callers[:-1] == INLINED[leaf][: len(callers) - 1]
+        return callers == INLINED[leaf]
+
+    assert [call for call in counts if not is_right(*call)] == []
+    for leaf in ("cos", "tan", "sin", "cbrt", "atan", "erf"):
+        total = sum(count for call, count in counts.items() if call[0] == leaf)
+        assert counts[leaf, INLINED[leaf]] > 0.9 * total
+    assert recording.total("slow") > recording.total("arithmetic") / 2
+
+
 @pytest.mark.full
 def test_the_tools_that_come_with_it(engine):
     recording = record(*engine, "--", luajit_command(), WORKLOADS / "disassemble.lua", 4)
     recording.assert_whole(0.99, unless="thread ended between samples")
+    assert recording.total(DOUBT) < 0.05 * recording.samples
     assert {Path(row["file"]).name for row in recording.report["own"]} == {"disassemble.lua"}
 
 

@@ -1,5 +1,7 @@
 #include "arch/x86_64/decoder.h"
 
+#include "base/cursor.h"
+
 bool x86_decode(const struct code_reader *code, uint64_t address, struct decoded *decoded)
 {
     uint8_t bytes[MAX_INSTRUCTION_SIZE];
@@ -36,4 +38,21 @@ int x86_field_base(const ZydisDecodedOperand *operand, int64_t offset)
     bool is_field = operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64 &&
                     operand->mem.index == ZYDIS_REGISTER_NONE && operand->mem.disp.value == offset;
     return is_field ? x86_register_number(operand->mem.base) : -1;
+}
+
+bool x86_writes(const struct decoded *decoded, int number)
+{
+    for (unsigned i = 0; i < decoded->instruction.operand_count; i++)
+        if (x86_register(&decoded->operands[i]) == number &&
+            (decoded->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            return true;
+    return false;
+}
+
+size_t x86_read_cursor(void *cursor, uint64_t offset, void *bytes, size_t size)
+{
+    struct cursor rest = cursor_after(*(struct cursor *)cursor, offset);
+    size = size < rest.left ? size : rest.left;
+    cursor_copy(&rest, bytes, size);
+    return size;
 }

@@ -21,3 +21,9 @@ int x86_register(const ZydisDecodedOperand *operand);
 
 /* If an operand is the word at this offset from a register, that register; or -1. */
 int x86_field_base(const ZydisDecodedOperand *operand, int64_t offset);
+
+/* Whether it changes any part of a general register. */
+bool x86_writes(const struct decoded *decoded, int number);
+
+/* For a code_reader of a struct cursor's bytes, whose addresses are offsets. */
+size_t x86_read_cursor(void *cursor, uint64_t offset, void *bytes, size_t size);

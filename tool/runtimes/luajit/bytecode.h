@@ -1,4 +1,4 @@
-/* As much of the bytecode as tells what a call calls. */
+/* As much of the bytecode as tells what a call calls, and what runs next. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,22 +8,29 @@ enum opcode {
     OP_LESS = 0,
     OP_LESS_OR_EQUAL = 2,
     OP_EQUAL = 4,
+    OP_EQUAL_STRING = 6,
+    OP_UNEQUAL_STRING,
     OP_TEST_AND_COPY = 12,
     OP_TEST = 14,
+    OP_CHECK_TYPE = 16,
     OP_MOVE = 18,
     OP_NEGATE = 20,
     OP_LENGTH,
     OP_ARITHMETIC, /* three sets of five */
     OP_POWER = 37,
     OP_CONCATENATE,
+    OP_STRING,
+    OP_SHORT = 41,
     OP_NILS = 44,
     OP_GET_UPVALUE,
-    OP_CLOSURE = 51,
+    OP_CLOSE = 50,
+    OP_CLOSURE,
     OP_GET_GLOBAL = 54,
     OP_SET_GLOBAL,
     OP_GET,
     OP_GET_FIELD,
     OP_SET = 60,
+    OP_SET_FIELD,
     OP_SET_MANY = 63,
     OP_SET_RAW,
     OP_CALL_MANY,
@@ -32,10 +39,20 @@ enum opcode {
     OP_TAIL_CALL,
     OP_CALL_ITERATOR,
     OP_NEXT,
-    OP_RETURN = 74,
+    OP_VARARGS,
+    OP_IS_NEXT,
+    OP_RETURN_MANY,
+    OP_RETURN,
     OP_FOR = 77,
+    OP_FOR_AGAIN = 79, /* each of these three is followed by its interpreted and compiled forms */
+    OP_ITERATE_AGAIN = 82,
     OP_LOOP = 85,
     OP_JUMP = 88, /* the last; any later one within a function is an operator on bits */
+};
+
+enum {
+    COMPILED = 2, /* added to a loop's opcode, whose operand is then a trace's number */
+    JUMP_BIAS = 0x8000,
 };
 
 struct instruction {
@@ -73,3 +90,22 @@ static inline bool sets_many(struct instruction instruction)
     return op == OP_NILS || op == OP_SET_MANY || (op >= OP_CALL_MANY && op < OP_RETURN) ||
            (op >= OP_FOR && op < OP_LOOP);
 }
+
+/* A jump follows it. */
+static inline bool is_test(struct instruction instruction)
+{
+    return instruction.op < OP_CHECK_TYPE;
+}
+
+static inline bool is_return(struct instruction instruction)
+{
+    return instruction.op >= OP_RETURN_MANY && instruction.op < OP_FOR;
+}
+
+static inline bool is_for_again(struct instruction instruction)
+{
+    return instruction.op >= OP_FOR_AGAIN && instruction.op < OP_ITERATE_AGAIN;
+}
+
+/* NULL if it has none. */
+const char *metamethod_of(unsigned op);

@@ -65,6 +65,12 @@ struct lua_function {
     uint64_t native; /* or the first of a Lua function's upvalues */
 };
 
+struct lua_upvalue {
+    uint64_t next;
+    uint8_t marks, type, is_closed, is_constant;
+    uint64_t unused[2], place;
+};
+
 struct lua_table {
     uint64_t unused[4], metatable, nodes;
     uint32_t array_size, mask;
@@ -92,7 +98,7 @@ struct lua_trace {
     uint32_t first_instruction, code_size;
     uint64_t code;
     uint32_t loop;
-    uint16_t child_count, stack_size, number, link;
+    uint16_t child_count, stack_size, number, link, root;
 };
 
 struct lua_snapshot {
@@ -104,7 +110,9 @@ struct lua_snapshot {
 enum {
     SLOT_SIZE = 8,
     INSTRUCTION_SIZE = 4,
-    UPVALUE_PLACE = 32,
+    FIRST_ARGUMENT = 2,            /* slots above the function that is called */
+    FIRST_BASE = 2,                /* a trace counts slots from its first function */
+    FIRST_VARIABLE = 0x8000,       /* of a trace's IR, whose constants come first */
     STACK_RESERVE = 8 * SLOT_SIZE, /* beyond a stack's end, for a call that will make it grow */
 
     /* In the state that a main thread shares with its coroutines. */

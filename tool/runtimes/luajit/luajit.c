@@ -143,9 +143,24 @@ static void claim_area(struct source *source, uint64_t address)
     range_map_add(&source->map, code);
 }
 
+/* It is in its caller's file, or else that would be given its time, as if it were the runtime's. */
+static void weave_doubt(struct luajit *self, uint64_t sp)
+{
+    const char *file = NATIVE_FILE;
+    for (guint i = self->stack.frames->len; i-- > 0;) {
+        const struct lua_frame *frame = &g_array_index(self->stack.frames, struct lua_frame, i);
+        file = frame->prototype ? frame->prototype->file : file;
+    }
+    struct module *doubt = script_function(self->functions, FRAME_JIT, "[inlined calls]", file);
+    g_array_append_val(self->woven,
+                       ((struct walked_frame){source_frame(&self->source, doubt, 0), sp}));
+}
+
 static void weave_frames(struct luajit *self, uint64_t sp)
 {
     const GArray *frames = self->stack.frames;
+    if (self->stack.may_be_deeper)
+        weave_doubt(self, sp);
     for (guint i = 0; i < frames->len; i++) {
         const struct lua_frame *frame = &g_array_index(frames, struct lua_frame, i);
         const struct prototype *prototype = frame->prototype;
@@ -158,7 +173,8 @@ static void weave_frames(struct luajit *self, uint64_t sp)
                             prototype ? prototype->file : NATIVE_FILE);
         if (prototype && function->tier == TIER_UNKNOWN)
             function->tier = is_compiled ? TIER_OPTIMIZED : TIER_INTERPRETED;
-        uint32_t line = prototype ? prototype_line(prototype, frame->position) : 0;
+        uint32_t line =
+            prototype && !frame->is_vague ? prototype_line(prototype, frame->position) : 0;
         g_array_append_val(
             self->woven, ((struct walked_frame){source_frame(&self->source, function, line), sp}));
     }
@@ -197,7 +213,7 @@ static enum outcome weave_all(struct luajit *self, const struct walk *walk)
         enum outcome outcome =
             lua_stack_read(&self->stack, &all[i].activation, native.site->key, &in_doubt);
         g_array_set_size(self->woven, all[in_doubt].woven_before);
-        if (self->stack.frames->len > 0) {
+        if (self->stack.frames->len > 0 || self->stack.may_be_deeper) {
             uint64_t global = self->stack.thread->header.global;
             self->names.index_name = global + self->vm.running_thread + RUNNING_INDEX_NAME;
             weave_frames(self, native.sp);

@@ -14,7 +14,6 @@ enum {
     MAX_DEPTH = 8,
     MAX_CHAIN = 64,
     FIRST_NAMED_VARIABLE = 7, /* lower first bytes stand for a loop's hidden variables */
-    FIRST_ARGUMENT = 2,
 };
 
 #define UNNAMED_NATIVE "[C function]"
@@ -70,9 +69,7 @@ static uint64_t find_in_table(const struct search *search, uint64_t address, uin
 static struct variable field(const struct search *search, const struct prototype *prototype,
                              uint64_t table, uint64_t constant)
 {
-    struct cursor place =
-        prototype_part(prototype, prototype->header.constants - (constant + 1) * SLOT_SIZE);
-    uint64_t key = cursor_u64(&place), value = 0;
+    uint64_t key = prototype_object(prototype, constant), value = 0;
     for (int i = 0; i < MAX_DEPTH && table && !(value = find_in_table(search, table, key)); i++) {
         uint64_t metatable = word_now(search, table + offsetof(struct lua_table, metatable));
         table = object_of(TYPE_TABLE, find_in_table(search, metatable,
@@ -96,7 +93,8 @@ static struct variable upvalue(const struct search *search, const struct lua_fra
     if (frame->function) {
         uint64_t list = frame->function + offsetof(struct lua_function, native);
         uint64_t cell = word_now(search, list + number * SLOT_SIZE);
-        found.value = word_now(search, word_now(search, cell + UPVALUE_PLACE));
+        found.value =
+            word_now(search, word_now(search, cell + offsetof(struct lua_upvalue, place)));
     }
     return found;
 }
@@ -173,14 +171,6 @@ static bool read_function(const struct search *search, uint64_t value, struct lu
     return header.builtin || frame->prototype;
 }
 
-static bool is_callee(const struct search *search, const struct lua_frame *frame)
-{
-    const struct lua_frame *callee = search->callee;
-    return frame->prototype && callee->prototype
-               ? frame->prototype->range.start == callee->prototype->range.start
-               : frame->native == callee->native;
-}
-
 /* Takes the variable's name. Unless `needs_proof`, it is believed if nothing speaks against it. */
 static char *judge(struct search *search, struct variable variable, bool needs_proof, int depth)
 {
@@ -188,7 +178,7 @@ static char *judge(struct search *search, struct variable variable, bool needs_p
     struct lua_frame held;
     if (!read_function(search, variable.value, &held))
         return needs_proof ? NULL : g_steal_pointer(&name);
-    if (is_callee(search, &held))
+    if (is_same_function(search->callee, &held))
         return g_steal_pointer(&name);
     uint32_t count = held.prototype ? held.prototype->header.instruction_count : 0;
     for (uint32_t position = 1; position < count && search->steps < MAX_STEPS; position++) {
@@ -203,27 +193,6 @@ static char *judge(struct search *search, struct variable variable, bool needs_p
             return found;
     }
     return needs_proof ? NULL : g_steal_pointer(&name);
-}
-
-static const char *metamethod_of(unsigned op)
-{
-    static const char *const arithmetic[] = {"__add", "__sub", "__mul", "__div", "__mod"};
-    static const struct {
-        enum opcode first;
-        const char *name;
-    } runs[] = {
-        {OP_SET_MANY, NULL},           {OP_SET, "__newindex"},     {OP_GET, "__index"},
-        {OP_SET_GLOBAL, "__newindex"}, {OP_GET_GLOBAL, "__index"}, {OP_CONCATENATE + 1, NULL},
-        {OP_CONCATENATE, "__concat"},  {OP_POWER, "__pow"},        {OP_LENGTH, "__len"},
-        {OP_NEGATE, "__unm"},          {OP_TEST_AND_COPY, NULL},   {OP_EQUAL, "__eq"},
-        {OP_LESS_OR_EQUAL, "__le"},    {OP_LESS, "__lt"},
-    };
-    if (op >= OP_ARITHMETIC && op < OP_POWER)
-        return arithmetic[(op - OP_ARITHMETIC) % G_N_ELEMENTS(arithmetic)];
-    size_t run = 0;
-    while (op < runs[run].first)
-        run++;
-    return runs[run].name;
 }
 
 static bool has_position(const struct lua_frame *frame)

@@ -232,6 +232,62 @@ struct instruction prototype_instruction(const struct prototype *prototype, uint
     return instruction;
 }
 
+static uint32_t operand_target(struct instruction jump, uint32_t position)
+{
+    return position + 1 + operand_d(jump) - JUMP_BIAS;
+}
+
+/* A loop that has been compiled has lost its operand, but the jump that enters it remains. */
+static uint32_t find_loop_body(const struct prototype *prototype, uint32_t position,
+                               bool is_numeric)
+{
+    for (uint32_t at = position; at-- > 1;) {
+        struct instruction entry = prototype_instruction(prototype, at);
+        if (is_numeric ? entry.op >= OP_FOR && entry.op < OP_FOR_AGAIN &&
+                             operand_target(entry, at) == position + 1
+                       : (entry.op == OP_JUMP || entry.op == OP_IS_NEXT) &&
+                             operand_target(entry, at) == position - 1 &&
+                             entry.a == prototype_instruction(prototype, position).a)
+            return at + 1;
+    }
+    return NO_POSITION;
+}
+
+uint32_t prototype_jump_target(const struct prototype *prototype, uint32_t position)
+{
+    struct instruction jump = prototype_instruction(prototype, position);
+    if (jump.op == OP_FOR_AGAIN + COMPILED || jump.op == OP_ITERATE_AGAIN + COMPILED)
+        return find_loop_body(prototype, position, is_for_again(jump));
+    return jump.op == OP_JUMP || jump.op == OP_CLOSE || jump.op == OP_IS_NEXT ||
+                   (jump.op >= OP_FOR && jump.op < OP_LOOP)
+               ? operand_target(jump, position)
+               : NO_POSITION;
+}
+
+uint64_t prototype_object(const struct prototype *prototype, uint64_t number)
+{
+    struct cursor place =
+        prototype_part(prototype, prototype->header.constants - (number + 1) * SLOT_SIZE);
+    return cursor_u64(&place);
+}
+
+uint64_t prototype_string_operand(const struct prototype *prototype, struct instruction instruction)
+{
+    switch (instruction.op) {
+    case OP_GET_FIELD:
+    case OP_SET_FIELD:
+        return prototype_object(prototype, instruction.c);
+    case OP_EQUAL_STRING:
+    case OP_UNEQUAL_STRING:
+    case OP_STRING:
+    case OP_GET_GLOBAL:
+    case OP_SET_GLOBAL:
+        return prototype_object(prototype, operand_d(instruction));
+    default:
+        return 0;
+    }
+}
+
 /* The first instruction is a header, which has no entry. */
 uint32_t prototype_line(const struct prototype *prototype, uint32_t position)
 {

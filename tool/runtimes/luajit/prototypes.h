@@ -55,6 +55,14 @@ uint32_t prototype_position(const struct prototype *prototype, uint64_t pc);
 
 struct instruction prototype_instruction(const struct prototype *prototype, uint32_t position);
 
+/* Where an instruction may jump to, or NO_POSITION. */
+uint32_t prototype_jump_target(const struct prototype *prototype, uint32_t position);
+
+/* One of its constants, and the string that an instruction names. 0 if there is none. */
+uint64_t prototype_object(const struct prototype *prototype, uint64_t number);
+uint64_t prototype_string_operand(const struct prototype *prototype,
+                                  struct instruction instruction);
+
 /* 0 if it is not known. */
 uint32_t prototype_line(const struct prototype *prototype, uint32_t position);
 

@@ -203,6 +203,7 @@ static enum outcome add_trace(struct lua_stack *self, uint64_t base, uint64_t gl
     if (!traces_find(self->traces, global, key, &inlined))
         return snapshot_is_live(self->memory->snapshot) ? OUTCOME_RUNTIME_IN_FLUX
                                                         : OUTCOME_CODE_CHANGED;
+    self->may_be_deeper = inlined.may_be_deeper || (inlined.replaces_base && !inlined.count);
     if (inlined.replaces_base) {
         g_array_append_vals(self->frames, inlined.frames, inlined.count);
         return OUTCOME_OK;
@@ -212,10 +213,12 @@ static enum outcome add_trace(struct lua_stack *self, uint64_t base, uint64_t gl
         return outcome;
     /* They differ for an instruction or two, after a return has lowered the base. */
     const struct lua_frame *last = inlined.count ? &inlined.frames[inlined.count - 1] : NULL;
-    if (last && last->prototype && at_base.prototype &&
-        last->prototype->range.start == at_base.prototype->range.start) {
+    if (last && at_base.prototype && is_same_function(last, &at_base)) {
         g_array_append_vals(self->frames, inlined.frames, inlined.count - 1);
         at_base.position = last->position;
+        at_base.is_vague = last->is_vague;
+    } else if (inlined.count > 1) {
+        self->may_be_deeper = true;
     }
     at_base.is_compiled = true;
     g_array_append_val(self->frames, at_base);
@@ -273,6 +276,7 @@ enum outcome lua_stack_read(struct lua_stack *self, const struct activation *act
                             site_key key, size_t *number)
 {
     g_array_set_size(self->frames, 0);
+    self->may_be_deeper = false;
     if (activation->whereabouts == BASE_NONE)
         return OUTCOME_OK;
     self->thread =
@@ -290,6 +294,7 @@ enum outcome lua_stack_read(struct lua_stack *self, const struct activation *act
     enum outcome outcome = read_activation(self, activation, key);
     if (outcome != OUTCOME_OK && outcome != OUTCOME_TOO_DEEP) {
         g_array_set_size(self->frames, 0);
+        self->may_be_deeper = false;
         *number = self->thread->first_activation;
     }
     return outcome;

@@ -13,7 +13,8 @@ struct lua_stack {
     const struct luajit_vm *vm;
     struct prototypes *prototypes;
     struct traces *traces;
-    GArray *frames; /* of the last activation: struct lua_frame, innermost first */
+    GArray *frames;     /* of the last activation: struct lua_frame, innermost first */
+    bool may_be_deeper; /* in a call that a trace has inlined into the first of them */
 
     /* Of the walk under way. */
     size_t thread_count;

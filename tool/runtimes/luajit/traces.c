@@ -1,7 +1,8 @@
 /*
  * A trace makes no frames for the calls that it has inlined. But it must be able to at each exit,
  * so it has snapshots, which list those frames' functions and links as constants, and say where in
- * the machine code each takes effect.
+ * the machine code each takes effect. What is called between two is worked out in places.c, when a
+ * sample first falls there.
  *
  * Traces are read late. That is safe because machine code is never overwritten: it goes all at
  * once, and the next goes to a random address. A trace keeps its prototypes alive.
@@ -11,29 +12,29 @@
 #include "base/clock.h"
 #include "base/ranges.h"
 #include "process/mappings.h"
+#include "runtimes/luajit/places.h"
 
 enum {
     MAX_TRACES = 1 << 16,
     MAX_REMEMBERED_FRAMES = 1 << 18,
     MAX_ENTRIES = 1 << 20,
+    MAX_TRACE_CODE = 1 << 17, /* offsets in snapshots have 16 bits */
     MAX_AREA = 64 << 20,
     TRACE_TABLE_SIZE = 12, /* from the pointer to it */
 
-    /* An entry is a slot's number, flags and a reference into the IR, whose constants come first.
-     */
-    FIRST_VARIABLE = 0x8000,
+    /* An entry is a slot's number, flags and a reference into the IR. */
     ENTRY_IS_LINK = 0x10000,
     ENTRY_SLOT_SHIFT = 24,
     SLOTS = 256,
-    FIRST_BASE = 2,
 };
 
 /* How the unwind table begins that LuaJIT gives each block, for the sake of exceptions. */
 static const char area_mark[] = "\x1c\0\0\0\0\0\0\0\x01zPR";
 
 struct stretch {
-    uint32_t code_offset, first, count;
-    bool replaces_base, follows_call;
+    uint32_t code_offset, first_ir, first, count;
+    bool replaces_base;
+    struct places *places;
 };
 
 struct trace {
@@ -41,6 +42,8 @@ struct trace {
     uint64_t global, address, seen_at;
     struct lua_trace header;
     GArray *stretches, *frames;
+    struct trace_ir *ir;
+    void *bytes;
 };
 
 struct reading {
@@ -54,6 +57,10 @@ static void free_trace(struct trace *trace)
     for (guint i = 0; i < trace->frames->len; i++)
         g_clear_pointer(&g_array_index(trace->frames, struct lua_frame, i).prototype,
                         prototype_unref);
+    for (guint i = 0; i < trace->stretches->len; i++)
+        g_clear_pointer(&g_array_index(trace->stretches, struct stretch, i).places, places_free);
+    g_clear_pointer(&trace->ir, trace_ir_free);
+    g_free(trace->bytes);
     g_array_unref(trace->frames);
     g_array_unref(trace->stretches);
     g_free(trace);
@@ -139,15 +146,11 @@ static void add_stretch(struct reading *reading, const struct lua_snapshot *snap
     }
     uint64_t place = cursor_u64(&entries);
     GArray *frames = reading->trace->frames;
-    struct stretch stretch = {snapshot->code_offset, frames->len,
+    struct stretch stretch = {snapshot->code_offset, snapshot->ir, frames->len,
                               .replaces_base = slots[1] & ENTRY_IS_LINK};
     if (!entries.has_failed &&
-        add_frames(reading, slots, (uint8_t)place + FIRST_BASE, place >> CHAR_BIT)) {
-        const struct lua_frame *top = &g_array_index(frames, struct lua_frame, stretch.first);
+        add_frames(reading, slots, (uint8_t)place + FIRST_BASE, place >> CHAR_BIT))
         stretch.count = frames->len - stretch.first;
-        stretch.follows_call =
-            top->prototype && is_call(prototype_instruction(top->prototype, top->position - 1));
-    }
     g_array_append_val(reading->trace->stretches, stretch);
 }
 
@@ -162,10 +165,26 @@ static bool is_same(const struct lua_trace *one, const struct lua_trace *other)
            one->first_pc == other->first_pc && one->entry_count == other->entry_count;
 }
 
+/* A side trace has them from its parent. One that a metamethod is may be called again. */
+static void explain_first_frames(struct trace *trace)
+{
+    const struct lua_frame *frames = (const struct lua_frame *)trace->frames->data;
+    for (uint32_t i = 0; i + 1 < g_array_index(trace->stretches, struct stretch, 0).count; i++) {
+        const struct lua_frame *caller = &frames[i + 1];
+        if (caller->prototype &&
+            !is_call(prototype_instruction(caller->prototype, caller->position)))
+            continue;
+        for (unsigned callee = 0; callee < trace->ir->callee_count; callee++)
+            if (trace->ir->callees[callee].function == frames[i].function)
+                trace->ir->unexplained &= ~((callee_set)1 << callee);
+    }
+}
+
 static bool read_snapshots(struct traces *self, struct trace *trace)
 {
     const struct lua_trace *header = &trace->header;
-    if (header->first_constant >= FIRST_VARIABLE || header->entry_count > MAX_ENTRIES)
+    if (header->first_constant >= FIRST_VARIABLE || header->entry_count > MAX_ENTRIES ||
+        header->code_size > MAX_TRACE_CODE)
         return false;
     const struct process *process = process_of(self);
     size_t entries_size = header->entry_count * sizeof(uint32_t);
@@ -179,8 +198,12 @@ static bool read_snapshots(struct traces *self, struct trace *trace)
                               cursor_of(constants, constants_size)};
     for (unsigned i = 0; snapshots && entries && constants && i < header->snapshot_count; i++)
         add_stretch(&reading, &snapshots[i]);
+    trace->ir = trace_ir_read(self->prototypes, header);
+    if (trace->ir && trace->stretches->len > 0)
+        explain_first_frames(trace);
+    trace->bytes = process_copy(process, header->code, header->code_size);
     struct lua_trace after;
-    return trace->stretches->len > 0 && read_header(self, trace->address, &after) &&
+    return trace->stretches->len > 0 && trace->bytes && read_header(self, trace->address, &after) &&
            is_same(header, &after);
 }
 
@@ -203,11 +226,10 @@ static struct trace *load(struct traces *self, uint64_t global, uint64_t address
         free_trace(trace);
         return NULL;
     }
-    self->frame_count += trace->frames->len + trace->stretches->len;
-    if (self->frame_count > MAX_REMEMBERED_FRAMES) {
-        g_tree_remove_all(self->known);
-        self->frame_count = 0;
-    }
+    self->frame_count +=
+        trace->frames->len + trace->stretches->len +
+        (header.code_size + (trace->ir ? (trace->ir->end - trace->ir->first) * SLOT_SIZE : 0)) /
+            sizeof(struct lua_frame);
     for (struct trace *old; (old = range_tree_first(self->known, trace->code));)
         range_tree_remove(self->known, old->code);
     range_tree_insert(self->known, trace);
@@ -248,35 +270,74 @@ static struct trace *find_trace(struct traces *self, uint64_t global, uint64_t p
     return search(self, global, pc) ?: known;
 }
 
-static const struct stretch *stretch_at(const struct trace *trace, site_key key)
+static struct stretch *stretch_at(const struct trace *trace, uint32_t code_offset)
 {
-    const struct stretch *stretch = &g_array_index(trace->stretches, struct stretch, 0);
+    struct stretch *stretch = &g_array_index(trace->stretches, struct stretch, 0);
     const struct stretch *last = stretch + trace->stretches->len - 1;
-    while (stretch < last && stretch[1].code_offset <= key_address(key) - trace->code.start)
+    while (stretch < last && stretch[1].code_offset <= code_offset)
         stretch++;
-    /* A call through the FFI gets a snapshot just after it, and perhaps none in its own function.
-     */
-    bool next_is_nearer = key_is_return(key) && stretch < last && stretch[1].follows_call &&
-                          stretch[1].count >= stretch->count;
-    return stretch + next_is_nearer;
+    return stretch;
+}
+
+static struct trace_frames frames_of(const struct trace *trace, const struct stretch *stretch)
+{
+    return (struct trace_frames){&g_array_index(trace->frames, struct lua_frame, stretch->first),
+                                 stretch->count, stretch->replaces_base};
+}
+
+/* A loop ends where its trace began. */
+static void find_places(struct traces *self, const struct trace *trace, struct stretch *stretch)
+{
+    const struct stretch *first = &g_array_index(trace->stretches, struct stretch, 0);
+    bool is_last = stretch == first + trace->stretches->len - 1;
+    struct stretch_facts facts = {trace->ir,
+                                  process_of(self),
+                                  frames_of(trace, first),
+                                  frames_of(trace, stretch),
+                                  frames_of(trace, is_last ? first : stretch + 1),
+                                  .is_first = stretch == first,
+                                  .root = trace->header.root};
+    if (trace->header.loop)
+        facts.barrier = facts.first;
+    else if (trace->header.link)
+        facts.barrier = frames_of(trace, stretch_at(trace, UINT32_MAX));
+    if (trace->ir)
+        facts.part =
+            trace_ir_part(trace->ir, stretch->first_ir, is_last ? UINT32_MAX : stretch[1].first_ir);
+    struct range code = {stretch->code_offset,
+                         is_last ? trace->header.code_size : stretch[1].code_offset};
+    g_autoptr(GArray) clues =
+        luajit_find_clues(self->vm, cursor_of(trace->bytes, trace->header.code_size), code);
+    stretch->places = places_new(&facts, clues);
+    self->frame_count += stretch->places->frames->len + stretch->places->starts->len;
 }
 
 bool traces_find(struct traces *self, uint64_t global, site_key key, struct trace_frames *found)
 {
     uint64_t pc = key_address(key);
     *found = (struct trace_frames){0};
+    if (self->frame_count > MAX_REMEMBERED_FRAMES) {
+        g_tree_remove_all(self->known);
+        self->frame_count = 0;
+    }
     if (!key_is_return(key) && !range_tree_first(self->known, (struct range){pc, pc + 1}) &&
         luajit_is_exit_stub(process_of(self), pc))
         return true;
     const struct trace *trace = find_trace(self, global, pc);
-    const struct stretch *stretch = trace ? stretch_at(trace, key) : NULL;
+    struct stretch *stretch = trace ? stretch_at(trace, pc - trace->code.start) : NULL;
     if (!stretch || stretch->count == 0)
         return false;
-    *found = (struct trace_frames){&g_array_index(trace->frames, struct lua_frame, stretch->first),
-                                   stretch->count, stretch->replaces_base};
-    if (trace->header.link && !trace->header.loop &&
-        trace->code.end - pc <= luajit_trace_ending(trace->header.stack_size))
-        *found = (struct trace_frames){found->frames, 1};
+    /* After the last snapshot, any other trace only stores what that lists. */
+    if (!trace->header.loop && stretch == stretch_at(trace, UINT32_MAX)) {
+        *found = frames_of(trace, stretch);
+        if (trace->header.link &&
+            trace->code.end - pc <= luajit_trace_ending(trace->header.stack_size))
+            *found = (struct trace_frames){found->frames, 1};
+        return true;
+    }
+    if (!stretch->places)
+        find_places(self, trace, stretch);
+    *found = places_at(stretch->places, pc - trace->code.start);
     return true;
 }
 

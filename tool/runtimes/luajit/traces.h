@@ -1,8 +1,7 @@
 /* The traces that have been seen in one process, and the frames at each place in their code. */
 #pragma once
 
-#include "runtimes/luajit/frame.h"
-#include "runtimes/luajit/vm.h"
+#include "runtimes/luajit/paths.h"
 
 struct traces {
     const struct luajit_vm *vm;
@@ -11,17 +10,13 @@ struct traces {
     size_t frame_count;
 };
 
-/* Innermost first. The last is the one at the trace's base. They last until the next look-up. */
-struct trace_frames {
-    const struct lua_frame *frames;
-    size_t count;
-    bool replaces_base; /* by a tail call, of which the Lua stack knows nothing yet */
-};
-
 void traces_init(struct traces *self, const struct luajit_vm *vm, struct prototypes *prototypes);
 void traces_clear(struct traces *self);
 
-/* False if the trace has gone. There are no frames on the way out of one. */
+/*
+ * False if the trace has gone. There are no frames on the way out of one. They last until the next
+ * look-up.
+ */
 bool traces_find(struct traces *self, uint64_t global, site_key key, struct trace_frames *found);
 
 /* The block of generated code that holds an address. Empty unless it is LuaJIT's. */
