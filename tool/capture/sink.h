@@ -55,6 +55,7 @@ struct sink {
     void (*released)(struct sink *sink, uint64_t time, uint64_t block);
 
     const struct recipe *first_recipe; /* for a process until a verdict gives its own; or NULL */
+    const struct recipe *(*recipe_of)(struct sink *sink, pid_t pid); /* NULL if none is known */
 };
 
 /* Keeps time whose stack is not known within the total, so that no function's share grows. */

@@ -149,6 +149,12 @@ void unwinder_prepare(struct unwinder *self, struct process process)
     code_map_prepare(map_of(self, process));
 }
 
+const struct recipe *unwinder_recipe(struct unwinder *self, pid_t pid)
+{
+    struct code_map *map = g_hash_table_lookup(self->maps, GINT_TO_POINTER(pid));
+    return map ? source_set_recipe(&map->space.sources) : NULL;
+}
+
 void unwinder_forked(struct unwinder *self, struct process child, pid_t parent)
 {
     const struct code_map *original = g_hash_table_lookup(self->maps, GINT_TO_POINTER(parent));

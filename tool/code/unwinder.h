@@ -56,6 +56,9 @@ char *unwinder_take_notice(struct unwinder *self);
 /* Reads a process that is already running, ahead of its first sample. */
 void unwinder_prepare(struct unwinder *self, struct process process);
 
+/* As in struct walk_result, for a process that may not have been sampled. */
+const struct recipe *unwinder_recipe(struct unwinder *self, pid_t pid);
+
 /* Whoever has copies unwound must tell these, in order with them. */
 void unwinder_forked(struct unwinder *self, struct process child, pid_t parent);
 void unwinder_mapped(struct unwinder *self, struct process thread, const struct mapping *mapping,

@@ -70,6 +70,7 @@ bool process_stat(struct process thread, struct process_stat *stat)
     g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", 0);
     enum { /* counted from the name */
         STATE = 1,
+        PARENT = 2,
         FLAGS = 7,
         SYSTEM = 13,
         CHILDREN_USER = 14,
@@ -92,6 +93,7 @@ bool process_stat(struct process thread, struct process_stat *stat)
         fields[STATE][0] == 'Z',
         strtoul(fields[FLAGS], NULL, 10) & forked_without_exec,
         strtoul(fields[FLAGS], NULL, 10) & io_worker,
+        (pid_t)strtol(fields[PARENT], NULL, 10),
     };
     return true;
 }

@@ -57,6 +57,7 @@ struct process_stat {
     int cpu;                         /* on which it last ran */
     bool has_exited, is_only_forked; /* and has not called exec */
     bool is_kernel_worker;           /* io_uring's, which has no user side */
+    pid_t parent;
 };
 
 bool process_stat(struct process thread, struct process_stat *stat);

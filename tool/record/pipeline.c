@@ -241,6 +241,11 @@ static void missed_mappings(struct sink *sink, pid_t pid)
     }
 }
 
+static const struct recipe *recipe_of(struct sink *sink, pid_t pid)
+{
+    return unwinder_recipe(((struct pipeline *)sink)->unwinder, pid);
+}
+
 struct pipeline *pipeline_new(void)
 {
     struct pipeline *self = g_new0(struct pipeline, 1);
@@ -249,6 +254,7 @@ struct pipeline *pipeline_new(void)
                                missed_mappings, allocated,    released};
     source_types_guess_recipe(all_source_types(), &self->first_recipe);
     self->sink.first_recipe = &self->first_recipe;
+    self->sink.recipe_of = recipe_of;
     self->unwinder = unwinder_new(all_source_types());
     self->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     stats_init(&self->stats);

@@ -164,6 +164,12 @@ static void follow_scheduler(struct bpf_engine *self, const struct perf_event_he
     }
 }
 
+static void prepare_recipe(struct bpf_engine *self, pid_t pid)
+{
+    struct sink *sink = self->base.plan.sink;
+    recipe_table_prepare(&self->recipes, pid, sink->recipe_of(sink, pid));
+}
+
 static void handle_record(void *context, const struct perf_event_header *record,
                           const struct perf_identity *identity, unsigned cpu G_GNUC_UNUSED)
 {
@@ -176,6 +182,8 @@ static void handle_record(void *context, const struct perf_event_header *record,
         set_wanted(self, (pid_t)identity->pid, NULL);
         recipe_table_forget(&self->recipes, (pid_t)identity->pid);
     }
+    if (record->type == PERF_RECORD_FORK) /* a server's master is seldom sampled */
+        prepare_recipe(self, (pid_t)((const struct task_record *)record)->parent_pid);
     if (record->type == PERF_RECORD_LOST) /* what was lost was no sample */
         self->base.plan.sink->missed_mappings(self->base.plan.sink, 0);
     else
@@ -211,6 +219,7 @@ static void begin_switches(struct bpf_engine *self, pid_t pid)
 static void start(struct engine *engine)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
+    prepare_recipe(self, self->base.plan.target.pid);
     perf_base_start(engine);
     if (self->offcpu)
         begin_switches(self, self->base.plan.target.pid);
@@ -220,8 +229,11 @@ static bool add(struct engine *engine, struct process process, GError **error)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
     uint64_t earlier_events = self->base.events.opened;
-    if (!perf_base_add(engine, process, error))
+    prepare_recipe(self, process.pid);
+    if (!perf_base_add(engine, process, error)) {
+        recipe_table_forget(&self->recipes, process.pid);
         return false;
+    }
     if (!self->offcpu || self->base.events.opened == earlier_events)
         return true;
     bool is_added = perf_events_add(&self->switches, process.pid, error);

@@ -18,7 +18,8 @@ enum {
     MAX_TURNS = 1 << 17,
     VISITED_BITS = 10,
     FULL_BATCH = 8192,
-    STEP_BITS = 8, /* above them, a search of an array has the tag that it looks for */
+    STEP_BITS = 8,              /* above them, a search of an array has the tag that it looks for */
+    FORKED_WITHOUT_EXEC = 0x40, /* among a task's flags */
 };
 
 /* By pid, and under FIRST_RECIPE for every other process. */
@@ -218,14 +219,24 @@ static long push_start(uint32_t index, struct following *self)
     return false;
 }
 
+/* A forked child has its parent's addresses, and is at work before the recorder hears of it. */
+static __always_inline const struct recipe *find_recipe(struct task_struct *task, uint32_t pid)
+{
+    const struct recipe *recipe = bpf_map_lookup_elem(&recipes, &pid);
+    const struct copy_controls *settings = get_controls();
+    if (!recipe && settings && (BPF_CORE_READ(task, group_leader, flags) & FORKED_WITHOUT_EXEC)) {
+        pid = id_for_recorder(BPF_CORE_READ(task, real_parent, group_leader), settings);
+        recipe = bpf_map_lookup_elem(&recipes, &pid);
+    }
+    return recipe ?: bpf_map_lookup_elem(&recipes, &(uint32_t){FIRST_RECIPE});
+}
+
 /* Reads about `most` bytes at most. */
 static __always_inline void follow_recipe(struct copying *copying, struct task_struct *task,
                                           const struct copy_record *copy, uint64_t most)
 {
     struct following self = {bpf_map_lookup_elem(&recipe_walks, &(uint32_t){0}),
-                             bpf_map_lookup_elem(&recipes, &(uint32_t){copy->pid})};
-    if (!self.recipe)
-        self.recipe = bpf_map_lookup_elem(&recipes, &(uint32_t){FIRST_RECIPE});
+                             find_recipe(task, copy->pid)};
     struct recipe_walk *walk = self.walk;
     if (!walk || !self.recipe || !(copy->flags & COPY_HAS_REGISTERS))
         return;

@@ -62,7 +62,8 @@ struct task_struct {
     unsigned char on_cpu;
     struct mm_struct *mm;
     struct files_struct *files;
-    struct task_struct *group_leader;
+    unsigned int flags;
+    struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     unsigned long sas_ss_sp, sas_ss_size;
     unsigned long min_flt, maj_flt;

@@ -47,6 +47,12 @@ static struct entry *supply(struct recipe_table *table, pid_t pid, const struct 
     return entry;
 }
 
+void recipe_table_prepare(struct recipe_table *table, pid_t pid, const struct recipe *recipe)
+{
+    if (recipe)
+        supply(table, pid, recipe);
+}
+
 bool recipe_table_update(struct recipe_table *table, const struct copy_record *copy,
                          const struct walk_result *result)
 {

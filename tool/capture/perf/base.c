@@ -140,6 +140,8 @@ static void handle_task(struct perf_base *self, const struct task_record *record
         find_thread(self, id, (pid_t)record->parent_pid);
         if (self->fallback && record->pid == record->parent_pid)
             ptrace_fallback_inherit(self->fallback, id, (pid_t)record->parent_tid);
+        else if (self->fallback)
+            ptrace_fallback_forked(self->fallback, id, (pid_t)record->parent_pid);
     } else if (g_hash_table_remove(self->threads, GINT_TO_POINTER(id.tid))) {
         end_thread(self, id);
     }

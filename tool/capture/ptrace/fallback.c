@@ -20,6 +20,7 @@ struct ptrace_fallback {
     uint64_t copy_size;
     bool copies_skip_kernel, has_failed;
     GHashTable *histories; /* by tid */
+    GHashTable *masters;   /* the set of processes whose forked children interpret */
 };
 
 static bool keeps_pausing(void *context, pid_t tid, const struct walk_result *result,
@@ -51,6 +52,7 @@ struct ptrace_fallback *ptrace_fallback_new(const struct capture_plan *plan, uin
         .copy_size = copy_size,
         .copies_skip_kernel = copies_skip_kernel,
         .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .masters = g_hash_table_new(NULL, NULL),
     };
     return fallback;
 }
@@ -59,6 +61,7 @@ void ptrace_fallback_free(struct ptrace_fallback *fallback)
 {
     pauser_free(fallback->pauser);
     g_hash_table_unref(fallback->histories);
+    g_hash_table_unref(fallback->masters);
     g_free(fallback);
 }
 
@@ -90,6 +93,10 @@ static void take_over(struct ptrace_fallback *fallback, struct process thread, b
                            .is_interpreted = is_interpreted};
     g_hash_table_insert(fallback->histories, GINT_TO_POINTER(thread.tid),
                         g_memdup2(&next, sizeof next));
+    struct process_stat stat;
+    if (is_interpreted && thread.tid == thread.pid && process_stat(thread, &stat) &&
+        stat.is_only_forked)
+        g_hash_table_add(fallback->masters, GINT_TO_POINTER(stat.parent));
 }
 
 void ptrace_fallback_consider(struct ptrace_fallback *fallback, struct process thread,
@@ -115,7 +122,17 @@ void ptrace_fallback_inherit(struct ptrace_fallback *fallback, struct process th
         take_over(fallback, thread, true);
 }
 
+void ptrace_fallback_forked(struct ptrace_fallback *fallback, struct process child, pid_t parent)
+{
+    struct process_stat stat;
+    /* Taking it over puts its parent back. One that starts other programs is left out. */
+    if (g_hash_table_remove(fallback->masters, GINT_TO_POINTER(parent)) &&
+        process_stat(child, &stat) && stat.is_only_forked)
+        take_over(fallback, child, true);
+}
+
 void ptrace_fallback_forget(struct ptrace_fallback *fallback, pid_t tid)
 {
+    g_hash_table_remove(fallback->masters, GINT_TO_POINTER(tid));
     g_hash_table_remove(fallback->histories, GINT_TO_POINTER(tid));
 }

@@ -33,4 +33,7 @@ bool ptrace_fallback_kernel_time(struct ptrace_fallback *fallback, struct proces
 void ptrace_fallback_inherit(struct ptrace_fallback *fallback, struct process thread,
                              pid_t creator);
 
+/* Likewise a server's new worker, if the last one was an interpreter. */
+void ptrace_fallback_forked(struct ptrace_fallback *fallback, struct process child, pid_t parent);
+
 void ptrace_fallback_forget(struct ptrace_fallback *fallback, pid_t tid);
