@@ -27,3 +27,9 @@ def share_of_line(function, text):
     heading, *rows = run(UNSPOOL, "report", "--lines", function).stdout.splitlines()
     (row,) = [row for row in rows if text in row]
     return int(row[8:17]) / int(heading.removeprefix(f"{function}: ").split()[0])
+
+
+def lines_above(function, callee):
+    """The text of each line of a function that the last recording shows over the callee."""
+    rows = run(UNSPOOL, "report", "--lines", function, "--focus", callee).stdout.splitlines()[3:]
+    return {row[24:].strip() for row in rows if row[8:17].strip()} - {""}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from captures import WORKLOADS, php, php_options, unpacked
-from chains import record_attached, share_of_line
+from chains import lines_above, record_attached, share_of_line
 from harness import AS_USER, UNSPOOL, need_root, run, started
 from recordings import Recording, assert_survives_garbling, has_run, has_samples, is_whole
 from recordings import record, wait_until
@@ -124,6 +124,16 @@ def test_the_running_line(engine):
 
 
 @pytest.mark.variants
+@pytest.mark.parametrize("jit", ["function", "tracing"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_line_of_a_call_from_compiled_code(version, jit, engine):
+    recording = record(*engine, "-F", 4000, "--", *php(version, jit, "lines.php"), 0.2)
+    for callee in filter(recording.total, ("pow_function", "zend_strtod", "zend_hash_merge")):
+        assert {text.split()[-1] for text in lines_above("work", callee)} <= {callee}
+    assert len(lines_above("work", "zend_strtod")) > 0
+
+
+@pytest.mark.variants
 @pytest.mark.parametrize("jit", ["function", "plain"])
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_kind_of_call_matches_the_backtrace(version, jit):
@@ -185,7 +195,7 @@ def take_turns():
 
 
 @pytest.mark.variants
-@pytest.mark.parametrize("jit, requests", [("tracing", 0), ("function", 50), ("plain", 0)])
+@pytest.mark.parametrize("jit, requests", [("tracing", 0), ("plain", 0), ("function", 25)])
 def test_fpm(user, jit, requests):
     with fpm(jit, requests) as server:
         take_turns()
@@ -198,7 +208,10 @@ def test_fpm(user, jit, requests):
                 take_turns()
             recorder.send_signal(signal.SIGINT)
             recorder.wait()
-    assert_restless(Recording())
+    recording = Recording()
+    assert_restless(recording)
+    if user.name == "root":
+        assert recording.cut_for("interpreter frames not copied") < 0.005 * recording.samples
 
 
 def twig(jit):
@@ -213,7 +226,8 @@ def twig(jit):
 @pytest.mark.parametrize("jit", ["plain", "function", "tracing"])
 def test_a_template_engine(user, jit):
     recording = user.record("-F", 2000, "--", *twig(jit), 1)
-    recording.assert_whole(0.98, unless="time in the kernel")
+    recording.assert_whole(0.99, unless="time in the kernel")
+    assert recording.cut_for("bad return address") == 0  # while the JIT's code is writable
     assert recording.total("Twig\\Environment::render") > 100
     assert recording.total("Twig\\Lexer::tokenize") > 10
 

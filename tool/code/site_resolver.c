@@ -160,10 +160,10 @@ static void ask_interpreters(struct address_space *space, struct code_site *self
         if (!range_map_find(&source->map, address))
             source->type->search(source, address);
         struct code *code = range_map_find(&source->map, address);
-        if (code && find_rule(code, address, &self->site.rule)) {
+        if (code)
             self->named = code_ref(code);
+        if (code && find_rule(code, address, &self->site.rule))
             self->described = code_ref(code);
-        }
     }
 }
 

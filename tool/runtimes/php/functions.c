@@ -238,6 +238,8 @@ static uint32_t read_line(struct php_functions *functions, struct php_function *
 uint32_t php_function_line(struct php_functions *functions, struct php_function *function,
                            uint64_t opline)
 {
+    if (function->first_line == function->last_line)
+        return function->first_line;
     if (!range_holds(function->oplines, opline) || (opline - function->oplines.start) % OPLINE_SIZE)
         return 0;
     uint32_t line =

@@ -37,7 +37,7 @@ void php_functions_begin(struct php_functions *functions, const GArray *frames);
 /* NULL if there is none. It lasts for the walk. */
 struct php_function *php_function_at(struct php_functions *functions, uint64_t address);
 
-/* 0 unless the opline is one of the function's. */
+/* 0 unless the opline is one of the function's, or that has only one line. */
 uint32_t php_function_line(struct php_functions *functions, struct php_function *function,
                            uint64_t opline);
 

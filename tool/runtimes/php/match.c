@@ -116,6 +116,22 @@ static bool settle_first_runs(struct match *self, guint runs)
     return true;
 }
 
+/*
+ * While a returning function's variables are freed, the register still points at its frame. Its
+ * callers' lie below that, and a destructor's above. Returns how far above it the list begins, or
+ * 0.
+ */
+static int64_t height_over_dying(const struct match *self, guint runs)
+{
+    const struct php_engine *engine = self->engine;
+    uint64_t dying = activation_at(self, 0)->frame;
+    if (!dying || runs == 0 || is_generator(self, 0) || was_resumed(self, 0) ||
+        has_called(self, engine->switching) || has_called(self, engine->resuming))
+        return 0;
+    uint64_t height = frame_at(self, 0)->address - dying;
+    return height + STACK_PAGE / 2 < STACK_PAGE ? (int64_t)height : 0;
+}
+
 /* False if there is more than one way. */
 static bool settle(struct match *self, struct stretch stretch)
 {
@@ -123,8 +139,13 @@ static bool settle(struct match *self, struct stretch stretch)
     bool is_innermost = stretch.activation == 0, are_known = true;
     if (count == 0)
         return !is_innermost || run == 0 || settle_first_runs(self, run);
-    if (is_innermost && is_changing(self, run))
-        return false;
+    if (is_innermost && is_changing(self, run)) {
+        int64_t height = height_over_dying(self, run);
+        if (height == 0 || (height > 0 && run_start(self, 1) > 1))
+            return false;
+        if (height > 0) /* the destructor has not begun, or is over */
+            hide(self, 0, run_start(self, ++stretch.run));
+    }
     for (guint i = stretch.activation_end; i-- > stretch.activation;) {
         bool is_resumed = was_resumed(self, i);
         are_known &= activation_at(self, i)->has_frame;

@@ -1,6 +1,7 @@
 #include "runtimes/php/weave.h"
 
 #include "runtimes/php/frames.h"
+#include "runtimes/php/oplines.h"
 
 enum {
     LARGEST_HANDLER = 1 << 16,
@@ -71,15 +72,42 @@ static bool make_room(const struct php_weaving *self, const struct walk *walk,
     return true;
 }
 
-/*
- * A frame saves its opline before it calls anything that PHP could see. Until then the hybrid loop
- * has it in a register, and the JIT's code has it nowhere.
- */
-static uint64_t running_opline(const struct php_weaving *self, const struct php_frame *frame)
+/* The rare paths of a function that has saved the register look like a handler's first steps. */
+static bool is_handler(const struct php_weaving *self, struct walked_frame native)
+{
+    const struct code_site *site = (const struct code_site *)native.site;
+    struct range function;
+    return site->module->kind == FRAME_NATIVE && site->site.rule.kind == RULE_OFFSET &&
+           !(site->site.rule.saved_mask & REGISTER_BIT(self->engine->loop.opline_register)) &&
+           module_function(site->module, site->address, &function) &&
+           php_takes_opline(site->module, function.start);
+}
+
+/* The JIT's code has it nowhere, unless it has called something that needs it. */
+static uint64_t compiled_opline(const struct php_weaving *self, const struct walk *walk,
+                                const struct php_frame *frame)
 {
     const struct php_activation *activation = activation_at(self, 0);
-    if (activation->is_compiled || !self->engine->loop.is_hybrid)
+    site_key key = walk->frames[activation->index].site->key;
+    if (activation->index == 0 || !key_is_return(key) || activation->frame != frame->address)
         return 0;
+    if (is_handler(self, walk->frames[activation->index - 1]))
+        return activation->opline;
+    return php_jit_saves_opline(source_process(self->source), key_pc(key)) ? frame->opline : 0;
+}
+
+/*
+ * A frame saves its opline before it calls anything that PHP could see. Until then the hybrid loop
+ * has it in a register.
+ */
+static uint64_t running_opline(const struct php_weaving *self, const struct walk *walk,
+                               const struct php_frame *frame)
+{
+    const struct php_activation *activation = activation_at(self, 0);
+    if (!self->engine->loop.is_hybrid)
+        return 0;
+    if (activation->is_compiled)
+        return compiled_opline(self, walk, frame);
     return activation->frame == frame->address ? activation->opline : frame->opline;
 }
 
@@ -118,7 +146,7 @@ void php_weave(const struct php_weaving *self, const struct walk *walk, size_t d
         }
         bool is_leaf = i == leaf && frame->home == 0;
         bool is_compiled = is_leaf && activation_at(self, 0)->is_compiled;
-        uint64_t opline = is_leaf ? running_opline(self, frame) : frame->opline;
+        uint64_t opline = is_leaf ? running_opline(self, walk, frame) : frame->opline;
         add_frame(self, walk, end, php_function_module(self->functions, function, is_compiled),
                   php_function_line(self->functions, function, opline));
     }
