@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from captures import WORKLOADS, ruby_program
+from chains import lines_above, share_of_line
 from harness import TOOLS, UNSPOOL, need_root, perfetto, run, started
 from recordings import (
     as_user,
@@ -79,6 +80,18 @@ def test_every_user(build, how, mode, user):
     else:
         recording = attached(user.record, [*user.prefix, *command], *mode, "-d", 0.5)
     recording.assert_callers("Chain#level4", is_chain, at_least=20)
+
+
+@pytest.mark.variants
+@pytest.mark.parametrize("build", [build for build in BUILDS if "jit" in build])
+def test_the_running_line_of_compiled_code(build, engine):
+    recording = record(*engine, "-F", 4000, "--", *command_of(build), WORKLOADS / "lines.rb", 0.3)
+    callees = ("rb_str_concat_literals", "rb_yjit_fix_mod_fix", "rb_ec_ary_new_from_values")
+    for callee in filter(recording.total, callees):
+        assert {text.split()[-1] for text in lines_above("Object#work", callee)} <= {callee}
+    assert share_of_line("Object#work", "# rb_str_concat_literals") > 0.1
+    if "yjit" in build:
+        assert share_of_line("Object#work", "# calls nothing") > 0.05
 
 
 def test_the_stacks_of_a_running_program():

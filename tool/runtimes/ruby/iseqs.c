@@ -82,8 +82,16 @@ bool ruby_iseq_line(const struct ruby_iseq *iseq, uint64_t pc, uint32_t *line)
     uint64_t next = (pc - iseq->instructions) / WORD_SIZE;
     if (next > iseq->words)
         return false;
-    *line = ruby_line_at(iseq->lines, next > 0 ? next - 1 : 0);
+    next = MAX(next, 1);
+    *line = ruby_line_of(iseq->lines, (struct range){next - 1, next});
     return true;
+}
+
+uint32_t ruby_iseq_only_line(const struct ruby_iseq *iseq, struct range instructions)
+{
+    return ruby_line_of(iseq->lines,
+                        (struct range){(instructions.start - iseq->instructions) / WORD_SIZE,
+                                       (instructions.end - iseq->instructions) / WORD_SIZE});
 }
 
 struct module *ruby_iseq_function(struct ruby_iseq *iseq, GHashTable *functions, const char *prefix)

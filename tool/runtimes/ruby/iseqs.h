@@ -26,6 +26,9 @@ struct ruby_iseq *ruby_iseq_at(struct ruby_cache *cache, const struct ruby_heap 
 /* False if the pc is not in its instructions. */
 bool ruby_iseq_line(const struct ruby_iseq *iseq, uint64_t pc, uint32_t *line);
 
+/* The line that all of these instructions have, or 0. */
+uint32_t ruby_iseq_only_line(const struct ruby_iseq *iseq, struct range instructions);
+
 /* Its function among script_functions.h's, as a method of the class with that prefix or of none. */
 struct module *ruby_iseq_function(struct ruby_iseq *iseq, GHashTable *functions,
                                   const char *prefix);

@@ -69,8 +69,8 @@ GArray *ruby_lines_read(const struct process *process, const uint8_t *info, uint
     return lines;
 }
 
-uint32_t ruby_line_at(GArray *lines, uint32_t word)
+uint32_t ruby_line_of(GArray *lines, struct range words)
 {
-    const struct line_range *range = ranges_find(lines, word);
-    return range ? range->line : 0;
+    const struct line_range *range = ranges_find(lines, words.start);
+    return range && words.end <= range->words.end ? range->line : 0;
 }

@@ -11,6 +11,7 @@
 #include "runtimes/ruby/iseqs.h"
 #include "runtimes/ruby/machine.h"
 #include "runtimes/ruby/methods.h"
+#include "runtimes/ruby/positions.h"
 
 enum {
     MAX_FUNCTIONS = 1 << 16
@@ -23,6 +24,7 @@ void ruby_weaver_init(struct ruby_weaver *self, struct ruby_loop *loop,
                                  {loop->source},
                                  {layout, source_process(loop->source), &self->memory},
                                  .functions = script_functions_new(),
+                                 .positions = ruby_positions_new(),
                                  .woven = g_array_new(FALSE, FALSE, sizeof(struct walked_frame))};
     ruby_frames_init(&self->frames, &self->heap);
     ruby_names_init(&self->names, loop->source, layout);
@@ -37,6 +39,7 @@ void ruby_weaver_clear(struct ruby_weaver *self)
     ruby_cache_clear(&self->iseqs);
     ruby_cache_clear(&self->methods);
     g_hash_table_unref(self->functions);
+    g_hash_table_unref(self->positions);
     g_array_unref(self->woven);
 }
 
@@ -80,17 +83,23 @@ static struct ruby_method *method_of(struct ruby_weaver *self, const struct ruby
     return ruby_method_at(&self->methods, &self->heap, &self->names, frame->method);
 }
 
-/* Generated code stores its pc only before it calls, so in between that is some earlier call's. */
-static void add_ruby(struct ruby_weaver *self, const struct ruby_frame *frame, bool has_pc,
-                     uint64_t sp)
+/*
+ * `compiled` is the place in generated code that is running it, or NULL. Such code stores its pc
+ * only before it calls, so in between that is some earlier call's.
+ */
+static void add_ruby(struct ruby_weaver *self, const struct ruby_frame *frame,
+                     const struct site *compiled, uint64_t sp)
 {
     struct ruby_iseq *iseq = ruby_iseq_at(&self->iseqs, &self->heap, frame->iseq);
     const struct ruby_method *method = frame->method ? method_of(self, frame) : NULL;
     uint32_t line = 0;
     bool is_sound =
-        iseq && (!has_pc || ruby_iseq_line(iseq, frame->pc, &line)) && (method || !frame->method);
+        iseq && (compiled || ruby_iseq_line(iseq, frame->pc, &line)) && (method || !frame->method);
     if (is_sound && frame->is_method && method && method->type == DEFINED_IN_RUBY)
         is_sound = method->body == frame->iseq;
+    if (is_sound && compiled)
+        line = ruby_iseq_only_line(
+            iseq, ruby_position_at(self->positions, self->heap.process, compiled->key));
     const char *prefix = method ? method->prefix : NULL;
     add(self, is_sound ? ruby_iseq_function(iseq, self->functions, prefix) : NULL, line, sp);
 }
@@ -152,14 +161,15 @@ static void add_activation(struct ruby_weaver *self)
 {
     size_t exec = self->natives_left - 1, last = end_of_activation(self, exec);
     const struct ruby_frame *frame = frame_at(self, self->next_frame);
+    const struct site *compiled =
+        part_at(self, last) == PART_JIT ? self->walk->frames[last].site : NULL;
     if (!frame) /* it has dropped its last */
         keep_natives(self, exec);
     for (bool is_first = true;
          frame && (is_first || (frame->runs == RUNS_RUBY && !frame->is_entry)); is_first = false) {
         const struct ruby_frame *callee = frame_at(self, ++self->next_frame);
         if (frame->runs == RUNS_RUBY)
-            add_ruby(self, frame, callee || part_at(self, last) != PART_JIT,
-                     self->walk->frames[exec].sp);
+            add_ruby(self, frame, callee ? NULL : compiled, self->walk->frames[exec].sp);
         else
             add(self, NULL, 0, 0);
         frame = callee;

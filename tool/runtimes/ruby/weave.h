@@ -13,7 +13,7 @@ struct ruby_weaver {
     struct ruby_frames frames;
     struct ruby_names names;
     struct ruby_cache iseqs, methods;
-    GHashTable *functions;
+    GHashTable *functions, *positions;
 
     /* Of the walk under way. */
     const struct walk *walk;
