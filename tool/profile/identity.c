@@ -155,9 +155,11 @@ static uint32_t find_function(struct finder *self, struct key key, const struct 
 /* How many samples have each frame in their stack. */
 static uint64_t *weigh_frames(const Profile *profile)
 {
-    g_autofree uint32_t *by_stack = g_new0(uint32_t, profile->stacks->len);
-    for (guint i = 0; i < profile->samples->len; i++)
-        by_stack[PROFILE_AT(profile, samples, profile_sample, i)->stack]++;
+    g_autofree uint64_t *by_stack = g_new0(uint64_t, profile->stacks->len);
+    for (guint i = 0; i < profile->samples->len; i++) {
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+        by_stack[sample->stack] += sample->weight;
+    }
     uint64_t *weights = g_new0(uint64_t, profile->frames->len);
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);

@@ -58,10 +58,12 @@ static enum rank choose_rank(const Profile *profile)
     }
     uint64_t counts[RANK_COUNT + 1] = {0};
     for (guint i = 0; i < profile->samples->len; i++) {
-        uint32_t stack = PROFILE_AT(profile, samples, profile_sample, i)->stack;
+        const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
+        uint32_t stack = sample->stack;
         /* A runtime's idle threads, or its start, must not outvote a user's few samples. */
         enum activity activity = PROFILE_AT(profile, stacks, profile_stack, stack)->activity;
-        counts[by_stack[stack]] += by_stack[stack] == RANK_OWN || activity != ACTIVITY_WAIT;
+        if (by_stack[stack] == RANK_OWN || activity != ACTIVITY_WAIT)
+            counts[by_stack[stack]] += profile_count_of(profile, sample);
     }
     uint64_t all = 0;
     for (enum rank rank = RANK_OWN; rank < RANK_COUNT; rank++)

@@ -75,7 +75,7 @@ struct profile_sample {
     uint64_t time;
     uint32_t thread, stack;
     uint64_t task;   /* which of its process's tasks was running, or 0 */
-    uint64_t weight; /* 1 for time, and otherwise bytes; never 0 */
+    uint64_t weight; /* periods of time, nearly always 1 (runs.h); or bytes. Never 0 */
 };
 
 struct profile_allocation {
@@ -149,7 +149,8 @@ typedef struct profile {
     uint64_t alloc_interval;            /* 0 if allocations were not asked for */
     bool has_allocations, has_blocks;   /* before any filter */
 
-    bool own_stands_in; /* no code is the user's, so the application's is marked as own */
+    bool has_weighted_time; /* some sample stands for several periods */
+    bool own_stands_in;     /* no code is the user's, so the application's is marked as own */
 
     char *warning; /* why the file could be read only in part, or NULL */
     char *filter;  /* the options that chose this part of the recording, or NULL */
@@ -180,6 +181,17 @@ static inline bool profile_is_empty(const Profile *profile)
 
 /* Of all its samples. */
 uint64_t profile_weight(const Profile *profile);
+
+/* How many samples the user is told that it is: one for each period, or for each allocation. */
+static inline uint64_t profile_count_of(const Profile *profile, const struct profile_sample *sample)
+{
+    return profile->measure == MEASURE_TIME ? sample->weight : 1;
+}
+
+static inline uint64_t profile_count(const Profile *profile)
+{
+    return profile->measure == MEASURE_TIME ? profile_weight(profile) : profile->samples->len;
+}
 
 /* In nanoseconds since 1970, or 0 if it is unknown. */
 static inline uint64_t profile_date(const Profile *profile, uint64_t time)

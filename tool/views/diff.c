@@ -79,7 +79,7 @@ static double step_of(const Diff *diff, const struct change *change, enum side s
 {
     double mean = change->samples[side]
                       ? (double)change->weights[side] / (double)change->samples[side]
-                      : (double)diff->weights[side] / diff->profiles[side]->samples->len;
+                      : (double)diff->weights[side] / (double)diff->samples[side];
     return mean * diff->percent_per_weight[side];
 }
 
@@ -137,6 +137,7 @@ Diff *diff_new(Profile *old, Profile *new, bool is_absolute)
     Diff *diff = g_new(Diff, 1);
     *diff = (Diff){{old, new},
                    is_absolute,
+                   {profile_count(old), profile_count(new)},
                    {old_weight, new_weight},
                    {old_step, new_step},
                    .functions = g_array_new(FALSE, FALSE, sizeof(struct function_change))};

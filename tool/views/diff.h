@@ -25,7 +25,7 @@ struct function_change {
 typedef struct diff {
     const Profile *profiles[SIDES];
     bool is_absolute;
-    uint64_t weights[SIDES];
+    uint64_t samples[SIDES], weights[SIDES];
     double percent_per_weight[SIDES];
     double noise_level; /* a change that chance makes more often than this is noise */
     GArray *functions;  /* of struct function_change */

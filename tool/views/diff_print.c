@@ -160,9 +160,7 @@ void diff_print_json(const Diff *diff, FILE *out)
                                                    change_json(diff, &row->self), "total",
                                                    change_json(diff, &row->total)));
     }
-    uint64_t samples[SIDES] = {diff->profiles[OLD]->samples->len,
-                               diff->profiles[NEW]->samples->len};
-    json_auto_t *report = counts_json(diff, samples, diff->weights);
+    json_auto_t *report = counts_json(diff, diff->samples, diff->weights);
     const char *measure = is_of_time(diff) ? NULL : measure_name(diff->profiles[OLD]->measure);
     json_object_update_new(report, json_pack("{ss* sb so}", "measure", measure, "absolute",
                                              diff->is_absolute, "functions", functions));

@@ -67,7 +67,8 @@ static json_t *milliseconds(const Profile *profile, uint64_t time)
 static json_t *sample_table(struct thread_writer *self, const GPtrArray *samples)
 {
     json_t *table = table_new("stack time");
-    json_t *weights = self->profile->measure == MEASURE_TIME ? NULL : json_array();
+    bool is_time = self->profile->measure == MEASURE_TIME;
+    json_t *weights = is_time && !self->profile->has_weighted_time ? NULL : json_array();
     for (guint i = 0; i < samples->len; i++) {
         const struct profile_sample *sample = samples->pdata[i];
         ADD_ROW(table, json_integer(call_paths_add(self->paths, sample->stack) - 1),
@@ -76,7 +77,7 @@ static json_t *sample_table(struct thread_writer *self, const GPtrArray *samples
             json_array_append_new(weights, json_integer((json_int_t)sample->weight));
     }
     json_object_update_new(table, json_pack("{so? ss}", "weight", weights, "weightType",
-                                            weights ? "bytes" : "samples"));
+                                            is_time ? "samples" : "bytes"));
     return table;
 }
 

@@ -260,7 +260,7 @@ void flame_print(const struct flame_graph *graph, FILE *out)
     root->x = MARGIN;
     for (unsigned side = 0; side < FLAME_SIDES && graph->sides[side]; side++) {
         add_trails(graph, side, trails);
-        root->box.samples[side] = graph->sides[side]->samples->len;
+        root->box.samples[side] = profile_count(graph->sides[side]);
         root->box.weights[side] = profile_weight(graph->sides[side]);
     }
     for (guint i = 0; i < trails->len; i++)

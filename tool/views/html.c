@@ -103,8 +103,11 @@ static uint32_t frame_number(const struct page *page, enum side side, uint32_t f
 static json_t *samples_json(struct page *page)
 {
     GByteArray *columns[5] = {0};
-    /* The column of weights stays empty for time. */
-    size_t count = page->diff && page->profile->measure != MEASURE_TIME ? 5 : 4;
+    /* The column of weights stays empty if all are 1. */
+    bool has_weights = page->diff && page->profile->measure != MEASURE_TIME;
+    for (enum side side = OLD; side < SIDES && page->paths[side]; side++)
+        has_weights |= page->paths[side]->profile->has_weighted_time;
+    size_t count = has_weights ? 5 : 4;
     for (enum side side = OLD; side < SIDES && page->paths[side]; side++) {
         const Profile *profile = page->paths[side]->profile;
         GArray *samples = page->diff ? profile->samples : profile->time_samples;

@@ -63,17 +63,18 @@ static const char *why_no_samples(const Profile *profile)
 
 char *profile_summary(const Profile *profile)
 {
-    guint count = profile->samples->len;
+    uint64_t count = profile_count(profile);
     double seconds = (double)(profile->end_time - profile->start_time) / SECOND;
     if (count == 0)
         return g_strdup(why_no_samples(profile));
     if (profile->measure == MEASURE_TIME)
-        return g_strdup_printf("%u samples of %s time at %u Hz over %.1f s", count,
+        return g_strdup_printf("%" PRIu64 " samples of %s time at %u Hz over %.1f s", count,
                                profile->wall ? "wall" : "CPU", profile->frequency, seconds);
-    return g_strdup_printf(
-        "%s %s %.1f s, from %u sample%s", amount_in_bytes((double)profile_weight(profile)).text,
-        profile->measure == MEASURE_LIVE ? "of native memory still live after" : "allocated in",
-        seconds, count, count == 1 ? "" : "s");
+    return g_strdup_printf("%s %s %.1f s, from %" PRIu64 " sample%s",
+                           amount_in_bytes((double)profile_weight(profile)).text,
+                           profile->measure == MEASURE_LIVE ? "of native memory still live after"
+                                                            : "allocated in",
+                           seconds, count, count == 1 ? "" : "s");
 }
 
 char *thread_label(const struct thread *thread)

@@ -53,7 +53,7 @@ static bool has_mostly_waited(const Profile *profile)
     uint64_t duration = profile->end_time - profile->start_time;
     return profile->measure == MEASURE_TIME && !profile->wall && !profile->filter &&
            !profile->warning && profile->frequency > 0 && duration >= SECOND / 4 &&
-           profile->samples->len * (SECOND / profile->frequency) < duration / 2;
+           profile_count(profile) * (SECOND / profile->frequency) < duration / 2;
 }
 
 static void print_own_code(const WaitTotals *waits, char **folders, FILE *out)

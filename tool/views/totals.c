@@ -29,7 +29,7 @@ uint64_t *add_up_stacks(const Profile *profile, bool only_counts)
     uint64_t *by_stack = g_new0(uint64_t, profile->stacks->len);
     for (guint i = 0; i < profile->samples->len; i++) {
         const struct profile_sample *sample = PROFILE_AT(profile, samples, profile_sample, i);
-        by_stack[sample->stack] += only_counts ? 1 : sample->weight;
+        by_stack[sample->stack] += only_counts ? profile_count_of(profile, sample) : sample->weight;
     }
     return by_stack;
 }
@@ -74,7 +74,8 @@ static void add_up_thread(const Profile *profile, const GPtrArray *samples,
         const struct profile_sample *sample = samples->pdata[i];
         struct stack_summary stack = stacks[sample->stack];
         uint32_t leaf = stack.leaf;
-        row->whole += stack.is_whole;
+        row->samples += profile_count_of(profile, sample);
+        row->whole += stack.is_whole ? profile_count_of(profile, sample) : 0;
         row->weight += sample->weight;
         row->whole_weight += stack.is_whole ? sample->weight : 0;
         if (counts[leaf] == 0)
@@ -102,7 +103,7 @@ static GArray *add_up_threads(const Profile *profile)
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_total));
     for (guint i = 0; i < profile->threads->len; i++) {
         const GPtrArray *samples = by_thread->pdata[i];
-        struct thread_total row = {PROFILE_AT(profile, threads, thread, i), samples->len};
+        struct thread_total row = {PROFILE_AT(profile, threads, thread, i)};
         add_up_thread(profile, samples, stacks, counts, &row);
         if (row.samples > 0)
             g_array_append_val(threads, row);
@@ -131,7 +132,8 @@ static GArray *add_up_reasons(const Profile *profile, const uint64_t *by_stack)
 Totals *totals_new(const Profile *profile)
 {
     Totals *totals = g_new(Totals, 1);
-    *totals = (Totals){.samples = profile->samples->len, .by_stack = add_up_stacks(profile, false)};
+    *totals =
+        (Totals){.samples = profile_count(profile), .by_stack = add_up_stacks(profile, false)};
     g_autofree uint64_t *counts = add_up_stacks(profile, true);
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct profile_stack *stack = PROFILE_AT(profile, stacks, profile_stack, i);
@@ -191,7 +193,7 @@ GArray *stack_totals(const Profile *profile, bool by_thread)
         uint32_t thread = by_thread ? sample->thread : 0, row;
         if (numbering_add(pairs, pair_of(thread, sample->stack), &row))
             g_array_append_val(rows, ((struct stack_total){thread, sample->stack}));
-        g_array_index(rows, struct stack_total, row).samples++;
+        g_array_index(rows, struct stack_total, row).samples += profile_count_of(profile, sample);
         g_array_index(rows, struct stack_total, row).weight += sample->weight;
     }
     return rows;

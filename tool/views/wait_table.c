@@ -19,7 +19,7 @@ static double seconds_of(const WaitTotals *totals, uint64_t samples)
 
 static void print_idle(const WaitTotals *totals, FILE *out)
 {
-    uint64_t all = totals->idle_samples + totals->working.samples->len;
+    uint64_t all = totals->idle_samples + profile_count(&totals->working);
     fprintf(out, "Set aside: %u idle %s (%.1f%% of samples). Shares are of the rest.\n",
             totals->idle_threads, totals->idle_threads == 1 ? "thread" : "threads",
             share(totals->idle_samples, all));
@@ -27,7 +27,7 @@ static void print_idle(const WaitTotals *totals, FILE *out)
 
 static void print_split(const WaitTotals *totals, FILE *out)
 {
-    uint64_t all = totals->working.samples->len;
+    uint64_t all = profile_count(&totals->working);
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "Time: %.0f%% running", share(totals->running, all));
     bool is_shown[WAIT_KIND_COUNT] = {0};
@@ -79,7 +79,7 @@ static void print_row(const WaitTotals *totals, const struct wait_row *row, FILE
 {
     int room =
         page_width(out) - fprintf(out, "%6.1f%% %8.2f  %-8s  ",
-                                  share(row->samples, totals->working.samples->len),
+                                  share(row->samples, profile_count(&totals->working)),
                                   seconds_of(totals, row->samples), wait_kind_name(row->kind));
     g_autofree char *count =
         row->threads > 1 ? g_strdup_printf("  (%u threads)", row->threads) : g_strdup("");
@@ -98,7 +98,7 @@ static void print_detail(const char *detail, FILE *out)
 
 int wait_table_print(const WaitTotals *totals, char **folders, int height, FILE *out)
 {
-    if (2 * totals->running > totals->working.samples->len)
+    if (2 * totals->running > profile_count(&totals->working))
         height -= OWN_TABLE_LEAST_HEIGHT;
     int used = totals->idle_samples > 0;
     if (used)
@@ -106,7 +106,7 @@ int wait_table_print(const WaitTotals *totals, char **folders, int height, FILE 
     const struct wait_row *rows = (const struct wait_row *)totals->rows->data;
     int count = 0, room = height - used - 1 - HEADING_LINES - 1;
     while (count < MIN((int)totals->rows->len, room) &&
-           is_worth_a_row(rows[count].samples, totals->working.samples->len))
+           is_worth_a_row(rows[count].samples, profile_count(&totals->working)))
         count++;
     if (count == 0)
         return used;

@@ -6,7 +6,7 @@
 /* What is known of a stack that has been met. */
 struct stack_note {
     uint32_t row; /* plus one */
-    uint32_t samples;
+    uint64_t samples;
     bool is_met, has_own_frame;
 };
 
@@ -47,10 +47,10 @@ static void set_idle_aside(const struct adder *self)
     }
     if (kept->len == 0)
         return;
-    totals->idle_samples = profile->samples->len - kept->len;
     totals->is_idle = g_steal_pointer(&marks);
     totals->idle_threads = g_hash_table_size(threads);
     totals->working.samples = totals->kept = g_steal_pointer(&kept);
+    totals->idle_samples = profile_weight(profile) - profile_weight(&totals->working);
 }
 
 static uint32_t find_row(const struct adder *self, const struct profile_stack *stack,
@@ -86,7 +86,7 @@ static void add_sample(const struct adder *self, const struct profile_sample *sa
     const struct profile_stack *stack =
         PROFILE_AT(self->profile, stacks, profile_stack, sample->stack);
     if (stack->activity != ACTIVITY_WAIT) {
-        self->totals->running++;
+        self->totals->running += sample->weight;
         return;
     }
     struct stack_note *note = &self->notes[sample->stack];
@@ -96,12 +96,12 @@ static void add_sample(const struct adder *self, const struct profile_sample *sa
             : PROFILE_AT(self->profile, threads, thread, sample->thread)->process_name;
     if (!note->row || row_of(self, note)->process != process)
         note->row = find_row(self, stack, process);
-    note->samples++;
+    note->samples += sample->weight;
     struct wait_row *row = row_of(self, note);
-    row->samples++;
+    row->samples += sample->weight;
     row->threads += g_hash_table_add(self->waiters,
                                      GSIZE_TO_POINTER((uint64_t)note->row << 32 | sample->thread));
-    self->totals->kinds[stack->wait]++;
+    self->totals->kinds[stack->wait] += sample->weight;
 }
 
 /* The first function below the user's that they could know by name. */
@@ -127,7 +127,7 @@ static void find_calls(const struct adder *self)
     for (guint i = 0; i < self->profile->stacks->len; i++) {
         const struct stack_note *note = &self->notes[i];
         struct wait_row *row = note->row ? row_of(self, note) : NULL;
-        if (row && row->kind != WAIT_CPU && 2 * (uint64_t)note->samples > row->samples)
+        if (row && row->kind != WAIT_CPU && 2 * note->samples > row->samples)
             row->call = call_in(self->profile, PROFILE_AT(self->profile, stacks, profile_stack, i));
     }
 }

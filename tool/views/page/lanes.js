@@ -67,7 +67,7 @@ export class Bands {
     this.count = Math.ceil((to - this.from) / this.slice);
     /** @type {Map<number, Float64Array>} */
     this.byThread = new Map();
-    this.addSamples(samples, filter);
+    this.addSamples(samples, filter, measure.isBytes ? 0 : period, measure.heaviest);
     /** What a height of 1 stands for. */
     this.unit = measure.isBytes ? this.largestSlice() : periods;
 
@@ -93,26 +93,50 @@ export class Bands {
   }
 
   /**
-   * A block is in each slice at whose end it is live.
+   * A block is in each slice at whose end it is live, and a run of periods in each that it covers.
    * @param {import('./measure.js').Samples} samples
    * @param {import('./tree.js').SampleFilter} filter
+   * @param {number} period or 0 for bytes
+   * @param {number} heaviest of the weights
    */
-  addSamples({ time, thread, part, weight, released }, { inside }) {
+  addSamples({ time, thread, part, weight, released }, { inside }, period, heaviest) {
     const kinds = ACTIVITIES.length;
     const sliceAt = (/** @type {number} */ when) =>
       Math.max(0, Math.floor((when - this.from) / this.slice));
-    const end = lowerBound(time, this.from + this.count * this.slice);
-    for (let i = released ? 0 : lowerBound(time, this.from); i < end; i++) {
+    const to = this.from + this.count * this.slice;
+    const reach = weight ? (heaviest * period) / 2 : 0;
+    const end = lowerBound(time, to + reach);
+    for (let i = released ? 0 : lowerBound(time, this.from - reach); i < end; i++) {
       if (inside && !inside[i]) continue;
       let band = this.byThread.get(thread[i]);
       if (!band) this.byThread.set(thread[i], (band = new Float64Array(this.count * kinds)));
       const amount = weight ? weight[i] : 1;
+      if (reach) {
+        const first = time[i] - Math.floor((amount - 1) / 2) * period;
+        this.addRun(band, part[i], first, amount, period);
+        continue;
+      }
       band[sliceAt(time[i]) * kinds + part[i]] += amount;
       const last = released ? sliceAt(released[i]) : Infinity;
       if (last < this.count) band[last * kinds + part[i]] -= amount;
     }
     for (const band of released ? this.byThread.values() : [])
       for (let i = kinds; i < band.length; i++) band[i] += band[i - kinds];
+  }
+
+  /**
+   * @param {Float64Array} band
+   * @param {number} part
+   * @param {number} first the time of its first period
+   * @param {number} periods
+   * @param {number} period
+   */
+  addRun(band, part, first, periods, period) {
+    const countBefore = (/** @type {number} */ slice) =>
+      Math.min(periods, Math.max(0, Math.ceil((this.from + slice * this.slice - first) / period)));
+    let slice = Math.max(0, Math.floor((first - this.from) / this.slice));
+    for (; slice < this.count && countBefore(slice) < periods; slice++)
+      band[slice * ACTIVITIES.length + part] += countBefore(slice + 1) - countBefore(slice);
   }
 
   largestSlice() {

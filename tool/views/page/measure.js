@@ -6,7 +6,7 @@
  * @property {Int32Array} thread
  * @property {Int32Array} node
  * @property {Int32Array} part its activity; or in a diff, 0 if it is old and 1 if it is new
- * @property {Float64Array | null} weight in bytes; a sample of time counts as 1
+ * @property {Float64Array | null} weight in bytes or periods; null if each is 1
  * @property {Float64Array | null} released only where it counts while it is live
  */
 
@@ -43,14 +43,16 @@ export class Measure {
     this.summary = summary;
     this.samples = samples;
     this.isBytes = name !== 'time';
-    this.samplesByPart = new Int32Array(parts);
-    this.samplesByThread = new Int32Array(threads);
+    this.heaviest = weight ? weight.reduce((most, each) => Math.max(most, each), 1) : 1;
+    this.samplesByPart = new Float64Array(parts);
+    this.samplesByThread = new Float64Array(threads);
     /** These leave out what has been released by the end. */
     this.weightByPart = new Float64Array(parts);
     this.weightByThread = new Float64Array(threads);
     for (let i = 0; i < time.length; i++) {
-      this.samplesByPart[part[i]]++;
-      this.samplesByThread[thread[i]]++;
+      const count = weight && !this.isBytes ? weight[i] : 1;
+      this.samplesByPart[part[i]] += count;
+      this.samplesByThread[thread[i]] += count;
       if (released && released[i] < Infinity) continue;
       this.weightByPart[part[i]] += weight ? weight[i] : 1;
       this.weightByThread[thread[i]] += weight ? weight[i] : 1;

@@ -113,7 +113,7 @@ export class Tree {
 
   /** @param {SampleFilter} filter */
   count({ from, to, threads, inside, activity }) {
-    const { samples, nodes, frames, diff, signatures } = this.recording;
+    const { samples, nodes, frames, diff, signatures, measure } = this.recording;
     const { time, thread, node: leaf, part, weight, released } = samples;
     const { self, total, shown, byPart, byCategory, func } = this;
     self.clear();
@@ -124,7 +124,7 @@ export class Tree {
       const amount = weight ? weight[i] : 1;
       byPart[part[i]] += amount;
       if (activity < 0 || part[i] === activity) self.addSample(shown[leaf[i]], part[i], amount);
-      if (diff) self.addSample(shown[leaf[i]], part[i] + 2, 1);
+      if (diff) self.addSample(shown[leaf[i]], part[i] + 2, measure.isBytes ? 1 : amount);
     }
     this.addUp(total, () => false);
     this.functions.count(this);

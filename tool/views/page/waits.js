@@ -23,7 +23,7 @@ export class WaitCounts {
    * @param {SampleFilter} filter
    */
   constructor({ recording, shown }, { from, to, threads, inside }) {
-    const { time, thread, node, part } = recording.samples;
+    const { time, thread, node, part, weight } = recording.samples;
     const { kind, names } = recording.waits;
     this.names = names;
     /** @type {Map<number, number[]>} */
@@ -33,7 +33,7 @@ export class WaitCounts {
       if (part[i] !== WAIT || !threads[thread[i]] || (inside && !inside[i])) continue;
       const counts = this.byNode.get(shown[node[i]]) ?? names.map(() => 0);
       this.byNode.set(shown[node[i]], counts);
-      counts[kind[i]]++;
+      counts[kind[i]] += weight ? weight[i] : 1;
     }
   }
 
