@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "code/module.h"
 #include "profile/shared_writer.h"
 #include "profile/writer.h"
 
@@ -43,17 +44,18 @@ static void add_frames(struct recording_writer *writer)
     recording_add_module(writer, &module);
     for (uint32_t frame = 1; frame <= FRAMES; frame++) {
         g_autofree char *name = function_name(frame);
-        recording_add_frame(writer, frame, module.id, frame, name,
-                            FRAME_NATIVE + frame / FRAMES_PER_FUNCTION % 4, TIER_UNKNOWN);
+        recording_add_frame(
+            writer, &(struct recorded_frame){frame, module.id, frame, name,
+                                             FRAME_NATIVE + frame / FRAMES_PER_FUNCTION % 4});
     }
 }
 
 static void add_lines(struct recording_writer *writer)
 {
     for (uint32_t frame = 1; frame <= FRAMES; frame++) {
-        g_autofree char *name = function_name(frame);
-        g_autofree char *file = g_strdup_printf("com/shop/Handler%u.java", frame / 40);
-        g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct source_line));
+        char *name = function_name(frame);
+        char *file = g_strdup_printf("com/shop/Handler%u.java", frame / 40);
+        g_autoptr(GArray) lines = source_lines_new();
         g_array_append_val(lines, ((struct source_line){name, file, frame % 40 + 1}));
         recording_add_lines(writer, &module, frame, lines, true);
     }
@@ -93,7 +95,8 @@ int main(int argc, char **argv)
         if (is_new)
             add_stack(writer, ++stacks, random);
         struct recorded_sample sample = {SECOND + i * MILLISECOND / THREADS, PID, PID + i % THREADS,
-                                         is_new ? stacks : 1 + skewed(random, stacks)};
+                                         is_new ? stacks : 1 + skewed(random, stacks),
+                                         .periods = 1};
         recording_add_sample(writer, &sample);
         if (i / THREADS % SAMPLES_PER_SPAN == SAMPLES_PER_SPAN - 1)
             add_span(writer, &sample, skewed(random, 4));

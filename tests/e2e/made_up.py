@@ -106,6 +106,13 @@ class MadeUp:
     def sample(self, stack, count=1, pid=1, tid=1):
         return self.tick((66, message((2, pid), (3, tid), (4, self.stack_id(stack)))), count)
 
+    def wait(self, stack, periods, tid=1, is_merged=True):
+        fields = (2, 1), (3, tid), (4, self.stack_id(stack)), (1000, 1), (1002, 2)
+        if not is_merged:
+            return self.tick((66, message(*fields)), periods)
+        self.now += (periods - 1) * MS
+        return self.tick((66, message(*fields, (1003, periods), (1004, MS))))
+
     def allocate(self, stack, weight, count=1, size=0, type="", block=0, pid=1, tid=1):
         self.facts.setdefault("alloc_interval", 512 << 10)
         fields = pid, tid, self.stack_id(stack), weight, size, type, block
@@ -184,6 +191,16 @@ def odd_blocks():
     made.allocate("main twice", 100, count=2, block=2).release(2).release(2)
     made.allocate("main kept", 700, block=2**64 - 1, size=1).release(0)
     return made.allocate("main empty", 0, block=3).allocate("main huge", 2**64 - 1, 2, block=4)
+
+
+def sleepy(is_merged=True):
+    """Thread 1 works for 1 s and naps for 6 s. Then thread 2 rests for 3 s."""
+    made = MadeUp()
+    made.facts.update(version=2, wall=True, marks_waits=True)
+    main = Frame("main", NATIVE, "/src/main.c", 7)
+    made.sample([main, Frame("work", NATIVE, "/src/main.c", 3)], 1000)
+    made.wait([main, Frame("nap", NATIVE, "/src/main.c", 5)], 6000, is_merged=is_merged)
+    return made.wait("start rest", 3000, tid=2, is_merged=is_merged)
 
 
 # Each tries to escape from one of the formats.

@@ -141,5 +141,10 @@ def wait_until(condition, seconds=30):
     return result
 
 
+def work_until_written(program, path="unspool.fxt"):
+    """A script for a recorded shell, after which the recording has samples."""
+    return f"until [ $(stat -c %s {path}) -gt 4000 ]; do {program} alternate 0.05; done"
+
+
 def has_samples(path="unspool.fxt"):
     return run(UNSPOOL, "export", path, "--format", "folded", status=None).stdout != ""

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, UNSPOOL, need_root, run, started
-from recordings import Recording, has_samples, wait_until
+from recordings import Recording, has_samples, wait_until, work_until_written
 from series import files, samples_lost, samples_taken
 
 KNOWN = PROGRAMS / "known_stacks"
@@ -159,8 +159,10 @@ def on_a_small_disk(kilobytes, script):
 @pytest.mark.variants
 def test_a_full_disk_ends_the_recording_but_not_the_command(engine):
     record = f"{UNSPOOL} record {' '.join(engine)} -F 4999 -o disk/unspool.fxt"
-    script = f"{record} -- sh -c '{KNOWN} alternate 1; echo finished'"
-    result = run(*on_a_small_disk(48, script), status=125)
+    work = work_until_written(KNOWN, "disk/unspool.fxt")
+    fill = "cat /dev/zero >disk/filler 2>&-"
+    script = f"{record} -- sh -c '{work}; {fill}; {KNOWN} alternate 0.6; echo finished'"
+    result = run(*on_a_small_disk(256, script), status=125)
     assert result.stdout == "finished\n" and Recording().samples > 0
     assert re.fullmatch(r".* the last [1-9]\d* samples lost: .*No space.*\n", result.stderr)
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import struct
+import zlib
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,48 @@ def test_a_packet_that_claims_to_be_huge():
     huge = blob(b"unspool.samples", 3, b"\x0a" + varint(17 * MEGABYTE))
     result = report(MAGIC + packets(ONE_FRAME, stack(1), SAMPLE) + huge)
     assert "damaged" in result.stderr and json.loads(result.stdout)["samples"] == 1
+
+
+def compressed(*messages, padding=0):
+    data = zlib.compress(b"".join(field(1, message) for message in messages))
+    return field(50, data) + field(1003, bytes(padding))
+
+
+def run_of(periods, spacing):
+    return field(8, 1000) + field(66, field(4, 1) + field(1003, periods) + field(1004, spacing))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: compressed(*[SAMPLE] * 100000),
+        lambda: compressed(SAMPLE, field(1003, bytes(17 * MEGABYTE)), padding=MEGABYTE),
+        lambda: compressed(compressed(SAMPLE)),
+        lambda: field(50, zlib.compress(field(1, SAMPLE))[:-4] + b"oops"),
+        lambda: field(50, zlib.compress(field(1, SAMPLE)[:-1])),
+        lambda: run_of(0, 1),
+        lambda: run_of(2**48, 0),
+        lambda: run_of(1002, 1),
+        lambda: run_of(3, 2**63),
+    ],
+    ids="dense huge nested checksum unfinished no-periods endless too-early overflowing".split(),
+)
+def test_packets_that_would_expand_too_far_or_wrongly(make):
+    result = report(MAGIC + packets(compressed(ONE_FRAME, stack(1), SAMPLE), make()))
+    assert "damaged" in result.stderr and json.loads(result.stdout)["samples"] == 1
+
+
+def test_gzip_does_not_multiply_what_packets_may_hold():
+    large = compressed(field(1003, bytes(8 * MEGABYTE)), padding=100000)
+    whole = MAGIC + packets(ONE_FRAME, stack(1), SAMPLE, *[large] * 8)
+    assert report(whole).stderr == ""
+    result = report(gzip.compress(whole))
+    assert "damaged" in result.stderr and json.loads(result.stdout)["samples"] == 1
+
+
+def test_a_sample_of_very_many_periods_takes_little_memory():
+    result = report(MAGIC + packets(ONE_FRAME, stack(1), run_of(2**47, 0)))
+    assert result.stderr == "" and json.loads(result.stdout)["samples"] == 2**47
 
 
 @pytest.mark.parametrize(

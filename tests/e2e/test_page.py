@@ -10,7 +10,19 @@ from pathlib import Path
 import pytest
 from browser import chromium, node_package
 from harness import UNSPOOL, run
-from made_up import HOSTILE, INTERPRETED, JIT, KERNEL, MS, START, Frame, MadeUp, hostile, shop
+from made_up import (
+    HOSTILE,
+    INTERPRETED,
+    JIT,
+    KERNEL,
+    MS,
+    START,
+    Frame,
+    MadeUp,
+    hostile,
+    shop,
+    sleepy,
+)
 from made_up_store import Detailed, store
 from reading_page import (
     box_at,
@@ -61,6 +73,19 @@ def test_hover_and_zoom(show):
     assert box_at(page, 0.85, 3) == ("",)
     page.mouse.click(*on_graph(page, 0.5, 0))
     assert page.text("#selected") == "1,000 samples"
+
+
+@pytest.mark.full
+def test_merged_samples_look_like_those_that_they_stand_for(show):
+    def look_at(made):
+        page = show(made)
+        texts = page.text("#summary"), page.text("#selected"), table(page), box_at(page, 0.3, 2)
+        drag(page, 0.3, 0.33)
+        x, y = on_timeline(page, 0.5, "#lanes", 10)
+        return texts, [pixel(page, "#lanes", x + i, y) for i in range(0, 36, 3)]
+
+    merged = look_at(sleepy())
+    assert merged == look_at(sleepy(is_merged=False)) and "10000 samples" in merged[0][0]
 
 
 def test_search_counts_a_sample_once(show):

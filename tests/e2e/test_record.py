@@ -1,6 +1,7 @@
 """What `record` follows, how it ends, what it leaves alone, and what it says when it cannot."""
 
 import itertools
+import json
 import os
 import pty
 import re
@@ -10,8 +11,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, run, started, tool
-from recordings import Recording, as_user, has_run, has_samples, record, record_as_user, wait_until
+from harness import AS_USER, NAMED, PROGRAMS, UNSPOOL, need_root, run, started, tool
+from recordings import (
+    Recording,
+    as_user,
+    has_run,
+    has_samples,
+    record,
+    record_as_user,
+    wait_until,
+    work_until_written,
+)
 
 KNOWN = PROGRAMS / "known_stacks"
 EACH_ENGINE = pytest.mark.parametrize("engine", ["perf", "pause"])
@@ -224,8 +234,9 @@ def test_another_users_process():
 
 
 def test_a_disk_that_fills_keeps_what_was_written_and_the_command_runs_on():
-    command = ["sh", "-c", f"{KNOWN} alternate 1.5; echo finished"]
-    result = run(tool("prlimit"), "--fsize=20000", UNSPOOL, "record", "--", *command, status=125)
+    fill = f"{tool('prlimit')} --pid $RECORDER --fsize=4000"
+    script = f"{work_until_written(KNOWN)}; {fill}; {KNOWN} alternate 0.1; echo finished"
+    result = run(*NAMED, UNSPOOL, "record", "-F", 4999, "--", "sh", "-c", script, status=125)
     assert result.stdout == "finished\n" and result.stderr.count("\n") == 1
     assert "make room" in result.stderr and Recording().samples > 0
 
@@ -233,9 +244,13 @@ def test_a_disk_that_fills_keeps_what_was_written_and_the_command_runs_on():
 def test_files_that_are_not_whole_recordings():
     whole = record("--", KNOWN, "alternate", 1.2)
     data = Path("unspool.fxt").read_bytes()
-    Path("cut.fxt").write_bytes(data[: len(data) * 2 // 3 + 3])
-    assert "cut short" in run(UNSPOOL, "report", "cut.fxt").stderr
-    assert 0 < Recording("cut.fxt").samples < whole.samples
+    kept = []
+    for size in range(len(data) // 3, len(data), len(data) // 16):
+        Path("cut.fxt").write_bytes(data[:size])
+        result = run(UNSPOOL, "report", "--json", "cut.fxt")
+        assert "cut short" in result.stderr
+        kept.append(json.loads(result.stdout)["samples"])
+    assert kept == sorted(kept) and any(0 < count < whole.samples for count in kept)
     Path("text").write_text("not a recording\n")
     assert_one_line(run(UNSPOOL, "report", "text", status=1), "text")
     assert_one_line(run(UNSPOOL, "report", "absent", status=1), "absent")

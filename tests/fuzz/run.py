@@ -46,6 +46,15 @@ def write_recordings(folder):
     import made_up
 
     made_up.odd_blocks().write(folder / "allocations")
+    # A real recording's packets are behind a checksum, so these are the ones that can be changed.
+    inlining = made_up.Frame("parse", made_up.JIT, "parse.jl", 3, (("peek", "peek.jl", 20),), 4)
+    made_up.hostile().sample(["main", inlining]).write(folder / "lines")
+    runs = made_up.MadeUp().wait("main nap", 40).wait("main rest", 3000, tid=2)
+    line = [(1, "nap"), (2, "a.c")]
+    for details in (1002, "(int)"), (1003, 1):
+        address = made_up.message((1, 2), (2, made_up.message(*line, details)))
+        runs.packet((61, made_up.message((3, address), (1000, 1))))
+    runs.write(folder / "runs")
 
 
 def copy_script(folder):

@@ -7,7 +7,7 @@ enum {
 
 struct band {
     struct recording_writer *writer;
-    uint32_t tid;
+    uint32_t pid, tid;
     int slice; /* the activity of the one that is open */
     struct range window;
     uint64_t periods[ACTIVITY_COUNT];
@@ -33,7 +33,7 @@ static void close_window(struct band *band)
         commonest = band->periods[i] > band->periods[commonest] ? i : commonest;
     if (band->periods[commonest] > 0 && commonest != band->slice) {
         end_slice(band, band->window.start);
-        recording_begin_activity(band->writer, band->tid, band->window.start, commonest);
+        recording_begin_activity(band->writer, band->pid, band->tid, band->window.start, commonest);
         band->slice = commonest;
     }
     memset(band->periods, 0, sizeof band->periods);
@@ -73,9 +73,8 @@ static struct band *find_band(struct activity_bands *self, struct process thread
     if (band)
         return band;
     band = g_new(struct band, 1);
-    *band = (struct band){self->writer, thread.tid, NO_SLICE, {start, start}};
+    *band = (struct band){self->writer, thread.pid, thread.tid, NO_SLICE, {start, start}};
     g_hash_table_insert(self->bands, GINT_TO_POINTER(thread.tid), band);
-    recording_add_activity_track(self->writer, thread.pid, thread.tid);
     return band;
 }
 

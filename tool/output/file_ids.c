@@ -1,5 +1,7 @@
 #include "output/file_ids.h"
 
+#include "output/mapping_ids.h"
+
 /* Past this, known stacks are forgotten; one that comes again is written again, with a new id. */
 enum {
     MAX_REMEMBERED_BYTES = 16 << 20,
@@ -17,14 +19,19 @@ union entry {
     void *pointer;
     struct {
         uint32_t id : 31, is_timed : 1;
-        struct role_search roles;
+        union {
+            struct role_search roles; /* a stack's */
+            struct {
+                uint32_t role : 8, layer : 24; /* a frame's */
+            };
+        };
     };
 };
 
 G_STATIC_ASSERT(sizeof(union entry) == sizeof(void *));
 
 struct module_ids {
-    uint32_t id;
+    struct layers *layers;
     GHashTable *frames; /* by address */
 };
 
@@ -32,7 +39,8 @@ struct file_ids {
     struct recording_writer *writer;
     frame_handler *write_frame;
     void *context;
-    uint32_t module_count, frame_count, stack_count;
+    struct mapping_ids *mappings;
+    uint32_t frame_count, stack_count;
     GHashTable *modules; /* each to its struct module_ids */
     GHashTable *values;  /* a struct stack to its entry */
     GHashTable *stacks;  /* a key to its id */
@@ -58,6 +66,7 @@ static gboolean keys_equal(const void *left, const void *right)
 static void free_module_ids(void *ids)
 {
     g_hash_table_unref(((struct module_ids *)ids)->frames);
+    layers_unref(((struct module_ids *)ids)->layers);
     g_free(ids);
 }
 
@@ -69,6 +78,7 @@ struct file_ids *file_ids_new(struct recording_writer *writer, frame_handler *wr
         writer,
         write_frame,
         context,
+        mapping_ids_new(writer),
         .modules = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)module_unref, free_module_ids),
         .values = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)stack_unref, NULL),
         .stacks = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL)};
@@ -80,6 +90,7 @@ void file_ids_free(struct file_ids *file_ids)
     g_hash_table_unref(file_ids->values);
     g_hash_table_unref(file_ids->modules);
     g_hash_table_unref(file_ids->stacks);
+    mapping_ids_free(file_ids->mappings);
     g_free(file_ids);
 }
 
@@ -105,24 +116,29 @@ static const struct module_ids *ids_of(struct file_ids *file_ids, struct module 
     if (ids)
         return ids;
     ids = g_new(struct module_ids, 1);
-    *ids = (struct module_ids){++file_ids->module_count, g_hash_table_new(NULL, NULL)};
+    *ids = (struct module_ids){mapping_ids_layers(file_ids->mappings, module),
+                               g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(file_ids->modules, module_ref(module), ids);
-    recording_add_module(file_ids->writer,
-                         &(struct recorded_module){ids->id, module->path, module->build_id});
     return ids;
 }
 
-static union entry find_frame(struct file_ids *file_ids, struct location location, bool is_timed)
+static union entry find_frame(struct file_ids *file_ids, const struct module_ids *ids,
+                              struct location location, bool is_timed)
 {
-    const struct module_ids *module = ids_of(file_ids, location.module);
     void *address = GSIZE_TO_POINTER(location.address);
-    union entry frame = {g_hash_table_lookup(module->frames, address)};
-    if (!frame.id || is_timed > frame.is_timed) {
-        struct frame_use use = {frame.id ?: ++file_ids->frame_count, module->id, location,
-                                !frame.id, is_timed};
-        frame =
-            (union entry){.id = use.id, is_timed, {file_ids->write_frame(file_ids->context, &use)}};
-        g_hash_table_insert(module->frames, address, frame.pointer);
+    union entry frame = {g_hash_table_lookup(ids->frames, address)};
+    bool is_new = !frame.id;
+    if (is_new) {
+        frame.id = ++file_ids->frame_count;
+        frame.layer =
+            mapping_ids_place(file_ids->mappings, ids->layers, location.module, location.address);
+    }
+    if (is_new || is_timed > frame.is_timed) {
+        struct frame_use use = {frame.id, layers_id(ids->layers, frame.layer), location, is_new,
+                                is_timed};
+        frame.is_timed = is_timed;
+        frame.role = file_ids->write_frame(file_ids->context, &use);
+        g_hash_table_insert(ids->frames, address, frame.pointer);
     }
     return frame;
 }
@@ -146,11 +162,14 @@ static union entry add_value(struct file_ids *file_ids, struct stack *stack, boo
     union entry entry = {.is_timed = is_timed};
     g_autofree struct stack_key *key = g_malloc(key_size(stack->depth));
     *key = (struct stack_key){0, stack->depth, stack->inferred};
+    const struct module_ids *ids = NULL;
     for (uint32_t i = 0; i < stack->depth; i++) {
-        union entry frame = find_frame(file_ids, stack->frames[i], is_timed);
+        if (i == 0 || stack->frames[i].module != stack->frames[i - 1].module)
+            ids = ids_of(file_ids, stack->frames[i].module);
+        union entry frame = find_frame(file_ids, ids, stack->frames[i], is_timed);
         key->frames[i] = frame.id;
         key->hash = key->hash * 33 + frame.id;
-        role_search_add(&entry.roles, frame.roles.role, stack->frames[i].module->kind, false);
+        role_search_add(&entry.roles, frame.role, stack->frames[i].module->kind, false);
     }
     entry.id = GPOINTER_TO_UINT(g_hash_table_lookup(file_ids->stacks, key));
     if (!entry.id)

@@ -9,7 +9,10 @@
 #include "output/activity_bands.h"
 #include "output/file_ids.h"
 
-#define FLUSH_INTERVAL (500 * MILLISECOND)
+/* A killed recorder may lose a second, but the longer that is held, the better it compresses. */
+#define FLUSH_INTERVAL (800 * MILLISECOND)
+#define OLDEST_UNFLUSHED (900 * MILLISECOND) /* of periods, some of which come late */
+#define SHORTEST_FLUSH_INTERVAL (200 * MILLISECOND)
 #define BAND_LIFETIME                                                          \
     (10 * SECOND) /* past a thread's last sample; longer than one is ever late \
                    */
@@ -34,6 +37,7 @@ struct writer_thread {
     GArray *requests;   /* for the DWARF thread, from the batch in hand */
     GPtrArray *writers; /* of the open files, oldest first */
     int first_file;     /* the number of the oldest */
+    uint64_t flushed_at, flush_due;
     int waiting_lines;
     int failure;
     int unfinished; /* batches that either thread has yet to deal with */
@@ -135,8 +139,9 @@ static enum role write_frame(void *context, const struct frame_use *use)
     g_autofree char *shown = name ? g_strdup(name) : module_label(module, location.address);
     make_printable(&shown);
     if (use->is_new)
-        recording_add_frame(self->writer, use->id, use->module_id, location.address, shown,
-                            module->kind, module->tier);
+        recording_add_frame(self->writer,
+                            &(struct recorded_frame){use->id, use->module_id, location.address,
+                                                     shown, module->kind, module->tier});
     enum role role = classifier_role(self->classifier, module->path, shown);
     if (!module->ops->lines || self->waiting_lines >= MAX_WAITING_LINES)
         return role;
@@ -148,14 +153,19 @@ static enum role write_frame(void *context, const struct frame_use *use)
     return role;
 }
 
-/* Perfetto gives every sample one weight, so the file has a record for each period. */
+static void flush_in_time_for(struct writer_thread *self, uint64_t time)
+{
+    uint64_t due = MAX(time + OLDEST_UNFLUSHED, self->flushed_at + SHORTEST_FLUSH_INTERVAL);
+    self->flush_due = MIN(self->flush_due, due);
+}
+
 static void write_sample(struct writer_thread *self, const struct sample *sample)
 {
     uint64_t spacing = sample->kind == SAMPLE_HELD ? recording_period(self->writer)
                        : sample->since             ? (sample->time - sample->since) / sample->weight
                                                    : 0;
     struct role_search roles;
-    struct recorded_sample record = {0,
+    struct recorded_sample record = {sample->time,
                                      sample->thread.pid,
                                      sample->thread.tid,
                                      file_ids_stack(self->file_ids, sample->stack, true, &roles),
@@ -163,11 +173,12 @@ static void write_sample(struct writer_thread *self, const struct sample *sample
                                      sample->in_kernel || sample->stack->in_kernel,
                                      sample->is_waiting,
                                      sample->stack->task,
-                                     sample->wait};
-    for (uint64_t earlier = sample->weight; earlier-- > 0;) {
-        record.time = sample->time - earlier * spacing;
-        recording_add_sample(self->writer, &record);
-    }
+                                     sample->wait,
+                                     sample->weight,
+                                     spacing};
+    recording_add_sample(self->writer, &record);
+    flush_in_time_for(self, sample->time -
+                                (sample->kind == SAMPLE_HELD ? (sample->weight - 1) * spacing : 0));
     activity_bands_add(self->bands, sample,
                        activity_of(roles, record.in_kernel, record.is_waiting));
 }
@@ -289,22 +300,25 @@ static void write_batch(struct writer_thread *self, GArray *batch)
 static void *run_writing_thread(void *context)
 {
     struct writer_thread *self = context;
-    uint64_t flush_due = 0;
     thread_be_patient();
     for (bool is_last = false; !is_last;) {
+        /* The first batch is flushed at once. */
+        uint64_t now = clock_now();
+        uint64_t patience = self->flush_due ? MAX(self->flush_due, now) - now : FLUSH_INTERVAL;
         g_autoptr(GArray) batch =
-            g_async_queue_timeout_pop(self->batches, FLUSH_INTERVAL / MICROSECOND);
+            g_async_queue_timeout_pop(self->batches, patience / MICROSECOND + 1);
         is_last = batch && batch->len == 0;
         if (batch)
             write_batch(self, batch);
-        if (is_last || clock_now() >= flush_due) {
+        if (is_last || clock_now() >= self->flush_due) {
+            self->flushed_at = clock_now();
             activity_bands_expire(
                 self->bands, is_last ? NEVER : MAX(clock_now(), BAND_LIFETIME) - BAND_LIFETIME);
             int failure = recording_flush(self->writer);
             if (!self->archive || !archive_is_series(self->archive))
                 g_atomic_int_set(&self->failure, failure);
             file_ids_forget_unused(self->file_ids);
-            flush_due = clock_now() + FLUSH_INTERVAL;
+            self->flush_due = clock_now() + FLUSH_INTERVAL;
         }
     }
     activity_bands_free(self->bands);

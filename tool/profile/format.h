@@ -2,9 +2,11 @@
 #pragma once
 
 enum {
-    RECORDING_VERSION = 1,
+    RECORDING_VERSION = 2,
     CPU_MODE_KERNEL = 1,
     CPU_MODE_USER = 2,
+    MAX_PACKET = 16 << 20, /* and what a compressed one holds */
+    MAX_INFLATION = 100,   /* a compressed packet is padded, if it would hold more times its size */
 };
 
 /* A raw blob of JSON objects, one to a line. A later key replaces an earlier one. */

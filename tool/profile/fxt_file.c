@@ -91,6 +91,11 @@ uint64_t fxt_file_offset(const FxtFile *file)
     return usp_fxt_reader_offset(file->reader);
 }
 
+uint64_t fxt_file_size(const FxtFile *file)
+{
+    return file->size;
+}
+
 void fxt_file_show_progress(const FxtFile *file)
 {
     progress_bar_show("reading", gzoffset(file->stream), file->size);

@@ -24,6 +24,9 @@ static inline bool fxt_string_is(usp_fxt_string string, const char *text)
 /* Where the last record starts, in the uncompressed file. */
 uint64_t fxt_file_offset(const FxtFile *file);
 
+/* On disk, when it was opened; or 0 if that is unknown. */
+uint64_t fxt_file_size(const FxtFile *file);
+
 /* Moves the bar of base/progress_bar.h. It takes a system call. */
 void fxt_file_show_progress(const FxtFile *file);
 

@@ -195,7 +195,7 @@ static Profile *load(const char *path, bool wants_events, GError **error)
     struct loader loader = {profile,       NULL,         threads, thread_names,
                             process_names, unread_facts, facts,   event_log_new(profile),
                             wants_events};
-    loader.packets = packets_new(profile, find_thread, &loader);
+    loader.packets = packets_new(profile, fxt_file_size(file), find_thread, &loader);
 
     g_autofree char *warning = read_records(&loader, file, path);
     if (warning) {

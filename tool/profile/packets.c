@@ -9,17 +9,14 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "profile/activities.h"
 #include "profile/format.h"
 #include "profile/identity.h"
 #include "profile/own_code.h"
-#include "profile/perfetto.pb-c.h"
+#include "profile/packet_reader.h"
+#include "profile/runs.h"
 
 enum {
-    PACKET_TAG = 0x0a, /* field 1, with a length */
-    MAX_PACKET = 16 << 20,
-    SCRATCH_SIZE = 4096,
     MAX_INLINED = 256,
     MAX_DEPTH = 1 << 20,
     INLINED_FOR_EACH_PLACE = 16, /* on average, beyond the first so many: */
@@ -29,6 +26,9 @@ enum {
 /* No address space holds a larger object, and a larger sum would overflow in a percentage. */
 #define MAX_ALLOCATION (UINT64_C(1) << 48)
 #define MAX_ALLOCATED (UINT64_C(1) << 56)
+#define MAX_PERIODS (UINT64_C(1) << 48) /* in all */
+
+#define UNKNOWN_NAME "[unknown]"
 
 /* A frame as the file has it: one address, which stands for a run of the profile's frames. */
 struct place {
@@ -37,52 +37,34 @@ struct place {
     enum frame_kind kind;
     enum frame_tier tier;
     uint32_t first_frame, frame_count;
+    uint32_t bare_frame; /* the one that it has without lines */
+    uint64_t name_id;
 };
 
-/* Nearly every packet is unpacked within this, which saves a tenth of the time of loading. */
-struct scratch {
-    size_t used;
-    bool has_spilled; /* into the heap */
-    _Alignas(uint64_t) uint8_t bytes[SCRATCH_SIZE];
+/* What a line says of its function. The strings are the profile's, and the first two are the key.
+ */
+struct details {
+    const char *name, *file;
+    const char *scope, *home, *method;
 };
 
 struct packets {
     Profile *profile;
-    uint32_t (*find_thread)(void *context, uint64_t pid, uint64_t tid);
+    thread_finder *find_thread;
     void *context;
-    GByteArray *pending;
+    struct packet_reader *reader;
     GArray *places;
-    GArray *namings;       /* for each of the profile's frames */
-    GByteArray *states;    /* for each of its samples */
+    GArray *namings;    /* for each of the profile's frames */
+    GByteArray *states; /* for each of its samples */
+    GArray *runs;
     uint64_t spare_frames; /* that inlining may still add to stacks */
-    uint64_t allocated;
+    uint64_t allocated, periods;
 
     /* From the file's ids to strings, or to an index plus one. */
     GHashTable *names, *paths, *build_ids, *modules, *place_ids, *stacks;
     GPtrArray *places_by_address; /* a table for each module */
-    struct scratch scratch;
+    GHashTable *details;          /* a set: the last that were given for each function */
 };
-
-struct packets *packets_new(Profile *profile, uint32_t (*find_thread)(void *, uint64_t, uint64_t),
-                            void *context)
-{
-    struct packets *self = g_new(struct packets, 1);
-    *self = (struct packets){
-        profile,
-        find_thread,
-        context,
-        g_byte_array_new(),
-        g_array_new(FALSE, FALSE, sizeof(struct place)),
-        g_array_new(FALSE, FALSE, sizeof(struct naming)),
-        g_byte_array_new(),
-        .spare_frames = SPARE_INLINED,
-        .places_by_address = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
-    GHashTable **tables[] = {&self->names,   &self->paths,     &self->build_ids,
-                             &self->modules, &self->place_ids, &self->stacks};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        *tables[i] = g_hash_table_new(NULL, NULL);
-    return self;
-}
 
 static void set_index(GHashTable *table, uint64_t id, uint32_t index)
 {
@@ -143,8 +125,6 @@ static void add_frame(struct packets *self, const struct place *place, struct na
                       struct frame frame)
 {
     Profile *profile = self->profile;
-    if (!*naming.name)
-        naming.name = profile_string(profile, "[unknown]", strlen("[unknown]"));
     g_array_append_val(self->namings, naming);
     frame.module = place->module;
     frame.address = place->address;
@@ -155,14 +135,17 @@ static void add_frame(struct packets *self, const struct place *place, struct na
 
 static bool add_place(struct packets *self, const Perfetto__Frame *frame)
 {
-    struct place place = {
-        .address = frame->rel_pc, .first_frame = self->profile->frames->len, .frame_count = 1};
+    uint32_t index = self->profile->frames->len;
+    struct place place = {.address = frame->rel_pc,
+                          .first_frame = index,
+                          .frame_count = 1,
+                          .bare_frame = index,
+                          .name_id = frame->function_name_id};
     place.kind = frame->has_kind && frame->kind < FRAME_KIND_COUNT ? frame->kind : FRAME_NATIVE;
     place.tier = frame->tier < TIER_COUNT ? frame->tier : TIER_UNKNOWN;
     if (!get_index(self->modules, frame->mapping_id, &place.module))
         return false;
-    add_frame(self, &place, (struct naming){get_string(self->names, frame->function_name_id)},
-              (struct frame){0});
+    add_frame(self, &place, (struct naming){0}, (struct frame){0});
     set_index(self->place_ids, frame->iid, self->places->len);
     set_index(self->places_by_address->pdata[place.module], place.address, self->places->len);
     g_array_append_val(self->places, place);
@@ -174,32 +157,58 @@ static const char *string_of(struct packets *self, const char *text)
     return text ? profile_string(self->profile, text, strlen(text)) : NULL;
 }
 
-static void add_line(struct packets *self, const struct place *place, const Perfetto__Line *line,
-                     bool is_inlined)
+static guint hash_function(const void *pointer)
+{
+    const struct details *details = pointer;
+    size_t hash = (size_t)details->name * 1000003 + (size_t)details->file;
+    return hash ^ hash >> 32;
+}
+
+static gboolean functions_equal(const void *one, const void *other)
+{
+    return memcmp(one, other, offsetof(struct details, scope)) == 0;
+}
+
+static struct details details_of(struct packets *self, const Perfetto__Line *line)
 {
     const char *name = line->function_name ?: "";
+    struct details details = {string_of(self, *name ? name : UNKNOWN_NAME),
+                              string_of(self, line->source_file_name)};
+    if (line->as_before) {
+        const struct details *last = g_hash_table_lookup(self->details, &details);
+        return last ? *last : details;
+    }
     g_autofree char *method = line->parameters ? g_strconcat(name, line->parameters, NULL) : NULL;
-    struct frame frame = {.file = string_of(self, line->source_file_name),
-                          .line = line->line_number,
-                          .inlined = is_inlined,
-                          .method = string_of(self, method)};
-    const char *home = line->home && !*line->home ? frame.file : string_of(self, line->home);
-    add_frame(self, place,
-              (struct naming){string_of(self, name), string_of(self, line->scope), home}, frame);
+    details.method = string_of(self, method);
+    details.scope = string_of(self, line->scope);
+    details.home = line->home && !*line->home ? details.file : string_of(self, line->home);
+    if (line->scope || line->home || line->parameters)
+        g_hash_table_add(self->details, g_memdup2(&details, sizeof details));
+    return details;
 }
 
 static void add_lines(struct packets *self, uint32_t module,
                       const Perfetto__AddressSymbols *symbols)
 {
+    /* Every line is read, and in this order, since a later one may refer to it. */
+    struct details outermost_first[MAX_INLINED];
+    size_t count = symbols->n_lines;
+    for (size_t i = 0; i < count; i++)
+        outermost_first[MIN(count - 1 - i, MAX_INLINED - 1)] = details_of(self, symbols->lines[i]);
     uint32_t index;
-    if (symbols->n_lines == 0 ||
-        !get_index(self->places_by_address->pdata[module], symbols->address, &index))
+    if (count == 0 || !get_index(self->places_by_address->pdata[module], symbols->address, &index))
         return;
     struct place *place = &g_array_index(self->places, struct place, index);
     place->first_frame = self->profile->frames->len;
-    place->frame_count = MIN(symbols->n_lines, MAX_INLINED);
-    for (uint32_t i = 0; i < place->frame_count; i++)
-        add_line(self, place, symbols->lines[symbols->n_lines - 1 - i], i > 0);
+    place->frame_count = MIN(count, MAX_INLINED);
+    for (uint32_t i = 0; i < place->frame_count; i++) {
+        const struct details *line = &outermost_first[i];
+        add_frame(self, place, (struct naming){line->name, line->scope, line->home},
+                  (struct frame){.file = line->file,
+                                 .line = symbols->lines[count - 1 - i]->line_number,
+                                 .inlined = i > 0,
+                                 .method = line->method});
+    }
 }
 
 /* Until the end, a stack's frames are indexes of places. */
@@ -258,8 +267,30 @@ static bool add_allocation(struct packets *self, uint64_t time, const Perfetto__
     return true;
 }
 
-static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet)
+static bool add_sample(struct packets *self, uint64_t time, const Perfetto__PerfSample *message)
 {
+    struct profile_sample sample = {time, .task = message->task, message->periods};
+    uint64_t extent;
+    if (!get_index(self->stacks, message->callstack_iid, &sample.stack) || sample.weight == 0 ||
+        sample.weight > MAX_PERIODS - self->periods ||
+        !g_uint64_checked_mul(&extent, sample.weight - 1, message->spacing) || extent > time)
+        return false;
+    self->periods += sample.weight;
+    if (sample.weight > 1)
+        g_array_append_val(self->runs,
+                           ((struct run){self->profile->samples->len, message->spacing}));
+    sample.thread = self->find_thread(self->context, message->pid, message->tid);
+    g_array_append_val(self->profile->samples, sample);
+    uint8_t state = (message->cpu_mode == CPU_MODE_KERNEL) * SAMPLE_IN_KERNEL |
+                    !!message->waiting * SAMPLE_WAITS | message->has_cpu * SAMPLE_HAS_CPU;
+    state |= message->wait < WAIT_KIND_COUNT ? message->wait * SAMPLE_WAIT_KIND : 0;
+    g_byte_array_append(self->states, &state, 1);
+    return true;
+}
+
+static bool add_packet(void *context, const Perfetto__TracePacket *packet)
+{
+    struct packets *self = context;
     if (packet->interned_data && !add_interned(self, packet->interned_data))
         return false;
     const Perfetto__ModuleSymbols *symbols = packet->module_symbols ?: packet->allocation_symbols;
@@ -274,69 +305,48 @@ static bool add_packet(struct packets *self, const Perfetto__TracePacket *packet
         g_array_append_val(self->profile->releases,
                            ((struct release){packet->released_block, packet->timestamp}));
 
-    const Perfetto__PerfSample *message = packet->perf_sample;
-    if (!message || !message->has_callstack_iid)
-        return true;
-    struct profile_sample sample = {packet->timestamp, .task = message->task, .weight = 1};
-    if (!get_index(self->stacks, message->callstack_iid, &sample.stack))
-        return false;
-    sample.thread = self->find_thread(self->context, message->pid, message->tid);
-    g_array_append_val(self->profile->samples, sample);
-    uint8_t state = (message->cpu_mode == CPU_MODE_KERNEL) * SAMPLE_IN_KERNEL |
-                    !!message->waiting * SAMPLE_WAITS | message->has_cpu * SAMPLE_HAS_CPU;
-    state |= message->wait < WAIT_KIND_COUNT ? message->wait * SAMPLE_WAIT_KIND : 0;
-    g_byte_array_append(self->states, &state, 1);
-    return true;
+    const Perfetto__PerfSample *sample = packet->perf_sample;
+    return !sample || !sample->has_callstack_iid || add_sample(self, packet->timestamp, sample);
 }
 
-static void *scratch_take(void *context, size_t size)
+struct packets *packets_new(Profile *profile, uint64_t file_size, thread_finder *find_thread,
+                            void *context)
 {
-    struct scratch *scratch = context;
-    if (size >= sizeof scratch->bytes - scratch->used) {
-        scratch->has_spilled = true;
-        return malloc(size);
-    }
-    void *start = scratch->bytes + scratch->used;
-    scratch->used += (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
-    return start;
-}
-
-static void scratch_give_back(void *context, void *start)
-{
-    if ((uintptr_t)start - (uintptr_t)context >= sizeof(struct scratch))
-        free(start);
-}
-
-static bool unpack_packet(struct packets *self, const uint8_t *bytes, size_t size)
-{
-    struct scratch *scratch = &self->scratch;
-    scratch->used = scratch->has_spilled = 0;
-    ProtobufCAllocator allocator = {scratch_take, scratch_give_back, scratch};
-    Perfetto__TracePacket *packet = perfetto__trace_packet__unpack(&allocator, size, bytes);
-    bool sound = packet && add_packet(self, packet);
-    if (scratch->has_spilled)
-        perfetto__trace_packet__free_unpacked(packet, &allocator);
-    return sound;
+    struct packets *self = g_new(struct packets, 1);
+    *self = (struct packets){
+        profile,
+        find_thread,
+        context,
+        packet_reader_new(file_size, add_packet, self),
+        g_array_new(FALSE, FALSE, sizeof(struct place)),
+        g_array_new(FALSE, FALSE, sizeof(struct naming)),
+        g_byte_array_new(),
+        g_array_new(FALSE, FALSE, sizeof(struct run)),
+        .spare_frames = SPARE_INLINED,
+        .places_by_address = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref),
+        .details = g_hash_table_new_full(hash_function, functions_equal, g_free, NULL)};
+    GHashTable **tables[] = {&self->names,   &self->paths,     &self->build_ids,
+                             &self->modules, &self->place_ids, &self->stacks};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        *tables[i] = g_hash_table_new(NULL, NULL);
+    return self;
 }
 
 bool packets_feed(struct packets *self, const void *bytes, size_t size)
 {
-    GByteArray *pending = g_byte_array_append(self->pending, bytes, size);
-    struct cursor rest = cursor_of(pending->data, pending->len);
-    size_t done = 0;
-    bool sound = true;
-    while (rest.left && sound) {
-        bool is_packet = cursor_u8(&rest) == PACKET_TAG, has_room = rest.left >= MAX_VARINT;
-        uint64_t length = cursor_varint(&rest);
-        sound = is_packet && length <= MAX_PACKET && !(has_room && rest.has_failed);
-        const uint8_t *start = cursor_take(&rest, length);
-        if (!sound || rest.has_failed) /* the rest of it may be yet to come */
-            break;
-        sound = unpack_packet(self, start, length);
-        done = pending->len - rest.left;
+    return packet_reader_feed(self->reader, bytes, size);
+}
+
+/* A name may come after its frame. */
+static void name_places(struct packets *self)
+{
+    const char *unknown = string_of(self, UNKNOWN_NAME);
+    for (guint i = 0; i < self->places->len; i++) {
+        const struct place *place = &g_array_index(self->places, struct place, i);
+        const char *name = get_string(self->names, place->name_id);
+        g_array_index(self->namings, struct naming, place->bare_frame).name =
+            *name ? name : unknown;
     }
-    g_byte_array_remove_range(pending, 0, done);
-    return sound;
 }
 
 static void expand_stack(struct packets *self, struct profile_stack *stack)
@@ -372,31 +382,37 @@ static void find_functions_and_activities(struct packets *self)
         (struct profile_allocation *)profile->allocations->data;
     guint first = profile->samples->len;
     for (guint i = 0; i < profile->allocations->len; i++) {
-        g_array_append_val(profile->samples, allocations[i].sample);
+        struct profile_sample sample = allocations[i].sample;
+        sample.weight = 1;
+        g_array_append_val(profile->samples, sample);
         g_byte_array_append(self->states, &(uint8_t){SAMPLE_HAS_CPU}, 1);
     }
     profile_find_functions(profile, (const struct naming *)self->namings->data);
     profile_find_activities(profile, self->states->data);
     for (guint i = 0; i < profile->allocations->len; i++)
-        allocations[i].sample = *PROFILE_AT(profile, samples, profile_sample, first + i);
+        allocations[i].sample.stack =
+            PROFILE_AT(profile, samples, profile_sample, first + i)->stack;
     g_array_set_size(profile->samples, first);
 }
 
 void packets_finish(struct packets *self)
 {
+    packet_reader_free(self->reader);
+    name_places(self);
     for (guint i = 0; i < self->profile->stacks->len; i++)
         expand_stack(self, PROFILE_AT(self->profile, stacks, profile_stack, i));
     find_functions_and_activities(self);
     profile_find_own_code(self->profile);
+    profile_spread_runs(self->profile, self->runs);
 
-    GHashTable *tables[] = {self->names,   self->paths,     self->build_ids,
-                            self->modules, self->place_ids, self->stacks};
+    GHashTable *tables[] = {self->names,     self->paths,  self->build_ids, self->modules,
+                            self->place_ids, self->stacks, self->details};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_ptr_array_unref(self->places_by_address);
     g_array_unref(self->places);
     g_array_unref(self->namings);
     g_byte_array_unref(self->states);
-    g_byte_array_unref(self->pending);
+    g_array_unref(self->runs);
     g_free(self);
 }

@@ -5,9 +5,11 @@
 
 struct packets;
 
-/* `find_thread` gives the index of a thread in the profile. */
-struct packets *packets_new(Profile *profile,
-                            uint32_t (*find_thread)(void *context, uint64_t pid, uint64_t tid),
+/* Gives the index of a thread in the profile. */
+typedef uint32_t thread_finder(void *context, uint64_t pid, uint64_t tid);
+
+/* `file_size` is on disk, or 0 if it is unknown. */
+struct packets *packets_new(Profile *profile, uint64_t file_size, thread_finder *find_thread,
                             void *context);
 
 /* Takes the next piece of the stream. False if it is damaged; what came before is kept. */

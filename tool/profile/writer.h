@@ -5,31 +5,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "profile/frame.h"
+#include "profile/recorded.h"
 #include "profile/shared_writer.h"
-
-struct recorded_module {
-    uint32_t id;
-    const char *path;
-    GBytes *build_id; /* or NULL */
-};
-
-struct recorded_sample {
-    uint64_t time;
-    uint32_t pid, tid, stack;
-    int cpu; /* or UNKNOWN_CPU */
-    bool in_kernel, is_waiting;
-    uint64_t task; /* or 0 */
-    enum wait_kind wait;
-};
-
-struct recorded_allocation {
-    uint64_t time;
-    uint32_t pid, tid, stack;
-    uint64_t bytes;
-    uint64_t size, block, task; /* or 0 */
-    const char *type;           /* or NULL */
-};
 
 struct recording_writer;
 
@@ -42,7 +19,10 @@ void recording_writer_free(struct recording_writer *writer);
 struct recording_writer *recording_writer_follow(struct recording_writer *last, int fd,
                                                  uint64_t time, thread_test *exists);
 
-/* Returns 0, or the errno value of the first write that failed. */
+/*
+ * Returns 0, or the errno value of the first write that failed. Each flush starts the compression
+ * afresh, so the fewer the better.
+ */
 int recording_flush(struct recording_writer *writer);
 
 struct unwritten {
@@ -60,9 +40,7 @@ struct shared_writer *recording_shared_writer(struct recording_writer *writer);
 
 void recording_add_facts(struct recording_writer *writer, const json_t *facts);
 void recording_add_module(struct recording_writer *writer, const struct recorded_module *module);
-void recording_add_frame(struct recording_writer *writer, uint32_t id, uint32_t module,
-                         uint64_t address, const char *name, enum frame_kind kind,
-                         enum frame_tier tier);
+void recording_add_frame(struct recording_writer *writer, const struct recorded_frame *frame);
 
 /* The frames are innermost first. */
 void recording_add_stack(struct recording_writer *writer, uint32_t id, const uint32_t *frames,
@@ -73,14 +51,13 @@ void recording_add_allocation(struct recording_writer *writer,
 void recording_add_release(struct recording_writer *writer, uint64_t time, uint64_t block);
 
 /* For Perfetto alone: the loader finds activities from the stacks. */
-void recording_add_activity_track(struct recording_writer *writer, uint32_t pid, uint32_t tid);
-void recording_begin_activity(struct recording_writer *writer, uint32_t tid, uint64_t time,
-                              enum activity activity);
+void recording_begin_activity(struct recording_writer *writer, uint32_t pid, uint32_t tid,
+                              uint64_t time, enum activity activity);
 void recording_end_activity(struct recording_writer *writer, uint32_t tid, uint64_t time);
 
 /*
  * Adds to a frame that a sample of time has used, or else only allocations. `lines` are struct
- * source_line, outermost first.
+ * source_line, outermost first. A reference to them is kept until the next flush.
  */
 void recording_add_lines(struct recording_writer *writer, const struct recorded_module *module,
-                         uint64_t address, const GArray *lines, bool is_timed);
+                         uint64_t address, GArray *lines, bool is_timed);
