@@ -31,6 +31,15 @@ struct machine_state {
     bool has_missed_store;
 };
 
+struct emulator {
+    const struct code_reader *code;
+};
+
+static inline void emulator_init(struct emulator *emulator, const struct code_reader *code)
+{
+    emulator->code = code;
+}
+
 struct machine_state machine_at(uint64_t pc);
 
 /* Applies the instruction, and moves the pc past it. After a call, the state is as it returns. */

@@ -21,6 +21,27 @@ int flow_find(const struct flow_graph *flow, uint64_t address)
     return found ? (int)(found - flow_block(flow, 0)) : -1;
 }
 
+struct flow_block flow_block_at(uint64_t pc)
+{
+    struct flow_block block = {{pc, pc}, .tested = NO_REGISTER, .tested_source = NO_REGISTER};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        block.sources[number] = number;
+    return block;
+}
+
+void flow_note_write(struct flow_block *block, uint8_t to, uint8_t from, bool is_stepped)
+{
+    bool steps = from != NO_REGISTER && (is_stepped || block->stepped & REGISTER_BIT(from));
+    block->sources[to] = from == NO_REGISTER ? NO_REGISTER : block->sources[from];
+    block->stepped = (block->stepped & ~REGISTER_BIT(to)) | (steps ? REGISTER_BIT(to) : 0);
+}
+
+void flow_note_test(struct flow_block *block, uint8_t tested)
+{
+    block->tested = tested;
+    block->tested_source = tested == NO_REGISTER ? NO_REGISTER : block->sources[tested];
+}
+
 static void push(GArray *stack, int index)
 {
     g_array_append_val(stack, index);

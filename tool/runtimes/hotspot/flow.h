@@ -52,6 +52,11 @@ struct flow_source {
 /* One file per architecture. A block also ends at each point. */
 GArray *flow_decode(const struct flow_source *source);
 
+/* With which it makes an empty block, and adds what each instruction does. */
+struct flow_block flow_block_at(uint64_t pc);
+void flow_note_write(struct flow_block *block, uint8_t to, uint8_t from, bool is_stepped);
+void flow_note_test(struct flow_block *block, uint8_t tested);
+
 struct flow_graph *flow_new(const struct flow_source *source);
 void flow_free(struct flow_graph *flow);
 

@@ -46,27 +46,15 @@ static void apply(struct flow_block *block, uint32_t word, register_set written)
 {
     bool compares = (word & 0x3f00001f) == 0x3100001f || (word & 0x7f00001f) == 0x6b00001f;
     if (compares || (word & 0x7e000000) == 0x34000000) { /* or branches on zero */
-        block->tested = register_at(word, compares ? 5 : 0);
-        block->tested_source =
-            block->tested == NO_REGISTER ? NO_REGISTER : block->sources[block->tested];
+        flow_note_test(block, register_at(word, compares ? 5 : 0));
     }
     bool is_stepped;
     uint8_t from = source_of(word, &is_stepped);
     for (unsigned to = 0; to < REGISTER_SP; to++) {
         if (!(written & REGISTER_BIT(to)))
             continue;
-        bool steps = from != NO_REGISTER && (is_stepped || block->stepped & REGISTER_BIT(from));
-        block->sources[to] = from == NO_REGISTER ? NO_REGISTER : block->sources[from];
-        block->stepped = (block->stepped & ~REGISTER_BIT(to)) | (steps ? REGISTER_BIT(to) : 0);
+        flow_note_write(block, to, from, is_stepped);
     }
-}
-
-static struct flow_block block_at(uint64_t pc)
-{
-    struct flow_block block = {{pc, pc}, .tested = NO_REGISTER, .tested_source = NO_REGISTER};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        block.sources[number] = number;
-    return block;
 }
 
 static uint64_t jump_target(const struct instruction *one)
@@ -85,7 +73,7 @@ GArray *flow_decode(const struct flow_source *source)
             is_target[one.target - code.start] = true;
     }
     GArray *blocks = g_array_new(FALSE, FALSE, sizeof(struct flow_block));
-    for (struct flow_block block = block_at(code.start); block.code.end < code.end;) {
+    for (struct flow_block block = flow_block_at(code.start); block.code.end < code.end;) {
         uint64_t pc = block.code.end, end = block.code.end += INSTRUCTION_SIZE;
         struct instruction one = instruction_at(&reader, pc);
         apply(&block, instruction_word(&reader, pc), one.written);
@@ -96,7 +84,7 @@ GArray *flow_decode(const struct flow_source *source)
         if (block.target || !block.falls_through || end >= code.end ||
             is_target[end - code.start] || scopes_has_point(source->blob, end)) {
             g_array_append_val(blocks, block);
-            block = block_at(end);
+            block = flow_block_at(end);
         }
     }
     return blocks;

@@ -78,9 +78,7 @@ static void apply(struct flow_block *block, const struct decoded *one)
 {
     ZydisMnemonic mnemonic = one->instruction.mnemonic;
     if (mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_TEST) {
-        block->tested = register_in(&one->operands[0]);
-        block->tested_source =
-            block->tested == NO_REGISTER ? NO_REGISTER : block->sources[block->tested];
+        flow_note_test(block, register_in(&one->operands[0]));
         return;
     }
     bool is_stepped;
@@ -89,18 +87,8 @@ static void apply(struct flow_block *block, const struct decoded *one)
         uint8_t to = register_in(&one->operands[i]);
         if (to == NO_REGISTER || !(one->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             continue;
-        bool steps = from != NO_REGISTER && (is_stepped || block->stepped & REGISTER_BIT(from));
-        block->sources[to] = from == NO_REGISTER ? NO_REGISTER : block->sources[from];
-        block->stepped = (block->stepped & ~REGISTER_BIT(to)) | (steps ? REGISTER_BIT(to) : 0);
+        flow_note_write(block, to, from, is_stepped);
     }
-}
-
-static struct flow_block block_at(uint64_t pc)
-{
-    struct flow_block block = {{pc, pc}, .tested = NO_REGISTER, .tested_source = NO_REGISTER};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        block.sources[number] = number;
-    return block;
 }
 
 GArray *flow_decode(const struct flow_source *source)
@@ -114,7 +102,7 @@ GArray *flow_decode(const struct flow_source *source)
             is_target[one.target - code.start] = true;
     }
     GArray *blocks = g_array_new(FALSE, FALSE, sizeof(struct flow_block));
-    for (struct flow_block block = block_at(code.start); block.code.end < code.end;) {
+    for (struct flow_block block = flow_block_at(code.start); block.code.end < code.end;) {
         decode(source, block.code.end, &one);
         apply(&block, &one);
         block.code.end = one.end;
@@ -123,7 +111,7 @@ GArray *flow_decode(const struct flow_source *source)
         block.target = one.target;
         block.falls_through = one.falls_through;
         g_array_append_val(blocks, block);
-        block = block_at(one.end);
+        block = flow_block_at(one.end);
     }
     return blocks;
 }
