@@ -15,6 +15,7 @@
 #define CALM_INTERVAL (15 * MILLISECOND)
 
 #define LONGEST_THROTTLE (10 * MILLISECOND) /* it lasts until the next timer tick */
+#define EXIT_TIME (4 * MILLISECOND) /* at most, that a thread runs after its events have gone */
 
 struct thread {
     pid_t pid;
@@ -85,7 +86,8 @@ static void handle_mapping(struct perf_base *self, const struct mmap_record *rec
 
 static void end_thread(struct perf_base *self, struct process id)
 {
-    self->has_ended_threads = true;
+    self->unsampled_ends +=
+        self->events.cpu_count + EXIT_TIME / self->events.attributes.sample_period;
     if (self->kernel_time)
         kernel_time_forget(self->kernel_time, id.tid);
     if (self->fallback)
@@ -246,18 +248,20 @@ static uint64_t periods_counted(const struct perf_base *self)
 
 /*
  * Each thread's timer starts afresh on each CPU, so what a thread has used of its last period goes
- * unsampled: all, if it is short-lived. One that lives on may yet be sampled for it.
+ * unsampled: all, if it is short-lived. One that lives on may yet be sampled for it. Whatever is
+ * missing beyond that has another cause.
  */
 static void count_unsampled_time(struct perf_base *self)
 {
     uint64_t unfinished = g_hash_table_size(self->threads) * MIN(self->events.cpu_count, 4);
     uint64_t missing = cpu_account_missing(self->account, periods_counted(self) + unfinished);
-    if (self->has_ended_threads || self->kernel_time)
-        cpu_account_label(self->account, missing,
-                          self->has_ended_threads ? OUTCOME_THREAD_ENDED : OUTCOME_KERNEL_TIME);
+    uint64_t at_ends = MIN(missing, self->unsampled_ends);
+    self->unsampled_ends -= at_ends;
+    cpu_account_label(self->account, at_ends, OUTCOME_THREAD_ENDED);
+    if (self->kernel_time)
+        cpu_account_label(self->account, missing - at_ends, OUTCOME_KERNEL_TIME);
     else
-        cpu_account_lose(self->account, missing, LOST_TIMER_LATE);
-    self->has_ended_threads &= missing == 0;
+        cpu_account_lose(self->account, missing - at_ends, LOST_TIMER_LATE);
 }
 
 /* Clocks are read before the rings, so that no time seems to lack a sample that is on its way. */

@@ -22,7 +22,7 @@ struct perf_base {
     struct cpu_account *account;
     struct kernel_time *kernel_time; /* NULL if the events see the kernel */
     uint64_t accounted;              /* periods that were sampled, labelled or counted as lost */
-    bool has_ended_threads;          /* since any time was last found missing */
+    uint64_t unsampled_ends;         /* the most periods that ended threads can yet explain */
 };
 
 /* A clock that ticks as the plan says, and tells of threads and mappings. */
