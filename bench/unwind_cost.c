@@ -32,7 +32,7 @@ static void take_snapshot(struct process process, struct snapshot *snapshot,
 {
     struct stop stop;
     if (ptrace(PTRACE_INTERRUPT, process.tid, NULL, NULL) != 0 ||
-        waitpid(process.tid, NULL, __WALL) < 0 || !repair_stop(process, &stop))
+        waitpid(process.tid, NULL, __WALL) < 0 || !repair_stop(&(struct repair){0}, process, &stop))
         g_error("cannot stop process %d", process.pid);
     *snapshot = (struct snapshot){0, process.pid, process.tid, stop.registers, window};
     uint8_t *bytes = g_malloc(LARGEST_COPY);

@@ -38,7 +38,7 @@ static bool capture_thread(struct process thread, long number)
         return false;
     ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
     bool is_held = waitpid(thread.tid, &status, __WALL) > 0 && WIFSTOPPED(status) &&
-                   repair_stop(thread, &stop);
+                   repair_stop(&(struct repair){0}, thread, &stop);
     if (is_held)
         save(thread, stop.registers, number);
     ptrace(PTRACE_DETACH, thread.tid, NULL,

@@ -5,6 +5,7 @@
  */
 #include "supervisor/remainder.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
@@ -14,6 +15,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 enum {
     MAX_TRANSFER = 0x7ffff000 /* the kernel's own, for one call */
@@ -230,4 +232,16 @@ bool remainder_find(struct process thread, const struct system_call *call, uint6
     *remainder = (struct remainder){*call, -1};
     return find(&(struct cut){thread, done, data, remainder->call.arguments, remainder},
                 call->number);
+}
+
+bool remainder_of_exec(struct process thread, uint64_t sp, struct system_call *again)
+{
+    uint64_t count, words = sp + sizeof count;
+    if (geteuid() == 0 || !process_auxiliary(&thread, AT_SECURE) ||
+        !PROCESS_READ(&thread, sp, &count))
+        return false;
+    uint64_t environment = words + (count + 1) * sizeof count;
+    *again = (struct system_call){SYS_execve,
+                                  {process_auxiliary(&thread, AT_EXECFN), words, environment}};
+    return true;
 }

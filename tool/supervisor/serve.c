@@ -125,7 +125,8 @@ static void run(struct server *self)
                  MSG_DONTWAIT | MSG_NOSIGNAL);
         self->has_news = self->tracer.has_news = false;
         if (self->leaves_at != NEVER &&
-            (self->tracer.attached == 0 || clock_now() > self->leaves_at))
+            (self->tracer.attached == 0 ||
+             (clock_now() > self->leaves_at && !tracer_is_repairing(&self->tracer))))
             return;
         wait_for_work(self, deadline);
     }

@@ -23,4 +23,5 @@ struct stop {
     struct registers registers;
     bool was_in_kernel; /* in a system call or a fault */
     bool was_waiting;   /* in a call that had not used the CPU for a while, or was about not to */
+    unsigned detours;   /* further stops on its way back into that call */
 };

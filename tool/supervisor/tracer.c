@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "supervisor/repair.h"
 #include "supervisor/self_tracing.h"
 
 #define USUAL_STOP_TIME (40 * MICROSECOND)
@@ -86,6 +85,29 @@ static bool interrupt(struct tracer *self, struct tracee *tracee)
     return true;
 }
 
+static void await_stop(struct tracer *self, struct tracee *tracee)
+{
+    uint64_t asked_at = stop_of(self, tracee)->interrupted_at;
+    tracee->state = TRACEE_INTERRUPTED;
+    tracee->deadline = asked_at + RETRY_INTERVAL;
+    self->expects_until = asked_at + USUAL_STOP_TIME;
+}
+
+/* A thread whose last stop is still being made good is attached already. */
+static bool take_over(struct tracer *self, struct tracee *tracee)
+{
+    struct stop *stop = stop_of(self, tracee);
+    struct tracee *earlier = find(self, stop->thread.tid);
+    if (!earlier || earlier->state != TRACEE_LEAVING || !earlier->repair.may_block)
+        return false;
+    *tracee = *earlier;
+    earlier->state = TRACEE_DETACHED;
+    stop->interrupted_at = clock_now();
+    ptrace(PTRACE_INTERRUPT, tracee->thread.tid, NULL, NULL);
+    await_stop(self, tracee);
+    return true;
+}
+
 static void attach(struct tracer *self, struct tracee *tracee)
 {
     struct stop *stop = stop_of(self, tracee);
@@ -94,9 +116,11 @@ static void attach(struct tracer *self, struct tracee *tracee)
     if (needs_reaper)
         set_reaper(true);
     bool is_taken = find(self, tracee->thread.tid) || may_trace_itself(tracee->thread);
-    bool is_attached =
-        !is_taken && ptrace(PTRACE_SEIZE, tracee->thread.tid, NULL, PTRACE_O_TRACEEXEC) == 0;
+    bool is_attached = !is_taken && ptrace(PTRACE_SEIZE, tracee->thread.tid, NULL,
+                                           PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) == 0;
     bool is_refused = !is_taken && !is_attached && errno != ESRCH;
+    if (is_attached)
+        repair_begin(&tracee->repair, tracee->thread);
     stop->interrupted_at = clock_now();
     if (is_attached)
         interrupt(self, tracee);
@@ -107,35 +131,53 @@ static void attach(struct tracer *self, struct tracee *tracee)
         return;
     }
     self->attached++;
-    tracee->state = TRACEE_INTERRUPTED;
-    tracee->deadline = stop->interrupted_at + RETRY_INTERVAL;
-    self->expects_until = stop->interrupted_at + USUAL_STOP_TIME;
+    await_stop(self, tracee);
 }
 
-static void forget(struct tracer *self, struct tracee *tracee)
+static void decline(struct tracer *self, struct stop *stop)
 {
-    struct stop *stop = stop_of(self, tracee);
-    self->attached--;
-    tracee->state = TRACEE_DETACHED;
     if (stop->state != STOP_RELEASED && !answer(self, stop, STOP_ASKED, STOP_DECLINED))
         answer(self, stop, STOP_HELD, STOP_DECLINED);
 }
 
-static void detach(struct tracer *self, struct tracee *tracee)
+static void forget(struct tracer *self, struct tracee *tracee)
 {
-    forget(self, tracee); /* first, so that nothing read after this is believed */
-    ptrace(PTRACE_DETACH, tracee->thread.tid, NULL, (long)tracee->signal);
+    self->attached--;
+    tracee->state = TRACEE_DETACHED;
+    decline(self, stop_of(self, tracee));
+}
+
+static void release(struct tracer *self, struct tracee *tracee)
+{
+    /* First, so that nothing read after this is believed. */
+    if (tracee->state != TRACEE_LEAVING)
+        decline(self, stop_of(self, tracee));
+    if (repair_release(&tracee->repair, tracee->thread, tracee->status)) {
+        tracee->state = TRACEE_LEAVING;
+        tracee->deadline = clock_now() + RETRY_INTERVAL;
+        return;
+    }
+    long signal = WSTOPSIG(tracee->status);
+    bool was_to_receive = tracee->status >> 16 == 0 && signal != CALL_STOP;
+    ptrace(PTRACE_DETACH, tracee->thread.tid, NULL, was_to_receive ? signal : 0);
+    self->attached--;
+    tracee->state = TRACEE_DETACHED;
 }
 
 static void tend(struct tracer *self, struct tracee *tracee, uint64_t now)
 {
     struct stop *stop = stop_of(self, tracee);
     if (tracee->state == TRACEE_DETACHED && stop->state == STOP_ASKED) {
-        attach(self, tracee);
+        if (!take_over(self, tracee))
+            attach(self, tracee);
     } else if (tracee->state == TRACEE_INTERRUPTED && now >= tracee->deadline) {
         /* An exec ends other threads without a word, and an exited main thread never stops. */
         tracee->deadline = now + RETRY_INTERVAL;
         if (!interrupt(self, tracee) || process_thread_has_exited(&tracee->thread))
+            forget(self, tracee);
+    } else if (tracee->state == TRACEE_LEAVING && now >= tracee->deadline) {
+        tracee->deadline = now + RETRY_INTERVAL;
+        if (process_tracer(&tracee->thread) != getpid())
             forget(self, tracee);
     }
 }
@@ -147,7 +189,7 @@ uint64_t tracer_run(struct tracer *self)
         struct tracee *tracee = &self->tracees[i];
         if (tracee->state == TRACEE_STOPPED &&
             (self->stops[i].state == STOP_RELEASED || now >= tracee->deadline))
-            detach(self, tracee);
+            release(self, tracee);
         if (tracee->state == TRACEE_DETACHED && self->stops[i].state == STOP_RELEASED)
             self->stops[i].state = STOP_FREE;
     }
@@ -182,16 +224,19 @@ bool tracer_take(struct tracer *self, pid_t tid, int status)
         return false;
     }
     struct stop *stop = stop_of(self, tracee);
-    stop->held_at = clock_now();
-    tracee->state = TRACEE_STOPPED;
-    tracee->signal = event ? 0 : WSTOPSIG(status);
-    tracee->deadline = stop->held_at + stop->patience;
-    self->expects_until = 0;
-    if (!repair_stop(tracee->thread, stop) || !answer(self, stop, STOP_ASKED, STOP_HELD)) {
-        detach(self, tracee);
-        if (stop->state == STOP_RELEASED)
-            stop->state = STOP_FREE;
+    tracee->status = status;
+    if (tracee->state != TRACEE_LEAVING) {
+        stop->held_at = clock_now();
+        tracee->state = TRACEE_STOPPED;
+        tracee->deadline = stop->held_at + stop->patience;
+        self->expects_until = 0;
+        if (repair_stop(&tracee->repair, tracee->thread, stop) &&
+            answer(self, stop, STOP_ASKED, STOP_HELD))
+            return true;
     }
+    release(self, tracee);
+    if (tracee->state == TRACEE_DETACHED && stop->state == STOP_RELEASED)
+        stop->state = STOP_FREE;
     return true;
 }
 
@@ -207,6 +252,14 @@ bool tracer_expects_stop(struct tracer *self)
     if (self->expects_until && now >= self->expects_from)
         self->expects_from = now + TIME_AFTER_VAIN_WAIT;
     self->expects_until = 0;
+    return false;
+}
+
+bool tracer_is_repairing(const struct tracer *self)
+{
+    for (size_t i = 0; i < MAX_STOPS; i++)
+        if (self->tracees[i].state != TRACEE_DETACHED && self->tracees[i].repair.step)
+            return true;
     return false;
 }
 

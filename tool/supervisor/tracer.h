@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "supervisor/repair.h"
 #include "supervisor/shared.h"
 
 struct tracee {
@@ -14,10 +15,12 @@ struct tracee {
         TRACEE_DETACHED,
         TRACEE_INTERRUPTED,
         TRACEE_STOPPED,
+        TRACEE_LEAVING, /* released, but its repair is not over */
     } state;
     struct process thread;
-    int signal;        /* that it was about to receive */
+    int status;        /* of its latest stop */
     uint64_t deadline; /* for asking again, or for letting it go */
+    struct repair repair;
 };
 
 struct tracer {
@@ -38,6 +41,9 @@ bool tracer_take(struct tracer *self, pid_t tid, int status);
 
 /* Whether a stop is so near that it is better not to sleep. */
 bool tracer_expects_stop(struct tracer *self);
+
+/* Whether some thread would be harmed if we went now. */
+bool tracer_is_repairing(const struct tracer *self);
 
 /* For when the recorder has gone. */
 void tracer_release_all(struct tracer *self);

@@ -1,27 +1,20 @@
+/*
+ * A remainder can take for ever, as on a full pipe, and we must be free to go. So the thread makes
+ * it by itself, in a stub with a frame below its stack's red zone. That leaves every register as
+ * the whole call would have.
+ */
 #include "supervisor/repair.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
-#include <unistd.h>
 
-#include "supervisor/remainder.h"
-
-/* The kernel's own results, which it turns into a restart or EINTR. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOINTR = 513,
-    ERESTARTNOHAND = 514, /* a restart, unless a signal handler runs first */
-    ERESTART_RESTARTBLOCK = 516,
-};
+#include "supervisor/stub.h"
 
 enum {
     CODE_SEGMENT_64_BIT = 0x33,
     RESUME_FLAG = 1 << 16, /* set by a fault */
-    STUB_ROOM = 2 * sizeof(Elf64_Shdr),
 };
 
 struct stub_frame {
@@ -65,46 +58,7 @@ __asm__(".pushsection .rodata\n"
 G_STATIC_ASSERT(offsetof(struct stub_frame, total) == 72 &&
                 offsetof(struct stub_frame, then) == 96);
 
-/* After the image or, if that fills its last page, over the headers of sections that nobody uses.
- */
-static uint64_t stub_offset(void)
-{
-    const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    uint64_t end = vdso ? vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr) : 0;
-    return -end % PAGE_SIZE >= STUB_ROOM ? end : end - sizeof(Elf64_Shdr) - STUB_ROOM;
-}
-
-static bool holds_stub(struct process thread, uint64_t address)
-{
-    uint8_t found[STUB_ROOM];
-    return process_read_all(&thread, address, found, stub_end - stub_start) &&
-           memcmp(found, stub_start, stub_end - stub_start) == 0;
-}
-
-/* The place in our own copy of the stub that a pc stands for, or NULL. */
-static const uint8_t *place_in_stub(struct process thread, uint64_t pc)
-{
-    uint64_t offset = (pc - stub_offset()) % PAGE_SIZE;
-    bool is_in_stub = offset < (size_t)(stub_end - stub_start) && holds_stub(thread, pc - offset);
-    return is_in_stub ? stub_start + offset : NULL;
-}
-
-/* The page becomes the process's own copy, as for a debugger's breakpoint. Returns 0 on failure. */
-static uint64_t install_stub(struct process thread)
-{
-    uint64_t vdso = process_auxiliary(&thread, AT_SYSINFO_EHDR), address = vdso + stub_offset();
-    char magic[SELFMAG];
-    if (!PROCESS_READ(&thread, vdso, &magic) || memcmp(magic, ELFMAG, SELFMAG) != 0)
-        return 0;
-    if (holds_stub(thread, address))
-        return address;
-    long words[STUB_ROOM / sizeof(long)] = {0};
-    memcpy(words, stub_start, stub_end - stub_start);
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (ptrace(PTRACE_POKETEXT, thread.tid, address + i * sizeof(long), words[i]) != 0)
-            return 0;
-    return address;
-}
+static const struct stub stub = {stub_start, stub_end};
 
 static struct system_call call_in(const struct user_regs_struct *user)
 {
@@ -140,14 +94,12 @@ static bool enter_stub(struct process thread, struct user_regs_struct *user,
                                {remainder->then[0], remainder->then[1]},
                                remainder->data};
     memcpy(frame.arguments, call_in(user).arguments, sizeof frame.arguments);
-    uint64_t stub = install_stub(thread), address = frame_address(user);
-    struct iovec here = {&frame, sizeof frame}, there = {(void *)address, sizeof frame};
-    ptrace(PTRACE_POKEDATA, thread.tid, address, 0); /* only this can make a stack grow */
-    if (!stub || process_vm_writev(thread.tid, &here, 1, &there, 1, 0) != sizeof frame)
+    uint64_t code = stub_install(stub, thread), address = frame_address(user);
+    if (!code || !stub_put_data(thread, address, &frame, sizeof frame))
         return false;
     set_arguments(user, remainder->call.arguments);
     user->rsp = address;
-    user->rip = user->rcx = stub + (entry - stub_start);
+    user->rip = user->rcx = code + (entry - stub_start);
     return true;
 }
 
@@ -167,7 +119,7 @@ static bool leave_stub(struct process thread, struct user_regs_struct *user)
 /* True if the registers have been changed. */
 static bool finish_call(struct process thread, struct user_regs_struct *user)
 {
-    bool was_in_stub = place_in_stub(thread, user->rip) == stub_called;
+    bool was_in_stub = stub_place(stub, thread, user->rip) == stub_called;
     if (was_in_stub && !leave_stub(thread, user))
         return false;
     struct system_call call = call_in(user);
@@ -203,12 +155,22 @@ static bool repair_call(struct process thread, struct user_regs_struct *user)
     return true;
 }
 
-bool repair_stop(struct process thread, struct stop *stop)
+void repair_begin(struct repair *self G_GNUC_UNUSED, struct process thread G_GNUC_UNUSED)
+{
+}
+
+bool repair_release(struct repair *self G_GNUC_UNUSED, struct process thread G_GNUC_UNUSED,
+                    int status G_GNUC_UNUSED)
+{
+    return false;
+}
+
+bool repair_stop(struct repair *self G_GNUC_UNUSED, struct process thread, struct stop *stop)
 {
     struct user_regs_struct user;
     if (ptrace(PTRACE_GETREGS, thread.tid, NULL, &user) != 0)
         return false;
-    long number = (long)user.orig_rax, failure = -(long)user.rax;
+    long number = (long)user.orig_rax;
     stop->registers = (struct registers){
         .value = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp,
                   user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14, user.r15,
@@ -217,27 +179,21 @@ bool repair_stop(struct process thread, struct stop *stop)
         .is_32_bit = user.cs != CODE_SEGMENT_64_BIT,
     };
     stop->was_in_kernel = number >= 0 || (user.eflags & RESUME_FLAG);
-    stop->was_waiting =
-        number >= 0 && (system_call_waits(number) || !has_returned(&user) || failure == EINTR ||
-                        (failure >= ERESTARTSYS && failure <= ERESTART_RESTARTBLOCK));
+    stop->was_waiting = number >= 0 && (system_call_waits(number) || !has_returned(&user) ||
+                                        is_interruption((long)user.rax));
     if (number >= 0 && !stop->registers.is_32_bit && repair_call(thread, &user))
         ptrace(PTRACE_SETREGS, thread.tid, NULL, &user);
     return true;
 }
 
-/* The new program has run no instruction yet, so it can be started again once we have let go. */
 void repair_exec(pid_t pid)
 {
     struct process thread = {pid, pid};
     struct user_regs_struct user;
-    uint64_t count;
-    if (geteuid() == 0 || !process_auxiliary(&thread, AT_SECURE) ||
-        ptrace(PTRACE_GETREGS, pid, NULL, &user) != 0 || user.cs != CODE_SEGMENT_64_BIT ||
-        !PROCESS_READ(&thread, user.rsp, &count))
+    struct remainder again = {.first_size = -1};
+    if (ptrace(PTRACE_GETREGS, pid, NULL, &user) != 0 || user.cs != CODE_SEGMENT_64_BIT ||
+        !remainder_of_exec(thread, user.rsp, &again.call))
         return;
-    uint64_t words = user.rsp + WORD_SIZE, environment = words + (count + 1) * WORD_SIZE;
-    struct remainder again = {
-        {SYS_execve, {process_auxiliary(&thread, AT_EXECFN), words, environment}}, -1};
     user.rax = 0;
     if (enter_stub(thread, &user, &again, stub_start))
         ptrace(PTRACE_SETREGS, pid, NULL, &user);
@@ -247,7 +203,7 @@ void repair_snapshot(struct snapshot *snapshot)
 {
     uint64_t *value = snapshot->registers.value, sp, pc;
     const uint8_t *place =
-        place_in_stub((struct process){snapshot->pid, snapshot->tid}, value[REGISTER_PC]);
+        stub_place(stub, (struct process){snapshot->pid, snapshot->tid}, value[REGISTER_PC]);
     if (!place || !snapshot->registers.known)
         return;
     uint64_t saved = value[REGISTER_SP] + (place < stub_popped ? WORD_SIZE : 0);

@@ -108,7 +108,7 @@ enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *s
                                   const struct schedule *asked, const struct schedule *stopped)
 {
     bool has_moved = asked->turns != self->turns_at_stop;
-    self->turns_at_stop = stopped->turns;
+    self->turns_at_stop = stopped->turns + stop->detours;
     self->stop_count++;
     if (stopped->turns == asked->turns)
         return !stop->was_in_kernel || is_kernels_due(self, stop, stopped) ? PLACE_RUNNING
