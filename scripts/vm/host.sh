@@ -11,6 +11,7 @@
 
 # Sets everything that differs between machines.
 choose_machine() {
+    vm_processors=2
     case $1 in
     6.1 | 6.12)
         [[ $(uname -m) == x86_64 ]] || die "the $1 machine runs this one's programs, so it needs x86-64"
@@ -23,17 +24,23 @@ choose_machine() {
         # Five-level page tables are slow to emulate, and few real machines have them.
         vm_emulator=(qemu-system-x86_64 -machine q35 -accel tcg -cpu "max,la57=off")
         ;;
-    arm64 | arm64-16k)
+    arm64 | arm64-16k | arm64-steady)
         vm_kernel=$UNSPOOL_TOOLS/linux-6.1-arm64
-        [[ $1 == arm64 ]] || vm_kernel=$UNSPOOL_TOOLS/linux-6.12-$1
+        [[ $1 != arm64-16k ]] || vm_kernel=$UNSPOOL_TOOLS/linux-6.12-$1
         vm_system=$(realpath -m "$UNSPOOL_TOOLS/arm64")
         vm_busybox=$vm_system/bin/busybox
         vm_build=$(pwd -P)/build/arm64
         vm_console=ttyAMA0
         # Return addresses are signed, by a quicker cipher than the architecture's.
         vm_emulator=(qemu-system-aarch64 -machine virt -accel tcg -cpu "max,pauth-impdef=on,sve=off")
+        # Otherwise, time for which this machine keeps the emulator waiting counts there as CPU time
+        # in which no timer fired. Two processors would take turns, and keep each other waiting.
+        if [[ $1 == arm64-steady ]]; then
+            vm_emulator+=(-icount shift=1)
+            vm_processors=1
+        fi
         ;;
-    *) die "there is no machine '$1': choose 6.1, 6.12, arm64 or arm64-16k" ;;
+    *) die "there is no machine '$1': choose 6.1, 6.12, arm64, arm64-16k or arm64-steady" ;;
     esac
 }
 
@@ -103,9 +110,9 @@ run_machine() {
     local bound=(setpriv --pdeathsig KILL) relay="cat || kill -PIPE $$"
     "${bound[@]}" sh -c "$relay" <"$vm_job/out" &
     "${bound[@]}" sh -c "$relay" <"$vm_job/err" >&2 &
-    "${bound[@]}" "${vm_emulator[@]}" -smp 2 -m 4G -nodefaults -nic none -display none -no-reboot \
-        -serial "file:$vm_job/console" -kernel "$vm_kernel/vmlinuz" -initrd "$vm_job/initramfs.cpio" \
-        -append "console=$vm_console quiet panic=-1" &
+    "${bound[@]}" "${vm_emulator[@]}" -smp "$vm_processors" -m 4G -nodefaults -nic none \
+        -display none -no-reboot -serial "file:$vm_job/console" -kernel "$vm_kernel/vmlinuz" \
+        -initrd "$vm_job/initramfs.cpio" -append "console=$vm_console quiet panic=-1" &
     wait $! || die "the emulator failed"
     wait
     # QEMU now and then runs a breakpoint that the kernel has already patched over.

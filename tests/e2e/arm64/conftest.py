@@ -18,6 +18,8 @@ WORKLOADS = ROOT / "tests/workloads"
 SIGNED = ["-O2", "-fomit-frame-pointer", "-mbranch-protection=standard"]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 LIBRARY = ["-Iinclude", BUILD / "arm64/lib/libunspool.a"]
+GLIB = ["-I=/usr/include/glib-2.0", "-I=/usr/lib/aarch64-linux-gnu/glib-2.0/include", "-lglib-2.0"]
+COMMAND = ["-Itool", BUILD / "arm64/tool/libunspool-core.a", *GLIB]
 PROGRAMS = {
     "chain": ["tests/workloads/chain.c"],
     "chain-bare": ["tests/workloads/chain.c", *NO_TABLES],
@@ -26,6 +28,8 @@ PROGRAMS = {
     "leaving": ["tests/programs/arm64/leaving.c"],
     "probed": ["tests/programs/arm64/probed.c"],
     "undisturbed": ["tests/programs/arm64/undisturbed.c"],
+    "transfers": ["tests/programs/transfers.c"],
+    "repair_test": ["tests/unit/repair_test.c", *COMMAND, "-lcmocka"],
     "shop": ["tests/recordings/shop.c", *LIBRARY],
     "generating": ["tests/programs/arm64/generating.c", *LIBRARY],
     "ruby": ["tests/programs/arm64/generating.c", *LIBRARY],
@@ -47,7 +51,7 @@ job() {
 }
 top=$PWD
 cp -r files /tmp
-PATH=$PATH:/tmp/files
+PATH=$PATH:/tmp/files:/run/vm/build/examples
 """
 
 
@@ -60,6 +64,9 @@ def prepare(files, wanted):
     for name, words in PROGRAMS.items():
         if name in wanted:
             run(*compiler, *SIGNED, *words, "-o", files / name, cwd=ROOT)
+    if "throws" in wanted:
+        words = ["--target=aarch64-linux-gnu", compiler[1], *SIGNED, "tests/programs/throws.cpp"]
+        run(tool("clang++"), *words, "-o", files / "throws", cwd=ROOT)
     if "chain-go" in wanted:
         go = ["env", "GOARCH=arm64", f"GOCACHE={BUILD}/arm64/go", "/usr/lib/go-1.19/bin/go"]
         run(*go, "build", "-ldflags=-s -w", "-o", files / "chain-go", WORKLOADS / "chain.go")
@@ -68,24 +75,32 @@ def prepare(files, wanted):
         run(tool("javac"), "--release", 17, "-g", "-d", files, *sources)
 
 
-@pytest.fixture(scope="session")
-def finished_jobs(request):
+def run_jobs(items, parent):
+    """Returns each test's folder."""
     jobs = {}
-    for item in request.session.items:
+    for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         line = item.get_closest_marker("job").args[0].format(**parameters)
         jobs[item.nodeid] = f"job{len(jobs)}", line
-    with tempfile.TemporaryDirectory(prefix="unspool-test-") as name:
-        folder = Path(name)
-        prepare(folder / "files", " ".join(line for _, line in jobs.values()))
-        calls = [shlex.join(["job", *job]) for job in jobs.values()]
-        (folder / "jobs.sh").write_text("\n".join([PRELUDE, *calls, ""]))
-        run(ROOT / "dev", "vm", MACHINE, "--", "sh", "jobs.sh", cwd=folder, timeout=1200)
-        yield {test: folder / job for test, (job, _) in jobs.items()}
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    prepare(folder / "files", " ".join(line for _, line in jobs.values()))
+    calls = [shlex.join(["job", *job]) for job in jobs.values()]
+    (folder / "jobs.sh").write_text("\n".join([PRELUDE, *calls, ""]))
+    run(ROOT / "dev", "vm", MACHINE, "--", "sh", "jobs.sh", cwd=folder, timeout=2400)
+    return {test: folder / job for test, (job, _) in jobs.items()}
+
+
+@pytest.fixture(scope="session")
+def finished_jobs(request):
+    with tempfile.TemporaryDirectory(prefix="unspool-test-") as parent:
+        yield parent, run_jobs(request.session.items, parent)
 
 
 @pytest.fixture(autouse=True)
 def job(request, finished_jobs, monkeypatch):
     """Enters the folder of the test's job, which must have succeeded."""
-    monkeypatch.chdir(finished_jobs[request.node.nodeid])
+    parent, folders = finished_jobs
+    if request.node.nodeid not in folders:  # it is being repeated: see chance.py
+        folders |= run_jobs([request.node], parent)
+    monkeypatch.chdir(folders.pop(request.node.nodeid))
     assert Path("status").read_text() == "0\n", Path("err").read_text()

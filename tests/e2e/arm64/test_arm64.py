@@ -10,7 +10,8 @@ from recordings import Recording, has_run, is_whole
 job = pytest.mark.job
 ci = pytest.mark.ci
 ENGINES = {"root": "bpf", "perf": "perf", "no-perf": "pause"}
-everyone = pytest.mark.parametrize("who", ENGINES)
+USERS = [pytest.param("root", marks=ci), "perf", pytest.param("no-perf", marks=ci)]
+everyone = pytest.mark.parametrize("who", USERS)
 CHAIN = ("level1", "level2", "level3", "level4")
 
 
@@ -20,13 +21,15 @@ def assert_chain(recording, *chain, at_least=20):
 
 @ci
 @everyone
-@job("as {who} unspool record -- chain 2")
+@job("as {who} unspool record -- chain 1")
 def test_c_with_signed_returns_and_no_frame_pointers(who):
     recording = Recording()
     assert recording.report["engine"].startswith(ENGINES[who])
     assert_chain(recording, *CHAIN)
     assert all("main" in stack for stack in recording.whole_stacks() if "level1" in stack)
     assert {stack[0] for stack in recording.whole_stacks() if "level4" in stack} == {"_start"}
+    # The emulator's timer is often late, which is no fault of the one thread's end.
+    assert who == "no-perf" or recording.cut_for("thread ended between samples") <= 6
 
 
 @job("unspool record -- chain-bare 1")
@@ -79,6 +82,43 @@ def test_stops_change_no_result(mode):
     assert not mode or recording.callers("epoll_pwait") == {"wait_for_end"}
 
 
+@ci
+@job("as no-perf repair_test")
+def test_stops_that_coincide_with_signals():
+    assert "[  PASSED  ]" in Path("err").read_text()
+
+
+@ci
+@job("as no-perf unspool record -- transfers 8")
+def test_no_read_or_write_is_cut_short():
+    rows = [line.split() for line in Path("out").read_text().splitlines()]
+    assert len(rows) == 13 and [row for row in rows if row[1:] != ["0", "0"]] == []
+
+
+@job(
+    "cp /usr/bin/id . && chmod 4755 id && as no-perf unspool record -F 10000 --"
+    " sh -c 'for i in $(seq 60); do ./id -u; done'"
+)
+def test_a_setuid_program_keeps_its_privilege():
+    assert Path("out").read_text() == "0\n" * 60
+
+
+@pytest.mark.parametrize("who", ["root", "no-perf"])
+@job("as {who} unspool record -F 199 -- timeout 2 throws; [ $? = 124 ]")
+def test_throws(who):
+    recording = Recording()
+    assert recording.callers("catcher") == {"main"} and recording.callers("middle") == {"catcher"}
+    assert recording.callers("thrower") == {"middle"}
+    assert_chain(recording, "main", "catcher", "middle", "thrower", "__cxa_throw")
+
+
+@job("unspool record -F 199 -- tinyjit")
+def test_the_example_jit():
+    recording = Recording()
+    assert_chain(recording, "main", "hash_table", "hash_row", "mix_bits")
+    recording.assert_callers("collect_garbage", lambda s: {"main", "[signal]"} <= set(s), 5)
+
+
 @everyone
 @job("as {who} unspool record -F 199 -- python3 /tmp/files/chain.py 1")
 def test_cpython(who):
@@ -121,12 +161,16 @@ def test_java(who):
     assert_chain(Recording(), "Chain.main", *(f"Chain.{name}" for name in CHAIN))
 
 
-@pytest.mark.parametrize("who, way", [*((who, "") for who in ENGINES), ("root", "callback")])
-@job("as {who} unspool record -F 99 -- node /tmp/files/chain.js {way} 3")
-def test_node(who, way):
+@everyone
+@job("as {who} unspool record -F 99 -- node /tmp/files/chain.js 3")
+def test_node(who):
+    assert_chain(Recording(), *CHAIN, at_least=50)
+
+
+@job("unspool record -F 99 -- node /tmp/files/chain.js callback 3")
+def test_node_through_native_code():
     def is_right(stack):
-        calls = [CHAIN[:3], ("toJSON", "level4")] if way else [CHAIN]
-        return all(has_run(stack, *call) for call in calls)
+        return has_run(stack, *CHAIN[:3]) and has_run(stack, "toJSON", "level4")
 
     Recording().assert_callers("level4", is_right, at_least=50)
 
