@@ -29,6 +29,7 @@ PROGRAMS = {
     "probed": ["tests/programs/arm64/probed.c"],
     "undisturbed": ["tests/programs/arm64/undisturbed.c"],
     "transfers": ["tests/programs/transfers.c"],
+    "repair_exec": ["tests/unit/repair_exec.c", *COMMAND],
     "repair_test": ["tests/unit/repair_test.c", *COMMAND, "-lcmocka"],
     "shop": ["tests/recordings/shop.c", *LIBRARY],
     "generating": ["tests/programs/arm64/generating.c", *LIBRARY],

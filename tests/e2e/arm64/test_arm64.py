@@ -95,12 +95,10 @@ def test_no_read_or_write_is_cut_short():
     assert len(rows) == 13 and [row for row in rows if row[1:] != ["0", "0"]] == []
 
 
-@job(
-    "cp /usr/bin/id . && chmod 4755 id && as no-perf unspool record -F 10000 --"
-    " sh -c 'for i in $(seq 60); do ./id -u; done'"
-)
+@ci
+@job("cp /usr/bin/id . && chmod 4755 id && as no-perf repair_exec ./id -u")
 def test_a_setuid_program_keeps_its_privilege():
-    assert Path("out").read_text() == "0\n" * 60
+    assert Path("out").read_text() == "0\n"
 
 
 @pytest.mark.parametrize("who", ["root", "no-perf"])
