@@ -60,27 +60,32 @@ install_unpacked() {
 }
 
 # Sets `apt` to the options that make apt see an arm64 machine with nothing installed. Its lists are
-# its own, so this machine's apt and dpkg never hear of the architecture.
+# its own, so this machine's apt and dpkg never hear of the architecture. Given a release, they are
+# that release's, from this machine's mirror.
 use_arm64_lists() {
-    local state=$UNSPOOL_TOOLS/.apt-arm64
+    local release=${1-} state=$UNSPOOL_TOOLS/.apt-arm64${1:+-$1}
     apt=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
         -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state/cache"
         -o Acquire::Languages=none)
+    [[ -z $release ]] || apt+=(-o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-)
     [[ -z $(find "$state/status" -mmin -60 2>/dev/null) ]] || return 0
     make_tools_folder
     mkdir -p "$state"/{lists,cache/archives}/partial
     touch -d 2000-01-01 "$state/status"
+    [[ -z $release ]] || apt-get indextargets --format "deb \$(REPO_URI) $release main" 'Label: Debian' |
+        sed -n 1p >"$state/sources.list"
     apt-get "${apt[@]}" update -qq
     touch "$state/status"
 }
 
 # Adds Debian's arm64 packages, and all that they depend on, to a root. None of their scripts is run.
 install_arm64() {
-    local root=$UNSPOOL_TOOLS/$1 apt plan part file packages link
+    local root=$UNSPOOL_TOOLS/$1 apt plan part file packages link release=
+    [[ $1 != arm64-* ]] || release=${1#arm64-}
     shift
     ! grep -qsxF "$*" "$root/.installed" || return 0
     say "unpacking $* for arm64 into $root"
-    use_arm64_lists
+    use_arm64_lists "$release"
     mkdir -p "$root"/{etc,usr/{bin,sbin,lib,local}}
     for link in bin sbin lib; do ln -sfT "usr/$link" "$root/$link"; done
     touch "$root/.packages"

@@ -35,6 +35,10 @@ def test_stripped_go_has_names_lines_and_inlined_calls(version):
 def test_go_is_followed_from_stack_to_stack(version):
     with started(built_by_go(version, "switches.go"), 60) as process:
         recording = record("--wall", "-d", 1, "-p", process.pid)
+    assert_switches(recording)
+
+
+def assert_switches(recording):
     recording.assert_whole(0.98)
     into_c = ("main.callsC", "main._Cfunc_c_caller", "runtime.cgocall", "runtime.asmcgocall")
     expected = {

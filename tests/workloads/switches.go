@@ -6,7 +6,7 @@ void goCallback(void);
 
 static __attribute__((noinline)) void c_spin(void)
 {
-    for (volatile int i = 0; i < 300000; i++)
+    for (volatile int i = 0; i < 2000000; i++)
         continue;
 }
 

@@ -34,6 +34,7 @@ struct runtime {
     const char *refusal; /* what follows the name and number of any other version */
     const char *reach;   /* in a version that is known */
     const char *example; /* a command that gets such a version */
+    int run_on_arm64[2]; /* if any: the user is told there that other versions are untested */
     bool is_unported;    /* no version is read on this architecture (unported.h) */
 
     /* Recognises it in a process, and walks and names its frames. */

@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <stdlib.h>
 
 #include "code/source.h"
@@ -39,10 +40,20 @@ char *runtime_refusal(const struct runtime *runtime, int version)
     return is_known ? NULL : g_strjoin(" ", runtime->name, number, runtime->refusal, NULL);
 }
 
+static bool is_untested(const struct runtime *runtime, int version)
+{
+    return ELF_MACHINE == EM_AARCH64 && runtime->run_on_arm64[0] &&
+           version != runtime->run_on_arm64[0] && version != runtime->run_on_arm64[1];
+}
+
 bool runtime_admits(const struct runtime *runtime, int version, struct source *source)
 {
     g_autofree char *refusal = runtime_refusal(runtime, version);
+    g_autofree char *number = runtime_spell_version(runtime, version);
     if (refusal)
         source_notice(source, "%s", refusal);
+    else if (is_untested(runtime, version))
+        source_notice(source, "%s %s is read, but unspool has not been tested with it on arm64",
+                      runtime->name, number);
     return !refusal;
 }

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from captures import GO
 from harness import BUILD, ROOT, TOOLS, run, tool
 
 MACHINE = os.environ.get("UNSPOOL_MACHINE", "arm64")
@@ -34,6 +35,7 @@ PROGRAMS = {
     "shop": ["tests/recordings/shop.c", *LIBRARY],
     "generating": ["tests/programs/arm64/generating.c", *LIBRARY],
     "ruby": ["tests/programs/arm64/generating.c", *LIBRARY],
+    "luajit": ["tests/programs/arm64/generating.c", *LIBRARY],
 }
 
 # The machine starts with Debian's setting, which gives an ordinary user no perf events.
@@ -71,6 +73,16 @@ def prepare(files, wanted):
     if "chain-go" in wanted:
         go = ["env", "GOARCH=arm64", f"GOCACHE={BUILD}/arm64/go", "/usr/lib/go-1.19/bin/go"]
         run(*go, "build", "-ldflags=-s -w", "-o", files / "chain-go", WORKLOADS / "chain.go")
+    for name in ("chain.rb", "restless.rb", "chain.php", "restless.php"):
+        shutil.copy(WORKLOADS / name, files)
+    for version, go in GO.items():
+        if f"switches-{version}" in wanted:
+            settings = [f"GOCACHE={BUILD}/arm64/go", "CGO_ENABLED=1", f"CC={' '.join(compiler)}"]
+            words = ["build", "-o", files / f"switches-{version}", WORKLOADS / "switches.go"]
+            run("env", "GOARCH=arm64", *settings, go, *words, timeout=600)
+    if "chain.ll" in wanted:
+        words = ["--target=aarch64-linux-gnu", compiler[1], "-O2", "-g", "-S", "-emit-llvm"]
+        run(tool("clang"), *words, WORKLOADS / "chain.c", "-o", files / "chain.ll")
     if "java" in wanted:
         sources = [WORKLOADS / "Chain.java", WORKLOADS / "Calls.java"]
         run(tool("javac"), "--release", 17, "-g", "-d", files, *sources)

@@ -68,6 +68,7 @@ def test_jumps_coroutines_and_the_vdso():
     recording = Recording()
     assert recording.callers("catcher") | recording.callers("timer") == {"main"}
     assert recording.callers("jumper") <= {"catcher"}
+    assert recording.callers("leaper") <= {"lander"}
     assert recording.callers("swapcontext") <= {"main", "coroutine"}
     assert "main" not in recording.callers("coroutine")
     assert_chain(recording, "clock_gettime", "__kernel_clock_gettime", at_least=5)
@@ -189,20 +190,20 @@ def test_code_that_is_not_announced():
     Recording().assert_callers("called_back", lambda s: s[s.index("called_back") - 2] == "main", 20)
 
 
-@job("unspool record -- ruby silently")
+@job("unspool record -- luajit silently")
 def test_a_runtime_that_is_not_ported_says_so():
-    assert "Ruby is not read on arm64" in Path("err").read_text()
+    assert "LuaJIT is not read on arm64" in Path("err").read_text()
     recording = Recording()
     assert recording.total("called_back") > 0
     assert [stack for stack in recording.whole_stacks() if "called_back" in stack] == []
 
 
 @job(
-    r"printf '#!/bin/sh\necho ruby 3.1.2\n' >ruby && chmod +x ruby"
+    r"printf '#!/bin/sh\necho LuaJIT 2.1.0\n' >luajit && chmod +x luajit"
     " && PATH=$PWD $(command -v unspool) doctor"
 )
 def test_doctor_says_so_too():
-    assert re.search(r"Ruby +no +is not read on arm64", Path("out").read_text())
+    assert re.search(r"LuaJIT +no +is not read on arm64", Path("out").read_text())
 
 
 @job("chain 60 & sleep 1; unspool stacks -p $! && unspool record -d 1 -p $! && kill $!")

@@ -11,7 +11,14 @@ static void called_back(void)
         sink++;
 }
 
-/* With this exported from a file called ruby, the program passes for a runtime that is not read. */
+/* With this in a file called luajit, the program passes for a runtime that is not read. */
+void luaJIT_setmode(void);
+void luaJIT_setmode(void)
+{
+}
+
+/* And with these in one called ruby, for a version that was never run on arm64. */
+const char ruby_version[16] = "3.4.0";
 void rb_errinfo(void);
 void rb_errinfo(void)
 {

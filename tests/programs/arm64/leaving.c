@@ -21,6 +21,20 @@ FUNCTION void catcher(void)
     sink++;
 }
 
+/* The compiler's own, which Ruby uses. */
+FUNCTION void leaper(void **place)
+{
+    __builtin_longjmp(place, 1);
+}
+
+FUNCTION void lander(void)
+{
+    static void *place[5];
+    if (!__builtin_setjmp(place))
+        leaper(place);
+    sink++;
+}
+
 FUNCTION void coroutine(void)
 {
     for (;;) {
@@ -46,6 +60,7 @@ int main(void)
     while (clock() < CLOCKS_PER_SEC) {
         for (int i = 0; i < 100; i++) {
             catcher();
+            lander();
             timer();
         }
         swapcontext(&home, &away);

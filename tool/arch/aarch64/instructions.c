@@ -113,8 +113,23 @@ uint64_t arch_entry_stub_end(const struct code_reader *code, uint64_t entry)
     return entry;
 }
 
+/* Boost's make_fcontext() takes the address just past its own end, where no trap follows exit(). */
+static bool is_planted(const struct code_reader *code, uint64_t address)
+{
+    if (instruction_at(code, address - INSTRUCTION_SIZE).operation != OP_RETURN)
+        return false;
+    for (uint64_t pc = address - SHORT_RUN / 4; pc < address; pc += INSTRUCTION_SIZE) {
+        struct instruction one = instruction_at(code, pc);
+        if (one.operation == OP_ADDRESS && one.target == address)
+            return true;
+    }
+    return false;
+}
+
 bool arch_is_dead_end(const struct code_reader *code, uint64_t address)
 {
+    if (is_planted(code, address))
+        return true;
     for (uint64_t pc = address; pc < address + SHORT_RUN / 4; pc += INSTRUCTION_SIZE) {
         struct instruction one = instruction_at(code, pc);
         /* A word of zeros is more likely to be padding that a stray word points to. */

@@ -11,6 +11,7 @@
 enum {
     NEAR = 96 * INSTRUCTION_SIZE,
     LONGEST_EDGE = 20 * INSTRUCTION_SIZE,
+    LONGEST_LEAP = 4 * INSTRUCTION_SIZE,
 };
 
 static bool is_hint(uint32_t word)
@@ -125,11 +126,29 @@ static bool is_installing_catcher(const struct code_reader *code, uint64_t pc)
     return false;
 }
 
+/* __builtin_longjmp() loads both frame registers and jumps, in the midst of a compiled function. */
+static bool is_leaping(const struct code_reader *code, uint64_t pc)
+{
+    for (uint64_t end = pc; end - pc < LONGEST_LEAP; end += INSTRUCTION_SIZE) {
+        struct instruction one = instruction_at(code, end);
+        if (one.operation != OP_JUMP || one.target)
+            continue;
+        for (uint64_t at = end - LONGEST_LEAP; at != end; at += INSTRUCTION_SIZE) {
+            one = instruction_at(code, at);
+            if (loads_sp(&one))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool is_in_flux(const struct code_reader *code, struct range function, site_key key,
                        const struct rule *rule)
 {
     uint64_t pc = key_pc(key);
     if (rule->passes_exception && is_installing_catcher(code, pc))
+        return true;
+    if (!key_is_return(key) && is_leaping(code, pc))
         return true;
     /* Compilers load it to drop an array of variable length, in frames that do not go by it. */
     bool goes_by_fp =

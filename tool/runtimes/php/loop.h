@@ -12,8 +12,9 @@ struct php_loop {
     bool is_hybrid;
     unsigned frame_register, opline_register;
     struct range prologue;
-    struct rule body;   /* the rule at every instruction between the prologue and the epilogue */
-    int32_t outer_slot; /* where its caller's `frame_register` is, from the CFA; or 0 */
+    struct rule body;      /* the rule at every instruction between the prologue and the epilogue */
+    int32_t outer_slot;    /* where its caller's `frame_register` is, from the CFA; or 0 */
+    int32_t frame_pointer; /* on arm64: where that points, likewise */
 };
 
 struct php_loop php_loop_describe(struct module *library, uint64_t entry);

@@ -1,11 +1,11 @@
 #include "runtimes/php/loop.h"
 
 #include "arch/x86_64/decoder.h"
+#include "runtimes/php/lookahead.h"
 
 enum {
     LONGEST_PROLOGUE = 64, /* in instructions */
     LONGEST_EXIT = 96,     /* a trace leaves by a stub that saves every register */
-    LOOKAHEAD = 512,
 };
 
 /* Of a direct jump; otherwise 0. */
@@ -48,26 +48,6 @@ struct php_loop php_loop_describe(struct module *library, uint64_t entry)
         x86_field_base(&slot, slot.mem.disp.value) == loop.body.base)
         loop.outer_slot = (int32_t)(slot.mem.disp.value - loop.body.offset);
     return loop;
-}
-
-/* The code is in another process, which a read for each instruction would keep waiting. */
-struct lookahead {
-    const struct code_reader *reader;
-    uint64_t start;
-    size_t size;
-    uint8_t bytes[LOOKAHEAD];
-};
-
-static size_t read_ahead(void *context, uint64_t address, void *bytes, size_t size)
-{
-    struct lookahead *self = context;
-    if (address - self->start >= self->size || self->size - (address - self->start) < size) {
-        self->start = address;
-        self->size = self->reader->read(self->reader->context, address, self->bytes, LOOKAHEAD);
-    }
-    size = MIN(size, self->size - (address - self->start));
-    memcpy(bytes, self->bytes + (address - self->start), size);
-    return size;
 }
 
 /* Adds what an instruction adds to the stack pointer. False if that is not a constant. */

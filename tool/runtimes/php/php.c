@@ -204,6 +204,7 @@ const struct runtime php_runtime = {
     .refusal = "is shown as native code: unspool reads 8.0 to 8.5",
     .reach = EITHER_WAY ", unless it is a thread-safe (ZTS) build",
     .example = "conda install php=8.5",
+    .run_on_arm64 = {VERSION(8, 2), VERSION(8, 4)},
     .source = &php_source,
     .terms = &php_terms,
 };

@@ -18,6 +18,9 @@ enum {
     MAX_JIT_CALLERS = 1024,
 };
 
+#define KEPT_REGISTERS \
+    ((CALLEE_SAVED & ~ruby_jit_registers) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC))
+
 enum loop_part ruby_loop_part(const struct ruby_loop *loop, const struct site *site)
 {
     const struct code_site *place = (const struct code_site *)site;
@@ -94,6 +97,37 @@ static enum outcome search_slot(struct ruby_loop *loop, const struct frame_state
     return OUTCOME_NO_RULE;
 }
 
+/*
+ * On arm64 the code keeps a frame pointer, except for a few instructions at either end. Only there
+ * does the link register lead to the interpreter by another address than the frame's.
+ */
+static enum outcome cross_by_record(struct ruby_loop *loop, struct frame_state *frame)
+{
+    uint64_t *values = frame->registers.value, sp = values[REGISTER_SP], fp, link, pc = 0, word;
+    enum outcome outcome = frame_register(frame, REGISTER_FP, &fp);
+    if (outcome != OUTCOME_OK || (outcome = frame_load(frame, fp + WORD_SIZE, &pc)) != OUTCOME_OK)
+        return outcome;
+    pc = CODE_ADDRESS(pc);
+    frame->registers.in_memory &= ~REGISTER_BIT(REGISTER_FP);
+    if (frame_register(frame, REGISTER_LINK, &link) == OUTCOME_OK && CODE_ADDRESS(link) != pc &&
+        may_have_called_jit(loop, CODE_ADDRESS(link))) {
+        bool has_pushed = frame_load(frame, sp, &word) == OUTCOME_OK && word == fp;
+        pc = CODE_ADDRESS(link);
+        sp += has_pushed ? 2 * WORD_SIZE : 0;
+    } else if (fp - sp <= MAX_JIT_FRAME &&
+               (may_have_called_jit(loop, pc) || returns_to_jit(loop, pc))) {
+        frame->registers.in_memory |= REGISTER_BIT(REGISTER_FP);
+        sp = fp + 2 * WORD_SIZE;
+    } else {
+        return OUTCOME_NO_RULE;
+    }
+    values[REGISTER_FP] = fp;
+    values[REGISTER_SP] = sp;
+    values[REGISTER_PC] = pc;
+    frame->registers.known &= KEPT_REGISTERS;
+    return OUTCOME_OK;
+}
+
 static enum outcome cross(struct crossing *crossing, const struct snapshot *snapshot G_GNUC_UNUSED,
                           site_key key, struct frame_state *frame, struct walk *walk)
 {
@@ -103,6 +137,8 @@ static enum outcome cross(struct crossing *crossing, const struct snapshot *snap
     if (!site)
         return OUTCOME_UNKNOWN_CODE;
     walk->frames[walk->depth++] = (struct walked_frame){site, registers->value[REGISTER_SP]};
+    if (HAS_LINK_REGISTER)
+        return cross_by_record(loop, frame);
 
     uint64_t fp;
     if (frame_register(frame, REGISTER_FP, &fp) != OUTCOME_OK)
@@ -112,8 +148,7 @@ static enum outcome cross(struct crossing *crossing, const struct snapshot *snap
     if (outcome != OUTCOME_OK)
         return outcome;
     registers->value[REGISTER_SP] = slot + WORD_SIZE;
-    registers->known &= (CALLEE_SAVED & ~ruby_jit_registers) | REGISTER_BIT(REGISTER_SP) |
-                        REGISTER_BIT(REGISTER_PC);
+    registers->known &= KEPT_REGISTERS;
     if (fp + WORD_SIZE == slot) {
         registers->value[REGISTER_FP] = fp;
         registers->in_memory |= REGISTER_BIT(REGISTER_FP);

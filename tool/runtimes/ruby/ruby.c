@@ -182,6 +182,7 @@ const struct runtime ruby_runtime = {
     .refusal = "is shown as native code: unspool reads 3.1 to 4.0",
     .reach = EITHER_WAY,
     .example = "conda install ruby=3.4",
+    .run_on_arm64 = {VERSION(3, 1), VERSION(3, 3)},
     .source = &ruby_source,
     .terms = &ruby_terms,
 };
