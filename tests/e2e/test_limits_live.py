@@ -54,6 +54,9 @@ def has_both_leaves():
     "way, size",
     [
         ("ring", 10000),
+        ("list", MILLION - 2),
+        ("old_entry", 10000),
+        ("late_object", MEGABYTE),
         ("object", 60 * MEGABYTE),
         ("line", MEGABYTE - 100),
         ("history", 2 * MILLION),

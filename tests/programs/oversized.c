@@ -67,6 +67,16 @@ static void crowd_list(size_t size)
     sound.entry.next = others;
 }
 
+/* In a long list, an older entry has been left in place for the same code. */
+static void leave_old_entry(size_t size)
+{
+    static struct jit_function old;
+    old = suspect;
+    old.name = "old";
+    jit_tell_debugger(&old, false);
+    crowd_list(size);
+}
+
 static void close_list_in_a_ring(size_t size)
 {
     crowd_list(size);
@@ -79,6 +89,13 @@ static void pad_object(size_t size)
     suspect.entry.object = memcpy(zeroes(size, 0), suspect.object, sizeof suspect.object);
     suspect.entry.size = size;
     jit_tell_debugger(&sound, false);
+}
+
+static void pad_object_in_long_list(size_t size)
+{
+    crowd_list(10000);
+    suspect.entry.object = memcpy(zeroes(size, 0), suspect.object, sizeof suspect.object);
+    suspect.entry.size = size;
 }
 
 /* Its table starts with a CIE that nothing uses. */
@@ -162,6 +179,8 @@ static const struct way {
     caller *native;
 } ways[] = {
     {"list", crowd_list},
+    {"old_entry", leave_old_entry},
+    {"late_object", pad_object_in_long_list},
     {"ring", close_list_in_a_ring},
     {"object", pad_object},
     {"table", pad_table},

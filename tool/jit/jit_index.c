@@ -5,17 +5,15 @@
  * Each also says when it was announced. If that was before a sample and it is still there, it is
  * the code that the sample ran, with no need to have watched it.
  */
-#include "base/rate_limit.h"
 #include "code/source.h"
 #include "jit/index.h"
 #include "jit/jit_object.h"
+#include "jit/misses.h"
 #include "jit/sources.h"
 
 enum {
     ATTEMPTS = 3, /* a search can step on a node that has just been freed */
     MAX_STEPS = 1024,
-    MAX_MISSES = 4096,
-    RETRIES_PER_POLL = 4,
 };
 
 struct jit_index {
@@ -23,12 +21,8 @@ struct jit_index {
     uint64_t index;
     bool knows_clock;
     int64_t clock_lead;
-
-    /* Addresses that had no function. The sites there are wrong once one is announced. */
-    GQueue misses;
+    struct misses misses;
     uint64_t announcements;
-    guint retries_due;
-    struct rate_limit rate_limit;
 };
 
 struct node {
@@ -119,32 +113,20 @@ static bool look_up(struct jit_index *self, uint64_t address)
 static void search_index(struct source *source, uint64_t address)
 {
     struct jit_index *self = (struct jit_index *)source;
-    if (look_up(self, address))
-        return;
-    g_queue_push_tail(&self->misses, GSIZE_TO_POINTER(address));
-    if (self->misses.length > MAX_MISSES) {
-        uint64_t oldest = GPOINTER_TO_SIZE(g_queue_pop_head(&self->misses));
-        sites_forget(source->map.context->sites, oldest, oldest + 1);
-    }
+    if (!look_up(self, address))
+        misses_add(&self->misses, source, address);
 }
 
 static void retry_misses(struct source *source)
 {
     struct jit_index *self = (struct jit_index *)source;
-    uint64_t now = clock_now(), announcements;
-    if (self->misses.length == 0 || !rate_limit_allows(&self->rate_limit, now) ||
+    uint64_t announcements;
+    if (self->misses.addresses.length == 0 ||
         !PROCESS_READ(source_process(source),
                       self->index + offsetof(struct usp_jit_index, announced), &announcements))
         return;
-    if (announcements != self->announcements)
-        self->retries_due = self->misses.length;
+    misses_retry(&self->misses, source, announcements != self->announcements);
     self->announcements = announcements;
-    for (int i = 0; i < RETRIES_PER_POLL && self->retries_due > 0; i++, self->retries_due--) {
-        uint64_t address = GPOINTER_TO_SIZE(g_queue_pop_head(&self->misses));
-        if (!range_map_find(&source->map, address))
-            search_index(source, address);
-    }
-    rate_limit_spend(&self->rate_limit, now);
 }
 
 static bool open_index(struct source *source)
@@ -158,7 +140,7 @@ static bool open_index(struct source *source)
 
 static void close_index(struct source *source)
 {
-    g_queue_clear(&((struct jit_index *)source)->misses);
+    misses_clear(&((struct jit_index *)source)->misses);
 }
 
 const struct source_type jit_index_source = {

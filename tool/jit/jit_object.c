@@ -108,17 +108,12 @@ static void relocate(const struct object *object)
     elf_image_clear(&original);
 }
 
-void jit_object_list_code(void *bytes, size_t size, GArray *ranges)
+void jit_object_list_code(const Elf64_Shdr *sections, size_t count, GArray *ranges)
 {
-    struct object object;
-    if (!open_object(&object, bytes, size))
-        return;
-    for (size_t i = 0; i < object.count; i++) {
-        const section_header *section = &object.sections[i];
+    for (const Elf64_Shdr *section = sections; count-- > 0; section++)
         if (is_loaded_code(section))
             g_array_append_val(
                 ranges, ((struct range){section->sh_addr, section->sh_addr + section->sh_size}));
-    }
 }
 
 struct module *jit_object_load(void *bytes, size_t size, GArray *ranges)
@@ -128,7 +123,7 @@ struct module *jit_object_load(void *bytes, size_t size, GArray *ranges)
         g_free(bytes);
         return NULL;
     }
-    jit_object_list_code(bytes, size, ranges);
+    jit_object_list_code(object.sections, object.count, ranges);
     if (((const Elf64_Ehdr *)bytes)->e_type == ET_REL) {
         place_the_rest(&object);
         relocate(&object);
