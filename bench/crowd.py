@@ -44,7 +44,9 @@ def record(*arguments: object) -> Result:
 
     stacks = [line.rsplit(" ", 1) for line in folded.splitlines() if ";leaf_" in line]
     endings = (";main;jit_a;leaf_a", ";main;jit_b;leaf_b")
-    right = sum(int(n) for stack, n in stacks if stack[0] != "[" and stack.endswith(endings))
+    # An interrupt puts the kernel's frames on top of a leaf.
+    own = [(stack.split(";[kernel]")[0], n) for stack, n in stacks]
+    right = sum(int(n) for stack, n in own if stack[0] != "[" and stack.endswith(endings))
     return Result(
         (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
         elapsed,

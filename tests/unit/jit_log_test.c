@@ -1,8 +1,11 @@
 /* The parsers of perf maps and jitdumps, and the way to a process's folders. */
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jit/jitdump_format.h"
+#include "jit/parsed_log.h"
 #include "jit/perf_map.h"
 #include "process/root.h"
 #include "unit.h"
@@ -113,6 +116,42 @@ TEST(links_to_folders_are_read_as_text_and_end_somewhere)
     rmdir(folder);
 }
 
+static struct parsed_log *read_as_child(GData **common, int fd)
+{
+    struct parsed_log *log = parsed_log_open(common, dup(fd), false);
+    parsed_log_read(log);
+    return log;
+}
+
+static const char *first_name(const struct parsed_log *log)
+{
+    return g_array_index(log->claims, struct claim, 0).function->text;
+}
+
+TEST(children_share_a_forebears_map_until_it_is_written_anew)
+{
+    GData *common = NULL;
+    int fd = memfd_create("map", 0);
+    dprintf(fd, "10 8 old\n");
+    struct parsed_log *first = read_as_child(&common, fd);
+    const char *name = first_name(first);
+    parsed_log_close(&common, first);
+    dprintf(fd, "20 8 more\n");
+    struct parsed_log *second = read_as_child(&common, fd), *third = read_as_child(&common, fd);
+    assert_ptr_equal(second, third);
+    assert_ptr_equal(first_name(second), name);
+    assert_int_equal(second->claims->len, 2);
+
+    lseek(fd, 0, SEEK_SET);
+    dprintf(fd, "10 8 new\n20 8 more\n30 8 last\n");
+    parsed_log_read(second);
+    struct parsed_log *stranger = read_as_child(&common, fd);
+    assert_string_equal(first_name(stranger), "new");
+    assert_true(second->is_refused && !stranger->is_refused);
+    g_datalist_clear(&common);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +159,7 @@ int main(void)
         cmocka_unit_test(a_jitdump_reads_the_same_wherever_it_is_cut),
         cmocka_unit_test(a_jitdump_that_ends_badly_keeps_what_came_before),
         cmocka_unit_test(links_to_folders_are_read_as_text_and_end_somewhere),
+        cmocka_unit_test(children_share_a_forebears_map_until_it_is_written_anew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

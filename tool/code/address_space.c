@@ -12,6 +12,7 @@ void address_space_init(struct address_space *space, struct process process, str
 {
     *space = (struct address_space){.files = files, .listed = listing_new()};
     process_context_init(&space->context, process, sites);
+    space->context.common = mapped_files_common(files);
     source_set_init(&space->sources, &space->context, source_types);
     range_map_init(&space->matched, &space->context);
     range_map_init(&space->mappings, &space->context);

@@ -17,6 +17,7 @@ enum {
 struct mapped_files {
     GHashTable *modules; /* by a string that says which file it is */
     struct module *anonymous;
+    GData *common;
 };
 
 struct mapped_files *mapped_files_new(void)
@@ -25,6 +26,7 @@ struct mapped_files *mapped_files_new(void)
     files->modules =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)module_unref);
     files->anonymous = module_new_bare(FRAME_JIT, JIT_PATH);
+    g_datalist_init(&files->common);
     return files;
 }
 
@@ -32,7 +34,13 @@ void mapped_files_free(struct mapped_files *files)
 {
     g_hash_table_unref(files->modules);
     module_unref(files->anonymous);
+    g_datalist_clear(&files->common);
     g_free(files);
+}
+
+GData **mapped_files_common(struct mapped_files *files)
+{
+    return &files->common;
 }
 
 static gboolean is_unused(void *key G_GNUC_UNUSED, void *module, void *unused G_GNUC_UNUSED)

@@ -21,8 +21,8 @@ struct forebear {
 struct process_context {
     struct process process;
     struct sites *sites;
-    GPtrArray
-        *woven; /* the struct code_site that runtimes have added to the last walk, then spares */
+    GData **common;   /* to all processes */
+    GPtrArray *woven; /* each code_site that runtimes have added to the last walk, then spares */
     guint woven_count;
     GPtrArray *notices; /* strings for the user, which whoever shows them takes away */
     uint64_t polls;     /* how often the sources have been polled */

@@ -8,24 +8,17 @@
  * comparing the child's instructions with those in a jitdump or in the forebear. An address is
  * named if one claim is left, and for as long as the instructions stay the same.
  */
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/ranges.h"
 #include "base/time_namespace.h"
 #include "jit/forebears.h"
-#include "jit/jitdump_format.h"
-#include "jit/perf_map.h"
+#include "jit/parsed_log.h"
 #include "jit/sources.h"
 #include "process/mappings.h"
 
 #define FILE_TIME_LAG (10 * MILLISECOND) /* files are dated by a coarse clock */
 
 enum {
-    READ_SIZE = 256 << 10,
-    MAX_FILE = 1 << 30,
-    MAX_UNPARSED = 64 << 20,
-    MAX_CLAIMS = 1 << 20,
     MAX_RIVALS = 64,
     COMPARED = 256, /* bytes at the start of a function */
 };
@@ -36,25 +29,16 @@ enum era {
     AFTER_FORK,
 };
 
-struct claim {
-    struct range range;
-    enum era era;
-    struct announced *function;
-    GBytes *seen; /* the child's instructions when it was first given this name, or NULL */
-};
-
+/* What a forebear's file means for this child. */
 struct log {
     struct forebear_file file;
-    uint64_t offset;
-    GByteArray *unparsed;
-    struct jitdump_parser parser;
+    struct parsed_log *parsed; /* which has taken the descriptor */
     bool has_been_read;
-    bool is_refused;  /* it has not been read to its end, where any claim may have a rival */
-    enum era undated; /* of what is being read */
+    guint first_count; /* of the claims that were there when it was first read */
+    enum era undated;  /* of those */
     bool knows_clock;
     int64_t clock_lead;
-    GArray *claims;     /* in the file's order */
-    GHashTable *latest; /* a start to the last function there, for moves */
+    GHashTable *seen; /* a claim's number to the instructions that were first given its name */
 };
 
 struct inherited {
@@ -63,97 +47,44 @@ struct inherited {
     GArray *shared;  /* the struct range of code that the fork did not copy */
 };
 
-static void clear_claim(void *element)
+static guint number_of(const struct log *log, const struct claim *claim)
 {
-    struct claim *claim = element;
-    announced_unref(claim->function);
-    g_bytes_unref(claim->seen);
+    return claim - (const struct claim *)log->parsed->claims->data;
 }
 
-static void free_log(void *element)
+static GBytes *seen_of(const struct log *log, const struct claim *claim)
 {
-    struct log *log = element;
-    close(log->file.fd);
-    g_byte_array_unref(log->unparsed);
-    jitdump_parser_clear(&log->parser);
-    g_hash_table_unref(log->latest);
-    g_array_unref(log->claims);
-    g_free(log);
+    return g_hash_table_lookup(log->seen, GUINT_TO_POINTER(number_of(log, claim)));
 }
 
-static void add_claim(struct log *log, enum era era, uint64_t start, struct announced *function)
+static enum era era_of(const struct log *log, const struct claim *claim)
 {
-    struct claim claim = {{start, start + function->size}, era, function};
-    log->is_refused |= log->claims->len >= MAX_CLAIMS;
-    if (log->is_refused || claim.range.end <= start || claim.range.end > MAX_CODE_ADDRESS) {
-        announced_unref(function);
-        return;
-    }
-    g_array_append_val(log->claims, claim);
-    if (log->file.is_jitdump)
-        g_hash_table_insert(log->latest, GSIZE_TO_POINTER(start), function);
-}
-
-static void load_undated(void *log, uint64_t start, struct announced *function)
-{
-    add_claim(log, ((struct log *)log)->undated, start, function);
-}
-
-static void load(void *context, uint64_t time, uint64_t start, struct announced *function)
-{
-    struct log *log = context;
-    uint64_t ours = time - log->clock_lead;
-    bool is_dated = time && log->knows_clock && !log->parser.counts_cycles && ours <= clock_now();
-    enum era era = !is_dated                        ? log->undated
-                   : ours < log->file.earliest_fork ? BEFORE_FORK
-                   : ours > log->file.latest_fork   ? AFTER_FORK
-                                                    : EITHER_SIDE;
-    add_claim(log, era, start, function);
-}
-
-static void move(void *context, uint64_t time, uint64_t from, uint64_t to)
-{
-    struct log *log = context;
-    struct announced *function = g_hash_table_lookup(log->latest, GSIZE_TO_POINTER(from));
-    if (function)
-        load(log, time, to, (struct announced *)module_ref(&function->module));
+    uint64_t ours = claim->time - log->clock_lead;
+    if (claim->time && log->knows_clock && ours <= claim->read_at)
+        return ours < log->file.earliest_fork ? BEFORE_FORK
+               : ours > log->file.latest_fork ? AFTER_FORK
+                                              : EITHER_SIDE;
+    if (claim->read_at < log->file.earliest_fork)
+        return BEFORE_FORK;
+    return number_of(log, claim) < log->first_count ? log->undated : AFTER_FORK;
 }
 
 static void read_news(struct log *log)
 {
-    static const struct jitdump_visitor visitor = {load, move};
-    struct stat status;
-    if (fstat(log->file.fd, &status) != 0)
+    uint64_t since_fork = clock_now() - log->file.earliest_fork, today = clock_read(CLOCK_REALTIME);
+    parsed_log_read(log->parsed);
+    if (log->has_been_read)
         return;
-    /* A file that has shrunk has been written anew. */
-    log->is_refused |= status.st_size > MAX_FILE || (uint64_t)status.st_size < log->offset;
-    uint64_t since_fork = clock_now() - log->file.earliest_fork;
-    bool is_older =
-        nanoseconds_of(status.st_mtim) + FILE_TIME_LAG + since_fork < clock_read(CLOCK_REALTIME);
-    log->undated = log->has_been_read ? AFTER_FORK : is_older ? BEFORE_FORK : EITHER_SIDE;
+    bool is_older = log->parsed->modified_at + FILE_TIME_LAG + since_fork < today;
+    log->undated = is_older ? BEFORE_FORK : EITHER_SIDE;
+    log->first_count = log->parsed->claims->len;
     log->has_been_read = true;
-
-    GByteArray *bytes = log->unparsed;
-    for (ssize_t count = 1;
-         log->offset < (uint64_t)status.st_size && count > 0 && !log->is_refused;) {
-        size_t kept = bytes->len, wanted = MIN(status.st_size - log->offset, READ_SIZE);
-        g_byte_array_set_size(bytes, kept + wanted);
-        count = pread(log->file.fd, bytes->data + kept, wanted, (off_t)log->offset);
-        g_byte_array_set_size(bytes, kept + MAX(count, 0));
-        log->offset += MAX(count, 0);
-        g_byte_array_remove_range(
-            bytes, 0,
-            log->file.is_jitdump
-                ? jitdump_parse(&log->parser, bytes->data, bytes->len, &visitor, log)
-                : perf_map_parse(bytes->data, bytes->len, load_undated, log));
-        log->is_refused |= bytes->len > MAX_UNPARSED || log->parser.problem;
-    }
 }
 
 static void open_logs(struct inherited *self)
 {
     struct process_context *context = self->source.map.context;
-    self->logs = g_ptr_array_new_with_free_func(free_log);
+    self->logs = g_ptr_array_new_with_free_func(g_free);
     self->shared = g_array_new(FALSE, FALSE, sizeof(struct range));
     if (!is_only_forked(&context->process))
         return;
@@ -166,11 +97,10 @@ static void open_logs(struct inherited *self)
     g_autoptr(GArray) files = forebear_files(context, mappings);
     for (guint i = 0; i < files->len; i++) {
         struct log *log = g_new(struct log, 1);
-        *log = (struct log){g_array_index(files, struct forebear_file, i),
-                            .unparsed = g_byte_array_new(),
-                            .claims = g_array_new(FALSE, FALSE, sizeof(struct claim)),
-                            .latest = g_hash_table_new(NULL, NULL)};
-        g_array_set_clear_func(log->claims, clear_claim);
+        struct forebear_file file = g_array_index(files, struct forebear_file, i);
+        *log = (struct log){
+            file, parsed_log_open(context->common, file.fd, file.is_jitdump),
+            .seen = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref)};
         log->knows_clock = time_namespace_lead(context->process.tid, &log->clock_lead);
         g_ptr_array_add(self->logs, log);
         context->has_jit_log = true;
@@ -196,8 +126,8 @@ static bool is_repeat(const struct claim *one, const struct claim *other)
 static GPtrArray *list_claims(const struct log *log, uint64_t address, struct range *extent)
 {
     GPtrArray *found = g_ptr_array_new();
-    for (guint i = 0; i < log->claims->len; i++) {
-        struct claim *claim = &g_array_index(log->claims, struct claim, i);
+    for (guint i = 0; i < log->parsed->claims->len; i++) {
+        struct claim *claim = &g_array_index(log->parsed->claims, struct claim, i);
         if (claim->range.start > address) {
             extent->end = MIN(extent->end, claim->range.start);
         } else if (claim->range.end <= address) {
@@ -205,7 +135,7 @@ static GPtrArray *list_claims(const struct log *log, uint64_t address, struct ra
         } else {
             *extent = (struct range){MAX(extent->start, claim->range.start),
                                      MIN(extent->end, claim->range.end)};
-            if (claim->era == BEFORE_FORK)
+            if (era_of(log, claim) == BEFORE_FORK)
                 g_ptr_array_set_size(found, 0);
             if (found->len == 0 || !is_repeat(found->pdata[found->len - 1], claim))
                 g_ptr_array_add(found, claim);
@@ -227,8 +157,8 @@ static GBytes *expected_instructions(const struct inherited *self, const struct 
                                      const struct claim *claim, bool is_last)
 {
     const struct announced *function = claim->function;
-    if (claim->seen)
-        return g_bytes_ref(claim->seen);
+    if (seen_of(log, claim))
+        return g_bytes_ref(seen_of(log, claim));
     if (function->fingerprint_size)
         return g_bytes_new(function->fingerprint, function->fingerprint_size);
     return is_last && log->file.writer.pid &&
@@ -251,7 +181,7 @@ static bool is_possible(const struct inherited *self, const struct log *log,
                   *ours = g_bytes_get_data(found, NULL);
     for (size_t i = 0; i < size; i++)
         differences += ours[i] != theirs[i];
-    bool is_sure = is_last && (claim->era == BEFORE_FORK || claim->seen);
+    bool is_sure = is_last && (era_of(log, claim) == BEFORE_FORK || seen_of(log, claim));
     return differences <= (is_sure ? size / 4 : 0);
 }
 
@@ -266,7 +196,7 @@ static bool is_vouched_for(const struct inherited *self, const struct log *log, 
     for (guint i = 0; i + 1 < claims->len; i++)
         if (has_same_range(claims->pdata[i], last))
             return false;
-    if (log->file.is_jitdump || last->era == AFTER_FORK)
+    if (log->file.is_jitdump || era_of(log, last) == AFTER_FORK)
         return false;
     g_autoptr(GBytes) expected = expected_instructions(self, log, last, true);
     return expected && is_possible(self, log, last, true);
@@ -281,7 +211,7 @@ static struct claim *choose(const struct inherited *self, const struct log *log,
         return NULL;
     for (guint i = 0; i < claims->len; i++) {
         struct claim *claim = claims->pdata[i];
-        if (claim->era == AFTER_FORK || !is_possible(self, log, claim, claim == last))
+        if (era_of(log, claim) == AFTER_FORK || !is_possible(self, log, claim, claim == last))
             continue;
         if (chosen)
             return NULL;
@@ -289,19 +219,22 @@ static struct claim *choose(const struct inherited *self, const struct log *log,
     }
     /* If it has won only because the others are not the child's, that had better be so. */
     bool is_unproven =
-        chosen && chosen != last && !chosen->seen && !chosen->function->fingerprint_size;
-    if (is_unproven && may_have_written(source_process(&self->source), log->file.fd,
+        chosen && chosen != last && !seen_of(log, chosen) && !chosen->function->fingerprint_size;
+    if (is_unproven && may_have_written(source_process(&self->source), log->parsed->fd,
                                         strlen(last->function->text) + sizeof "0 1 "))
         return NULL;
     return chosen;
 }
 
-static void add_code(struct inherited *self, struct claim *claim, struct range extent, bool is_old)
+static void add_code(struct inherited *self, struct log *log, const struct claim *claim,
+                     struct range extent, bool is_old)
 {
     g_autoptr(GBytes) instructions = read_instructions(source_process(&self->source), claim);
     if (!instructions)
         return;
-    claim->seen = claim->seen ?: g_bytes_ref(instructions);
+    if (!seen_of(log, claim))
+        g_hash_table_insert(log->seen, GUINT_TO_POINTER(number_of(log, claim)),
+                            g_bytes_ref(instructions));
     announced_interpret(claim->function, self->source.map.context->dialect);
     g_autoptr(Code) code = code_new(module_ref(&claim->function->module), LIFETIME_ANNOUNCED);
     code->bias = claim->range.start;
@@ -323,12 +256,11 @@ static void search(struct source *source, uint64_t address)
     for (guint i = 0; i < self->logs->len; i++) {
         struct log *log = self->logs->pdata[i];
         read_news(log);
-        if (log->is_refused)
+        if (log->parsed->is_refused)
             return;
         struct range extent = {0, UINT64_MAX};
         g_autoptr(GPtrArray) claims = list_claims(log, address, &extent);
-        if (claims->len == 0 ||
-            (!is_shared && ((struct claim *)claims->pdata[0])->era == AFTER_FORK))
+        if (claims->len == 0 || (!is_shared && era_of(log, claims->pdata[0]) == AFTER_FORK))
             continue;
         /* In memory that they share, the forebear's later code is the child's too. */
         struct claim *last = claims->pdata[claims->len - 1];
@@ -336,7 +268,7 @@ static void search(struct source *source, uint64_t address)
                               : is_possible(self, log, last, true) ? last
                                                                    : NULL;
         if (claim)
-            add_code(self, claim, extent, !is_shared || claims->len == 1);
+            add_code(self, log, claim, extent, !is_shared || claims->len == 1);
         return;
     }
 }
@@ -349,6 +281,11 @@ static bool open_inherited(struct source *source G_GNUC_UNUSED)
 static void close_inherited(struct source *source)
 {
     struct inherited *self = (struct inherited *)source;
+    for (guint i = 0; self->logs && i < self->logs->len; i++) {
+        struct log *log = self->logs->pdata[i];
+        parsed_log_close(source->map.context->common, log->parsed);
+        g_hash_table_unref(log->seen);
+    }
     g_clear_pointer(&self->logs, g_ptr_array_unref);
     g_clear_pointer(&self->shared, g_array_unref);
 }
