@@ -1,6 +1,7 @@
 """What differs between CPython's versions and builds, and greenlets."""
 
 import os
+import platform
 import re
 import shutil
 from collections import Counter
@@ -57,8 +58,29 @@ def test_the_jit(version, engine):  # noqa: F811
     command = [cpython(version)[0], DETERMINED, "threads", 0.4]
     recording = record(*engine, "-F", 5000, "--", *command, env={**os.environ, "PYTHON_JIT": "1"})
     assert_determined(recording)
-    recording.assert_whole(0.9, unless="thread ended between samples")
+    recording.assert_whole(0.97, unless="thread ended between samples")
+    assert recording.cut_for("no unwind rule") < 0.002 * recording.samples
     assert [row for row in recording.report["own"] if "jit" in row["name"]] == []
+
+
+# push [rsp]; again: lea rax, [again]; jmp rax
+ENDLESS_SWITCH = "ff3424 488d05f9ffffff ffe0"
+
+
+@pytest.mark.full
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it has machine code")
+def test_a_switch_in_another_jits_code_is_no_tail_call():
+    """The code keeps its own return address a second time, where a tail call would have it."""
+    script = f"""import ctypes, mmap
+page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, prot=7)
+page.write(bytes.fromhex("{ENDLESS_SWITCH}"))
+print(flush=True)
+ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()"""
+    with started(cpython("3.13")[0], "-c", script) as program:
+        program.stdout.readline()
+        await_work(program.pid, 2)
+        recording = record("--engine", "pause", "-d", 0.2, "-p", program.pid)
+    assert {stack[:-1] for stack in recording.stacks} == {("[incomplete: no unwind rule]",)}
 
 
 @pytest.mark.variants

@@ -28,3 +28,7 @@ bool infer_from_prologue(const struct code_reader *code, uint64_t return_address
 /* Looks for a way from `pc` to a return. `seen` covers the instructions that were read. */
 bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_call,
                        struct rule *rule, struct range *seen);
+
+/* Takes a computed jump for a tail call. It may be a switch, so the caller needs other proof. */
+bool infer_from_tail_call(const struct code_reader *code, uint64_t pc, bool after_call,
+                          struct rule *rule);

@@ -51,6 +51,7 @@ struct rule {
     uint8_t saved_count;
     bool inferred : 1; /* from instructions or the frame pointer, so its result must be checked */
     bool passes_exception : 1; /* it has a slot for the result, as __builtin_eh_return needs */
+    bool is_from_jump : 1;     /* see infer_from_tail_call() */
     int32_t offset;
     saved_set saved_mask;
     saved_set lost_mask; /* callee-saved registers that cannot be recovered */

@@ -122,7 +122,7 @@ static int pushed_by_stub(const struct code_reader *code, uint64_t jump, unsigne
 }
 
 static bool follow(const struct code_reader *code, struct machine_state *state, GArray *untried,
-                   GHashTable *visited, struct rule *rule, struct range *seen)
+                   GHashTable *visited, bool ends_at_jump, struct rule *rule, struct range *seen)
 {
     while (g_hash_table_size(visited) < MAX_STEPS_TO_RETURN &&
            g_hash_table_add(visited, GSIZE_TO_POINTER(state->pc))) {
@@ -135,7 +135,7 @@ static bool follow(const struct code_reader *code, struct machine_state *state, 
         if (one.operation == OP_RETURN)
             return machine_rule_before(state, one.from, rule);
         if (one.operation == OP_JUMP && !one.target) {
-            int pushed = pushed_by_stub(code, pc, one.from);
+            int pushed = ends_at_jump ? 0 : pushed_by_stub(code, pc, one.from);
             state->registers[REGISTER_SP].offset += pushed;
             return pushed >= 0 && machine_rule_before(state, REGISTER_LINK, rule);
         }
@@ -152,8 +152,8 @@ static bool follow(const struct code_reader *code, struct machine_state *state, 
 }
 
 /* A call that never returns runs on into the next function, but has lost x30, so finds nothing. */
-bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_call,
-                       struct rule *rule, struct range *seen)
+static bool infer_from_end(const struct code_reader *code, uint64_t pc, bool after_call,
+                           bool ends_at_jump, struct rule *rule, struct range *seen)
 {
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) untried = g_array_new(FALSE, FALSE, sizeof(struct machine_state));
@@ -161,11 +161,24 @@ bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_c
     if (after_call)
         state.registers[REGISTER_LINK].symbol = UNKNOWN;
     *seen = (struct range){pc, pc};
-    while (!follow(code, &state, untried, visited, rule, seen)) {
+    while (!follow(code, &state, untried, visited, ends_at_jump, rule, seen)) {
         if (untried->len == 0)
             return false;
         state = g_array_index(untried, struct machine_state, untried->len - 1);
         g_array_set_size(untried, untried->len - 1);
     }
     return true;
+}
+
+bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_call,
+                       struct rule *rule, struct range *seen)
+{
+    return infer_from_end(code, pc, after_call, false, rule, seen);
+}
+
+bool infer_from_tail_call(const struct code_reader *code, uint64_t pc, bool after_call,
+                          struct rule *rule)
+{
+    bool is_found = infer_from_end(code, pc, after_call, true, rule, &(struct range){0});
+    return rule->is_from_jump = is_found;
 }

@@ -12,6 +12,7 @@ struct path {
     struct machine_state state;
     struct value sp_at_call; /* of the last call on this path */
     uint64_t after_call;
+    bool ends_at_jump;
 };
 
 /* PCRE2's subroutines share their caller's frame: they pop the return address, and push it back. */
@@ -100,7 +101,8 @@ static bool follow(struct emulator *emulator, struct path *path, GArray *untried
         case FLOW_RETURN:
             return has_pushed_return(&path->state) || locate_cfa(path, pc, rule);
         case FLOW_LOST:
-            return false;
+            return path->ends_at_jump && emulator->last.mnemonic == ZYDIS_MNEMONIC_JMP &&
+                   locate_cfa(path, pc, rule);
         }
     }
     return false;
@@ -138,4 +140,17 @@ bool infer_from_return(const struct code_reader *code, uint64_t pc, bool after_c
         locate_saved(&path.state, rule);
     *seen = (struct range){MIN(emulator.lowest, pc), MAX(emulator.highest, pc)};
     return found;
+}
+
+bool infer_from_tail_call(const struct code_reader *code, uint64_t pc, bool after_call,
+                          struct rule *rule)
+{
+    struct emulator emulator;
+    emulator_init(&emulator, code);
+    struct path path = {
+        machine_at(pc), {.symbol = after_call ? REGISTER_SP : NO_SYMBOL}, pc, .ends_at_jump = true};
+    if (!search(&emulator, &path, rule) || has_pushed_return(&path.state))
+        return false;
+    locate_saved(&path.state, rule);
+    return rule->is_from_jump = true;
 }

@@ -14,13 +14,12 @@
 #include "runtimes/cpython/recipe.h"
 #include "runtimes/cpython/task.h"
 #include "runtimes/cpython/thread_names.h"
+#include "runtimes/cpython/traces.h"
 #include "runtimes/runtime.h"
 
 enum {
     FAILURES_BEFORE_NOTICE = 8,
     MAX_THREADS = 1 << 16,
-    FIRST_WITH_JIT = 13,
-    MAX_JIT_FRAMES = 2,
 };
 
 struct cpython {
@@ -33,7 +32,7 @@ struct cpython {
     struct cpython_codes *codes;
     GHashTable *first_frames; /* a tid to the frame that has its Thread */
     struct greenlets greenlets;
-    bool has_worked, has_read_copy;
+    bool has_worked, has_read_copy, has_guessed_rules;
     unsigned failures;
     enum {
         KEYS_UNTRIED,
@@ -126,25 +125,6 @@ static bool weave_activation(struct cpython *self, const struct activation *acti
     return true;
 }
 
-/*
- * The JIT's code runs a frame of the call of the loop that has entered it, by way of a stub.
- * Returns where those of its native frames begin that have no name, and so add nothing.
- */
-static size_t find_traces(const struct cpython *self, const struct walk *walk, size_t from,
-                          const struct activation *activation)
-{
-    size_t first = activation->index;
-    while (self->layout.minor >= FIRST_WITH_JIT && activation->count > 0 && first > from &&
-           activation->index - first < MAX_JIT_FRAMES) {
-        const struct module *module =
-            ((const struct code_site *)walk->frames[first - 1].site)->module;
-        if (module->kind != FRAME_JIT || module->ops->name)
-            break;
-        first--;
-    }
-    return first;
-}
-
 /* Fills `woven` as far as it can, and returns whether that was to the end. */
 static bool weave_all(struct cpython *self, const struct walk *walk)
 {
@@ -154,8 +134,9 @@ static bool weave_all(struct cpython *self, const struct walk *walk)
     for (guint i = 0; i < self->stack.activations->len; i++) {
         const struct activation *activation =
             &g_array_index(self->stack.activations, struct activation, i);
-        g_array_append_vals(self->woven, &walk->frames[next],
-                            find_traces(self, walk, next, activation) - next);
+        bool may_run_trace = cpython_may_have_jit(&self->layout) && activation->count > 0;
+        size_t end = may_run_trace ? traces_begin(walk, activation->index) : activation->index;
+        g_array_append_vals(self->woven, &walk->frames[next], end - next);
         if (!weave_activation(self, activation, walk->frames[activation->index]))
             return false;
         next = activation->index + 1;
@@ -224,6 +205,10 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
 {
     struct cpython *self = (struct cpython *)source;
     bool is_live = snapshot_is_live(snapshot);
+    if (self->has_guessed_rules) {
+        find_activations(self, walk);
+        traces_confirm(walk, self->stack.activations);
+    }
     enum greenlet_cut cut = greenlets_cut(&self->greenlets, walk);
     self->stack.is_cut = walk->outcome != OUTCOME_OK && cut == GREENLET_NO_CUT;
     find_activations(self, walk);
@@ -263,6 +248,14 @@ static void weave(struct source *source, const struct snapshot *snapshot, struct
     walk->depth = MIN(self->woven->len, MAX_FRAMES);
     if (walk->depth > 0)
         memcpy(walk->frames, self->woven->data, walk->depth * sizeof *walk->frames);
+}
+
+static bool unwind(struct source *source, struct code_site *site, const struct code_reader *reader)
+{
+    struct cpython *self = (struct cpython *)source;
+    bool has_guessed = cpython_may_have_jit(&self->layout) && traces_guess_rule(site, reader);
+    self->has_guessed_rules |= has_guessed;
+    return has_guessed;
 }
 
 /* A name that the program has given the kernel may be a better one than "Thread-1". */
@@ -352,6 +345,7 @@ static const struct source_type cpython_source = {
     .open = open_interpreter,
     .close = close_interpreter,
     .weave = weave,
+    .unwind = unwind,
     .name_thread = name_thread,
     .list_tasks = list_tasks,
     .add_recipe = add_recipe,

@@ -63,6 +63,11 @@ static inline bool cpython_has_frame_objects(const struct cpython_layout *at)
     return at->minor < 11;
 }
 
+static inline bool cpython_may_have_jit(const struct cpython_layout *at)
+{
+    return at->minor >= 13;
+}
+
 /* How much later than usual every object's fields come. Not 0 in a free-threaded build. */
 static inline uint16_t cpython_extra_header(const struct cpython_layout *at)
 {
