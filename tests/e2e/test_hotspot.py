@@ -159,6 +159,16 @@ def test_short_calls_and_exceptions_skip_no_frame(java, mode):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("version", [8, 17, 25])
+def test_an_intrinsic_that_moves_the_stack_pointer(java):
+    """A copy has nothing below the stack pointer, where the last search has left its old value."""
+    recording = record("--engine", "perf", "-F", 4000, "--", *java, "Stacks", "searches", 0.5)
+    assert_share(
+        recording, "Stacks.search", lambda s: has_run(s, "Stacks.searches", "Stacks.search")
+    )
+
+
+@pytest.mark.full
 def test_samples_that_outlive_the_jvm_blame_no_return_address(java):
     script = """"$@" | { grep -Eq ' Stacks (source|from)'; sleep 0.05; kill -STOP $RECORDER; cat; }
                 kill -CONT $RECORDER"""

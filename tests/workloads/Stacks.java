@@ -105,6 +105,18 @@ public class Stacks {
         while (hasTime.getAsBoolean()) steps();
     }
 
+    /* The intrinsic for indexOf moves the stack pointer, and keeps the old one in a register. */
+
+    static String haystack = "a needle";
+
+    static void search() {
+        for (int i = 0; i < 20_000; i++) sink = haystack.indexOf(needle(i));
+    }
+
+    static void searches() {
+        while (hasTime.getAsBoolean()) search();
+    }
+
     /* Two classes of the same shape take turns at the same addresses, as does their code. */
 
     public static class Red implements Runnable {
@@ -226,6 +238,7 @@ public class Stacks {
             case "callback": callback(); break;
             case "parked": parked(); break;
             case "calls": calls(); break;
+            case "searches": searches(); break;
             case "churn": churn(); break;
             case "virtual": virtual(); break;
             case "crowd": crowd(); break;

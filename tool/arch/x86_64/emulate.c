@@ -119,7 +119,10 @@ static void write_operand(struct machine_state *state, const ZydisDecodedOperand
 static void push(struct machine_state *state, struct value value)
 {
     state->registers[REGISTER_SP] = plus(state->registers[REGISTER_SP], -WORD_SIZE);
-    store(state, state->registers[REGISTER_SP], value);
+    struct value sp = state->registers[REGISTER_SP];
+    store(state, sp, value);
+    if (state->keeps_any_push && state->slot_count < MAX_SLOTS && !machine_slot_at(state, sp))
+        state->slots[state->slot_count++] = (struct slot){sp, value};
 }
 
 void machine_push(struct machine_state *state)

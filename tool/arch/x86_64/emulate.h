@@ -35,6 +35,7 @@ struct machine_state {
     struct slot slots[MAX_SLOTS];
     unsigned slot_count;
     bool keeps_any_value; /* on the stack, and not only those that a caller needs back */
+    bool keeps_any_push;  /* likewise, but only of those that are pushed */
 };
 
 enum flow {

@@ -5,6 +5,8 @@ struct stride compiled_step(struct emulator *emulator, const struct blob *blob,
                             struct machine_state *state)
 {
     uint64_t start = state->pc, target = start;
+    /* An intrinsic may be about to push the stack pointer from the register that it is kept in. */
+    state->keeps_any_push = true;
     enum flow flow = emulate(emulator, state, &target);
     if (state->pc == start)
         return (struct stride){0};

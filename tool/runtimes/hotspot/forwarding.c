@@ -76,8 +76,9 @@ bool forwarding_open(struct forwarding *self, const struct hotspot_vm *vm)
         return true;
     bool is_open = variable(vm, "_ZN11ZGeneration6_youngE") ? open_generations(self, vm)
                                                             : open_single(self, vm);
+    /* From 27 a page's users are not described, so an object that has yet to move is unsettled. */
     for (enum hotspot_field field = Z_HEAP; field <= SIZE_OF_Z_FORWARDING; field++)
-        is_open &= vm->fields[field].exists;
+        is_open &= vm->fields[field].exists || field == Z_FORWARDING_USERS;
     return is_open && self->offset_mask && vm->version >= FIRST_VERSION;
 }
 

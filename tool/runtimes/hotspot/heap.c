@@ -3,7 +3,8 @@
 #include "process/steady_reader.h"
 
 enum {
-    FIRST_WITH_PACKED_ARRAYS = 23, /* whose bytes need not start at a word */
+    FIRST_WITH_PACKED_ARRAYS = 23,   /* whose bytes need not start at a word */
+    FIRST_WITHOUT_LONG_CLASSES = 27, /* in its objects' headers */
     MAX_STRING_BYTES = 1024,
     PHASE_SHIFT = 14, /* which puts it above the count */
     CODER_LATIN1 = 0,
@@ -23,9 +24,11 @@ int32_t java_heap_offset(const struct hotspot_vm *vm, const char *symbol)
 
 bool java_heap_open(struct java_heap *heap, const struct hotspot_vm *vm)
 {
-    unsigned class_size = hotspot_flag(vm, "UseCompactObjectHeaders")      ? 0
-                          : hotspot_flag(vm, "UseCompressedClassPointers") ? sizeof(uint32_t)
-                                                                           : WORD_SIZE;
+    bool has_short_classes =
+        vm->version >= FIRST_WITHOUT_LONG_CLASSES || hotspot_flag(vm, "UseCompressedClassPointers");
+    unsigned class_size = hotspot_flag(vm, "UseCompactObjectHeaders") ? 0
+                          : has_short_classes                         ? sizeof(uint32_t)
+                                                                      : WORD_SIZE;
     unsigned header = WORD_SIZE + class_size + sizeof(int32_t);
     *heap = (struct java_heap){
         vm,

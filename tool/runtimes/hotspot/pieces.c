@@ -30,10 +30,26 @@ void pieces_clear(struct pieces *pieces)
     g_array_unref(pieces->known);
 }
 
+/* The routine X is "Stub Generator X_stub" in 26, and "X_stub (stub gen)" since. */
+static char *make_plain(char *name)
+{
+    static const char before[] = "Stub Generator ", after[] = "_stub (stub gen)";
+    if (!name)
+        return NULL;
+    size_t length = strlen(name);
+    if (g_str_has_suffix(name, after)) {
+        name[length - strlen(after)] = '\0';
+    } else if (g_str_has_prefix(name, before) && g_str_has_suffix(name, "_stub")) {
+        name[length - strlen("_stub")] = '\0';
+        memmove(name, name + strlen(before), strlen(name + strlen(before)) + 1);
+    }
+    return name;
+}
+
 static bool add(struct pieces *pieces, struct range code, uint64_t name)
 {
     bool is_sound = code.start < code.end && pieces->known->len < MAX_PIECES;
-    struct piece piece = {code, is_sound ? hotspot_string(pieces->vm, name) : NULL};
+    struct piece piece = {code, is_sound ? make_plain(hotspot_string(pieces->vm, name)) : NULL};
     if (piece.name)
         g_array_append_val(pieces->known, piece);
     return piece.name;

@@ -1,7 +1,7 @@
 /*
  * A JavaThread leads to its java.lang.Thread, and that to a String. The program runs on meanwhile,
  * so a name counts only if the object points back to the JavaThread, it is the same twice
- * within one phase of the collector, and the kernel has the same first bytes.
+ * within one phase of the collector, and the kernel has it in short.
  */
 #include "runtimes/hotspot/thread_names.h"
 
@@ -105,6 +105,20 @@ static char *name_of(const struct thread_names *names, uint64_t thread)
                : NULL;
 }
 
+/* From 26, the JVM leaves out a long name's middle instead of its end. */
+static bool is_short_for(const char *kernel_name, const char *name)
+{
+    enum {
+        HEAD = 7,
+        TAIL = 6
+    };
+    size_t length = strlen(name);
+    char ends[KERNEL_NAME_LENGTH + 1] = "";
+    if (length > KERNEL_NAME_LENGTH)
+        g_snprintf(ends, sizeof ends, "%.*s..%s", HEAD, name, name + length - TAIL);
+    return g_str_has_prefix(name, kernel_name) || g_str_equal(ends, kernel_name);
+}
+
 char *thread_names_find(struct thread_names *names, uint64_t sp, const char *kernel_name)
 {
     if (strlen(kernel_name) != KERNEL_NAME_LENGTH || !prepare(names))
@@ -116,5 +130,5 @@ char *thread_names_find(struct thread_names *names, uint64_t sp, const char *ker
         rate_limit_spend(&names->listings, now);
         name = name_of(names, listed_owner(names, sp));
     }
-    return name && g_str_has_prefix(name, kernel_name) ? g_steal_pointer(&name) : NULL;
+    return name && is_short_for(kernel_name, name) ? g_steal_pointer(&name) : NULL;
 }

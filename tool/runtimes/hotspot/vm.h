@@ -132,7 +132,7 @@ enum hotspot_field {
 };
 
 enum {
-    NEWEST_TESTED_JAVA = 25,
+    NEWEST_TESTED_JAVA = 27,
     MAX_JAVA_VERSION = 999,
 };
 
