@@ -23,8 +23,11 @@ target_include_directories(span-cost PRIVATE . ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(span-cost PRIVATE unspool PkgConfig::LTTNG_UST -pthread)
 
 add_executable(recorded-probe recorded_probe.c)
-target_include_directories(recorded-probe PRIVATE .)
+target_include_directories(recorded-probe PRIVATE . ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(recorded-probe PRIVATE unspool PkgConfig::LTTNG_UST)
+
+add_executable(forked-workers forked_workers.c)
+target_link_libraries(forked-workers PRIVATE unspool)
 
 add_executable(fxt-read fxt_read.c)
 target_link_libraries(fxt-read PRIVATE unspool)

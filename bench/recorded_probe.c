@@ -1,6 +1,7 @@
 /*
- * Times a probe with two integers beside an LTTng-UST event, in turns, and prints the nanoseconds
- * of the best round of each. It is to run under `unspool record`, in an LTTng session.
+ * Times a probe with two integers, an LTTng-UST event and a read of the counter, in turns, and
+ * prints the nanoseconds of the best round of each. It is to run under `unspool record`, in an
+ * LTTng session.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 #include <unspool/probe.h>
+
+#include "sys/clock.h"
 
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
@@ -32,6 +35,12 @@ static void fire_tracepoints(long count)
         lttng_ust_tracepoint(span_cost, work, i, count);
 }
 
+static void read_counter(long count)
+{
+    for (long i = 0; i < count; i++)
+        __asm__ volatile("" ::"r"(usp_sys_counter()));
+}
+
 static void take_turn(void (*fire)(long), long count, double *best)
 {
     struct timespec before, after;
@@ -53,11 +62,12 @@ int main(int argc, char **argv)
         fputs("usage: recorded-probe ROUNDS HITS, with the probe and the tracepoint on\n", stderr);
         return EXIT_FAILURE;
     }
-    double ours = 0, theirs = 0;
+    double ours = 0, theirs = 0, counter = 0;
     for (long rounds = atol(argv[1]); rounds > 0; rounds--) {
         take_turn(fire_probes, atol(argv[2]), &ours);
         take_turn(fire_tracepoints, atol(argv[2]), &theirs);
+        take_turn(read_counter, atol(argv[2]), &counter);
     }
-    printf("%.3f %.3f\n", ours, theirs);
+    printf("%.3f %.3f %.3f\n", ours, theirs, counter);
     return 0;
 }

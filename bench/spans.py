@@ -87,12 +87,28 @@ def measure_probe(folder: Path) -> Iterator[Figure]:
     with lttng_session(folder) as prefix:
         record = [UNSPOOL, "record", "-o", recording, "-F", 1, "--probe", "bench:*"]
         printed = output(*prefix, *record, BUILD / "bench/recorded-probe", rounds, hits)
-    ours, theirs = map(float, printed.split())
+    ours, theirs, counter = map(float, printed.split())
     detail = f"{theirs:.1f} ns, {ours:.1f} ns"
-    yield Figure("LTTng-UST event / probe into the recorder", theirs / ours, detail, at_least=4)
+    yield Figure("LTTng-UST event / probe into the recorder", theirs / ours, detail, at_least=10)
+    yield ratio("LTTng-UST event / one read of the counter", theirs, counter)
+    yield ratio("probe into the recorder / one read", ours, counter, 1.4)
     (recorded,) = json.loads(output(UNSPOOL, "report", "--json", recording))["instants"]
     missing = rounds * hits - recorded["count"]
     yield Figure("hits dropped", missing, f"in {rounds} bursts of {hits:,}", at_most=0)
+
+
+def measure_workers(folder: Path) -> Iterator[Figure]:
+    workers, recording = 200, folder / "workers.fxt"
+    program = [UNSPOOL, "record", "-o", recording, "-F", 1, BUILD / "bench/forked-workers", workers]
+    printed = output(*program, "span")
+    first_span, fork, worker_kb, recorder_kb, recorder_cpu = map(float, printed.split())
+    *_, idle_worker_kb, idle_recorder_kb, _ = map(float, output(*program, "none").split())
+    detail = f"{first_span / 1e3:.0f} µs, {fork / 1e3:.0f} µs"
+    yield Figure("a forked child's first span / its fork", first_span / fork, detail)
+    yield Figure("ms for that span", first_span / 1e6, f"median of {workers}", at_most=1)
+    yield Figure("KB of buffer in such a child", worker_kb - idle_worker_kb, at_most=64)
+    yield Figure("KB more in the recorder for each", recorder_kb - idle_recorder_kb, at_most=64)
+    yield Figure("µs of its CPU a second for each, once idle", recorder_cpu / 1e3)
 
 
 def measure_reader(folder: Path) -> Iterator[Figure]:
@@ -115,5 +131,6 @@ def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         yield from measure_enabled(Path(folder))
         yield from measure_reader(Path(folder))
+        yield from measure_workers(Path(folder))
     with tempfile.TemporaryDirectory() as folder:
         yield from measure_probe(Path(folder))

@@ -14,6 +14,7 @@
 #include "probe/backend.h"
 #include "probe/message.h"
 #include "probe/publish.h"
+#include "probe/recording.h"
 #include "sys/manners.h"
 
 #define ALL_FLAGS (USP_LAZY | USP_FILE | USP_WIDE | USP_SHORT_SITES)
@@ -173,12 +174,10 @@ void usp_provider_free(usp_provider *provider)
 static void fill_signature(struct usp_signature *signature, const struct usp_parameters *parameters,
                            const struct usp_key *text)
 {
-    *signature = (struct usp_signature){parameters->count, .is_plain = true};
+    *signature = (struct usp_signature){parameters->count, usp_recording_passage(parameters)};
     memcpy(signature->text, text->text, text->length + 1);
     for (unsigned i = 0; i < parameters->count; i++) {
-        enum usp_type type = signature->types[i] = parameters->types[i];
-        if (type == USP_TYPE_FLOAT || type == USP_TYPE_STRING)
-            signature->is_plain = false;
+        signature->types[i] = parameters->types[i];
         if (i < USP_FXT_MAX_ARGS && parameters->names[i].length && text->length <= UINT16_MAX) {
             signature->names[i].start = parameters->names[i].start - text->text;
             signature->names[i].length = parameters->names[i].length;

@@ -35,11 +35,28 @@ static USP_ALWAYS_INLINE struct audience audience_of(const struct usp_probe *pro
 }
 
 /* The casts in this file are sound: what a recorder caches in a probe is no part of its value. */
-bool usp_probe_is_enabled(const usp_probe *probe)
+static __attribute__((noinline)) bool has_audience(const usp_probe *probe)
 {
     struct audience audience = audience_of(probe);
     return audience.site ||
            (audience.gate && usp_recording_wants((usp_probe *)probe, audience.gate));
+}
+
+/*
+ * A recorder's hit is over in about the time that the counter takes to read, if nothing on its way
+ * saves a register. So that case comes first in a check and in a firing, and the rest is out of
+ * line.
+ */
+static USP_ALWAYS_INLINE bool is_for_recorder_alone(const usp_probe *probe)
+{
+    return probe && USP_LOAD(USP_LOAD(probe->gate)->word) == (union usp_gate){.recorder = 1}.word;
+}
+
+bool usp_probe_is_enabled(const usp_probe *probe)
+{
+    if (USP_LIKELY(is_for_recorder_alone(probe) && usp_recording_surely_wants(probe)))
+        return true;
+    return has_audience(probe);
 }
 
 /* Tracers cannot read floating-point registers, so those values travel as their bits. */
@@ -89,14 +106,12 @@ void usp_probe_fire_values(const usp_probe *probe, const usp_value *values)
     fire(probe, audience, bits);
 }
 
-void usp_probe_fire(const usp_probe *probe, ...)
+static __attribute__((noinline)) void fire_listed(const usp_probe *probe, va_list args)
 {
     struct audience audience = audience_of(probe);
     if (!audience.site && !audience.gate)
         return;
     uint64_t bits[USP_ARGUMENTS_MAX];
-    va_list args;
-    va_start(args, probe);
     const struct usp_signature *signature = probe->signature;
     for (unsigned i = 0; i < signature->count; i++) {
         enum usp_type type = signature->types[i];
@@ -111,6 +126,34 @@ void usp_probe_fire(const usp_probe *probe, ...)
         else
             bits[i] = bits_of((usp_value){va_arg(args, int)}, type);
     }
-    va_end(args);
     fire(probe, audience, bits);
+}
+
+void usp_probe_fire(const usp_probe *probe, ...)
+{
+    va_list args;
+    if (USP_LIKELY(is_for_recorder_alone(probe) && probe->signature->passage == USP_AS_PASSED)) {
+        size_t count = probe->signature->count;
+        uint64_t *values = begin_hit(USP_LOAD(probe->shape), count, true);
+        if (USP_LIKELY(values != NULL)) {
+            /* Whatever was passed, this reads only where the registers were saved. */
+            uint64_t words[USP_REGISTER_WORDS];
+            va_start(args, probe);
+#pragma GCC unroll USP_REGISTER_WORDS
+            for (size_t i = 0; i < USP_REGISTER_WORDS; i++)
+                words[i] = va_arg(args, uint64_t);
+            va_end(args);
+#pragma GCC unroll USP_REGISTER_WORDS
+            for (size_t i = 0; i < USP_REGISTER_WORDS; i++) {
+                if (i == count)
+                    break;
+                values[i] = words[i];
+            }
+            end_hit(values, count, true);
+            return;
+        }
+    }
+    va_start(args, probe);
+    fire_listed(probe, args);
+    va_end(args);
 }

@@ -67,6 +67,21 @@ bool usp_recording_decide(struct usp_probe *probe, union usp_gate *gate, uint32_
     return verdict & 1;
 }
 
+enum usp_passage usp_recording_passage(const struct usp_parameters *parameters)
+{
+    if (parameters->count > USP_FXT_MAX_ARGS)
+        return USP_CONVERTED;
+    bool is_as_passed =
+        sizeof(void *) == sizeof(uint64_t) && parameters->count <= USP_REGISTER_WORDS;
+    for (unsigned i = 0; i < parameters->count; i++) {
+        enum usp_type type = parameters->types[i];
+        if (type == USP_TYPE_FLOAT || type == USP_TYPE_STRING)
+            return USP_CONVERTED;
+        is_as_passed &= type != USP_TYPE_DOUBLE && usp_types[type].size >= sizeof(int);
+    }
+    return is_as_passed ? USP_AS_PASSED : USP_AS_TRACED;
+}
+
 static usp_fxt_arg argument_of(const struct usp_signature *signature, unsigned index, uint64_t bits)
 {
     static const char numbered[USP_FXT_MAX_ARGS][sizeof "arg10"] = {

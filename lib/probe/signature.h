@@ -36,10 +36,17 @@ struct usp_type_facts {
 
 extern const struct usp_type_facts usp_types[];
 
+/* How a hit's values get into a recorder's pool, from the quickest way to the slowest. */
+enum usp_passage {
+    USP_AS_PASSED, /* a few words or ints, whose unused halves the recorder drops */
+    USP_AS_TRACED, /* as the bits that a tracer takes */
+    USP_CONVERTED,
+};
+
 /* As a provider keeps it, once for all the probes that spell it alike. */
 struct usp_signature {
     uint8_t count;
-    bool is_plain; /* it has no string or float, so a recorder takes the bits that a tracer does */
+    uint8_t passage;
     uint8_t types[USP_ARGUMENTS_MAX];
     struct {
         uint16_t start, length; /* in the text */

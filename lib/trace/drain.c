@@ -2,14 +2,30 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+static bool keep_up_with_ring(struct drain *drain)
+{
+    size_t ring = ring_size(&drain->transcriber.view);
+    if (ring <= drain->ring)
+        return true;
+    struct chunk_progress *progress = realloc(drain->progress, ring * sizeof *progress);
+    struct listed_chunk *queue = realloc(drain->queue, ring * sizeof *queue);
+    uint32_t *in_use = realloc(drain->in_use, ring * sizeof *in_use);
+    drain->progress = progress ?: drain->progress;
+    drain->queue = queue ?: drain->queue;
+    drain->in_use = in_use ?: drain->in_use;
+    if (!progress || !queue || !in_use)
+        return false;
+    memset(progress + drain->ring, 0, (ring - drain->ring) * sizeof *progress);
+    drain->ring = ring;
+    return true;
+}
 
 int usp_drain_init(struct drain *drain, const struct transcriber *transcriber)
 {
     *drain = (struct drain){*transcriber};
-    drain->progress = calloc(transcriber->view.chunk_count, sizeof *drain->progress);
-    drain->queue = calloc(transcriber->view.chunk_count, sizeof *drain->queue);
-    drain->in_use = calloc(transcriber->view.chunk_count, sizeof *drain->in_use);
-    return drain->progress && drain->in_use && drain->queue ? 0 : -ENOMEM;
+    return keep_up_with_ring(drain) ? 0 : -ENOMEM;
 }
 
 void usp_drain_destroy(struct drain *drain)
@@ -25,11 +41,13 @@ static void find_chunks_in_use(struct drain *drain)
     uint64_t entries = view->header->entries;
     if (entries == drain->entries)
         return;
-    drain->entries = entries;
-    drain->in_use_count = 0;
     /* A chunk taken during this walk must wait, since the walk may have missed its predecessor. */
     uint64_t ticket_limit = view->header->next_ticket;
-    for (size_t i = 0; i < view->chunk_count; i++) {
+    if (!keep_up_with_ring(drain)) /* only now, so that it holds every chunk below the limit */
+        return;
+    drain->entries = entries;
+    drain->in_use_count = 0;
+    for (size_t i = 0; i < drain->ring; i++) {
         uint64_t state = view->chunks[i].state;
         if (state & CHUNK_FILLING && state >> CHUNK_TICKET_SHIFT < ticket_limit)
             drain->in_use[drain->in_use_count++] = i;
@@ -93,7 +111,7 @@ void usp_drain_finish(struct drain *drain)
     if (drain->queue_start < drain->queue_end)
         usp_drain_some(drain, SIZE_MAX);
     usp_drain_some(drain, SIZE_MAX);
-    for (size_t i = 0; i < view->chunk_count; i++)
+    for (size_t i = 0; i < drain->ring; i++)
         usp_transcribe_gap(&drain->transcriber, &drain->progress[i], &drain->nesting);
     usp_transcribe_pool_gaps(&drain->transcriber);
 }

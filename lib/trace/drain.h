@@ -6,6 +6,7 @@
 struct drain {
     struct transcriber transcriber;
     struct nesting nesting; /* of all threads together, which only bounds what a gap may claim */
+    size_t ring;            /* the chunks that there is room for below */
     struct chunk_progress *progress; /* for each chunk */
     uint32_t *in_use;                /* chunks that were, when the header had this many entries */
     size_t in_use_count;

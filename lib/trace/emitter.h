@@ -80,3 +80,17 @@ static inline uint32_t emitter_recorder_serial(void)
     }
     return USP_LIKELY(serial != 0) ? serial : usp_emitter_find_recorder();
 }
+
+/* Whether this thread has a chunk of that pool, and a live recorder has adopted it. */
+static USP_ALWAYS_INLINE bool emitter_is_recording(uint32_t serial)
+{
+    const struct lane *lane = &usp_emitter.lanes[0][SESSION_RECORDER];
+    if (USP_UNLIKELY(usp_emitter.level != 0))
+        return false;
+    set_level(1);
+    uint32_t status = POOL_CLOSED;
+    if (USP_LIKELY(lane->serial == serial))
+        status = atomic_load_explicit(lane->status, memory_order_relaxed);
+    set_level(0);
+    return status > POOL_CLOSED && status < POOL_OPEN;
+}

@@ -23,6 +23,9 @@
 /* Its value is "ADDRESS:SECRET:PROBES", with the numbers in hexadecimal. */
 #define RECORDER_VARIABLE "UNSPOOL_RECORDER"
 
+/* The id of the process that the recorder launched, which alone takes its whole pool at once. */
+#define COMMAND_VARIABLE "UNSPOOL_COMMAND"
+
 /* The note holds the distance from itself to the anchor, in 32 bits. */
 #define ANCHOR_NOTE_NAME "unspool-trace"
 #define ANCHOR_NOTE_TYPE 1

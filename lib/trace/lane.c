@@ -27,20 +27,35 @@ static bool can_take(const struct pool *pool, const struct chunk *chunk, uint64_
            ticket - chunk->sealed_at >= pool->view.chunk_count / 2;
 }
 
+static struct chunk *search_ring(struct pool *pool, size_t ring)
+{
+    const struct pool_view *view = &pool->view;
+    for (size_t step = 0; step < 2 * ring; step++) {
+        uint64_t ticket = view->header->next_ticket++;
+        struct chunk *chunk = &view->chunks[ticket % ring];
+        uint64_t state = chunk->state;
+        if (can_take(pool, chunk, state, ticket) &&
+            atomic_compare_exchange_strong(&chunk->state, &state,
+                                           ticket << CHUNK_TICKET_SHIFT | CHUNK_CLAIMED))
+            return chunk;
+    }
+    return NULL;
+}
+
 static struct chunk *claim_chunk(struct pool *pool)
 {
     const struct pool_view *view = &pool->view;
     uint64_t releases = view->header->releases;
     if (releases == pool->exhausted_at)
         return NULL;
-    for (size_t step = 0; step < 2 * view->chunk_count; step++) {
-        uint64_t ticket = view->header->next_ticket++;
-        struct chunk *chunk = &view->chunks[ticket % view->chunk_count];
-        uint64_t state = chunk->state;
-        if (can_take(pool, chunk, state, ticket) &&
-            atomic_compare_exchange_strong(&chunk->state, &state,
-                                           ticket << CHUNK_TICKET_SHIFT | CHUNK_CLAIMED))
+    for (;;) {
+        uint64_t ring = ring_size(view);
+        struct chunk *chunk = search_ring(pool, ring);
+        if (chunk)
             return chunk;
+        if (ring == view->chunk_count)
+            break;
+        atomic_compare_exchange_strong(&view->header->ring, &ring, 2 * ring);
     }
     pool->exhausted_at = releases;
     return NULL;

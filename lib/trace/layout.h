@@ -11,7 +11,8 @@
  *     free -> claimed -> filling -> filling + sealed -> free
  *
  * Chunks are taken in ring order. The ticket, which counts the steps round the ring, orders the
- * chunks of a thread.
+ * chunks of a thread. A ring may start as the first few chunks, and double whenever it is full, so
+ * that neither side touches more memory than the events that wait at one time have needed.
  *
  * The events are not FXT, whose string table needs one writer who sees everything in file order.
  * What a call site always says (its category and name, and its arguments' names and types) is a
@@ -85,6 +86,7 @@ struct pool_header { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     _Atomic uint64_t heartbeat;    /* changes while a recorder lives */
     _Atomic uint64_t matched;      /* a bit for each of its patterns that has matched a probe */
     struct gap gaps[LOSS_REASONS]; /* of threads that have no chunk to note them in */
+    _Atomic uint64_t ring;         /* how many chunks it has; 0, as in 0.1.0, is all of them */
 };
 
 /* A chunk's state is 0 while it is free, and otherwise its ticket above these bits. */
@@ -133,6 +135,12 @@ struct pool_view {
     uint64_t *shapes, *words;
     size_t size, chunk_count, shape_words;
 };
+
+static inline size_t ring_size(const struct pool_view *view)
+{
+    uint64_t ring = view->header->ring;
+    return ring && ring < view->chunk_count ? ring : view->chunk_count;
+}
 
 static inline struct pool_view pool_view_of(void *memory, size_t size)
 {

@@ -7,10 +7,15 @@
 
 #include "sys/clock.h"
 #include "sys/compiler.h"
+#include "sys/environment.h"
 #include "sys/handover_linux.h"
 #include "sys/storage.h"
 #include "trace/handshake.h"
 #include "trace/pool.h"
+
+enum {
+    FIRST_RING = 2 /* a writer keeps its chunk until it has the next */
+};
 
 #define LOAD(field) __atomic_load_n(&usp_anchor.field, __ATOMIC_SEQ_CST)
 #define STORE(field, value) __atomic_store_n(&usp_anchor.field, value, __ATOMIC_SEQ_CST)
@@ -51,6 +56,7 @@ static int offer_pool(struct pool **pool, uint64_t secret, int socket)
     if (!error) {
         (*pool)->view.header->secret = secret;
         (*pool)->view.header->epoch = usp_sys_epoch();
+        (*pool)->view.header->ring = FIRST_RING;
         error = socket >= 0 ? usp_sys_send_file(socket, fd) : usp_sys_identify(fd, &(*pool)->file);
         if (error)
             usp_pool_put(*pool);
@@ -97,10 +103,20 @@ void usp_recorder_answer(void)
     if (asked & GATE_INVITED)
         STORE(error, -error);
     stop_being_asked();
-    if (published)
-        usp_sys_prefault(pool->view.header, pool->view.size);
     if (!error)
         usp_pool_put(pool);
+}
+
+/* This spares its events every page fault, at a price that one process can pay but not hundreds. */
+static void take_whole_pool_if_launched(void)
+{
+    const char *command = usp_sys_getenv(COMMAND_VARIABLE);
+    bool is_command = command && strtol(command, NULL, 10) == usp_sys_pid();
+    struct pool *pool = is_command ? usp_pool_get(SESSION_RECORDER) : NULL;
+    if (pool) {
+        usp_sys_prefault(pool->view.header, pool->view.size);
+        usp_pool_put(pool);
+    }
 }
 
 void usp_recorder_load(const char *variable)
@@ -113,6 +129,7 @@ void usp_recorder_load(const char *variable)
         memcpy(usp_anchor.probes, rest, strnlen(rest, sizeof usp_anchor.probes - 1));
         __atomic_fetch_or(&usp_trace_gate, GATE_INHERITED, __ATOMIC_SEQ_CST);
         usp_recorder_answer();
+        take_whole_pool_if_launched();
     }
     STORE(gate, (uintptr_t)&usp_trace_gate);
     STORE(self, (uintptr_t)&usp_anchor);

@@ -1,9 +1,10 @@
 """`unspool record --probe`, for the library's probes."""
 
 import contextlib
+from pathlib import Path
 
 import pytest
-from harness import AS_USER, UNSPOOL, run
+from harness import AS_USER, BUILD, ROOT, UNSPOOL, run
 from probe_tools import EVERY_TYPE, HOST, LAZY, WIDE, assert_shop_is_traceable, hosting, until
 from timeline import ask_perfetto, attached, environment, events_in, report
 
@@ -40,6 +41,29 @@ def test_arguments_of_every_type_for_an_ordinary_user(flags):
     assert hits() == [
         ("shop:all", {"s": "tea", **{f"arg{i}": value for i, value in values}}),
         *[("shop:plain", {"a": -1, "b": 0.5, "arg2": "0x10"})] * 2,
+    ]
+
+
+def test_words_and_ints_keep_their_values_from_chunk_to_chunk():
+    """All but a chunk's first hit take the quickest way, up to five arguments."""
+    types = ["int", "long", "unsigned", "void *", "int", "long"]
+    values = ["-i", "-i * 5000000000", "~0u - i", "(void *)(i + 1L)", "i", "7L"]
+    define = fire = ""
+    for count in range(7):
+        define += f'*p{count} = usp_probe_new(shop, "p{count}", "{", ".join(types[:count])}"),'
+        fire += f'usp_probe_fire({", ".join([f"p{count}", *values[:count]])});'
+    Path("main.c").write_text(
+        "#include <unspool/probe.h>\n"
+        'int main(void) { usp_provider *shop = usp_provider_new("shop", 0);'
+        f"usp_probe {define[:-1]}; usp_provider_load(shop);"
+        f"for (int i = 0; i < 400; i++) {{ {fire} }} }}"
+    )
+    run("cc", "-O2", f"-I{ROOT}/include", "main.c", BUILD / "lib/libunspool.a", "-o", "main")
+    run(UNSPOOL, "record", "-o", "r.fxt", "--probe", "shop", "./main")
+    assert [(name, list(args.values())) for name, args in hits()] == [
+        (f"shop:p{count}", [-i, -i * 5000000000, 2**32 - 1 - i, hex(i + 1), i, 7][:count])
+        for i in range(400)
+        for count in range(7)
     ]
 
 

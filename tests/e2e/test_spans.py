@@ -79,8 +79,49 @@ def test_children_across_fork_and_exec():
 
 def test_many_children_at_once():
     script = f"for i in $(seq 60); do '{STATIC}' spans=2 & done; wait"
-    launch("sh", "-c", script, UNSPOOL_BUFFER_MB="1")
+    launch("sh", "-c", script)
     assert list(spans_by_process("r.fxt").values()) == [2] * 60
+
+
+def buffers_kb(recorder):
+    """The pages of each trace buffer, whichever side has touched them."""
+    sizes = []
+    for path in Path(f"/proc/{recorder.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if "unspool-trace" in os.readlink(path):
+                sizes.append(path.stat().st_blocks // 2)
+    return sorted(sizes)
+
+
+def test_the_command_has_its_whole_buffer_and_a_child_what_it_uses():
+    with conversing(UNSPOOL, "record", "-o", "r.fxt", "--", TRACED) as ask:
+        recorder = ask.process
+        ask("faults=1")
+        assert ask("faults=50000") < 10  # 390 pages
+        ask("child")
+        ask("begin=first")
+        await_event("first")
+        assert buffers_kb(recorder)[0] <= 32 and buffers_kb(recorder)[1:] == [32 << 10]
+
+        for _ in range(40):  # 640 KB in all, but little of it at a time
+            ask("spans=500")
+            time.sleep(0.02)
+        assert buffers_kb(recorder)[0] < 400
+        with stalled(recorder):
+            ask("spans=100000")
+        assert 3125 < buffers_kb(recorder)[0] < 2 * 3125
+        recorder.stdin.close()
+        assert recorder.wait(60) == 0
+    assert finished("r.fxt") == {"work": 1 + 50000 + 40 * 500 + 100000}
+
+
+@pytest.mark.full
+def test_a_program_that_has_been_idle_is_heard():
+    with conversing(UNSPOOL, "record", "-o", "r.fxt", "--", TRACED) as ask:
+        for name in "early", "late":
+            ask(f"begin={name}")
+            await_event(name)
+            time.sleep(1.5)
 
 
 def test_a_program_that_also_traces_itself_fills_both_files():

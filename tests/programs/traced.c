@@ -315,6 +315,19 @@ static long fork_child(void)
     return status == 0 ? child : -1;
 }
 
+/* The child takes the commands from here on, and returns its id. */
+static long hand_to_child(void)
+{
+    fflush(stdout);
+    if (fork() == 0) {
+        alarm(TIME_LIMIT);
+        return getpid();
+    }
+    int status;
+    wait(&status);
+    _exit(status != 0);
+}
+
 static long exec_self(void)
 {
     fflush(stdout);
@@ -418,6 +431,7 @@ static const struct {
     {"crash", crash},
     {"kill", kill_self},
     {"fork", fork_child},
+    {"child", hand_to_child},
     {"exec", exec_self},
     {"exit-thread", exit_main_thread},
     {"steal", steal_descriptors},

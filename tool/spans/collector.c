@@ -156,8 +156,11 @@ uint64_t collector_run(struct collector *collector)
     if (awaits_callers || collector_has_pools(collector))
         due = MIN(due, clock_now() + (awaits_callers ? MILLISECOND : DRAIN_INTERVAL));
 
+    uint64_t now = clock_now();
     for (guint i = collector->readers->len; i-- > 0;) {
         struct pool_reader *reader = collector->readers->pdata[i];
+        if (pool_reader_can_wait(reader, now))
+            continue;
         bool has_more = pool_reader_drain(reader);
         collector->has_written |= pool_reader_has_written(reader);
         if (has_more)

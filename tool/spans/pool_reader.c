@@ -16,6 +16,8 @@
 #include "trace/drain.h"
 
 #define EPOCH_ERROR (10 * MICROSECOND)
+#define IDLE_AFTER SECOND
+#define REST (100 * MILLISECOND)
 
 enum {
     CHUNKS_PER_DRAIN = 128
@@ -31,6 +33,7 @@ struct pool_reader {
     struct diagnostics *diagnostics;
     struct pairs *pairs;
     bool has_written;
+    uint64_t drained_at, busy_at;
 };
 
 static bool refuse(GError **error)
@@ -195,7 +198,16 @@ bool pool_reader_drain(struct pool_reader *reader)
         thread_ids_may_have_changed(reader->thread_ids);
     bool has_more = usp_drain_some(&reader->drain, CHUNKS_PER_DRAIN);
     log_losses(reader);
+    reader->drained_at = clock_now();
+    if (reader->drain.queue_end > 0 || !reader->busy_at)
+        reader->busy_at = reader->drained_at;
     return has_more;
+}
+
+bool pool_reader_can_wait(const struct pool_reader *reader, uint64_t now)
+{
+    return now > reader->busy_at + IDLE_AFTER && now < reader->drained_at + REST &&
+           reader->view.header->entries == reader->drain.entries;
 }
 
 bool pool_reader_has_written(const struct pool_reader *reader)

@@ -21,6 +21,9 @@ bool pool_reader_is_file(const struct pool_reader *reader, int fd);
 /* Writes a bounded batch of events. Returns whether more are waiting. */
 bool pool_reader_drain(struct pool_reader *reader);
 
+/* Whether an idle program may miss this turn. One that has taken a chunk never does. */
+bool pool_reader_can_wait(const struct pool_reader *reader, uint64_t now);
+
 bool pool_reader_has_written(const struct pool_reader *reader);
 
 /* A bit for each of the recorder's patterns that the program has seen match a probe. */

@@ -71,3 +71,5 @@ enum {
     MUSL_THREAD = -200,
     MUSL_VALUES_POINTER = 0x70,
 };
+
+#define GLIBC_LOADER "/lib/ld-linux-aarch64.so.1"

@@ -76,3 +76,5 @@ enum {
     MUSL_THREAD = 0,
     MUSL_VALUES_POINTER = 0x80,
 };
+
+#define GLIBC_LOADER "/lib64/ld-linux-x86-64.so.2"
