@@ -59,6 +59,31 @@ install_unpacked() {
     echo "$package" >"$folder/.installed"
 }
 
+# With lists of its own, since most machines' apt has none for sources.
+install_source() {
+    local name version part
+    command -v dpkg-query >/dev/null || return 0
+    read -r name version < <(dpkg-query -Wf '${source:Package} ${source:Version}\n' "$1")
+    local folder=$UNSPOOL_TOOLS/sources/$name
+    [[ $(cat "$folder/.installed" 2>/dev/null) != "$version" ]] || return 0
+    say "unpacking the source of $1 into $folder"
+    make_tools_folder
+    mkdir -p "$UNSPOOL_TOOLS/sources"
+    part=$(mktemp -d "$folder.XXXXXX")
+    mkdir -p "$part/lists/partial"
+    local apt=(-qq -o Dir::Etc::SourceList="$part/sources.list" -o Dir::Etc::SourceParts=/dev/null
+        -o Dir::State::Lists="$part/lists" -o Dir::Cache="$part" -o APT::Sandbox::User="$(id -un)")
+    # shellcheck disable=SC2016
+    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
+        sort -u >"$part/sources.list"
+    apt-get "${apt[@]}" update
+    (cd "$part" && apt-get "${apt[@]}" source --download-only "$name=$version")
+    rm -rf "$folder"
+    dpkg-source --no-check --no-copy -x "$part"/*.dsc "$folder" >/dev/null # apt has checked it
+    rm -r "$part"
+    echo "$version" >"$folder/.installed"
+}
+
 # Sets `apt` to the options that make apt see an arm64 machine with nothing installed. Its lists are
 # its own, so this machine's apt and dpkg never hear of the architecture. Given a release, they are
 # that release's, from this machine's mirror.
@@ -160,6 +185,7 @@ install_for() {
         ((${#names[@]} == 0)) || install_npm "$step" "${names[@]}"
         while read -ra names; do install_conda "${names[@]}"; done < <(listed "$step" conda)
         while read -ra names; do install_unpacked "${names[@]}"; done < <(listed "$step" unpack)
+        while read -ra names; do install_source "${names[@]}"; done < <(listed "$step" source)
         while read -ra names; do install_arm64 "${names[@]}"; done < <(listed "$step" arm64)
         while read -ra names; do install_kernel "${names[@]}"; done < <(listed "$step" kernel)
     done

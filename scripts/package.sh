@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# package.sh FOLDER [arm64]: makes a source archive of HEAD there, and from that alone, a .deb.
+# package.sh FOLDER [arm64]: makes a source archive of HEAD there, and from that alone, a .deb
+# and the command as a single file.
 # The maintainer is $DEBFULLNAME <$DEBEMAIL>, or else the last committer.
 set -euo pipefail
 umask 022
@@ -30,6 +31,8 @@ maintainer=$(git log -1 --format='%cn <%ce>')
 [[ -z ${DEBEMAIL-} ]] || maintainer="${DEBFULLNAME-} <$DEBEMAIL>"
 cmake -S "$work/$name" -B "$work/build" -G Ninja "${cross[@]}" \
     -DCPACK_PACKAGE_CONTACT="$maintainer" >/dev/null
-cmake --build "$work/build" --target package
-mv "$work"/build/*.deb "$folder"
+cmake --build "$work/build" --target package standalone
+standalone=("$work"/build/standalone/unspool-*)
+"$work/$name/scripts/licences.sh" "$work/build/standalone/link.map" >"${standalone[0]}.licences.txt"
+mv "$work"/build/*.deb "${standalone[0]}"{,.licences.txt} "$folder"
 ls "$folder"/*

@@ -39,6 +39,7 @@ add_executable(unspool-command cli/main.c)
 target_link_libraries(unspool-command PRIVATE unspool-verbs)
 set_target_properties(unspool-command PROPERTIES
                       OUTPUT_NAME unspool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(standalone.cmake)
 
 # `dtrace` is a link in a folder of its own, so that it shadows nothing until it is put on PATH.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/unspool)

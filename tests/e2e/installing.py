@@ -1,9 +1,20 @@
 """Fixtures for unspool as its users get it."""
 
+import fcntl
 import shutil
 
 import pytest
-from harness import BUILD, ROOT, run, tool
+from harness import BUILD, ROOT, TOOLS, missing, run, tool
+
+
+def build_standalone(build):
+    """The command as a single file, which takes too long to be part of every build."""
+    if not (TOOLS / "sources/libmicrohttpd").exists():
+        missing("what the standalone step installs")
+    with open(build / "standalone.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run("cmake", "--build", build, "--target", "standalone", timeout=1200)
+    return max(build.glob("standalone/unspool-*"), key=lambda path: path.stat().st_mtime)
 
 
 @pytest.fixture(scope="session")

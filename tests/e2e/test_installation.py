@@ -40,7 +40,13 @@ def test_the_library_has_a_page_under_the_name_of_each_function(prefix):
 
 
 def test_the_pages_name_the_variables_that_are_read(prefix):
-    internal = {"UNSPOOL_RECORDER", "UNSPOOL_MALLOC", "UNSPOOL_LD", "UNSPOOL_DTRACE_BOOL"}
+    internal = {
+        "UNSPOOL_RECORDER",
+        "UNSPOOL_COMMAND",
+        "UNSPOOL_MALLOC",
+        "UNSPOOL_LD",
+        "UNSPOOL_DTRACE_BOOL",
+    }
     of_library = set(re.findall(r'"(UNSPOOL_\w+)"', sources("lib"))) - internal
     of_command = set(re.findall(r'"(UNSPOOL_\w+)"', sources("tool"))) - internal - of_library
     assert set(re.findall(r"\bUNSPOOL_\w+", man(prefix, "libunspool"))) == of_library

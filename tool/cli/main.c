@@ -1,8 +1,10 @@
 #include <errno.h>
+#include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
 #include <string.h>
 
+#include "base/standalone.h"
 #include "base/text.h"
 #include "cli/complete.h"
 #include "cli/help.h"
@@ -86,6 +88,9 @@ int main(int argc, char **argv)
 {
     /* Only the character set: numbers in the output must not depend on the locale. */
     setlocale(LC_CTYPE, "");
+    /* For any other, glibc would load a converter, and with it the system's own C library. */
+    if (IS_STANDALONE && !g_str_equal(nl_langinfo(CODESET), "UTF-8"))
+        setlocale(LC_CTYPE, "C");
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, explain_fatal_error, NULL);
     /* Under the name `dtrace`, build systems call that verb directly. */
     bool as_dtrace = argc > 0 && g_str_equal(program_invocation_short_name, "dtrace");

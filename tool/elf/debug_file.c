@@ -7,8 +7,10 @@
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
+#include <stdatomic.h>
 #include <zlib.h>
 
+#include "base/standalone.h"
 #include "process/root.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -92,12 +94,25 @@ struct elf_image debug_file_unpack(Elf *stripped)
     return image;
 }
 
-struct elf_image debug_file_download(GBytes *build_id)
+/* On demand, as elfutils does, because it brings all of libcurl with it. */
+static void *load_debuginfod(char **problem)
+{
+    static _Atomic bool has_told;
+    void *library = IS_STANDALONE ? NULL : dlopen("libdebuginfod.so.1", RTLD_NOW);
+    if (!library && !*problem && !atomic_exchange(&has_told, true))
+        *problem = g_strconcat("DEBUGINFOD_URLS is not used, so some code has no lines: ",
+                               IS_STANDALONE ? "unspool as a single file cannot download; install "
+                                               "its package, or the debug files"
+                                             : "install libdebuginfod",
+                               NULL);
+    return library;
+}
+
+struct elf_image debug_file_download(GBytes *build_id, char **problem)
 {
     struct elf_image image = NO_ELF_IMAGE;
     const char *servers = g_getenv("DEBUGINFOD_URLS");
-    /* Loaded on demand, as elfutils does, because it brings all of libcurl with it. */
-    void *library = build_id && servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_NOW) : NULL;
+    void *library = build_id && servers && *servers ? load_debuginfod(problem) : NULL;
     if (!library)
         return image;
 

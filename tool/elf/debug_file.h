@@ -12,5 +12,5 @@ struct elf_image debug_file_with_id(GBytes *build_id, int root, const char *path
 /* MiniDebugInfo: a compressed symbol table inside the file itself. */
 struct elf_image debug_file_unpack(Elf *stripped);
 
-/* From the servers in DEBUGINFOD_URLS. May take minutes. */
-struct elf_image debug_file_download(GBytes *build_id);
+/* From the servers in DEBUGINFOD_URLS. May take minutes. `problem` is as for lines_open(). */
+struct elf_image debug_file_download(GBytes *build_id, char **problem);

@@ -189,7 +189,7 @@ static void find_lines(struct module *module, uint64_t address, GArray *found)
             self->lines =
                 lines_open(&all_images(self)[image], self->root, module->path, &self->problem);
         if (!self->lines) {
-            self->downloaded = debug_file_download(module->build_id);
+            self->downloaded = debug_file_download(module->build_id, &self->problem);
             self->lines = lines_open(&self->downloaded, self->root, module->path, &self->problem);
         }
         if (self->lines)

@@ -101,7 +101,7 @@ static void close_file(struct dwarf_file *file)
 }
 
 /* dwz moves what files share into a file that they name, by a path and a build id. */
-static void open_shared_part(struct lines *lines)
+static void open_shared_part(struct lines *lines, char **problem)
 {
     const Elf_Data *data = elf_contents(elf_find_section(lines->own.elf, ".gnu_debugaltlink"));
     struct cursor link = data ? cursor_of(data->d_buf, data->d_size) : NO_BYTES;
@@ -111,7 +111,7 @@ static void open_shared_part(struct lines *lines)
     g_autoptr(GBytes) build_id = g_bytes_new(link.at, link.left);
     lines->shared_image = debug_file_with_id(build_id, lines->root, path);
     if (lines->shared_image.fd < 0)
-        lines->shared_image = debug_file_download(build_id);
+        lines->shared_image = debug_file_download(build_id, problem);
     open_file(&lines->shared, &lines->shared_image);
     if (lines->shared.view.dwarf)
         dwarf_setalt(lines->own.view.dwarf, lines->shared.view.dwarf);
@@ -142,7 +142,7 @@ struct lines *lines_open(const struct elf_image *image, int root, const char *pa
         lines_close(lines);
         return NULL;
     }
-    open_shared_part(lines);
+    open_shared_part(lines, problem);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         index_ranges(lines->extents, NULL, &die);

@@ -6,11 +6,14 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "trace/handshake.h"
 
 /* The gate closes when exec succeeds, and carries errno back when it does not. */
 static _Noreturn void run_when_released(int gate, char **argv, char **environment)
 {
-    char released;
+    char released, pid[16];
+    g_snprintf(pid, sizeof pid, "%d", getpid());
+    environment = g_environ_setenv(g_strdupv(environment), COMMAND_VARIABLE, pid, TRUE);
     if (read(gate, &released, 1) == 1) {
         execvpe(argv[0], argv, environment);
         int failure = errno;

@@ -4,13 +4,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define KEYS(more) "s self  t total  n name  a last period or all  " more "q quit"
 
 bool screen_open(void)
 {
-    if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) ||
-        g_strcmp0(g_getenv("TERM"), "dumb") == 0 || !newterm(NULL, stdout, stdin))
+    const char *terminal = g_getenv("TERM") ?: "dumb";
+    if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) || g_str_equal(terminal, "dumb"))
         return false;
+    if (!newterm(terminal, stdout, stdin)) {
+        say("there is no description of the terminal `%s`, so one table follows another; install "
+            "one, or name its folder in TERMINFO",
+            terminal);
+        return false;
+    }
     cbreak();
     noecho();
     nodelay(stdscr, TRUE);

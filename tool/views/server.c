@@ -14,11 +14,16 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/standalone.h"
 #include "views/socket_owner.h"
 
 /* Linking it, and GnuTLS with it, would double the start-up time of every other verb. */
 #define LIBRARY "libmicrohttpd.so.12"
+#if IS_STANDALONE
+#define MHD(server, name) ((void)(server), MHD_##name)
+#else
 #define MHD(server, name) ((__typeof__(MHD_##name) *)dlsym((server)->library, "MHD_" #name))
+#endif
 
 enum {
     SECRET_BYTES = 16,
@@ -150,8 +155,7 @@ static bool listen_on_loopback(Server *server, uint16_t port, GError **error)
 Server *server_start(GBytes *page, int recording, uint16_t port, GError **error)
 {
     g_autoptr(Server) server = g_new0(Server, 1);
-    server->library = dlopen(LIBRARY, RTLD_NOW);
-    if (!server->library) {
+    if (!IS_STANDALONE && !(server->library = dlopen(LIBRARY, RTLD_NOW))) {
         error_set(error, ENOENT, "%s; install libmicrohttpd, or use `unspool export -o flame.html`",
                   dlerror());
         close(recording);

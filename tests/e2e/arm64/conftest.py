@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from captures import GO
 from harness import BUILD, ROOT, TOOLS, run, tool
+from installing import build_standalone
 
 MACHINE = os.environ.get("UNSPOOL_MACHINE", "arm64")
 WORKLOADS = ROOT / "tests/workloads"
@@ -24,6 +25,7 @@ COMMAND = ["-Itool", BUILD / "arm64/tool/libunspool-core.a", *GLIB]
 PROGRAMS = {
     "chain": ["tests/workloads/chain.c"],
     "chain-bare": ["tests/workloads/chain.c", *NO_TABLES],
+    "chain-static": ["tests/workloads/chain.c", "-static"],
     "stepped": ["tests/programs/arm64/stepped.c"],
     "stepped-bare": ["tests/programs/arm64/stepped.c", *NO_TABLES],
     "leaving": ["tests/programs/arm64/leaving.c"],
@@ -83,6 +85,8 @@ def prepare(files, wanted):
     if "chain.ll" in wanted:
         words = ["--target=aarch64-linux-gnu", compiler[1], "-O2", "-g", "-S", "-emit-llvm"]
         run(tool("clang"), *words, WORKLOADS / "chain.c", "-o", files / "chain.ll")
+    if "standalone" in wanted:
+        shutil.copy(build_standalone(BUILD / "arm64"), files / "standalone")
     if "java" in wanted:
         sources = [WORKLOADS / "Chain.java", WORKLOADS / "Calls.java"]
         run(tool("javac"), "--release", 17, "-g", "-d", files, *sources)

@@ -6,6 +6,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
+#include "base/standalone.h"
 #include "sys/linux.h"
 
 __asm__(".pushsection .rodata\n"
@@ -47,8 +49,38 @@ char *malloc_library_path(int *fd)
     return error || !self ? NULL : g_strdup_printf("/proc/%s/fd/%d", self, memory);
 }
 
+/* The highest number that follows `prefix` anywhere in the bytes, or 0. */
+static unsigned highest_after(const char *prefix, const char *bytes, const char *end)
+{
+    unsigned highest = 0;
+    while ((bytes = memmem(bytes, end - bytes, prefix, strlen(prefix)))) {
+        unsigned number = 0;
+        for (bytes += strlen(prefix); bytes < end && g_ascii_isdigit(*bytes); bytes++)
+            number = number * 10 + (*bytes - '0');
+        highest = MAX(highest, number);
+    }
+    return highest;
+}
+
+static unsigned glibc_needed(void)
+{
+    return highest_after("GLIBC_2.", malloc_image, malloc_image_end);
+}
+
+/* A glibc that lacks a version that the library needs would refuse to start the program. */
+static struct usp_file_id find_system_loader(void)
+{
+    g_autofree char *loader = NULL;
+    size_t size;
+    bool will_do = g_file_get_contents(GLIBC_LOADER, &loader, &size, NULL) &&
+                   highest_after("release version 2.", loader, loader + size) >= glibc_needed();
+    return will_do ? usp_preload_identify(GLIBC_LOADER) : (struct usp_file_id){0};
+}
+
 struct usp_file_id malloc_library_loader(void)
 {
+    if (IS_STANDALONE)
+        return find_system_loader();
     const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
     uintptr_t bias = 0;
     for (size_t i = 0; i < getauxval(AT_PHNUM); i++) {
@@ -74,6 +106,10 @@ char *malloc_library_explain(enum omission omission, const char *program)
         [OMITS_SANDBOXED] = "it is under a seccomp filter that unspool is not",
         [OMITS_UNSURE] = "it was started from another folder, or with a very large environment",
     };
+    if (IS_STANDALONE && omission == OMITS_OTHER_LIBC)
+        return g_strdup_printf("malloc is not sampled in %s or what it starts, though time is: it "
+                               "would have to use this system's glibc, of 2.%u or later",
+                               program, glibc_needed());
     switch (omission) {
     case OMITS_SHELL:
         return g_strdup_printf("malloc is not sampled in what %s runs with system() or popen(); "

@@ -11,7 +11,7 @@
  */
 char *malloc_library_path(int *fd);
 
-/* That of this process. */
+/* The dynamic loader whose programs can take the library. */
 struct usp_file_id malloc_library_loader(void);
 
 /* A line for the user. */
