@@ -11,6 +11,7 @@ import pytest
 from harness import AS_USER, PROGRAMS, ROOT, UNSPOOL, need_root, run, started, tool
 from recordings import Recording, as_user, await_work, has_run, has_samples, record, wait_until
 from series import files, periods
+from users import count_descriptors
 
 KNOWN = PROGRAMS / "known_stacks"
 CHAIN = ("main", "alternate", "outer_a", "middle_a", "leaf_a")
@@ -141,8 +142,7 @@ def test_a_real_cgroup_by_the_name_that_proc_shows():
 
 def test_processes_that_come_and_go_in_a_cgroup_leave_no_descriptors_behind():
     def perf_events():
-        listing = run("ls", "-l", f"/proc/{recorder.pid}/fd", status=None).stdout
-        return listing.count("[perf_event]")
+        return count_descriptors(recorder.pid, "[perf_event]")
 
     def processes():
         records = run(UNSPOOL, "cat").stdout

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 import pytest
-from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, started
+from harness import AS_USER, PROGRAMS, UNSPOOL, need_root, run, started, tool
 from recordings import as_user, record
 
 
@@ -30,6 +31,20 @@ def user(request, scratch):
 @pytest.fixture(params=[[], ["--wall"]], ids=["cpu", "wall"])
 def mode(request):
     return request.param
+
+
+def with_64_cpus():
+    """A prefix, for a command that then believes so. The kernel refuses those that it lacks."""
+    need_root()
+    if run(tool("unshare"), "--mount", "true", status=None).returncode:
+        pytest.skip("needs a mount namespace")
+    Path("possible").write_text("0-63\n")
+    script = 'mount --bind possible /sys/devices/system/cpu/possible && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
+
+
+def count_descriptors(pid, kind):
+    return run("ls", "-l", f"/proc/{pid}/fd", status=None).stdout.count(kind)
 
 
 @contextlib.contextmanager

@@ -42,6 +42,7 @@ test_program(waiter_frame_pointers FROM waiter.c FLAGS -O0 -g -fno-omit-frame-po
 test_program(witness LINKS unspool)
 test_program(deny LINKS seccomp)
 test_program(crowd FLAGS ${known})
+test_program(multitude FLAGS ${known})
 test_program(kernel_time FLAGS ${known})
 test_program(transfers FLAGS ${known})
 test_program(sanitized FLAGS -fsanitize=address LINKS -fsanitize=address)

@@ -4,10 +4,22 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+
+enum {
+    HEAD_START = 15 /* in steps of niceness, which gives the share of 28 ordinary threads */
+};
+
+static int usual_niceness;
+
+__attribute__((constructor)) static void note_niceness(void)
+{
+    usual_niceness = getpriority(PRIO_PROCESS, 0);
+}
 
 /* A new thread inherits the mask. Returns the one to restore. */
 static sigset_t block_signals(void)
@@ -40,8 +52,14 @@ bool thread_start_detached(const char *name, GThreadFunc run, void *context)
     return true;
 }
 
+void thread_be_fair(void)
+{
+    setpriority(PRIO_PROCESS, 0, usual_niceness);
+}
+
 void thread_be_patient(void)
 {
+    thread_be_fair();
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
@@ -74,6 +92,8 @@ void thread_be_prompt(void)
 {
     prctl(PR_SET_TIMERSLACK, MICROSECOND);
     ask_for_short_turns();
+    /* One share among hundreds of busy threads is too little to keep up with them. */
+    setpriority(PRIO_PROCESS, 0, usual_niceness - HEAD_START);
 }
 
 GThreadPool *thread_start_worker(GFunc run, void *context)

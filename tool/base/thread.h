@@ -12,8 +12,12 @@ bool thread_start_detached(const char *name, GThreadFunc run, void *context);
 /* For a thread that is in no hurry: from now on, its waking never interrupts the program. */
 void thread_be_patient(void);
 
-/* For one that others wait for: it wakes on time, and gets a busy CPU sooner. */
+/* For one that others wait for: it wakes on time, and gets a busy CPU sooner and, if it may, more.
+ */
 void thread_be_prompt(void);
+
+/* Gives back that greater share. */
+void thread_be_fair(void);
 
 /* One thread that runs what is pushed, in order. */
 GThreadPool *thread_start_worker(GFunc run, void *context);

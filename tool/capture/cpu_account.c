@@ -57,20 +57,24 @@ static bool has_lost_earlier_child(struct member *member)
     return children && children->len < count;
 }
 
-/* False once it is gone. */
-static bool read_member(struct member *member)
+/* False once it is gone. One that has not run has not waited for a child either. */
+static bool read_member(struct member *member, bool is_final)
 {
     clockid_t clock;
+    if (clock_getcpuclockid(member->pid, &clock) != 0)
+        return false;
+    uint64_t own = clock_read(clock);
+    if (member->start && own == member->own && !is_final)
+        return true;
     struct process_stat stat;
     if (!process_stat((struct process){member->pid, member->pid}, &stat) ||
-        (member->start && stat.start != member->start) ||
-        clock_getcpuclockid(member->pid, &clock) != 0)
+        (member->start && stat.start != member->start))
         return false;
     if (stat.children != member->children && has_lost_earlier_child(member))
         member->before += stat.children - member->children;
     member->start = stat.start;
     member->children = stat.children;
-    member->own = MAX(member->own, clock_read(clock));
+    member->own = MAX(member->own, own);
     return true;
 }
 
@@ -80,7 +84,7 @@ void cpu_account_follow(struct cpu_account *self, pid_t pid, bool is_new)
     if (!self->read_at)
         self->read_at = self->settled_at = clock_now();
     if (!is_new) {
-        read_member(&member);
+        read_member(&member, true);
         member.before = member.own + member.children;
         member.earlier_children = g_array_new(FALSE, FALSE, sizeof(pid_t));
         g_autoptr(GArray) threads = process_threads(pid);
@@ -103,7 +107,7 @@ bool cpu_account_read(struct cpu_account *self, bool is_final)
     uint64_t total = supervisor_reaped_time(self->plan.supervisor);
     for (guint i = 0; i < self->members->len;) {
         struct member *member = &g_array_index(self->members, struct member, i);
-        bool is_there = read_member(member);
+        bool is_there = read_member(member, is_final);
         uint64_t time = member->own + member->children - member->before;
         if (is_there) {
             total += time;

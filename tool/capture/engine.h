@@ -18,6 +18,9 @@ struct capture_plan {
     struct supervisor *supervisor;               /* needed only by an engine that is started */
     uint64_t alloc_interval;                     /* in bytes, or 0 */
     const struct malloc_sampler *malloc_sampler; /* or NULL */
+
+    bool has_multitude; /* too many threads to give each a perf event on each CPU */
+    const char *cgroup; /* then, the folder of one that holds the targets alone; or NULL */
 };
 
 struct engine;

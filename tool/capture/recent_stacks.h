@@ -19,7 +19,7 @@ static inline void recent_stacks_add(struct recent_stacks *self, struct stack *s
     stack_replace(&self->stacks[self->added++ % G_N_ELEMENTS(self->stacks)], stack_ref(stack));
 }
 
-/* These two are for one that is not empty. The second gives each stack in turn. */
+/* These are for one that is not empty. The second gives each stack in turn. */
 static inline struct stack *recent_stacks_last(const struct recent_stacks *self)
 {
     return self->stacks[(self->added - 1) % G_N_ELEMENTS(self->stacks)];
@@ -30,7 +30,14 @@ static inline struct stack *recent_stacks_next(struct recent_stacks *self)
     return self->stacks[self->taken++ % MIN(self->added, G_N_ELEMENTS(self->stacks))];
 }
 
-/* The same among those seen since `oldest`, as the last must have been. It also says when. */
+/* How many of so many periods to give to each in turn, so that a long wait takes few samples. */
+static inline uint64_t recent_stacks_share(const struct recent_stacks *self, uint64_t periods)
+{
+    return MAX(periods / MIN(self->added, G_N_ELEMENTS(self->stacks)), 1);
+}
+
+/* As recent_stacks_next(), among those seen since `oldest`, as the last must have been. It also
+ * says when. */
 static inline struct stack *recent_stacks_next_since(struct recent_stacks *self, uint64_t oldest,
                                                      uint64_t *time)
 {

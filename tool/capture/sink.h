@@ -1,8 +1,12 @@
 /* Where an engine delivers what it sees. */
 #pragma once
 
+#include "base/clock.h"
 #include "code/unwinder.h"
 #include "profile/loss.h"
+
+/* A wait is delivered when it ends, and this often meanwhile: a killed recorder loses that much. */
+#define LONGEST_HOLD (300 * MILLISECOND)
 
 enum sample_kind {
     SAMPLE_SEEN, /* its stack was seen at its time, and stands for all of its weight */

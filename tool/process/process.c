@@ -1,8 +1,10 @@
 #include "process/process.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -98,6 +100,14 @@ bool process_stat(struct process thread, struct process_stat *stat)
     return true;
 }
 
+/* Their folder has a link for each. */
+size_t process_thread_count(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    struct stat folder;
+    return stat(path, &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
+}
+
 GArray *process_threads(pid_t pid)
 {
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
@@ -118,6 +128,18 @@ GArray *process_children(const struct process *process)
     for (char *at = list; at && (child = (pid_t)strtol(at, &at, 10)) > 0;)
         g_array_append_val(children, child);
     return children;
+}
+
+int process_open_last_id(void)
+{
+    return open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+}
+
+long process_last_id(int fd)
+{
+    char text[128] = "";
+    const char *last = pread(fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ' ') : NULL;
+    return last ? strtol(last, NULL, 10) : 0;
 }
 
 long kernel_setting(const char *path, long absent)

@@ -62,9 +62,18 @@ struct process_stat {
 
 bool process_stat(struct process thread, struct process_stat *stat);
 
+/* Far quicker than listing them. 0 if the process is gone. */
+size_t process_thread_count(pid_t pid);
+
 /* Arrays of pid_t, empty if there are none. The children are those of the thread `tid`. */
 GArray *process_threads(pid_t pid);
 GArray *process_children(const struct process *process);
+
+/* For process_last_id(). */
+int process_open_last_id(void);
+
+/* The last id that was given out, so one read says whether anything is new. 0 if it is unknown. */
+long process_last_id(int fd);
 
 /* Finds the process that `id` names, or says why it cannot be observed and what to do about it. */
 bool process_open(struct process *process, pid_t id, GError **error);

@@ -57,6 +57,7 @@ void event_loop_close(struct event_loop *events)
     close(events->signals);
     sigprocmask(SIG_SETMASK, &events->blocked_before, NULL);
     signal(SIGPIPE, SIG_DFL);
+    thread_be_fair();
 }
 
 void event_loop_suspend_if_asked(struct event_loop *events)

@@ -18,6 +18,7 @@
 #include "base/descriptors.h"
 #include "base/text.h"
 #include "capture/malloc/sampler.h"
+#include "capture/perf/events.h"
 #include "record/launched.h"
 #include "record/memory_counters.h"
 #include "record/pipeline.h"
@@ -41,6 +42,7 @@ struct recorder {
     struct timeline *timeline;
     uint64_t started_at, ended_at;
     char *description;
+    char *own_cgroup;
 };
 
 static char *describe_target(const struct recorder *self)
@@ -89,6 +91,9 @@ static bool set_up(struct recorder *self, GError **error)
                                 &self->launch.supervisor,
                                 options->alloc_interval,
                                 self->malloc_sampler};
+    plan.has_multitude = perf_events_would_abound(targets_count_threads(&self->targets));
+    if (plan.has_multitude)
+        plan.cgroup = self->own_cgroup = targets_own_cgroup(&self->targets, self->target);
     malloc_sampler_connect(self->malloc_sampler, plan.sink);
     if (self->malloc_sampler && options->wall)
         pipeline_spread_malloc_waits(self->pipeline);
@@ -407,6 +412,7 @@ int record(const struct record_options *options)
     pipeline_free(self.pipeline);
     archive_free(self.archive);
     g_free(self.description);
+    g_free(self.own_cgroup);
     event_loop_close(&self.events);
     targets_clear(&self.targets);
     launch_clear(&self.launch);

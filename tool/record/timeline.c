@@ -23,7 +23,8 @@ struct timeline {
     bool is_attached;
     struct diagnostics diagnostics;
     struct collector *collector;
-    struct schedule_log *schedule; /* NULL if it is off */
+    struct schedule_log *schedule; /* NULL if it is off, or not needed yet */
+    bool must_schedule;            /* it was asked for */
     struct static_probes *statics; /* NULL without --probe, or if `obstacle` says why */
     GError *obstacle;
     struct memory_counters *memory;
@@ -67,6 +68,11 @@ char **timeline_environ(const Timeline *self)
     return collector_environ(self->collector, g_get_environ());
 }
 
+static bool can_afford_schedule(const Timeline *self)
+{
+    return !self->plan.has_multitude || self->must_schedule;
+}
+
 void timeline_connect(Timeline *self, const struct capture_plan *plan,
                       struct shared_writer *shared_writer)
 {
@@ -77,9 +83,11 @@ void timeline_connect(Timeline *self, const struct capture_plan *plan,
         memory_counters_follow(self->memory, plan->target.pid, true);
     if (self->is_attached)
         collector_follow(self->collector, plan->target.pid);
+    self->must_schedule = self->options.scheduling == SCHEDULING_ON;
     if (self->options.scheduling == SCHEDULING_WITH_EVENTS && plan->wall)
         self->options.scheduling = SCHEDULING_ON;
-    if (self->options.scheduling != SCHEDULING_OFF)
+    if (self->is_attached ? self->options.scheduling == SCHEDULING_ON && can_afford_schedule(self)
+                          : self->options.scheduling != SCHEDULING_OFF)
         self->schedule = schedule_log_new(plan->target.pid, &self->diagnostics);
     if (*self->options.probes)
         self->statics = static_probes_new(plan, self->options.probes, self->options.probe_stacks,
@@ -98,6 +106,30 @@ static enum schedule_need need_for_scheduling(const Timeline *self)
         matched_statics(self))
         return SCHEDULE_WANTED;
     return collector_has_pools(self->collector) ? SCHEDULE_LIKELY : SCHEDULE_UNWANTED;
+}
+
+/* A command's threads inherit their events. Those that exist already need many, so they wait. */
+static void attach_schedule_if_needed(Timeline *self)
+{
+    enum schedule_need need = need_for_scheduling(self);
+    if (self->schedule || self->options.scheduling == SCHEDULING_OFF || need == SCHEDULE_UNWANTED)
+        return;
+    if (!can_afford_schedule(self)) {
+        if (need == SCHEDULE_WANTED)
+            diagnostics_warn(&self->diagnostics, self->plan.target.pid,
+                             "scheduling is missing: it would need a descriptor for each of very "
+                             "many threads on each CPU; --scheduling takes them");
+        return;
+    }
+    g_autoptr(GArray) followed = collector_processes(self->collector);
+    const pid_t *pids = (const pid_t *)followed->data;
+    pid_t first = self->plan.target.pid;
+    if (followed->len > 0 && process_thread_count(first) == 0)
+        first = pids[0];
+    self->schedule = schedule_log_new(first, &self->diagnostics);
+    for (guint i = 0; i < followed->len; i++)
+        if (pids[i] != first)
+            schedule_log_add(self->schedule, pids[i]);
 }
 
 static void admit(Timeline *self, const struct newcomer *newcomer)
@@ -134,6 +166,8 @@ static uint64_t do_round(Timeline *self, bool is_last)
     g_autoptr(GArray) processes = is_last ? collector_processes(self->collector) : NULL;
     if (is_last)
         finish_probes(self);
+    if (!is_last)
+        attach_schedule_if_needed(self);
     if (self->schedule) {
         uint64_t next = schedule_log_run(self->schedule, need_for_scheduling(self));
         due = MIN(due, next);

@@ -1,15 +1,21 @@
 """Real cgroups, and the unit under systemd."""
 
+import ctypes
+import os
 import shutil
+import signal
+import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import ROOT, UNSPOOL, run, started, tool
+from harness import PROGRAMS, ROOT, UNSPOOL, run, started, tool
 from probe_tools import until
 from recordings import Recording, has_samples
 from test_kernel_engines import RATE
 from test_stacks import ALTERNATE, KNOWN, assert_none_wrong
+from users import count_descriptors, with_64_cpus
 
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -37,6 +43,70 @@ def test_a_cgroup_with_a_process_that_joins_later_until_it_is_removed(engine):
     recording = Recording()
     assert {thread["pid"] for thread in recording.report["threads"]} == {first.pid, later.pid}
     assert_none_wrong(recording, {"leaf_b": ALTERNATE["leaf_b"]})
+
+
+def count_opens(path, action):
+    libc, in_open, event_size = ctypes.CDLL(None), 0x20, 16
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(path), in_open) >= 0
+        return sum(len(events.read(4096) or b"") for _ in action) // event_size
+
+
+def start_programs(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        yield run("true")
+
+
+def spawn_into(cgroup, *command):
+    """By clone3(CLONE_INTO_CGROUP), as systemd does. It writes to no file of the cgroup."""
+    folder = os.open(cgroup, os.O_PATH)
+    arguments = struct.pack("11Q", 1 << 33, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, 0, 0, folder)
+    pid = ctypes.PyDLL(None).syscall(435, arguments, ctypes.c_size_t(len(arguments)))
+    if pid == 0:
+        os.execv(command[0], [str(word) for word in command])
+    os.close(folder)
+    assert pid > 0
+    return pid
+
+
+def test_a_cgroup_is_not_polled_and_yet_a_process_that_is_born_in_it_is_found():
+    service = CGROUPS / Path.cwd().name
+    service.mkdir()
+    with started(*inside(service), PROGRAMS / "multitude", "light", 5, 600) as first:
+        first.stdout.readline()
+        with started(UNSPOOL, "record", "--engine", "perf", *RATE, "--cgroup", service):
+            until(has_samples)
+            assert count_opens(service / "cgroup.procs", start_programs(3)) <= 2
+            later = spawn_into(service, KNOWN, "recurse", 600, 3)
+            try:
+                until(lambda: Recording().total("descend") > 0)
+            finally:
+                os.kill(later, signal.SIGKILL)
+                os.waitpid(later, 0)
+
+
+@pytest.mark.parametrize("engine", ["auto", "perf"])
+@pytest.mark.parametrize("by_pid", [True, False], ids=["pid", "cgroup"])
+def test_many_threads_on_many_cpus_take_one_event_for_each_cpu(engine, by_pid):
+    service = CGROUPS / Path.cwd().name
+    service.mkdir()
+    record = [*with_64_cpus(), UNSPOOL, "record", "--engine", engine, *RATE]
+    with started(*inside(service), PROGRAMS / "multitude", "parent", 600, 1) as first:
+        first.stdout.readline()
+        target = ["-p", first.pid] if by_pid else ["--cgroup", service]
+        with started(*record, *target) as recorder:
+            until(Path("unspool.fxt").exists)
+            assert count_descriptors(recorder.pid, "[perf_event]") <= 2 * os.cpu_count()
+            with started(*inside(service), KNOWN, "recurse", 600, 3):
+                first.communicate("\n")
+            service.rmdir()
+            assert recorder.wait(60) == 0
+    recording = Recording()
+    assert recording.report["engine"].startswith("bpf" if engine == "auto" else engine)
+    assert recording.callers("work_for") == {"new_thread", "main"}
+    assert recording.total("work_for") == pytest.approx(2 * RATE[1], rel=0.25)
+    assert (recording.total("descend") == 0) == by_pid
 
 
 @pytest.fixture

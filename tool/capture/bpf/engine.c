@@ -16,7 +16,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/page_size.h"
 #include "capture/bpf/kernel_symbols.h"
 #include "capture/bpf/offcpu.h"
 #include "capture/bpf/programs.h"
@@ -241,6 +240,14 @@ static bool add(struct engine *engine, struct process process, GError **error)
     return is_added;
 }
 
+static void account(struct engine *engine)
+{
+    struct bpf_engine *self = (struct bpf_engine *)engine;
+    perf_base_account(engine);
+    if (self->offcpu)
+        offcpu_account(self->offcpu);
+}
+
 static void stop(struct engine *engine)
 {
     struct bpf_engine *self = (struct bpf_engine *)engine;
@@ -287,13 +294,13 @@ static bool load_programs(struct bpf_programs *programs, const struct capture_pl
 }
 
 static bool open_clocks(struct perf_events *events, const struct capture_plan *plan,
-                        const struct bpf_programs *programs, GError **error)
+                        const struct bpf_programs *programs, bool is_assisted, GError **error)
 {
     struct perf_request request = {perf_base_attributes(plan), plan->target.pid,
                                    plan->wall ? SWITCH_RECORDS_RING : RECORDS_RING,
                                    bpf_programs_fd(programs, "on_tick")};
     request.attributes.context_switch = plan->wall;
-    if (!perf_events_open(events, &request, error))
+    if (!perf_base_open_events(events, plan, &request, is_assisted, error))
         return false;
     epoll_ctl(events->poller, EPOLL_CTL_ADD, programs->ring.fd,
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
@@ -304,8 +311,8 @@ static bool open_switches(struct bpf_engine *self, GError **error)
 {
     const struct capture_plan *plan = &self->base.plan;
     struct perf_request request = {perf_software_event(PERF_COUNT_SW_CONTEXT_SWITCHES),
-                                   plan->target.pid, page_size(),
-                                   bpf_programs_fd(&self->programs, "on_switch")};
+                                   plan->target.pid,
+                                   .program = bpf_programs_fd(&self->programs, "on_switch")};
     request.attributes.sample_period = 1;
     request.attributes.enable_on_exec = plan->command->pid != 0;
     struct perf_events switches;
@@ -319,13 +326,13 @@ static bool open_switches(struct bpf_engine *self, GError **error)
 
 static struct engine *open_engine(const struct capture_plan *plan, bool is_assisted, GError **error)
 {
-    static const struct engine_ops ops = {
-        start, add, perf_base_run, perf_base_let_go, perf_base_account, stop, free_engine};
+    static const struct engine_ops ops = {start,   add,  perf_base_run, perf_base_let_go,
+                                          account, stop, free_engine};
     struct bpf_programs programs;
     struct perf_events events;
     if (!load_programs(&programs, plan, error))
         return NULL;
-    if (!open_clocks(&events, plan, &programs, error)) {
+    if (!open_clocks(&events, plan, &programs, is_assisted, error)) {
         bpf_programs_unload(&programs);
         return NULL;
     }

@@ -46,7 +46,9 @@ struct offcpu {
     int describer;
     struct module *kernel;
     struct ptrace_fallback *fallback;
-    GHashTable *intervals;  /* by tid */
+    GHashTable *intervals; /* by tid */
+    GHashTable *unsettled; /* the tids of those that may yet need a look */
+    uint64_t caught_up_at, counted_at;
     GHashTable *last_ticks; /* a tid to its recent stacks since it last blocked */
     struct live_stack live;
 };
@@ -76,6 +78,8 @@ struct offcpu *offcpu_new(const struct capture_plan *plan, int describer, struct
     self->kernel = kernel;
     self->fallback = fallback;
     self->intervals = g_hash_table_new_full(NULL, NULL, NULL, free_interval);
+    self->unsettled = g_hash_table_new(NULL, NULL);
+    self->caught_up_at = self->counted_at = 0;
     self->last_ticks = g_hash_table_new_full(NULL, NULL, NULL, free_recent);
     return self;
 }
@@ -83,6 +87,7 @@ struct offcpu *offcpu_new(const struct capture_plan *plan, int describer, struct
 void offcpu_free(struct offcpu *self)
 {
     g_hash_table_unref(self->intervals);
+    g_hash_table_unref(self->unsettled);
     g_hash_table_unref(self->last_ticks);
     g_free(self);
 }
@@ -157,36 +162,47 @@ static struct last_ticks *find_recent(const struct offcpu *self, pid_t tid)
     return g_hash_table_lookup(self->last_ticks, GINT_TO_POINTER(tid));
 }
 
+/* For the ticks up to `time`. */
 static void count_preempted(struct offcpu *self, struct last_ticks *recent, struct process thread,
-                            uint64_t time)
+                            uint64_t time, uint64_t left)
 {
-    g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(&recent->stacks));
-    self->sink->count(self->sink, &(struct sample){SAMPLE_HELD, time, thread, stack, 1, UNKNOWN_CPU,
-                                                   true, .is_waiting = true, WAIT_CPU});
+    for (uint64_t share = recent_stacks_share(&recent->stacks, left); left > 0;) {
+        uint64_t periods = MIN(share, left);
+        left -= periods;
+        g_autoptr(Stack) stack = stack_new_preempted(recent_stacks_next(&recent->stacks));
+        self->sink->count(self->sink, &(struct sample){SAMPLE_HELD, time - left * self->period,
+                                                       thread, stack, periods, UNKNOWN_CPU, true,
+                                                       .is_waiting = true, WAIT_CPU});
+    }
+}
+
+static bool is_paused(const struct offcpu *self, const struct offcpu_interval *interval,
+                      uint64_t time)
+{
+    return self->fallback && ptrace_fallback_covers(self->fallback, interval->thread.tid, time);
 }
 
 static void count_ticks(struct offcpu *self, struct offcpu_interval *interval, uint64_t until)
 {
-    struct sample sample = {SAMPLE_HELD,        .thread = interval->thread, interval->stack,
-                            .cpu = UNKNOWN_CPU, .in_kernel = true,          .is_waiting = true};
-    sample.wait = interval->wait;
+    uint64_t first = next_tick(self, interval), last = until - until % self->period;
+    interval->counted_until = MAX(interval->counted_until, until);
+    if (first > last || (is_paused(self, interval, first) && is_paused(self, interval, last)))
+        return;
+    while (is_paused(self, interval, first))
+        first += self->period;
+    while (is_paused(self, interval, last))
+        last -= self->period;
+    uint64_t periods = (last - first) / self->period + 1;
     struct last_ticks *recent =
         interval->is_preempted ? find_recent(self, interval->thread.tid) : NULL;
-    for (uint64_t time = next_tick(self, interval); time <= until; time += self->period) {
-        if (self->fallback && ptrace_fallback_covers(self->fallback, interval->thread.tid, time))
-            continue;
-        sample.time = time;
-        if (recent)
-            count_preempted(self, recent, interval->thread, time);
-        else
-            sample.weight++;
-    }
-    if (interval->stack && sample.weight > 0)
-        self->sink->count(self->sink, &sample);
+    if (recent)
+        count_preempted(self, recent, interval->thread, last, periods);
+    else if (interval->stack)
+        self->sink->count(self->sink, &(struct sample){SAMPLE_HELD, last, interval->thread,
+                                                       interval->stack, periods, UNKNOWN_CPU, true,
+                                                       .is_waiting = true, interval->wait});
     else if (!interval->is_presumed)
-        sink_count_unknown(self->sink, interval->thread, sample.time, sample.weight,
-                           OUTCOME_TOO_MANY_SWITCHES);
-    interval->counted_until = MAX(interval->counted_until, until);
+        sink_count_unknown(self->sink, interval->thread, last, periods, OUTCOME_TOO_MANY_SWITCHES);
 }
 
 static struct offcpu_interval *find_interval(const struct offcpu *self, pid_t tid)
@@ -198,12 +214,15 @@ static void add_interval(struct offcpu *self, struct offcpu_interval interval)
 {
     g_hash_table_insert(self->intervals, GINT_TO_POINTER(interval.thread.tid),
                         g_memdup2(&interval, sizeof interval));
+    g_hash_table_add(self->unsettled, GINT_TO_POINTER(interval.thread.tid));
 }
 
 /* It is told of a switch by its copy, if it has one, and then by the scheduler's record. */
 void offcpu_begin(struct offcpu *self, struct process thread, uint64_t time)
 {
-    const struct offcpu_interval *interval = find_interval(self, thread.tid);
+    struct offcpu_interval *interval = find_interval(self, thread.tid);
+    if (interval && interval->is_presumed && interval->is_final)
+        count_ticks(self, interval, self->caught_up_at);
     if (!interval || interval->is_presumed)
         add_interval(self, (struct offcpu_interval){thread, time});
 }
@@ -257,12 +276,15 @@ bool offcpu_take_tick(struct offcpu *self, struct process thread, uint64_t time)
     struct last_ticks *recent = find_recent(self, thread.tid);
     if (!recent || time - recent->resumed_at > SWITCH_TIME)
         return false;
-    count_preempted(self, recent, thread, time);
+    count_preempted(self, recent, thread, time, 1);
     return true;
 }
 
 void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
 {
+    struct offcpu_interval *interval = find_interval(self, tid);
+    if (interval && interval->is_final)
+        count_ticks(self, interval, self->caught_up_at);
     g_hash_table_remove(self->intervals, GINT_TO_POINTER(tid));
     if (!stack || stack->outcome != OUTCOME_OK) {
         g_hash_table_remove(self->last_ticks, GINT_TO_POINTER(tid));
@@ -273,9 +295,10 @@ void offcpu_note_running(struct offcpu *self, pid_t tid, struct stack *stack)
     recent_stacks_add(&find_recent(self, tid)->stacks, stack, 0);
 }
 
-/* What has not been counted yet is lost, since the wait may have ended at any point. */
+/* What is not known yet is lost, since the wait may have ended at any point. */
 void offcpu_doubt_all(struct offcpu *self, uint64_t time)
 {
+    offcpu_account(self);
     GHashTableIter intervals;
     g_hash_table_iter_init(&intervals, self->intervals);
     for (void *value; g_hash_table_iter_next(&intervals, NULL, &value);) {
@@ -286,6 +309,7 @@ void offcpu_doubt_all(struct offcpu *self, uint64_t time)
         count_ticks(self, interval, time);
         *interval = (struct offcpu_interval){interval->thread, interval->counted_until,
                                              .is_presumed = true};
+        g_hash_table_add(self->unsettled, GINT_TO_POINTER(interval->thread.tid));
     }
 }
 
@@ -298,21 +322,46 @@ void offcpu_finish(struct offcpu *self, uint64_t time)
         count_ticks(self, interval, time);
 }
 
-void offcpu_catch_up(struct offcpu *self, uint64_t time)
+void offcpu_account(struct offcpu *self)
 {
+    uint64_t time = self->counted_at = self->caught_up_at;
     GHashTableIter intervals;
     g_hash_table_iter_init(&intervals, self->intervals);
-    for (void *value; g_hash_table_iter_next(&intervals, NULL, &value);) {
+    for (void *tid, *value; g_hash_table_iter_next(&intervals, &tid, &value);) {
         struct offcpu_interval *interval = value;
-        believe_look(interval, time);
-        if (interval->is_final)
+        if (interval->is_final ||
+            (is_paused(self, interval, time) && is_paused(self, interval, interval->counted_until)))
             count_ticks(self, interval, time);
-        else if (self->fallback &&
-                 ptrace_fallback_covers(self->fallback, interval->thread.tid, time) &&
-                 ptrace_fallback_covers(self->fallback, interval->thread.tid,
-                                        interval->counted_until))
-            interval->counted_until = MAX(interval->counted_until, time);
-        else if (!interval->seen_stack && next_tick(self, interval) <= time)
-            look(self, interval);
+        else
+            g_hash_table_add(self->unsettled, tid);
     }
+}
+
+/* True if it needs no more attention until it ends, or is next counted. */
+static gboolean settle(void *tid, void *unused G_GNUC_UNUSED, void *context)
+{
+    struct offcpu *self = context;
+    struct offcpu_interval *interval = find_interval(self, GPOINTER_TO_INT(tid));
+    uint64_t time = self->caught_up_at;
+    if (!interval)
+        return true;
+    believe_look(interval, time);
+    if (interval->is_final) {
+        if (interval->is_presumed) /* so that whoever asks only once need not wait */
+            count_ticks(self, interval, time);
+        return true;
+    }
+    if (is_paused(self, interval, time) && is_paused(self, interval, interval->counted_until))
+        return true;
+    if (!interval->seen_stack && next_tick(self, interval) <= time)
+        look(self, interval);
+    return false;
+}
+
+void offcpu_catch_up(struct offcpu *self, uint64_t time)
+{
+    self->caught_up_at = time;
+    g_hash_table_foreach_remove(self->unsettled, settle, self);
+    if (time - self->counted_at >= LONGEST_HOLD)
+        offcpu_account(self);
 }

@@ -36,8 +36,11 @@ void offcpu_presume(struct offcpu *self, struct process thread, uint64_t time);
 /* Some of the scheduler's records before this time are missing. */
 void offcpu_doubt_all(struct offcpu *self, uint64_t time);
 
-/* Counts the ticks up to a time by which all that happened has been told. */
+/* All that happened by that time has been told. Now and then, counts the ticks up to it. */
 void offcpu_catch_up(struct offcpu *self, uint64_t time);
 
-/* After that: ends every wait, counting what was waiting for a look. */
+/* After that: counts them now, as before another file. */
+void offcpu_account(struct offcpu *self);
+
+/* Or: ends every wait, counting what was waiting for a look. */
 void offcpu_finish(struct offcpu *self, uint64_t time);

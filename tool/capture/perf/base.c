@@ -1,8 +1,10 @@
 #include "capture/perf/base.h"
 
+#include <errno.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 
 /*
  * A sample that wakes us costs the program an interrupt, so we drain by our own timer. Waking costs
@@ -24,6 +26,29 @@ struct thread {
     uint64_t throttled_at;
 };
 
+static void count_threads(struct perf_base *self, pid_t pid, int change)
+{
+    int count =
+        GPOINTER_TO_INT(g_hash_table_lookup(self->processes, GINT_TO_POINTER(pid))) + change;
+    if (count > 0)
+        g_hash_table_insert(self->processes, GINT_TO_POINTER(pid), GINT_TO_POINTER(count));
+    else
+        g_hash_table_remove(self->processes, GINT_TO_POINTER(pid));
+}
+
+/* A cgroup's events also tell of processes that were neither asked for nor started by one. */
+static bool is_stranger(const struct perf_base *self, pid_t pid)
+{
+    return self->events.cgroup && !g_hash_table_contains(self->processes, GINT_TO_POINTER(pid));
+}
+
+/* A cgroup's timers miss no short thread, and a process that leaves is no longer our business. */
+static void follow_clock(struct perf_base *self, pid_t pid, bool is_new)
+{
+    if (!self->events.cgroup)
+        cpu_account_follow(self->account, pid, is_new);
+}
+
 /* `parent` is 0 unless the thread is new. */
 static struct thread *find_thread(struct perf_base *self, struct process id, pid_t parent)
 {
@@ -32,13 +57,14 @@ static struct thread *find_thread(struct perf_base *self, struct process id, pid
         thread = g_new0(struct thread, 1);
         thread->pid = id.pid;
         g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
+        count_threads(self, id.pid, 1);
         self->plan.sink->thread_started(self->plan.sink, id, parent);
         if (self->pauser && !self->fallback)
             pauser_follow(self->pauser, id, true);
         if (self->kernel_time)
             kernel_time_follow(self->kernel_time, id, parent != 0);
         if (parent && id.tid == id.pid)
-            cpu_account_follow(self->account, id.pid, true);
+            follow_clock(self, id.pid, true);
     }
     return thread;
 }
@@ -57,7 +83,8 @@ bool perf_base_admit(struct perf_base *self, struct snapshot *snapshot, uint64_t
                      bool in_kernel)
 {
     struct process id = {snapshot->pid, snapshot->tid};
-    struct thread *thread = id.tid > 0 ? find_thread(self, id, 0) : NULL;
+    struct thread *thread =
+        id.tid > 0 && !is_stranger(self, id.pid) ? find_thread(self, id, 0) : NULL;
     if (!thread || (event && is_duplicate(self, thread, event)) ||
         (self->fallback && ptrace_fallback_covers(self->fallback, id.tid, snapshot->time)))
         return false;
@@ -92,6 +119,7 @@ static void end_thread(struct perf_base *self, struct process id)
         kernel_time_forget(self->kernel_time, id.tid);
     if (self->fallback)
         ptrace_fallback_forget(self->fallback, id.tid);
+    count_threads(self, id.pid, -1);
     self->plan.sink->thread_ended(self->plan.sink, id);
 }
 
@@ -174,6 +202,8 @@ static void handle_throttle(struct perf_base *self, bool begins,
 void perf_base_handle(struct perf_base *self, const struct perf_event_header *record,
                       const struct perf_identity *identity)
 {
+    if (record->type != PERF_RECORD_LOST && is_stranger(self, (pid_t)identity->pid))
+        return;
     self->watchful_until = identity->time + WATCHFUL_TIME;
     switch (record->type) {
     case PERF_RECORD_MMAP2:
@@ -206,7 +236,7 @@ static void begin(struct perf_base *self, pid_t pid)
     for (guint i = 0; i < threads->len; i++)
         find_thread(self, (struct process){pid, g_array_index(threads, pid_t, i)}, 0);
     g_array_set_size(threads, 0);
-    cpu_account_follow(self->account, pid, pid == self->plan.command->pid);
+    follow_clock(self, pid, pid == self->plan.command->pid);
     if (!self->plan.command->pid) {
         perf_events_enable(&self->events, true);
         self->plan.sink->missed_mappings(self->plan.sink, pid);
@@ -308,6 +338,8 @@ void perf_base_account(struct engine *engine)
 {
     struct perf_base *self = (struct perf_base *)engine;
     catch_up(self, true);
+    if (self->pauser)
+        pauser_account(self->pauser);
     cpu_account_close_period(self->account, periods_counted(self));
 }
 
@@ -336,6 +368,7 @@ void perf_base_free(struct engine *engine)
     cpu_account_free(self->account);
     perf_events_close(&self->events);
     g_hash_table_unref(self->threads);
+    g_hash_table_unref(self->processes);
     g_free(self);
 }
 
@@ -350,6 +383,21 @@ struct perf_event_attr perf_base_attributes(const struct capture_plan *plan)
     return attributes;
 }
 
+/* Under --wall, the last wait of a thread that left the cgroup would seem never to end. */
+bool perf_base_open_events(struct perf_events *events, const struct capture_plan *plan,
+                           const struct perf_request *request, bool can_yield, GError **error)
+{
+    struct perf_request for_cgroup = *request;
+    for_cgroup.cgroup = plan->cgroup;
+    if (plan->cgroup && !plan->wall && perf_events_open(events, &for_cgroup, NULL))
+        return true;
+    if (plan->has_multitude && can_yield && supervisor_can_stop_threads())
+        return FAIL(error, EMFILE,
+                    "perf events would need a descriptor for each of very many threads on each "
+                    "CPU; `--engine bpf` or `--engine perf` takes them");
+    return perf_events_open(events, request, error);
+}
+
 void perf_base_init(struct perf_base *self, const struct capture_plan *plan,
                     const struct perf_events *events, void (*drain)(struct perf_base *self))
 {
@@ -357,11 +405,12 @@ void perf_base_init(struct perf_base *self, const struct capture_plan *plan,
                                           perf_base_let_go, perf_base_account, perf_base_stop,
                                           perf_base_free};
     *self = (struct perf_base){
-        .engine = {&ops, events->poller},
+        .engine = {&ops, events->backlog ? -1 : events->poller},
         .drain = drain,
         .plan = *plan,
         .events = *events,
         .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .processes = g_hash_table_new(NULL, NULL),
         .account = cpu_account_new(plan),
         .kernel_time = events->attributes.exclude_kernel ? kernel_time_new(plan) : NULL,
     };

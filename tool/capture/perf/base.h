@@ -14,7 +14,8 @@ struct perf_base {
     void (*drain)(struct perf_base *self); /* handles all that has been written so far */
     struct capture_plan plan;
     struct perf_events events;
-    GHashTable *threads; /* by tid */
+    GHashTable *threads;   /* by tid */
+    GHashTable *processes; /* a pid to how many of those it has */
     struct ptrace_fallback *fallback;
     struct pauser *pauser; /* the fallback's, or one that samples blocked threads */
     uint64_t drained_at, hurry_until, watchful_until;
@@ -27,6 +28,10 @@ struct perf_base {
 
 /* A clock that ticks as the plan says, and tells of threads and mappings. */
 struct perf_event_attr perf_base_attributes(const struct capture_plan *plan);
+
+/* Opens them on the plan's cgroup if it can. `can_yield` if pausing is an alternative. */
+bool perf_base_open_events(struct perf_events *events, const struct capture_plan *plan,
+                           const struct perf_request *request, bool can_yield, GError **error);
 
 /* Takes the events. `self` starts a block from g_malloc(). */
 void perf_base_init(struct perf_base *self, const struct capture_plan *plan,

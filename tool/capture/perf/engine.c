@@ -1,6 +1,7 @@
 /* The perf engine: the kernel copies the top of the stack at each sample, and no thread stops. */
 #include <sys/sysinfo.h>
 
+#include "capture/perf/backlog.h"
 #include "capture/perf/base.h"
 #include "capture/perf/copy.h"
 
@@ -55,15 +56,16 @@ static size_t choose_ring_size(unsigned frequency)
     return size;
 }
 
-struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
+static struct engine *open_engine(const struct capture_plan *plan, bool is_assisted, GError **error)
 {
     struct perf_request request = {perf_base_attributes(plan), plan->target.pid,
                                    choose_ring_size(plan->frequency)};
     request.leaves_room = plan->alloc_interval != 0;
     perf_ask_for_copies(&request.attributes);
     struct perf_events events;
-    if (!perf_events_open(&events, &request, error))
+    if (!perf_base_open_events(&events, plan, &request, is_assisted, error))
         return NULL;
+    events.backlog = backlog_new(&events);
 
     struct perf_base *self = g_new(struct perf_base, 1);
     perf_base_init(self, plan, &events, drain);
@@ -74,13 +76,17 @@ struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
     if (events.attributes.exclude_kernel)
         self->engine.shortcoming = "time in the kernel has no stack, unless `auto` pauses for it; "
                                    "`sudo sysctl kernel.perf_event_paranoid=1` gives it one";
+    if (is_assisted)
+        perf_base_assist(self, events.attributes.sample_stack_user);
     return &self->engine;
+}
+
+struct engine *perf_engine_open(const struct capture_plan *plan, GError **error)
+{
+    return open_engine(plan, false, error);
 }
 
 struct engine *perf_engine_open_assisted(const struct capture_plan *plan, GError **error)
 {
-    struct perf_base *self = (struct perf_base *)perf_engine_open(plan, error);
-    if (self)
-        perf_base_assist(self, self->events.attributes.sample_stack_user);
-    return self ? &self->engine : NULL;
+    return open_engine(plan, true, error);
 }

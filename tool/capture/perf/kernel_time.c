@@ -2,7 +2,7 @@
 
 #include <sys/sysinfo.h>
 
-#include "base/clock.h"
+#include "base/rate_limit.h"
 #include "capture/thread_watch.h"
 
 #define CLOCK_STALENESS (10 * MILLISECOND) /* it is updated at the kernel's tick */
@@ -12,9 +12,12 @@
 enum {
     NOISE_SHARE = 200, /* two clocks may differ by one part in this */
     IDLENESS_SHARE = 4,
+    MOST_IDLE_READINGS = 100, /* in that interval; a larger crowd takes longer to go round */
 };
 
 struct thread {
+    GList link;
+    GQueue *queue;
     struct thread_watch watch;
     struct schedule seen;
     int64_t unsampled; /* nanoseconds */
@@ -25,14 +28,27 @@ struct kernel_time {
     struct sink *sink;
     int64_t period;
     uint64_t cpu_count, read_at;
-    bool is_in_doubt;
+    bool is_in_doubt, has_read;
     GHashTable *threads; /* by tid */
+    GQueue active, idle;
+    double idle_readings; /* that are due */
+    struct rate_limit rate_limit;
 };
 
-static void free_thread(void *thread)
+static void free_thread(void *value)
 {
-    thread_watch_close(&((struct thread *)thread)->watch);
+    struct thread *thread = value;
+    g_queue_unlink(thread->queue, &thread->link);
+    thread_watch_close(&thread->watch);
     g_free(thread);
+}
+
+static void move_to_end(struct thread *thread, GQueue *queue)
+{
+    if (thread->queue)
+        g_queue_unlink(thread->queue, &thread->link);
+    g_queue_push_tail_link(queue, &thread->link);
+    thread->queue = queue;
 }
 
 struct kernel_time *kernel_time_new(const struct capture_plan *plan)
@@ -55,7 +71,10 @@ void kernel_time_follow(struct kernel_time *self, struct process id, bool is_new
     thread_watch_init(&thread->watch, id);
     if (!is_new)
         thread_watch_schedule(&thread->watch, &thread->seen);
-    thread->ran_at = clock_now();
+    thread->link.data = thread;
+    bool is_in_crowd = self->active.length >= MOST_IDLE_READINGS;
+    thread->ran_at = is_in_crowd ? 0 : clock_now();
+    move_to_end(thread, is_in_crowd ? &self->idle : &self->active);
     g_hash_table_insert(self->threads, GINT_TO_POINTER(id.tid), thread);
 }
 
@@ -70,6 +89,7 @@ void kernel_time_count(struct kernel_time *self, pid_t tid)
     if (thread) {
         thread->unsampled -= self->period;
         thread->read_due = 0;
+        move_to_end(thread, &self->active);
     }
 }
 
@@ -78,21 +98,38 @@ void kernel_time_doubt(struct kernel_time *self)
     self->is_in_doubt = true;
 }
 
+static void read_clock(struct kernel_time *self, struct thread *thread, uint64_t now)
+{
+    uint64_t before = thread->seen.running;
+    thread_watch_schedule(&thread->watch, &thread->seen);
+    uint64_t used = thread->seen.running - MIN(before, thread->seen.running);
+    thread->unsampled += (int64_t)(used - used / NOISE_SHARE);
+    thread->ran_at = used ? now : thread->ran_at;
+    uint64_t interval = (now - thread->ran_at) / IDLENESS_SHARE;
+    thread->read_due = now + interval;
+    move_to_end(thread, interval < LONGEST_INTERVAL ? &self->active : &self->idle);
+}
+
 void kernel_time_read(struct kernel_time *self)
 {
-    uint64_t now = self->read_at = clock_now();
-    GHashTableIter threads;
-    g_hash_table_iter_init(&threads, self->threads);
-    for (void *value; g_hash_table_iter_next(&threads, NULL, &value);) {
-        struct thread *thread = value;
-        uint64_t before = thread->seen.running;
-        if (now < thread->read_due || !thread_watch_schedule(&thread->watch, &thread->seen))
-            continue;
-        uint64_t used = thread->seen.running - MIN(before, thread->seen.running);
-        thread->unsampled += (int64_t)(used - used / NOISE_SHARE);
-        thread->ran_at = used ? now : thread->ran_at;
-        thread->read_due = now + MIN((now - thread->ran_at) / IDLENESS_SHARE, LONGEST_INTERVAL);
+    uint64_t now = clock_now(), elapsed = MIN(now - self->read_at, LONGEST_INTERVAL);
+    self->has_read = rate_limit_allows(&self->rate_limit, now);
+    if (!self->has_read)
+        return;
+    self->read_at = now;
+    for (guint left = self->active.length; left > 0; left--) {
+        struct thread *thread = g_queue_peek_head(&self->active);
+        if (now >= thread->read_due)
+            read_clock(self, thread, now);
+        else
+            move_to_end(thread, &self->active);
     }
+    self->idle_readings +=
+        MIN(self->idle.length, MOST_IDLE_READINGS) * (double)elapsed / LONGEST_INTERVAL;
+    for (; self->idle_readings >= 1 && self->idle.length > 0; self->idle_readings--)
+        read_clock(self, g_queue_peek_head(&self->idle), now);
+    if (self->active.length > MOST_IDLE_READINGS)
+        rate_limit_spend(&self->rate_limit, now);
 }
 
 /* Each CPU that it has run on may hold most of a period that is still to be sampled. */
@@ -104,11 +141,11 @@ static bool matters(const struct kernel_time *self, const struct thread *thread)
 
 uint64_t kernel_time_settle(struct kernel_time *self, struct ptrace_fallback *fallback)
 {
+    if (!self->has_read)
+        return 0;
     uint64_t labelled = 0, now = clock_now();
-    GHashTableIter threads;
-    g_hash_table_iter_init(&threads, self->threads);
-    for (void *value; g_hash_table_iter_next(&threads, NULL, &value);) {
-        struct thread *thread = value;
+    for (const GList *link = self->active.head; link; link = link->next) {
+        struct thread *thread = link->data;
         struct process id = thread->watch.thread;
         if (self->is_in_doubt || (fallback && ptrace_fallback_covers(fallback, id.tid, now)))
             thread->unsampled = 0;

@@ -9,13 +9,14 @@
 #include "arch/machine.h"
 #include "base/clock.h"
 #include "base/page_size.h"
-#include "capture/perf/events.h"
+#include "capture/perf/backlog.h"
 
 struct cursor {
     unsigned cpu;
     uint64_t head;
     struct perf_event_header header;
     struct perf_identity identity;
+    const struct perf_event_header *record; /* if it is from a backlog */
 };
 
 bool perf_ring_map(struct perf_ring *ring, int fd, size_t size)
@@ -36,12 +37,18 @@ static const uint8_t *ring_data(const struct perf_ring *ring)
     return (const uint8_t *)ring->page + ring->page->data_offset;
 }
 
-static void *copy_out(const struct perf_ring *ring, uint64_t position, void *bytes, size_t size)
+void *perf_ring_read(const struct perf_ring *ring, uint64_t position, void *bytes, size_t size)
 {
     size_t ring_size = ring->page->data_size, start = position % ring_size,
            first = MIN(size, ring_size - start);
     memcpy(mempcpy(bytes, ring_data(ring) + start, first), ring_data(ring), size - first);
     return bytes;
+}
+
+static size_t identity_offset(const struct perf_event_header *header)
+{
+    return header->type == PERF_RECORD_SAMPLE ? sizeof *header
+                                              : header->size - sizeof(struct perf_identity);
 }
 
 /* Whether the ring has a record from before `limit`. */
@@ -50,11 +57,9 @@ static bool peek(const struct perf_ring *ring, struct cursor *cursor, uint64_t l
     uint64_t tail = ring->page->data_tail;
     if (tail == cursor->head)
         return false;
-    copy_out(ring, tail, &cursor->header, sizeof cursor->header);
-    size_t at = cursor->header.type == PERF_RECORD_SAMPLE
-                    ? sizeof cursor->header
-                    : cursor->header.size - sizeof cursor->identity;
-    copy_out(ring, tail + at, &cursor->identity, sizeof cursor->identity);
+    perf_ring_read(ring, tail, &cursor->header, sizeof cursor->header);
+    perf_ring_read(ring, tail + identity_offset(&cursor->header), &cursor->identity,
+                   sizeof cursor->identity);
     return cursor->identity.time <= limit;
 }
 
@@ -65,7 +70,7 @@ static void take(const struct perf_ring *ring, const struct cursor *cursor, void
     size_t start = ring->page->data_tail % ring->page->data_size, size = cursor->header.size;
     const void *record = start + size <= ring->page->data_size
                              ? ring_data(ring) + start
-                             : copy_out(ring, start, scratch, size);
+                             : perf_ring_read(ring, start, scratch, size);
     handle(context, record, &cursor->identity, cursor->cpu);
     __atomic_store_n(&ring->page->data_tail, ring->page->data_tail + size, __ATOMIC_RELEASE);
 }
@@ -78,10 +83,34 @@ void perf_ring_drain(const struct perf_ring *ring, perf_handler *handle, void *c
         take(ring, &cursor, scratch, handle, context);
 }
 
+static bool peek_cpu(const struct perf_events *events, struct cursor *cursor, uint64_t limit)
+{
+    if (!events->backlog)
+        return peek(&events->rings[cursor->cpu], cursor, limit);
+    cursor->record = backlog_peek(events->backlog, cursor->cpu);
+    if (!cursor->record)
+        return false;
+    memcpy(&cursor->identity, (const uint8_t *)cursor->record + identity_offset(cursor->record),
+           sizeof cursor->identity);
+    return cursor->identity.time <= limit;
+}
+
+static void take_cpu(const struct perf_events *events, const struct cursor *cursor,
+                     perf_handler *handle, void *context)
+{
+    if (events->backlog) {
+        backlog_pass(events->backlog, cursor->cpu);
+        handle(context, cursor->record, &cursor->identity, cursor->cpu);
+    } else {
+        take(&events->rings[cursor->cpu], cursor, events->scratch, handle, context);
+    }
+}
+
 void perf_events_drain(struct perf_events *events, perf_handler *handle, void *context)
 {
     struct epoll_event ready[64];
-    while (epoll_wait(events->poller, ready, G_N_ELEMENTS(ready), 0) == G_N_ELEMENTS(ready))
+    while (!events->backlog &&
+           epoll_wait(events->poller, ready, G_N_ELEMENTS(ready), 0) == G_N_ELEMENTS(ready))
         continue;
 
     uint64_t limit = clock_now();
@@ -93,7 +122,7 @@ void perf_events_drain(struct perf_events *events, perf_handler *handle, void *c
             continue;
         cursors[count] =
             (struct cursor){cpu, __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE)};
-        count += peek(ring, &cursors[count], limit);
+        count += peek_cpu(events, &cursors[count], limit);
     }
 
     while (count > 0) {
@@ -101,9 +130,8 @@ void perf_events_drain(struct perf_events *events, perf_handler *handle, void *c
         for (size_t i = 1; i < count; i++)
             if (cursors[i].identity.time < first->identity.time)
                 first = &cursors[i];
-        const struct perf_ring *ring = &events->rings[first->cpu];
-        take(ring, first, events->scratch, handle, context);
-        if (!peek(ring, first, limit))
+        take_cpu(events, first, handle, context);
+        if (!peek_cpu(events, first, limit))
             *first = cursors[--count];
     }
 }

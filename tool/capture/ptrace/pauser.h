@@ -15,6 +15,8 @@ struct pauser_client {
     bool (*stopped)(void *context, pid_t tid, const struct walk_result *result, bool in_kernel);
     /* Optional. */
     void (*ended)(void *context, struct process thread);
+    /* Optional. It has run since the last look, or may be running. No tick is then left out. */
+    void (*stirred)(void *context, struct process thread);
 };
 
 struct pauser;
@@ -32,6 +34,7 @@ bool pauser_owe_kernel_time(struct pauser *pauser, pid_t tid, uint64_t periods);
 /* As in struct engine_ops. */
 uint64_t pauser_run(struct pauser *pauser);
 void pauser_let_go(struct pauser *pauser);
+void pauser_account(struct pauser *pauser);
 void pauser_stop(struct pauser *pauser);
 
 bool pauser_awaits_stops(const struct pauser *pauser);

@@ -35,9 +35,9 @@ void stop_policy_init(struct stop_policy *self, struct process thread, const str
                                  stat.in_kernel};
 }
 
-bool stop_policy_allows(const struct stop_policy *self, uint64_t now)
+uint64_t stop_policy_allows_from(const struct stop_policy *self)
 {
-    return self->repaid_at <= now + BURST;
+    return self->repaid_at - MIN(self->repaid_at, BURST);
 }
 
 uint64_t stop_policy_ask(struct stop_policy *self, struct tick_time tick)

@@ -32,8 +32,8 @@ enum stop_place {
 
 void stop_policy_init(struct stop_policy *self, struct process thread, const struct schedule *now);
 
-/* False while its stops have taken their share of its time. */
-bool stop_policy_allows(const struct stop_policy *self, uint64_t now);
+/* Until then, its stops have taken their share of its time. */
+uint64_t stop_policy_allows_from(const struct stop_policy *self);
 
 /* Notes a request. Returns for how long the thread may be held. */
 uint64_t stop_policy_ask(struct stop_policy *self, struct tick_time tick);
