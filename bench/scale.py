@@ -23,10 +23,14 @@ from measuring import BUILD, UNSPOOL, Figure, output
 
 PROGRAMS = BUILD / "tests" / "programs"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
-USERS = {"root": [], "user": NOBODY, "no perf": ["./deny", "perf_event_open", *NOBODY]}
+USERS: dict[str, list[object]] = {
+    "root": [],
+    "user": NOBODY,
+    "no perf": ["./deny", "perf_event_open", *NOBODY],
+}
 if os.geteuid() != 0:
     del USERS["root"]
-MODES: dict[str, list[object]] = {"": [], " --wall": ["--wall"]}
+MODES: dict[str, list[str]] = {"": [], " --wall": ["--wall"]}
 RATE = 997
 SECONDS = 4
 
@@ -66,7 +70,7 @@ def workplace() -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def started(folder: Path, *words: object) -> Iterator[subprocess.Popen[bytes]]:
+def started(folder: Path, words: list[object]) -> Iterator[subprocess.Popen[bytes]]:
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     texts = [str(word) for word in words]
     with subprocess.Popen(texts, cwd=folder, stdout=pipe, stderr=nowhere) as process:
@@ -80,7 +84,7 @@ def started(folder: Path, *words: object) -> Iterator[subprocess.Popen[bytes]]:
 def idle_threads(count: int) -> Iterator[list[object]]:
     """Gives the options with which to attach."""
     with workplace() as folder:
-        with started(folder, *NOBODY, "./multitude", "beside", count, 600) as program:
+        with started(folder, [*NOBODY, "./multitude", "beside", count, 600]) as program:
             assert program.stdout and program.stdout.readline()
             yield ["-d", SECONDS, "-p", program.pid]
 
@@ -91,7 +95,7 @@ def command(kind: str, count: int, seconds: float) -> list[object]:
 
 def record(user: str, mode: str, target: list[object]) -> Result:
     words: list[object] = [*USERS[user], "./unspool", "record", *MODES[mode], *target]
-    with workplace() as folder, started(folder, *words) as recorder:
+    with workplace() as folder, started(folder, words) as recorder:
         cpu, peak, descriptors = watch(recorder.pid)
         assert recorder.stdout
         printed = recorder.stdout.read().split()

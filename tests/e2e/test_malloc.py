@@ -204,7 +204,8 @@ def test_the_environment_is_as_it_was(preload):
     environment = {**preload, "PATH": "/usr/bin:/bin"}
     for command in ["env"], ["sh", "-c", "env; env -i env; ldd /bin/true | wc -l"]:
         result = record("--alloc", "--", *command, env=environment).result
-        shown = [line for line in result.stdout.splitlines() if not line.startswith("UNSPOOL_REC")]
+        usual = ("UNSPOOL_RECORDER=", "UNSPOOL_COMMAND=")
+        shown = [line for line in result.stdout.splitlines() if not line.startswith(usual)]
         assert shown == run(*command, env=environment).stdout.splitlines()
     first = record("--alloc", "--", "cat", "/proc/self/environ", env=environment).result.stdout
     kept = [entry for entry in first.split("\0")[:-1] if not entry.startswith("UNSPOOL_")]

@@ -21,6 +21,11 @@ FUNCTION void catcher(void)
     sink++;
 }
 
+#ifdef __clang__ /* which lints this, and has neither for arm64 */
+#define __builtin_setjmp(place) _setjmp((void *)(place))
+#define __builtin_longjmp(place, value) _longjmp((void *)(place), value)
+#endif
+
 /* The compiler's own, which Ruby uses. */
 FUNCTION void leaper(void **place)
 {

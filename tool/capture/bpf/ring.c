@@ -19,16 +19,21 @@ struct slot {
     uint64_t next;
 };
 
+/* Mapping all of it again, as is usual, would count twice as the recorder's memory. */
+static size_t mapped_size(size_t size)
+{
+    return page_size() + size + MIN(size, MAX_RECORD);
+}
+
 bool bpf_ring_open(struct bpf_ring *ring, int fd, size_t size)
 {
-    *ring = (struct bpf_ring){
-        fd,
-        size,
-        mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
-        mmap(NULL, page_size() + size + MAX_RECORD, PROT_READ, MAP_SHARED, fd, page_size()),
-        g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
-        g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
-        g_array_new(FALSE, FALSE, sizeof(struct find))};
+    *ring = (struct bpf_ring){fd,
+                              size,
+                              mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
+                              mmap(NULL, mapped_size(size), PROT_READ, MAP_SHARED, fd, page_size()),
+                              g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
+                              g_array_new(FALSE, FALSE, sizeof(struct excerpt)),
+                              g_array_new(FALSE, FALSE, sizeof(struct find))};
     return ring->read_position != MAP_FAILED && ring->write_position != MAP_FAILED;
 }
 
@@ -37,7 +42,7 @@ void bpf_ring_close(struct bpf_ring *ring)
     if (!ring->excerpts)
         return;
     munmap(ring->read_position, page_size());
-    munmap((void *)ring->write_position, page_size() + ring->size + MAX_RECORD);
+    munmap((void *)ring->write_position, mapped_size(ring->size));
     g_array_unref(ring->excerpts);
     g_array_unref(ring->heap_parts);
     g_array_unref(ring->finds);

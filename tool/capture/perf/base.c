@@ -113,8 +113,7 @@ static void handle_mapping(struct perf_base *self, const struct mmap_record *rec
 
 static void end_thread(struct perf_base *self, struct process id)
 {
-    self->unsampled_ends +=
-        self->events.cpu_count + EXIT_TIME / self->events.attributes.sample_period;
+    self->unsampled_ends += self->events.cpu_count + EXIT_TIME * self->plan.frequency / SECOND;
     if (self->kernel_time)
         kernel_time_forget(self->kernel_time, id.tid);
     if (self->fallback)
