@@ -23,7 +23,7 @@ from measuring import BUILD, UNSPOOL, Figure, output
 
 PROGRAMS = BUILD / "tests" / "programs"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
-USERS: dict[str, list[object]] = {
+USERS: dict[str, list[str]] = {
     "root": [],
     "user": NOBODY,
     "no perf": ["./deny", "perf_event_open", *NOBODY],
