@@ -37,6 +37,19 @@ def test_cheap_system_calls_get_no_more_than_their_time(user, mode, load):
     assert_shares_as_printed(recording)
 
 
+@pytest.mark.parametrize(
+    "load",
+    [contextlib.nullcontext, pytest.param(busy_machine, marks=pytest.mark.full)],
+    ids=["", "busy"],
+)
+def test_a_little_kernel_time_takes_few_stops(load, scratch):
+    with load():
+        recording = User("perf").record("--", *as_user(PROGRAMS / "rare_kernel_time"), 2)
+    assert_shares_as_printed(recording, points=4)
+    assert min(recording.total(name) for name in ("read_blocks", "touch_pages")) > 0
+    assert float(re.search(r"stops (\S+)", recording.result.stderr)[1]) < 0.5
+
+
 def test_kernel_time_without_a_stack_stays_in_the_total(scratch):
     unspool, program = as_user(UNSPOOL, PROGRAMS / "kernel_time")
     printed = run(*AS_USER, unspool, "record", "--engine", "perf", program, 2).stdout.split()

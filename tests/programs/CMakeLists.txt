@@ -44,6 +44,7 @@ test_program(deny LINKS seccomp)
 test_program(crowd FLAGS ${known})
 test_program(multitude FLAGS ${known})
 test_program(kernel_time FLAGS ${known})
+test_program(rare_kernel_time FLAGS ${known})
 test_program(transfers FLAGS ${known})
 test_program(sanitized FLAGS -fsanitize=address LINKS -fsanitize=address)
 

@@ -17,6 +17,13 @@ static double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* The scheduler likes to switch as a clock has been read, and that cost is neither function's. */
+static double start_time(void)
+{
+    cpu_seconds();
+    return cpu_seconds();
+}
+
 FRAME static void read_blocks(int file, long count)
 {
     while (count--)
@@ -32,14 +39,16 @@ FRAME static void checksum(long count)
 int main(int argc, char **argv)
 {
     int file = open("/dev/zero", O_RDONLY);
-    double reading = 0, seconds = argc == 2 ? strtod(argv[1], NULL) : 0;
+    double reading = 0, summing = 0, seconds = argc == 2 ? strtod(argv[1], NULL) : 0;
     while (has_time_left(seconds)) {
-        double before = cpu_seconds();
+        double before = start_time();
         read_blocks(file, 20 + random() % 60);
         reading += cpu_seconds() - before;
+        before = start_time();
         checksum(random() % 400000);
+        summing += cpu_seconds() - before;
     }
-    double share = 100 * reading / cpu_seconds();
+    double share = 100 * reading / (reading + summing);
     printf("read_blocks %.1f checksum %.1f\n", share, 100 - share);
     return 0;
 }

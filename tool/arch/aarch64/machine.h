@@ -29,6 +29,7 @@ typedef uint32_t saved_set; /* holds any set of callee-saved ones */
 #define CALLEE_SAVED (REGISTER_BIT(REGISTER_LINK) - REGISTER_BIT(A64_FIRST_SAVED))
 
 #define HAS_LINK_REGISTER 1
+#define STOPS_SHOW_FAULTS 0
 
 /* Less its signature. This is XPACLRI, which does nothing on a processor that cannot sign. */
 #define CODE_ADDRESS(word)                                  \

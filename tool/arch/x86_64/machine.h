@@ -44,6 +44,7 @@ typedef uint16_t saved_set; /* holds any set of callee-saved ones */
      REGISTER_BIT(X86_R13) | REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15))
 
 #define HAS_LINK_REGISTER 0
+#define STOPS_SHOW_FAULTS 1       /* a tracer can tell that a thread has just left a page fault */
 #define CODE_ADDRESS(word) (word) /* return addresses are not signed */
 
 enum {

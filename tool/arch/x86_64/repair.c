@@ -15,6 +15,7 @@
 enum {
     CODE_SEGMENT_64_BIT = 0x33,
     RESUME_FLAG = 1 << 16, /* set by a fault */
+    STRING_STRIDE = 128,   /* the bytes that a string instruction may move at once */
 };
 
 struct stub_frame {
@@ -165,6 +166,28 @@ bool repair_release(struct repair *self G_GNUC_UNUSED, struct process thread G_G
     return false;
 }
 
+static bool is_near_page_start(uint64_t address)
+{
+    return (address + STRING_STRIDE) % PAGE_BYTES < 2 * STRING_STRIDE;
+}
+
+/*
+ * Intel's processors also set the flag when they interrupt `rep movs` or `rep stos` (SDM volume 3,
+ * "Instruction-Breakpoint Exception Condition"). Those fault as they reach a new page.
+ */
+static bool has_faulted(struct process thread, const struct user_regs_struct *user)
+{
+    uint8_t code[3];
+    if (!(user->eflags & RESUME_FLAG))
+        return false;
+    if (!__builtin_cpu_is("intel") || !process_read_all(&thread, user->rip, code, sizeof code))
+        return true;
+    uint8_t opcode = ((code[1] & 0xf0) == 0x40 ? code[2] : code[1]) & ~1;
+    if (code[0] != 0xf3 || (opcode != 0xa4 && opcode != 0xaa))
+        return true;
+    return is_near_page_start(user->rdi) || (opcode == 0xa4 && is_near_page_start(user->rsi));
+}
+
 bool repair_stop(struct repair *self G_GNUC_UNUSED, struct process thread, struct stop *stop)
 {
     struct user_regs_struct user;
@@ -178,7 +201,7 @@ bool repair_stop(struct repair *self G_GNUC_UNUSED, struct process thread, struc
         .known = ALL_REGISTERS,
         .is_32_bit = user.cs != CODE_SEGMENT_64_BIT,
     };
-    stop->was_in_kernel = number >= 0 || (user.eflags & RESUME_FLAG);
+    stop->was_in_kernel = number >= 0 || has_faulted(thread, &user);
     stop->was_waiting = number >= 0 && (system_call_waits(number) || !has_returned(&user) ||
                                         is_interruption((long)user.rax));
     if (number >= 0 && !stop->registers.is_32_bit && repair_call(thread, &user))

@@ -91,6 +91,8 @@ bool perf_base_admit(struct perf_base *self, struct snapshot *snapshot, uint64_t
     self->accounted += event != 0;
     if (self->kernel_time)
         kernel_time_count(self->kernel_time, id.tid);
+    if (self->fallback)
+        pauser_note_copy(self->pauser, id.tid);
     /* During an exec, the registers are still those of the program that has gone. */
     thread->is_in_exec &= in_kernel && snapshot->stack->size == 0;
     if (thread->is_in_exec || snapshot->registers.value[REGISTER_SP] == 0)

@@ -22,6 +22,7 @@ struct thread {
     struct schedule seen;
     int64_t unsampled; /* nanoseconds */
     uint64_t ran_at, read_due;
+    bool was_paused; /* since the last reading, which makes that time the pauser's business */
 };
 
 struct kernel_time {
@@ -86,7 +87,7 @@ void kernel_time_forget(struct kernel_time *self, pid_t tid)
 void kernel_time_count(struct kernel_time *self, pid_t tid)
 {
     struct thread *thread = g_hash_table_lookup(self->threads, GINT_TO_POINTER(tid));
-    if (thread) {
+    if (thread && !thread->was_paused) {
         thread->unsampled -= self->period;
         thread->read_due = 0;
         move_to_end(thread, &self->active);
@@ -103,7 +104,8 @@ static void read_clock(struct kernel_time *self, struct thread *thread, uint64_t
     uint64_t before = thread->seen.running;
     thread_watch_schedule(&thread->watch, &thread->seen);
     uint64_t used = thread->seen.running - MIN(before, thread->seen.running);
-    thread->unsampled += (int64_t)(used - used / NOISE_SHARE);
+    thread->unsampled += thread->was_paused ? 0 : (int64_t)(used - used / NOISE_SHARE);
+    thread->was_paused = false;
     thread->ran_at = used ? now : thread->ran_at;
     uint64_t interval = (now - thread->ran_at) / IDLENESS_SHARE;
     thread->read_due = now + interval;
@@ -147,7 +149,11 @@ uint64_t kernel_time_settle(struct kernel_time *self, struct ptrace_fallback *fa
     for (const GList *link = self->active.head; link; link = link->next) {
         struct thread *thread = link->data;
         struct process id = thread->watch.thread;
-        if (self->is_in_doubt || (fallback && ptrace_fallback_covers(fallback, id.tid, now)))
+        if (!thread->was_paused && fallback && ptrace_fallback_follows(fallback, id.tid)) {
+            thread->was_paused = true;
+            thread->read_due = now + LONGEST_INTERVAL;
+        }
+        if (self->is_in_doubt || thread->was_paused)
             thread->unsampled = 0;
         /* Stolen time gives more samples than the clock does, which must not hide later gaps. */
         thread->unsampled = MAX(thread->unsampled, -(int64_t)CLOCK_STALENESS - self->period);

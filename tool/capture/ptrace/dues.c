@@ -3,6 +3,11 @@
 #include "base/clock.h"
 
 #define LONGEST_BACKDATING (10 * SECOND)
+#define TIME_OF_STOP (100 * MICROSECOND) /* on the thread's own clock, or as little as a tenth */
+
+enum {
+    STEERING = 8 /* each weight makes up one part in this of the difference */
+};
 
 uint64_t dues_owed(const struct pauser *pauser, const struct thread *thread, uint64_t now)
 {
@@ -22,16 +27,41 @@ uint64_t dues_pay(struct pauser *pauser, struct thread *thread, uint64_t periods
     return periods;
 }
 
+uint64_t dues_copied(const struct pauser *pauser, const struct thread *thread)
+{
+    return MIN(thread->copies, (thread->seen.running - thread->copied_from) / pauser->period);
+}
+
+double dues_kernel_share(const struct pauser *pauser, const struct thread *thread)
+{
+    uint64_t periods = (thread->seen.running - thread->copied_from) / pauser->period;
+    return periods ? 1 - (double)dues_copied(pauser, thread) / (double)periods : 0;
+}
+
+void dues_end_copies(struct pauser *pauser, struct thread *thread)
+{
+    dues_label(pauser, thread, dues_owed(pauser, thread, 0), OUTCOME_KERNEL_TIME);
+    pauser->count -= dues_copied(pauser, thread);
+}
+
 static void lose_to_lateness(struct pauser *pauser, struct thread *thread, uint64_t periods)
 {
-    if (dues_pay(pauser, thread, periods))
+    if (thread->is_copied)
+        dues_label(pauser, thread, periods, OUTCOME_KERNEL_TIME);
+    else if (dues_pay(pauser, thread, periods))
         pauser->plan.sink->lost(pauser->plan.sink, LOST_RECORDER_LATE, periods);
 }
 
 void dues_label(struct pauser *pauser, struct thread *thread, uint64_t periods, enum outcome reason)
 {
-    sink_count_unknown(pauser->plan.sink, thread->watch.thread, clock_now(),
-                       dues_pay(pauser, thread, periods), reason);
+    dues_pay(pauser, thread, periods);
+    if (thread->is_copied) {
+        double in_kernel = (double)periods * dues_kernel_share(pauser, thread);
+        periods = (uint64_t)(in_kernel + g_random_double());
+        thread->in_kernel += periods;
+        reason = OUTCOME_KERNEL_TIME;
+    }
+    sink_count_unknown(pauser->plan.sink, thread->watch.thread, clock_now(), periods, reason);
 }
 
 void dues_count_wait(struct pauser *pauser, const struct thread *thread, struct stack *stack,
@@ -57,8 +87,25 @@ static uint64_t take_queued(const struct pauser *pauser, struct thread *thread, 
     return queued;
 }
 
-void dues_count(struct pauser *pauser, struct thread *thread, struct stack *stack, uint64_t time,
-                uint64_t periods)
+/*
+ * Stops say whose the time in the kernel is, but the clock, less the copies and the stops, says
+ * better how much there is. Copies arrive late, so weights are only steered towards that, lest one
+ * caller's time should go to the next.
+ */
+static uint64_t weigh_kernel_stop(const struct pauser *pauser, struct thread *thread,
+                                  uint64_t periods)
+{
+    int64_t ours = (int64_t)(thread->policy.stop_count * TIME_OF_STOP / pauser->period);
+    int64_t missing = (int64_t)((thread->paid - thread->copied_from) / pauser->period) -
+                      (int64_t)(thread->copies + thread->in_kernel + periods);
+    missing -= CLAMP(missing, ours / 10, ours);
+    periods += CLAMP(missing / STEERING, -(int64_t)periods, (int64_t)periods);
+    thread->in_kernel += periods;
+    return periods;
+}
+
+static void count(struct pauser *pauser, struct thread *thread, struct stack *stack, uint64_t time,
+                  uint64_t periods)
 {
     uint64_t queued = take_queued(pauser, thread, periods);
     periods -= queued;
@@ -73,6 +120,14 @@ void dues_count(struct pauser *pauser, struct thread *thread, struct stack *stac
                             thread->wait};
     if (periods > 0)
         pauser->plan.sink->count(pauser->plan.sink, &sample);
+}
+
+void dues_count(struct pauser *pauser, struct thread *thread, struct stack *stack, uint64_t time,
+                uint64_t periods)
+{
+    if (thread->is_copied)
+        periods = stack->in_kernel ? weigh_kernel_stop(pauser, thread, periods) : 0;
+    count(pauser, thread, stack, time, periods);
 }
 
 /*
@@ -164,7 +219,7 @@ void dues_count_kernel(struct pauser *pauser, struct thread *thread, struct stac
     thread->kernel_periods = 0;
     pauser->count += periods;
     if (stack)
-        dues_count(pauser, thread, stack, now, periods);
+        count(pauser, thread, stack, now, periods);
     else
         sink_count_unknown(pauser->plan.sink, thread->watch.thread, now, periods,
                            OUTCOME_KERNEL_TIME);

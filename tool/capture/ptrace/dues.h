@@ -10,6 +10,11 @@ bool dues_may_be_owed(const struct pauser *pauser, const struct thread *thread, 
 
 uint64_t dues_pay(struct pauser *pauser, struct thread *thread, uint64_t periods);
 
+/* Of a copied thread's periods: how many have had a copy, and what share have not. */
+uint64_t dues_copied(const struct pauser *pauser, const struct thread *thread);
+double dues_kernel_share(const struct pauser *pauser, const struct thread *thread);
+void dues_end_copies(struct pauser *pauser, struct thread *thread);
+
 void dues_label(struct pauser *pauser, struct thread *thread, uint64_t periods,
                 enum outcome reason);
 

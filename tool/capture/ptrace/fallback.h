@@ -1,8 +1,10 @@
 /*
  * Moves a thread from perf events to pause sampling while copies of its stack are not enough: the
- * stack is deeper than the copy, continues on another stack, or holds code that is being replaced;
- * or the thread spends time in the kernel, where it cannot be copied.
+ * stack is deeper than the copy, continues on another stack, or holds code that is being replaced.
  * Finishing a cut copy from live memory instead would give the callers of another moment.
+ *
+ * An ordinary user's thread cannot be copied in the kernel either. For that it keeps its copies,
+ * and is paused as well, though seldom, for the kernel's part alone.
  */
 #pragma once
 
@@ -20,6 +22,9 @@ bool ptrace_fallback_has_failed(const struct ptrace_fallback *fallback);
 
 /* Whether the pauser accounts for this thread's time at that moment. */
 bool ptrace_fallback_covers(const struct ptrace_fallback *fallback, pid_t tid, uint64_t time);
+
+/* Whether it accounts for its time in the kernel, now. */
+bool ptrace_fallback_follows(const struct ptrace_fallback *fallback, pid_t tid);
 
 /* Tells how the walk of a copy went. */
 void ptrace_fallback_consider(struct ptrace_fallback *fallback, struct process thread,

@@ -130,6 +130,32 @@ static void collect_stops(struct pauser *pauser)
     }
 }
 
+bool pauser_leave_to_copies(struct pauser *pauser, pid_t tid, bool is_copied)
+{
+    struct thread *thread = g_hash_table_lookup(pauser->threads, GINT_TO_POINTER(tid));
+    if (!thread)
+        return false;
+    if (thread->is_copied) {
+        stops_release(pauser, thread);
+        thread_watch_schedule(&thread->watch, &thread->seen);
+        dues_end_copies(pauser, thread);
+        recent_stacks_clear(&thread->running);
+        stop_policy_init(&thread->policy, thread->watch.thread, &thread->seen);
+        thread->is_still = false;
+    }
+    thread->is_copied = is_copied;
+    thread->copied_from = thread->paid;
+    thread->copies = thread->in_kernel = 0;
+    return true;
+}
+
+void pauser_note_copy(struct pauser *pauser, pid_t tid)
+{
+    struct thread *thread = g_hash_table_lookup(pauser->threads, GINT_TO_POINTER(tid));
+    if (thread && thread->is_copied)
+        thread->copies++;
+}
+
 bool pauser_owe_kernel_time(struct pauser *pauser, pid_t tid, uint64_t periods)
 {
     struct thread *thread = g_hash_table_lookup(pauser->threads, GINT_TO_POINTER(tid));
@@ -145,8 +171,11 @@ uint64_t pauser_count(const struct pauser *pauser)
     uint64_t count = pauser->count, now = clock_now();
     GHashTableIter threads;
     g_hash_table_iter_init(&threads, pauser->threads);
-    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
-        count += dues_owed(pauser, thread, now) + ((struct thread *)thread)->kernel_periods;
+    for (void *value; g_hash_table_iter_next(&threads, NULL, &value);) {
+        const struct thread *thread = value;
+        count += dues_owed(pauser, thread, now) + thread->kernel_periods;
+        count -= dues_copied(pauser, thread);
+    }
     return count;
 }
 
@@ -174,7 +203,8 @@ static void look_at_changed(struct pauser *pauser, struct thread *thread,
             stops_request(pauser, thread, now);
     } else if (pauser->mode == PAUSER_BLOCKED || !dues_may_be_owed(pauser, thread, now)) {
         return;
-    } else if (now >= stop_policy_allows_from(&thread->policy) || !thread->running.added) {
+    } else if (now >= stop_policy_allows_from(&thread->policy) ||
+               (!thread->running.added && !thread->is_copied)) {
         stops_request(pauser, thread, now);
     } else if (pauser->mode == PAUSER_WALL) {
         dues_count(pauser, thread, recent_stacks_last(&thread->running), now,
@@ -195,7 +225,8 @@ static void notice_successor(struct pauser *pauser, struct thread *thread,
     thread->queued_paid = now->waiting;
     thread->is_still = false;
     if (pauser->mode == PAUSER_CPU)
-        thread->paid = now->running;
+        thread->paid = thread->copied_from = now->running;
+    thread->copies = thread->in_kernel = 0;
     stops_release(pauser, thread);
 }
 

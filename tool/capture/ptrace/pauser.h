@@ -28,6 +28,14 @@ void pauser_free(struct pauser *pauser);
 /* False if it is followed already, or gone. A new thread is owed the CPU time that it has used. */
 bool pauser_follow(struct pauser *pauser, struct process thread, bool is_new);
 
+/*
+ * In CPU mode; false if it is not followed. While perf events copy its stack outside the kernel,
+ * only its stops in the kernel are unwound and delivered, and the less time it spends there the
+ * fewer it has.
+ */
+bool pauser_leave_to_copies(struct pauser *pauser, pid_t tid, bool is_copied);
+void pauser_note_copy(struct pauser *pauser, pid_t tid);
+
 /* For a followed thread: gives earlier time to a stop in the kernel. False if it is too much. */
 bool pauser_owe_kernel_time(struct pauser *pauser, pid_t tid, uint64_t periods);
 

@@ -36,6 +36,9 @@ struct thread {
     uint64_t running_at, running_clock;
 
     uint64_t kernel_periods, kernel_periods_until; /* owed to its next stop in the kernel */
+    bool is_copied;
+    uint64_t copied_from;       /* on its clock */
+    uint64_t copies, in_kernel; /* the periods since then that have been counted as each */
 
     /* From its last stop. They hold if it has only gone back into the same blocking call. */
     struct registers registers;

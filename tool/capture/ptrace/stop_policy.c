@@ -40,6 +40,11 @@ uint64_t stop_policy_allows_from(const struct stop_policy *self)
     return self->repaid_at - MIN(self->repaid_at, BURST);
 }
 
+void stop_policy_put_off(struct stop_policy *self, uint64_t until)
+{
+    self->repaid_at = MAX(self->repaid_at, until + BURST);
+}
+
 uint64_t stop_policy_ask(struct stop_policy *self, struct tick_time tick)
 {
     self->tick = tick;

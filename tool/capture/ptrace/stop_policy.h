@@ -35,6 +35,8 @@ void stop_policy_init(struct stop_policy *self, struct process thread, const str
 /* Until then, its stops have taken their share of its time. */
 uint64_t stop_policy_allows_from(const struct stop_policy *self);
 
+void stop_policy_put_off(struct stop_policy *self, uint64_t until);
+
 /* Notes a request. Returns for how long the thread may be held. */
 uint64_t stop_policy_ask(struct stop_policy *self, struct tick_time tick);
 

@@ -7,7 +7,8 @@
 #define YOUTH SECOND /* in which a thread may well end, with the time since its last look */
 
 enum {
-    FEW_ARREARS = 8 /* which one stack may stand for */
+    FEW_ARREARS = 8,    /* which one stack may stand for */
+    LONGEST_STRIDE = 6, /* in periods, between a copied thread's stops */
 };
 
 static bool keeps_following(struct pauser *pauser, const struct thread *thread,
@@ -75,6 +76,18 @@ static bool can_pass_over(const struct pauser *pauser, const struct thread *thre
             (place == PLACE_UNFAIR && owed < pauser->max_arrears / 2));
 }
 
+/*
+ * With a share s of the time in the kernel, a stop for each 1/2s periods finds whose that is as
+ * surely as the copies do for the rest. At random, so as not to fall into step with the program.
+ */
+static uint64_t choose_stride(const struct pauser *pauser, const struct thread *thread)
+{
+    if (thread->kernel_periods)
+        return 0;
+    double periods = 1 / MAX(2 * dues_kernel_share(pauser, thread), 1.0 / LONGEST_STRIDE);
+    return (uint64_t)((periods - 1) * g_random_double_range(0.5, 1.5) * (double)pauser->period);
+}
+
 /* False if the thread is given up. */
 static bool sample_stopped(struct pauser *pauser, struct thread *thread)
 {
@@ -86,6 +99,9 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
     uint64_t now = clock_now();
     if (can_pass_over(pauser, thread, place)) {
         thread->is_still = stops_release(pauser, thread);
+        if (thread->is_copied && !thread->kernel_periods &&
+            thread->seen.running - thread->running_clock < USUAL_ARREARS / 2 * pauser->period)
+            stop_policy_put_off(&thread->policy, now + LONGEST_STRIDE / 2 * pauser->period);
         if (place == PLACE_UNFAIR && has_run_lately(pauser, thread) &&
             (pauser->mode == PAUSER_WALL || dues_owed(pauser, thread, now) > FEW_ARREARS))
             dues_count_recent(pauser, thread, now);
@@ -97,12 +113,16 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
         thread_watch_state(&thread->watch, &call);
         standing_note_wait(thread, &call);
     }
-    g_auto(WalkResult) result = standing_unwind(pauser, thread, stop.registers);
+    g_auto(WalkResult) result = thread->is_copied && !stop.was_in_kernel
+                                    ? (struct walk_result){stack_new_unknown(OUTCOME_NOT_CAUGHT)}
+                                    : standing_unwind(pauser, thread, stop.registers);
     thread->is_still = stops_release(pauser, thread);
     stop_policy_charge(&thread->policy, &stop, place, &thread->seen, thread->is_still,
                        result.needs_pause);
     if (!thread->is_still)
         return true;
+    if (thread->is_copied)
+        stop_policy_put_off(&thread->policy, now + choose_stride(pauser, thread));
     thread->stack =
         stop.was_in_kernel ? stack_new_in_kernel(result.stack) : stack_ref(result.stack);
     thread->is_waiting = place == PLACE_WAITING;
@@ -151,6 +171,8 @@ void stops_settle(struct pauser *pauser, struct thread *thread)
     if (thread->running.added && owed <= FEW_ARREARS)
         dues_count(pauser, thread, recent_stacks_last(&thread->running), thread->running_at,
                    dues_pay(pauser, thread, owed));
+    if (thread->is_copied)
+        dues_end_copies(pauser, thread);
 }
 
 bool stops_collect(struct pauser *pauser, struct thread *thread)
