@@ -189,12 +189,20 @@ def test_a_series_outlasts_a_full_disk(engine):
     assert any("file could not be written" in each.report["lost"] for each in recordings)
 
 
+# Each sample has a new stack, of some hundred kilobytes.
+EVER_DEEPER = """import random, sys
+sys.setrecursionlimit(10**6)
+def left(n): return random.choice((left, right))(n - 1) if n else 0
+def right(n): return left(n)
+while True: right(20000)"""
+
+
 @pytest.mark.full
 def test_a_disk_that_hangs_costs_samples_and_not_memory():
     os.mkfifo("pipe")
     pipe = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
-    with started(PROGRAMS / "busy_jit", 100, 60, 1) as program, open(pipe, "rb") as reader:
-        options = ["--wall", "--engine", "pause", "-F", 20000, "--no-scheduling", "-o", "pipe"]
+    with started("/usr/bin/python3", "-c", EVER_DEEPER) as program, open(pipe, "rb") as reader:
+        options = ["--engine", "pause", "-o", "pipe"]
         with started(
             UNSPOOL, "record", *options, "-p", program.pid, stderr=subprocess.PIPE
         ) as recorder:
@@ -202,8 +210,8 @@ def test_a_disk_that_hangs_costs_samples_and_not_memory():
             def megabytes():
                 return int(Path(f"/proc/{recorder.pid}/statm").read_text().split()[1]) / 256
 
-            wait_until(lambda: megabytes() > 64)
-            time.sleep(1)
+            wait_until(lambda: megabytes() > 80, 60)
+            time.sleep(8)
             assert megabytes() < 200
             recorder.terminate()
             os.set_blocking(pipe, True)
