@@ -10,18 +10,11 @@
 static char block[1 << 20];
 static volatile unsigned sum;
 
-static double cpu_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 /* The scheduler likes to switch as a clock has been read, and that cost is neither function's. */
 static double start_time(void)
 {
-    cpu_seconds();
-    return cpu_seconds();
+    thread_seconds();
+    return thread_seconds();
 }
 
 FRAME static void read_blocks(int file, long count)
@@ -43,10 +36,10 @@ int main(int argc, char **argv)
     while (has_time_left(seconds)) {
         double before = start_time();
         read_blocks(file, 20 + random() % 60);
-        reading += cpu_seconds() - before;
+        reading += thread_seconds() - before;
         before = start_time();
         checksum(random() % 400000);
-        summing += cpu_seconds() - before;
+        summing += thread_seconds() - before;
     }
     double share = 100 * reading / (reading + summing);
     printf("read_blocks %.1f checksum %.1f\n", share, 100 - share);

@@ -20,13 +20,6 @@ enum {
 static char block[1 << 20];
 static volatile unsigned sum;
 
-static double cpu_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 FRAME static void read_blocks(int file)
 {
     for (int i = 0; i < 3; i++)
@@ -55,15 +48,15 @@ int main(int argc, char **argv)
     double reading = 0, touching = 0, seconds = argc == 2 ? strtod(argv[1], NULL) : 0;
     while (has_time_left(seconds)) {
         checksum(random() % 3000000);
-        double before = cpu_seconds();
+        double before = thread_seconds();
         bool touches = touching < before / 20;
         if (touches)
             touch_pages(pages);
         else if (reading < before / 25)
             read_blocks(file);
-        *(touches ? &touching : &reading) += cpu_seconds() - before;
+        *(touches ? &touching : &reading) += thread_seconds() - before;
     }
-    double all = cpu_seconds();
+    double all = thread_seconds();
     printf("read_blocks %.1f touch_pages %.1f checksum %.1f\n", 100 * reading / all,
            100 * touching / all, 100 * (1 - (reading + touching) / all));
     struct rusage usage;

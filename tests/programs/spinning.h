@@ -18,10 +18,15 @@
     for (unsigned turn = 0; turn < 150000; turn++) \
     __asm__ volatile("")
 
+static inline double thread_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 /* By CPU time, so that a busy machine gives as many samples as an idle one. */
 static inline bool has_time_left(double seconds)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9 < seconds;
+    return thread_seconds() < seconds;
 }
