@@ -136,6 +136,10 @@ class Trial:
                 raise
             self.hangs += 1  # Julia's own profiler can deadlock it
             return
+        except SystemExit:
+            if self.profiler is not profilers.PY_SPY:
+                raise
+            return  # it looks for Python only once, which may be too early
         self.plain_runs.append(plain)
         if len(self.results) < self.reports:
             self.results.append(read_result(self.profiler, self.runs[-1], user, folder))
@@ -173,7 +177,7 @@ class Trial:
     def __str__(self) -> str:
         hangs = f"  hung the program in {self.hangs} more" * bool(self.hangs)
         if not self.runs:
-            return f"    {self.profiler.name} hung the program each time"
+            return f"    {self.profiler.name} failed, or hung the program, each time"
         return (
             f"    {self.profiler.name:<12}{self.slowdown():>9.3f}{self.cpu():>8.2f}"
             f"{self.cpu_with_report():>13.2f}{self.megabytes():>7.0f}{self.bytes_a_sample():>14.0f}"
@@ -203,7 +207,7 @@ def judge(job: Job, ours: Trial, pointers: Trial, usual: Trial) -> Iterator[Figu
     spread = f"rounds: {ratios[0]:.2f} to {ratios[-1]:.2f}"
     yield Figure("its time, over that under perf with fp", median(ratios), spread, at_most=1)
     cpu = ours.cpu_with_report()
-    if usual.profiler is profilers.PY_SPY:
+    if usual.profiler is profilers.PY_SPY and usual.runs:
         yield Figure("our CPU, over py-spy's", cpu / usual.cpu_with_report(), at_most=1 / 3)
     if job.most_megabytes:
         yield Figure("megabytes", ours.megabytes(), at_most=job.most_megabytes)

@@ -192,7 +192,7 @@ void dues_count_waking(struct pauser *pauser, struct thread *thread, const struc
 
 void dues_count_recent(struct pauser *pauser, struct thread *thread, uint64_t now)
 {
-    thread->stack = stack_ref(recent_stacks_last(&thread->running));
+    stack_replace(&thread->stack, stack_ref(recent_stacks_last(&thread->running)));
     lose_unseen_time(pauser, thread, now);
     /*
      * Tasks take short turns, so at any time but its own a stack might fall in the wrong span. But

@@ -196,6 +196,7 @@ static void look_at_changed(struct pauser *pauser, struct thread *thread,
         pauser->client.stirred(pauser->client.context, thread->watch.thread);
     thread->is_still = state == THREAD_BLOCKED && pauser->mode == PAUSER_CPU;
     thread->was_blocked = state == THREAD_BLOCKED;
+    thread->blocked_clock = thread->was_blocked ? thread->seen.running : thread->blocked_clock;
     thread->is_waiting = false;
     stack_replace(&thread->stack, NULL);
     if (state == THREAD_BLOCKED) {
@@ -226,7 +227,7 @@ static void notice_successor(struct pauser *pauser, struct thread *thread,
     thread->is_still = false;
     if (pauser->mode == PAUSER_CPU)
         thread->paid = thread->copied_from = now->running;
-    thread->copies = thread->in_kernel = 0;
+    thread->copies = thread->in_kernel = thread->retry_at = 0;
     stops_release(pauser, thread);
 }
 
@@ -287,7 +288,9 @@ static void look(void *context, void *value)
         sink_count_unknown(pauser->plan.sink, thread->watch.thread, tick,
                            now.waiting / pauser->period - before.waiting / pauser->period,
                            OUTCOME_RUNNABLE);
-    if (has_changed)
+    if (thread->is_copied && now.running < thread->retry_at)
+        thread->rota.put_off_until = tick + (thread->retry_at - now.running);
+    else if (has_changed)
         look_at_changed(pauser, thread, &before, was_resting);
     else if (tick + (tick - thread->looked_at) > thread->paid + LONGEST_HOLD) /* at the next look */
         dues_count_held(pauser, thread, tick);

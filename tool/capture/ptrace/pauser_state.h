@@ -37,6 +37,8 @@ struct thread {
 
     uint64_t kernel_periods, kernel_periods_until; /* owed to its next stop in the kernel */
     bool is_copied;
+    uint64_t blocked_clock;     /* when it was last seen so */
+    uint64_t retry_at;          /* on its clock, after a stop that said nothing */
     uint64_t copied_from;       /* on its clock */
     uint64_t copies, in_kernel; /* the periods since then that have been counted as each */
 

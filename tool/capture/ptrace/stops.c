@@ -9,6 +9,8 @@
 enum {
     FEW_ARREARS = 8,    /* which one stack may stand for */
     LONGEST_STRIDE = 6, /* in periods, between a copied thread's stops */
+    RETRY_STRIDE = 3,   /* likewise, after one that said nothing */
+    LATELY = 16,
 };
 
 static bool keeps_following(struct pauser *pauser, const struct thread *thread,
@@ -88,6 +90,19 @@ static uint64_t choose_stride(const struct pauser *pauser, const struct thread *
     return (uint64_t)((periods - 1) * g_random_double_range(0.5, 1.5) * (double)pauser->period);
 }
 
+/*
+ * Few of a server's stops are fair, and each costs more than its turn, so they go by its own clock.
+ * That would always find a busy thread just as it had lost its CPU.
+ */
+static void put_off_retry(const struct pauser *pauser, struct thread *thread, uint64_t now)
+{
+    uint64_t clock = thread->seen.running, lately = LATELY * pauser->period;
+    if (thread->blocked_clock && clock - thread->blocked_clock < lately)
+        thread->retry_at = clock + RETRY_STRIDE * pauser->period;
+    else if (!thread->kernel_periods && clock - thread->running_clock < lately)
+        stop_policy_put_off(&thread->policy, now + RETRY_STRIDE * pauser->period);
+}
+
 /* False if the thread is given up. */
 static bool sample_stopped(struct pauser *pauser, struct thread *thread)
 {
@@ -99,9 +114,8 @@ static bool sample_stopped(struct pauser *pauser, struct thread *thread)
     uint64_t now = clock_now();
     if (can_pass_over(pauser, thread, place)) {
         thread->is_still = stops_release(pauser, thread);
-        if (thread->is_copied && !thread->kernel_periods &&
-            thread->seen.running - thread->running_clock < USUAL_ARREARS / 2 * pauser->period)
-            stop_policy_put_off(&thread->policy, now + LONGEST_STRIDE / 2 * pauser->period);
+        if (thread->is_copied)
+            put_off_retry(pauser, thread, now);
         if (place == PLACE_UNFAIR && has_run_lately(pauser, thread) &&
             (pauser->mode == PAUSER_WALL || dues_owed(pauser, thread, now) > FEW_ARREARS))
             dues_count_recent(pauser, thread, now);
@@ -167,6 +181,8 @@ void stops_settle(struct pauser *pauser, struct thread *thread)
     if (pauser->mode == PAUSER_WALL && !thread->is_still &&
         thread->alive_at > thread->paid + USUAL_ARREARS * pauser->period)
         dues_label(pauser, thread, dues_owed(pauser, thread, thread->alive_at), OUTCOME_NOT_CAUGHT);
+    if (thread->is_copied && has_run_lately(pauser, thread))
+        dues_count_recent(pauser, thread, clock_now());
     uint64_t owed = pauser->mode == PAUSER_CPU ? dues_owed(pauser, thread, 0) : 0;
     if (thread->running.added && owed <= FEW_ARREARS)
         dues_count(pauser, thread, recent_stacks_last(&thread->running), thread->running_at,
