@@ -21,7 +21,8 @@
 enum {
     CHUNK_BYTES = 256 << 10,
     MAX_CHUNKS = 256, /* beyond the one that each CPU has */
-    MAX_SAVERS = 8,
+    SAVERS = 8,
+    ALERT = 128,
     FILLING = 4, /* one part in this of a ring */
     STACK_OFFSET =
         sizeof(struct perf_event_header) + sizeof(struct perf_identity) + sizeof(struct perf_copy),
@@ -43,7 +44,9 @@ struct chunk {
 /* For one ring. */
 struct lane {
     const struct perf_ring *ring;
-    struct chunk *newest; /* its saver's */
+    atomic_flag is_being_saved; /* which guards the next two */
+    struct chunk *newest;
+    unsigned alert; /* for how many more needless wakings all savers watch it */
 
     struct chunk *oldest;
     size_t offset;                /* in that */
@@ -51,7 +54,6 @@ struct lane {
     struct entry *scratch;
 };
 
-/* For some of the rings. Each has a share of the CPU, which one ring's records nearly use up. */
 struct saver {
     struct backlog *backlog;
     GThread *thread;
@@ -59,8 +61,7 @@ struct saver {
 };
 
 struct backlog {
-    struct saver savers[MAX_SAVERS];
-    size_t saver_count;
+    struct saver savers[SAVERS];
     int alarm;
     atomic_uint chunk_count;
     size_t cpu_count;
@@ -143,11 +144,27 @@ static bool make_room(struct backlog *self, struct lane *lane)
     return true;
 }
 
+static void watch(struct backlog *self, struct lane *lane, size_t saver, int change)
+{
+    epoll_ctl(self->savers[(size_t)(lane - self->lanes + saver) % SAVERS].poller, change,
+              lane->ring->fd, &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = lane}});
+}
+
+/* Any one saver is kept waiting now and then, so while the sampling thread is, all are woken. */
+static void set_alert(struct backlog *self, struct lane *lane, unsigned alert)
+{
+    for (size_t i = 1; i < SAVERS && !alert != !lane->alert; i++)
+        watch(self, lane, i, alert ? EPOLL_CTL_ADD : EPOLL_CTL_DEL);
+    lane->alert = alert;
+}
+
 static void save(struct backlog *self, struct lane *lane)
 {
     const struct perf_ring *ring = lane->ring;
     uint64_t head = head_of(ring);
-    if (tail_of(ring) + ring->page->data_size / FILLING > head)
+    bool is_filling = tail_of(ring) + ring->page->data_size / FILLING <= head;
+    set_alert(self, lane, is_filling ? ALERT : lane->alert - (lane->alert > 0));
+    if (!is_filling)
         return;
     for (uint64_t tail; (tail = tail_of(ring)) < head && make_room(self, lane);) {
         struct entry *entry = (struct entry *)(lane->newest->entries + lane->newest->used);
@@ -166,9 +183,13 @@ static void *run_saver(void *context)
         struct epoll_event ready;
         if (epoll_wait(saver->poller, &ready, 1, -1) != 1)
             continue;
-        if (!ready.data.ptr)
+        struct lane *lane = ready.data.ptr;
+        if (!lane)
             return NULL;
-        save(saver->backlog, ready.data.ptr);
+        if (!atomic_flag_test_and_set(&lane->is_being_saved)) {
+            save(saver->backlog, lane);
+            atomic_flag_clear(&lane->is_being_saved);
+        }
     }
 }
 
@@ -185,19 +206,19 @@ struct backlog *backlog_new(const struct perf_events *events)
     struct backlog *self = g_malloc0(sizeof *self + events->cpu_count * sizeof *self->lanes);
     self->alarm = eventfd(0, EFD_CLOEXEC);
     self->cpu_count = events->cpu_count;
-    self->saver_count = MIN(events->cpu_count, MAX_SAVERS);
-    for (size_t i = 0; i < self->saver_count; i++)
+    for (size_t i = 0; i < SAVERS; i++)
         self->savers[i].poller = epoll_create1(EPOLL_CLOEXEC);
     for (size_t cpu = 0; cpu < self->cpu_count; cpu++) {
         struct chunk *chunk = chunk_new();
         struct lane *lane = &self->lanes[cpu];
-        *lane =
-            (struct lane){&events->rings[cpu], chunk, chunk, .scratch = g_malloc(LARGEST_ENTRY)};
-        if (lane->ring->page)
-            epoll_ctl(self->savers[cpu % MAX_SAVERS].poller, EPOLL_CTL_ADD, lane->ring->fd,
-                      &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = lane}});
+        *lane = (struct lane){&events->rings[cpu], .newest = chunk, .oldest = chunk,
+                              .scratch = g_malloc(LARGEST_ENTRY)};
+        if (lane->ring->page) {
+            watch(self, lane, 0, EPOLL_CTL_ADD);
+            set_alert(self, lane, ALERT / 4);
+        }
     }
-    for (size_t i = 0; i < self->saver_count; i++)
+    for (size_t i = 0; i < SAVERS; i++)
         start_saver(self, &self->savers[i]);
     return self;
 }
@@ -205,10 +226,10 @@ struct backlog *backlog_new(const struct perf_events *events)
 void backlog_free(struct backlog *self)
 {
     eventfd_write(self->alarm, 1);
-    for (size_t i = 0; i < self->saver_count; i++) {
+    for (size_t i = 0; i < SAVERS; i++)
         g_clear_pointer(&self->savers[i].thread, g_thread_join);
+    for (size_t i = 0; i < SAVERS; i++)
         close(self->savers[i].poller);
-    }
     close(self->alarm);
     for (struct lane *lane = self->lanes; lane < self->lanes + self->cpu_count; lane++) {
         for (struct chunk *chunk = lane->oldest, *next; chunk; chunk = next) {
