@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Adds this release's recording to tests/recordings/, with what this release reads from it.
+# keep-recording.sh [NAME]: adds this release's recording to tests/recordings/, with what this release
+# reads from it. NAME is its version by default.
 # The programs are built and run in /opt of a namespace, so that it names nothing of this machine.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 unspool=$PWD/build/unspool
-kept=$PWD/tests/recordings/$("$unspool" --version | cut -d' ' -f2)
+kept=$PWD/tests/recordings/${1:-$("$unspool" --version | cut -d' ' -f2)}
+[[ ! -e $kept.fxt ]] || { echo "$kept.fxt is kept already; give another name" >&2 && exit 1; }
 
 # shellcheck disable=SC2016 # for the inner shell
 unshare --map-root-user --mount bash -ec '
