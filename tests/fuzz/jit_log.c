@@ -34,7 +34,8 @@ static gboolean question_holding(void *end, void *holding G_GNUC_UNUSED, void *c
 void fuzz_jit_log(const struct source_type *type, const uint8_t *bytes, size_t size)
 {
     const struct source_type *const types[] = {type, NULL};
-    struct code_map *map = code_map_new((struct process){getpid(), getpid()}, NULL, types);
+    struct mapped_files *files = mapped_files_new();
+    struct code_map *map = code_map_new((struct process){getpid(), getpid()}, files, types);
     map->space.context.time = NEVER;
     map->space.context.dialect = size % 2 ? v8_read_name : NULL;
     g_autoptr(Code) library =
@@ -50,4 +51,5 @@ void fuzz_jit_log(const struct source_type *type, const uint8_t *bytes, size_t s
         g_tree_foreach(jit_log->holdings, question_holding, jit_log);
     }
     code_map_free(map);
+    mapped_files_free(files);
 }

@@ -58,10 +58,12 @@ void fuzz(const uint8_t *bytes, size_t size)
     g_autoptr(Code) code = code_new(module, LIFETIME_PERMANENT);
     code->bias = BIAS;
     code_add_range(code, BIAS, BIAS + size);
-    struct code_map *map = code_map_new((struct process){0}, NULL, no_sources);
+    struct mapped_files *files = mapped_files_new();
+    struct code_map *map = code_map_new((struct process){0}, files, no_sources);
     map->space.rereads.repaid_at = NEVER; /* there is no process whose mappings could be read */
     range_map_add(&map->space.mappings, code);
     walk_from_each(map, words, (choices[0] << 8 | choices[1]) & ALL_REGISTERS);
     question_module(module, words[0] - BIAS);
     code_map_free(map);
+    mapped_files_free(files);
 }
