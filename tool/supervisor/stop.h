@@ -22,6 +22,7 @@ struct stop {
     uint64_t interrupted_at, held_at;
     struct registers registers;
     bool was_in_kernel; /* in a system call or a fault */
+    bool has_faulted;   /* the second, if that can be told */
     bool was_waiting;   /* in a call that had not used the CPU for a while, or was about not to */
     unsigned detours;   /* further stops on its way back into that call */
 };

@@ -201,7 +201,8 @@ bool repair_stop(struct repair *self G_GNUC_UNUSED, struct process thread, struc
         .known = ALL_REGISTERS,
         .is_32_bit = user.cs != CODE_SEGMENT_64_BIT,
     };
-    stop->was_in_kernel = number >= 0 || has_faulted(thread, &user);
+    stop->has_faulted = number < 0 && has_faulted(thread, &user);
+    stop->was_in_kernel = number >= 0 || stop->has_faulted;
     stop->was_waiting = number >= 0 && (system_call_waits(number) || !has_returned(&user) ||
                                         is_interruption((long)user.rax));
     if (number >= 0 && !stop->registers.is_32_bit && repair_call(thread, &user))

@@ -90,6 +90,19 @@ static bool is_kernels_due(struct stop_policy *self, const struct stop *stop,
     return !exceeds_ticks(self, stopped) || !ticks_are_fair(stop->thread.pid);
 }
 
+/*
+ * Page faults come in runs, from code that is filling memory. One that is not believed stands for
+ * that code, whose time would otherwise go to whatever the program does between such runs.
+ */
+static enum stop_place judge_on_cpu(struct stop_policy *self, struct stop *stop,
+                                    const struct schedule *stopped)
+{
+    if (!stop->was_in_kernel || is_kernels_due(self, stop, stopped))
+        return PLACE_RUNNING;
+    stop->was_in_kernel = !stop->has_faulted;
+    return stop->has_faulted ? PLACE_RUNNING : PLACE_UNFAIR;
+}
+
 static unsigned *find_coincidences(struct stop_policy *self, uint64_t call)
 {
     struct coincidences *fewest = self->coincidences;
@@ -109,15 +122,14 @@ static unsigned *find_coincidences(struct stop_policy *self, uint64_t call)
  * that left just after the tick did so by coincidence. They are about as many as left just
  * before or a little later, so that many at the same place are disbelieved.
  */
-enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *stop,
+enum stop_place stop_policy_judge(struct stop_policy *self, struct stop *stop,
                                   const struct schedule *asked, const struct schedule *stopped)
 {
     bool has_moved = asked->turns != self->turns_at_stop;
     self->turns_at_stop = stopped->turns + stop->detours;
     self->stop_count++;
     if (stopped->turns == asked->turns)
-        return !stop->was_in_kernel || is_kernels_due(self, stop, stopped) ? PLACE_RUNNING
-                                                                           : PLACE_UNFAIR;
+        return judge_on_cpu(self, stop, stopped);
     if (stop->was_waiting)
         return PLACE_WAITING;
     if (!has_moved)

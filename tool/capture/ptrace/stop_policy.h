@@ -40,7 +40,8 @@ void stop_policy_put_off(struct stop_policy *self, uint64_t until);
 /* Notes a request. Returns for how long the thread may be held. */
 uint64_t stop_policy_ask(struct stop_policy *self, struct tick_time tick);
 
-enum stop_place stop_policy_judge(struct stop_policy *self, const struct stop *stop,
+/* May decide that it was not in the kernel after all. */
+enum stop_place stop_policy_judge(struct stop_policy *self, struct stop *stop,
                                   const struct schedule *asked, const struct schedule *stopped);
 
 /* At its release. `was_in_time` is false if the supervisor had let it go already. */
