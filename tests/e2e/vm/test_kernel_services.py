@@ -70,9 +70,15 @@ def spawn_into(cgroup, *command):
     return pid
 
 
-def test_a_cgroup_is_not_polled_and_yet_a_process_that_is_born_in_it_is_found():
-    service = CGROUPS / Path.cwd().name
-    service.mkdir()
+@pytest.fixture
+def service():
+    """Cgroups take perf events only once some controller has been enabled, as systemd does."""
+    (CGROUPS / "cgroup.subtree_control").write_text("+pids")
+    (CGROUPS / Path.cwd().name).mkdir()
+    return CGROUPS / Path.cwd().name
+
+
+def test_a_cgroup_is_not_polled_and_yet_a_process_that_is_born_in_it_is_found(service):
     with started(*inside(service), PROGRAMS / "multitude", "light", 5, 600) as first:
         first.stdout.readline()
         with started(UNSPOOL, "record", "--engine", "perf", *RATE, "--cgroup", service):
@@ -88,9 +94,7 @@ def test_a_cgroup_is_not_polled_and_yet_a_process_that_is_born_in_it_is_found():
 
 @pytest.mark.parametrize("engine", ["auto", "perf"])
 @pytest.mark.parametrize("by_pid", [True, False], ids=["pid", "cgroup"])
-def test_many_threads_on_many_cpus_take_one_event_for_each_cpu(engine, by_pid):
-    service = CGROUPS / Path.cwd().name
-    service.mkdir()
+def test_many_threads_on_many_cpus_take_one_event_for_each_cpu(engine, by_pid, service):
     record = [*with_64_cpus(), UNSPOOL, "record", "--engine", engine, *RATE]
     with started(*inside(service), PROGRAMS / "multitude", "parent", 600, 1) as first:
         first.stdout.readline()
